@@ -26,6 +26,12 @@ impl Host {
         (!value.is_empty()).then_some(value)
     }
 
+    /// The variables that `STACK_SECRET_ENV` lists, with their values.
+    pub(crate) fn secret_variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        let names = self.var("STACK_SECRET_ENV").unwrap_or_default().split(',');
+        names.filter_map(|name| Some((name.trim(), self.var(name.trim())?)))
+    }
+
     /// Where `program` is on the `PATH`.
     pub fn which(&self, program: impl AsRef<OsStr>) -> Option<PathBuf> {
         find_program(&self.env, program.as_ref())

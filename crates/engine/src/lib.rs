@@ -5,6 +5,7 @@ mod analysis;
 mod data;
 mod driver;
 mod durations;
+mod environment;
 pub mod event;
 mod failure;
 mod fetch;
@@ -13,7 +14,7 @@ mod format;
 mod graph;
 mod host;
 mod http;
-mod inventory;
+
 mod kube;
 mod ledger;
 mod options;

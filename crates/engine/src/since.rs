@@ -1,7 +1,7 @@
 //! `--since GIT_REF`: the stages that the changes since a commit touch, and their dependents.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
@@ -58,26 +58,15 @@ pub(crate) fn touched(
 
     let sources = sources::by_block(analysis);
     let is_touched = |block: &Block| {
-        let has = |sources: &Sources| changed.iter().any(|file| reads(sources, file));
+        let has = |sources: &Sources| {
+            sources.is_unsure || changed.iter().any(|file| sources.includes(file))
+        };
         sources.get(block.address()).is_some_and(has)
             || (!stack.is_implicit() && edits.touch(block))
     };
     let graph = &analysis.graph;
     let nodes = (0..graph.nodes.len()).filter(|node| is_touched(block_at(analysis, *node)));
     graph.downstream(nodes.collect())
-}
-
-/// `changed` may also be a submodule's folder.
-fn reads(sources: &Sources, changed: &Path) -> bool {
-    sources.has_in_a_folder(changed)
-        || (sources.calls.folders.iter())
-            .any(|folder| changed.starts_with(folder) && !sources::is_working_file(changed))
-        || sources
-            .files
-            .iter()
-            .chain(&sources.contents)
-            .chain(&sources.calls.files)
-            .any(|file| file.starts_with(changed))
 }
 
 /// The text of each block and local, by its keyword and labels.

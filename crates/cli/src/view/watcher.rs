@@ -276,8 +276,8 @@ impl Watcher {
     }
 }
 
-impl Frontend for Watcher {
-    fn event(&self, event: Event) {
+impl Watcher {
+    fn show(&self, event: &Event) {
         let Setup {
             screen,
             telling,
@@ -286,27 +286,34 @@ impl Frontend for Watcher {
             ..
         } = &self.setup;
         let verbose = *detail == Detail::Full;
-        if matches!(event, Event::Output { .. }) && !verbose {
-            return;
-        }
-        self.journal().follow(&event);
-        let page = match (&event, telling) {
+        self.journal().follow(event);
+        let page = match (event, telling) {
             (_, Telling::Events) => {
-                json::event(&event, &problems.secrets)
+                json::event(event, &problems.secrets)
                     .iter()
                     .for_each(|event| screen.json_line(event));
                 Page::new()
             }
             (Event::Notice { step, diagnostic }, _) => self.notice(step.as_deref(), diagnostic),
             (_, Telling::Quiet) if !verbose => Page::new(),
-            _ => self.memory().narrator.tell(&event, &self.board.lock()),
+            _ => self.memory().narrator.tell(event, &self.board.lock()),
         };
-        self.board.lock().follow(&event);
+        self.board.lock().follow(event);
         match &self.folds {
             _ if page.is_empty() => {}
-            Some(folds) => locked(folds).tell(screen, &event, page),
+            Some(folds) => locked(folds).tell(screen, event, page),
             None => screen.err(&page),
         }
+    }
+}
+
+impl Frontend for Watcher {
+    fn event(&self, event: Event) {
+        if matches!(event, Event::Output { .. }) && self.setup.detail != Detail::Full {
+            return;
+        }
+        // A reader that has paused blocks the write. Heartbeats and tunnels must go on meanwhile.
+        tokio::task::block_in_place(|| self.show(&event));
     }
 
     fn ask(&self, question: &Question) -> Answer {

@@ -36,7 +36,15 @@ pub(crate) async fn read(step: &Step, data: &CommandData) -> Result<Value, Failu
     }
     let output = command.run().await.map_err(|failure| failure.or_at(span))?;
 
-    let value = value_of(&String::from_utf8_lossy(&output.stdout), data.sensitive);
+    let value =
+        value_of(&String::from_utf8_lossy(&output.stdout), data.sensitive).map_err(|limit| {
+            Diagnostic::error(format!(
+                "{} printed JSON that cannot be read: {limit}",
+                step.name()
+            ))
+            .at(span, "")
+            .with_help("have it print only what the stack needs")
+        })?;
     if data.sensitive {
         step.secrets().add_value(&value);
         output.stderr.lines().for_each(|line| step.log(line));
@@ -62,18 +70,18 @@ pub(crate) async fn read(step: &Step, data: &CommandData) -> Result<Value, Failu
     Ok(value)
 }
 
-fn value_of(stdout: &str, sensitive: bool) -> Value {
+fn value_of(stdout: &str, sensitive: bool) -> Result<Value, String> {
     let text = stdout
         .strip_suffix("\r\n")
         .or_else(|| stdout.strip_suffix('\n'))
         .unwrap_or(stdout);
-    let json = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_or_else(|_| Value::null(), |json| Value::from_json(&json));
+    let json =
+        Value::from_json_text(text.trim_start_matches('\u{feff}'))?.unwrap_or_else(Value::null);
     let mark = |value: Value| if sensitive { value.sensitive() } else { value };
-    Value::object(BTreeMap::from([
+    Ok(Value::object(BTreeMap::from([
         ("stdout".to_owned(), mark(Value::string(text))),
         ("json".to_owned(), mark(json)),
-    ]))
+    ])))
 }
 
 #[cfg(test)]
@@ -92,7 +100,7 @@ mod tests {
             ("", ""),
         ] {
             assert_eq!(
-                value_of(printed, false).expose_json(),
+                value_of(printed, false).unwrap().expose_json(),
                 Some(json!({ "stdout": stdout, "json": null }))
             );
         }
@@ -100,7 +108,7 @@ mod tests {
 
     #[test]
     fn json_is_decoded_and_marked() {
-        let value = value_of("\u{feff}{\"token\": \"abc\"}\n", true);
+        let value = value_of("\u{feff}{\"token\": \"abc\"}\n", true).unwrap();
         assert_eq!(
             value.get("json").unwrap().get("token"),
             Some(Value::string("abc").sensitive())

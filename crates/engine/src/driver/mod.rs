@@ -9,8 +9,10 @@ mod var_file;
 use std::collections::BTreeMap;
 
 use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::syntax::Diagnostic;
 
 use crate::failure::Failure;
+use crate::ledger::Identity;
 use crate::ledger::{Place, Record};
 use crate::plan::{Findings, Goal, StagePlan};
 use crate::step::Step;
@@ -52,6 +54,9 @@ pub(crate) trait Driver: Send {
         applied: Option<&Record>,
     ) -> impl Future<Output = Result<Findings, Failure>> + Send;
 
+    /// What was last seen in the stage's place, if anything was there.
+    fn occupant(&self) -> Option<Occupant>;
+
     /// What the ledger should keep, or with `None` drop, whenever it records the latest plan.
     fn keepsakes(&self) -> Vec<(&'static str, Option<serde_json::Value>)> {
         Vec::new()
@@ -76,6 +81,27 @@ impl Basis {
             .extend(value.map(|value| (name.to_owned(), value.to_owned())));
         value.is_some()
     }
+}
+
+/// A state, release or job that exists.
+#[derive(Clone, Default)]
+pub(crate) struct Occupant {
+    pub identity: Identity,
+    /// Whom it names as its owner.
+    pub owner: Option<Owner>,
+    /// Why a destroy cannot take it for the stage's own.
+    pub objection: Option<Diagnostic>,
+    /// The ledger names this very place, in other words.
+    pub is_where_recorded: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Owner {
+    /// `None` unless the stack file gives it a name.
+    pub stack: Option<String>,
+    pub environment: String,
+    /// How to take the mark off.
+    pub release_command: String,
 }
 
 pub(crate) enum Observed {
@@ -110,6 +136,12 @@ pub(crate) struct Situation {
     pub waits_for: Vec<String>,
     /// Where the ledger says that the stage lives.
     pub recorded: Option<Place>,
+    /// Of what the ledger last saw there.
+    pub recorded_identity: Option<Identity>,
+    /// The stack's name, if the stack file gives it one.
+    pub declared_stack_name: Option<String>,
+    /// What drops this stage from the ledger, and touches nothing else.
+    pub forget_command: String,
     /// The last run died while it was applying this stage.
     pub interrupted_before: bool,
     /// The `host:port` of each open tunnel, which never counts as a change.

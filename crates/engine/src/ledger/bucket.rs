@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures::{StreamExt, TryStreamExt, future, stream};
 use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode};
 use stack_hcl_parse::syntax::{Diagnostic, Span};
@@ -73,6 +74,108 @@ impl Object {
             Err(Error::AlreadyExists { .. } | Error::Precondition { .. }) => Ok(None),
             Err(error) if is_update && is_missing_object(&error) => Ok(None),
             Err(error) => Err(self.cannot("write", &error)),
+        }
+    }
+
+    pub(super) async fn add_to_journal(
+        &self,
+        id: &str,
+        number: usize,
+        entry: Vec<u8>,
+    ) -> Result<(), Failure> {
+        let written = self
+            .store
+            .put(&self.journal_entry(id, number).path, entry.into())
+            .await;
+        written
+            .map(drop)
+            .map_err(|error| self.cannot("write", &error))
+    }
+
+    pub(super) async fn journal_entries(
+        &self,
+        id: &str,
+        first: usize,
+    ) -> Result<Vec<Vec<u8>>, Failure> {
+        const READS_AT_ONCE: usize = 16;
+        let read = |number| {
+            let entry = self.journal_entry(id, number);
+            async move { entry.read().await }
+        };
+        (stream::iter(first..).map(read).buffered(READS_AT_ONCE))
+            .try_take_while(|entry| future::ok(entry.is_some()))
+            .try_filter_map(|entry| future::ok(entry.map(|entry| entry.bytes)))
+            .try_collect()
+            .await
+    }
+
+    pub(super) async fn discard_journal(&self, id: &str, entries: usize) {
+        let paths: Vec<_> = (0..entries)
+            .map(|number| Ok(self.journal_entry(id, number).path))
+            .collect();
+        let deletes = self.store.delete_stream(stream::iter(paths).boxed());
+        let _ = deletes.try_collect::<Vec<_>>().await;
+    }
+
+    fn journal_entry(&self, id: &str, number: usize) -> Self {
+        let path = Path::parse(format!("{}.journal", self.path)).unwrap_or_default();
+        self.at(path
+            .parts()
+            .chain([id.into(), number.to_string().into()])
+            .collect())
+    }
+
+    /// The other `PREFIX/STACK/NAME.json`, each with its stack unless that is ours, and its name.
+    pub(super) async fn neighbours(
+        &self,
+        denied: &mut Vec<String>,
+    ) -> Result<Vec<(Option<String>, String, Self)>, Failure> {
+        let parent = |path: &Path| {
+            Path::from_iter(path.parts().take(path.parts().count().saturating_sub(1)))
+        };
+        let own = parent(&self.path);
+        let stacks = self.store.list_with_delimiter(Some(&parent(&own))).await;
+        let mut folders = stacks
+            .map(|found| found.common_prefixes)
+            .unwrap_or_default();
+        folders.retain(|folder| *folder != own);
+
+        let mut found = Vec::new();
+        for folder in folders.iter().chain([&own]) {
+            let stack = folder
+                .filename()
+                .filter(|_| *folder != own)
+                .map(str::to_owned);
+            let listed = match self.store.list_with_delimiter(Some(folder)).await {
+                Ok(listed) => listed.objects,
+                Err(_) => {
+                    denied.extend(stack.is_none().then(|| self.at(own.clone()).location()));
+                    continue;
+                }
+            };
+            for other in listed.into_iter().map(|object| self.at(object.location)) {
+                let name = other
+                    .path
+                    .filename()
+                    .and_then(|name| name.strip_suffix(".json"));
+                let Some(name) = name.filter(|_| other.path != self.path) else {
+                    continue;
+                };
+                match self.store.head(&other.path).await {
+                    Err(Error::PermissionDenied { .. }) => {
+                        denied.extend(stack.is_none().then(|| other.location()))
+                    }
+                    _ => found.push((stack.clone(), name.to_owned(), other.clone())),
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn at(&self, path: Path) -> Self {
+        Self {
+            path,
+            ..self.clone()
         }
     }
 

@@ -11,6 +11,7 @@ use super::Holder;
 use super::lock::{Attempt, Life, Swept};
 use super::store::Version;
 use crate::failure::Failure;
+use crate::folders::file_name;
 use crate::folders::open_dot_stack;
 
 #[derive(Clone)]
@@ -81,6 +82,58 @@ impl Folder {
             let _ = std::fs::remove_file(&new);
             self.cannot("write", &error)
         })
+    }
+
+    pub(super) fn add_to_journal(&self, id: &str, mut entry: Vec<u8>) -> Result<(), Failure> {
+        entry.push(b'\n');
+        let mut options = File::options();
+        (options.append(true).create(true).open(self.journal(id)))
+            .and_then(|mut file| file.write_all(&entry).and_then(|()| file.sync_data()))
+            .map_err(|error| self.cannot("write", &error))
+    }
+
+    /// A last line with no end was torn, or is being written.
+    pub(super) fn journal_entries(&self, id: &str, first: usize) -> Result<Vec<Vec<u8>>, Failure> {
+        let bytes = match std::fs::read(self.journal(id)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            bytes => bytes.map_err(|error| self.cannot("read", &error))?,
+        };
+        let lines = bytes.split_inclusive(|byte| *byte == b'\n');
+        let whole = lines.filter(|line| line.ends_with(b"\n"));
+        Ok(whole.skip(first).map(<[u8]>::to_vec).collect())
+    }
+
+    pub(super) fn discard_journal(&self, id: &str) {
+        let _ = std::fs::remove_file(self.journal(id));
+    }
+
+    fn journal(&self, id: &str) -> PathBuf {
+        self.path(&format!("journal@{}", file_name(id)))
+    }
+
+    /// A shared folder has one subfolder for each stack.
+    pub(super) fn neighbours(&self) -> Vec<(Option<String>, String, Self)> {
+        let (top, depth) = match self.dir.parent().filter(|_| self.root.is_none()) {
+            Some(shared) => (shared, 2),
+            None => (self.dir.as_path(), 1),
+        };
+        let entries = walkdir::WalkDir::new(top).min_depth(depth).max_depth(depth);
+        let neighbour = |entry: walkdir::DirEntry| {
+            let name = entry.file_name().to_str()?.strip_suffix(".json")?;
+            let dir = entry.path().parent()?;
+            let stack = (dir != self.dir).then_some(dir.file_name()?.to_str()?.to_owned());
+            let folder = Self {
+                root: self.root.clone(),
+                ..Self::shared(dir, name)
+            };
+            (stack.is_some() || name != self.environment).then(|| (stack, name.to_owned(), folder))
+        };
+        entries
+            .sort_by_file_name()
+            .into_iter()
+            .flatten()
+            .filter_map(neighbour)
+            .collect()
     }
 
     pub(super) fn try_lock(&self, us: &Holder) -> Result<Attempt<FolderLock>, Failure> {

@@ -29,6 +29,9 @@ pub(crate) struct Holder {
     process: ProcessId,
     /// Equal for two processes that can see each other's ids. A host name does not say that.
     process_space: Option<String>,
+    /// The fields that only a later release knows. Every holder rewrites the others' entries.
+    #[serde(flatten)]
+    later_fields: serde_json::Map<String, serde_json::Value>,
 }
 
 impl Holder {
@@ -52,6 +55,7 @@ impl Holder {
             root: root.display().to_string(),
             process: ProcessId::of(rustix::process::getpid()),
             process_space: process_space(),
+            later_fields: serde_json::Map::new(),
         }
     }
 

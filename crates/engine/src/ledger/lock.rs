@@ -15,7 +15,7 @@ use crate::failure::Failure;
 use crate::host::Host;
 
 #[must_use]
-pub(crate) struct RunLock(Kind);
+pub(crate) struct RunLock(Kind, Ledger);
 
 enum Kind {
     Folder(FolderLock),
@@ -24,11 +24,12 @@ enum Kind {
 
 impl RunLock {
     pub(crate) async fn release(self) -> Result<(), Failure> {
+        let closed = self.1.close_journals().await;
         match self.0 {
             Kind::Folder(lock) => drop(lock),
             Kind::Bucket(lease) => lease.release().await?,
         }
-        Ok(())
+        closed
     }
 }
 
@@ -109,7 +110,7 @@ impl Ledger {
                             "{dead} died without finishing; its lock is free again"
                         ));
                     }
-                    return self.reloaded(RunLock(lock)).await;
+                    return self.reloaded(RunLock(lock, self.clone()), us.scope).await;
                 }
                 Attempt::Busy(holder, life) if left.is_zero() || matches!(life, Life::Dead) => {
                     return Err(locked(holder.as_deref(), life));
@@ -132,11 +133,12 @@ impl Ledger {
         }
     }
 
-    async fn reloaded(&self, lock: RunLock) -> Result<RunLock, Failure> {
+    async fn reloaded(&self, lock: RunLock, scope: LockScope) -> Result<RunLock, Failure> {
         if let Err(failure) = self.reload().await {
             let _ = lock.release().await;
             return Err(failure);
         }
+        self.0.writer.lock().await.scope = Some(scope);
         Ok(lock)
     }
 

@@ -8,13 +8,15 @@ mod format;
 mod holder;
 mod lease;
 mod lock;
+mod neighbours;
 mod scope;
 mod store;
 #[cfg(test)]
 mod tests;
+mod writing;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use stack_hcl_parse::stack::{Stack, StageAddress};
@@ -22,12 +24,13 @@ use stack_hcl_parse::syntax::Span;
 
 pub(crate) use self::fingerprint::slow_digest;
 use self::format::Document;
-pub(crate) use self::format::{Place, Record, Records};
+pub(crate) use self::format::{Identity, Place, Record, Records};
 pub(crate) use self::holder::Holder;
 pub(crate) use self::lock::{RunLock, Unlocked};
+pub(crate) use self::neighbours::{Neighbour, Neighbours};
 pub(crate) use self::scope::LockScope;
 
-use self::store::{Store, Turns, Version};
+use self::store::{Store, Version};
 use crate::failure::Failure;
 use crate::host::{Host, Interrupts};
 use crate::sync::locked;
@@ -41,7 +44,7 @@ struct Shared {
     root: PathBuf,
     interrupts: Interrupts,
     copy: Mutex<Snapshot>,
-    writing: tokio::sync::Mutex<()>,
+    writer: tokio::sync::Mutex<writing::Writer>,
     lock_lost: Arc<AtomicBool>,
 }
 
@@ -49,6 +52,8 @@ struct Snapshot {
     document: Document,
     /// `None` if nothing is stored yet.
     version: Option<Version>,
+    /// In bytes, as it is stored.
+    size: usize,
     existed: bool,
 }
 
@@ -86,6 +91,7 @@ impl Ledger {
         let copy = Mutex::new(Snapshot {
             document: Document::empty(),
             version: None,
+            size: 0,
             existed: false,
         });
         Self(Arc::new(Shared {
@@ -94,7 +100,7 @@ impl Ledger {
             interrupts,
             copy,
             lock_lost: Arc::default(),
-            writing: tokio::sync::Mutex::new(()),
+            writer: tokio::sync::Mutex::default(),
         }))
     }
 
@@ -108,8 +114,9 @@ impl Ledger {
         self.0.store.location()
     }
 
-    pub(crate) fn records(&self) -> Records {
-        self.copy().document.stages.clone()
+    /// Cheap, but a change while it is held copies them all.
+    pub(crate) fn records(&self) -> Arc<Records> {
+        Arc::clone(&self.copy().document.stages)
     }
 
     pub(crate) fn record(&self, stage: &StageAddress) -> Option<Record> {
@@ -121,67 +128,20 @@ impl Ledger {
         self.copy().document.salt.clone()
     }
 
-    /// Changes the records and stores them. If another run wrote in between, its changes to other
-    /// stages are kept.
-    pub(crate) async fn update(
-        &self,
-        change: impl FnOnce(&mut Records) + Send,
-    ) -> Result<(), Failure> {
-        let _writing = self.0.writing.lock().await;
-        let before = self.records();
-        let mut after = before.clone();
-        change(&mut after);
-        let dropped: Vec<_> = before
-            .keys()
-            .filter(|stage| !after.contains_key(stage))
-            .cloned()
-            .collect();
-        after.retain(|stage, record| before.get(stage) != Some(record));
-        if after.is_empty() && dropped.is_empty() {
-            return Ok(());
-        }
-        let (mut turns, mut is_stale) = (Turns::default(), false);
-        while turns.next().await {
-            if std::mem::replace(&mut is_stale, true) {
-                self.reload().await?;
-            }
-            let (mut document, expected) = {
-                let copy = self.copy();
-                (copy.document.clone(), copy.version.clone())
-            };
-            document.serial = document.serial.wrapping_add(1);
-            document.stages.retain(|stage, _| !dropped.contains(stage));
-            document.stages.extend(after.clone());
-            if let Some(version) = self.0.store.write(document.to_bytes()?, expected).await? {
-                let mut copy = self.copy();
-                (copy.document, copy.version) = (document, Some(version));
-                // What was done is recorded all the same, but nothing more may start.
-                let is_lost = self.0.lock_lost.load(Ordering::Relaxed);
-                return if is_lost {
-                    Err(lease::lock_lost())
-                } else {
-                    Ok(())
-                };
-            }
-        }
-        Err(Turns::exhausted(&self.location()))
-    }
-
     async fn reload(&self) -> Result<(), Failure> {
-        let stored = self.0.store.read().await?;
-        let mut copy = self.copy();
-        match stored {
-            Some((bytes, version)) => {
-                let document = Document::parse(&bytes, &self.location())?;
-                *copy = Snapshot {
-                    document,
-                    version: Some(version),
-                    existed: true,
-                };
-            }
+        let Some((bytes, version)) = self.0.store.read().await? else {
             // If it was deleted under us, the next write puts back what we know.
-            None => copy.version = None,
-        }
+            self.copy().version = None;
+            return Ok(());
+        };
+        let mut document = Document::parse(&bytes, &self.location())?;
+        self.replay_journals(&mut document).await?;
+        *self.copy() = Snapshot {
+            document,
+            version: Some(version),
+            size: bytes.len(),
+            existed: true,
+        };
         Ok(())
     }
 

@@ -166,4 +166,65 @@ impl Store {
             }
         }
     }
+
+    /// Adds the entry with that `number` to a journal, of which this run is the only writer.
+    pub(super) async fn add_to_journal(
+        &self,
+        id: &str,
+        number: usize,
+        entry: Vec<u8>,
+    ) -> Result<(), Failure> {
+        match self {
+            Self::Bucket { ledger, .. } => ledger.add_to_journal(id, number, entry).await,
+            Self::Folder(folder) => {
+                let (folder, id) = (folder.clone(), id.to_owned());
+                let add = tokio::task::spawn_blocking(move || folder.add_to_journal(&id, entry));
+                add.await.map_err(std::io::Error::other)?
+            }
+        }
+    }
+
+    /// Those from the number `first` on.
+    pub(super) async fn journal_entries(
+        &self,
+        id: &str,
+        first: usize,
+    ) -> Result<Vec<Vec<u8>>, Failure> {
+        match self {
+            Self::Bucket { ledger, .. } => ledger.journal_entries(id, first).await,
+            Self::Folder(folder) => folder.journal_entries(id, first),
+        }
+    }
+
+    /// It may fail, as for credentials that cannot delete: nothing reads the journal any more.
+    pub(super) async fn discard_journal(&self, id: &str, entries: usize) {
+        match self {
+            Self::Bucket { ledger, .. } => ledger.discard_journal(id, entries).await,
+            Self::Folder(folder) => folder.discard_journal(id),
+        }
+    }
+
+    /// The other ledgers: each one's stack unless it is ours, its name, and its store.
+    pub(super) async fn neighbours(
+        &self,
+        denied: &mut Vec<String>,
+    ) -> Result<Vec<(Option<String>, String, Self)>, Failure> {
+        Ok(match self {
+            Self::Folder(folder) => (folder.neighbours().into_iter())
+                .map(|(stack, name, folder)| (stack, name, Self::Folder(folder)))
+                .collect(),
+            Self::Bucket { ledger, lock } => (ledger.neighbours(denied).await?.into_iter())
+                .map(|(stack, name, ledger)| {
+                    (
+                        stack,
+                        name,
+                        Self::Bucket {
+                            ledger,
+                            lock: lock.clone(),
+                        },
+                    )
+                })
+                .collect(),
+        })
+    }
 }

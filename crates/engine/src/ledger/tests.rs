@@ -69,7 +69,9 @@ fn live_lock() -> Vec<u8> {
 
 async fn add(ledger: &Ledger, stage: &str) -> Result<(), Failure> {
     ledger
-        .update(|records| drop(records.insert(stage.parse().unwrap(), Record::default())))
+        .change(&stage.parse().unwrap(), |record| {
+            *record = Some(Record::default())
+        })
         .await
 }
 
@@ -137,7 +139,7 @@ async fn reading_creates_nothing_and_writers_keep_each_others_records() {
     add(&a, "task.a").await.unwrap();
     add(&b, "task.b").await.unwrap();
     add(&a, "task.c").await.unwrap();
-    b.update(|records| drop(records.remove(&"task.a".parse().unwrap())))
+    b.change_all(|records| drop(records.remove(&"task.a".parse().unwrap())))
         .await
         .unwrap();
     let reread = local(root.path()).await.unwrap();

@@ -1,4 +1,4 @@
-//! What an approval covers: what the plan showed, plus creates and updates where it deferred.
+//! What an approval covers: the changes and values that the plan showed, plus creates and updates where it deferred.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,65 +6,171 @@ use serde::{Deserialize, Serialize};
 use stack_hcl_parse::stack::{StageAddress, StageKind};
 use stack_hcl_parse::terraform::InstanceAddress;
 
+use super::shown::{Digester, Leeway, Shown};
 use super::{Change, ChangeAction, StageAction, StagePlan};
+use super::{PlannedValue, Progress};
+use crate::secrets::{MASK, Secrets};
+
+/// Before the digest that stands for a text with a secret in it.
+const SEALED: &str = "sealed:";
+
+#[derive(Default)]
+pub(crate) struct Bounds {
+    pub stages: BTreeMap<StageAddress, StageBounds>,
+    salt: String,
+    secrets: Secrets,
+    /// From a saved plan of format 1, which has its addresses and places as they were masked.
+    is_masked: bool,
+    /// The fields that were found to differ on every plan.
+    varying: BTreeSet<(StageAddress, Field)>,
+}
+
+/// The address of a change, and a path in it.
+type Field = (String, String);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Bounds(BTreeMap<StageAddress, StageBounds>);
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct StageBounds {
+pub(crate) struct StageBounds {
     shown: BTreeMap<String, BTreeSet<ChangeAction>>,
     deferred: BTreeSet<String>,
     /// The stage itself was shown as one to be deleted.
     deleted: bool,
     resolved: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    values: BTreeMap<String, Shown>,
+    /// The addresses among `values` that may gain fields.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    partial: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pins: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    state: Option<SeenState>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct SeenState {
+    lineage: Option<String>,
+    serial: u64,
+    /// Of each resource that is to change and that exists: digests of its id, and of all of it.
+    objects: BTreeMap<String, [String; 2]>,
 }
 
 impl Bounds {
+    pub(crate) fn new(
+        stages: BTreeMap<StageAddress, StageBounds>,
+        salt: &str,
+        secrets: &Secrets,
+    ) -> Self {
+        Self {
+            stages,
+            salt: salt.to_owned(),
+            secrets: secrets.clone(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn with_masked_addresses(self) -> Self {
+        Self {
+            is_masked: true,
+            ..self
+        }
+    }
+
     pub(crate) fn widen(&mut self, plan: &StagePlan) {
-        let bounds = self.0.entry(plan.address.clone()).or_default();
+        let mut bounds = self.stages.remove(&plan.address).unwrap_or_default();
+        let digester = self.digester(plan);
+        let stored = |text: &String| match self.secrets.appears_in(text) {
+            true => format!("{SEALED}{}", digester.of_text(text)),
+            false => text.clone(),
+        };
         for change in plan.changes.iter().chain(&forgetting(plan)) {
             bounds
                 .shown
-                .entry(change.address.clone())
+                .entry(stored(&change.address))
                 .or_default()
                 .insert(change.action);
         }
-        bounds.deferred.extend(
-            plan.deferred
-                .iter()
-                .map(|deferred| deferred.address.clone()),
-        );
+        for (address, value) in plan
+            .terms
+            .values
+            .iter()
+            .filter(|_| plan.action.is_pending())
+        {
+            bounds.values.insert(stored(address), digester.shown(value));
+            bounds
+                .partial
+                .extend(value.is_partial.then(|| stored(address)));
+        }
+        // Only Terraform defers by address, and those have no keys.
+        let deferred = plan.deferred.iter().map(|it| &it.address);
+        bounds.deferred.extend(deferred.map(|it| {
+            if plan.address.kind == StageKind::Terraform {
+                it.clone()
+            } else {
+                stored(it)
+            }
+        }));
         bounds.deleted |= plan.action == StageAction::Delete;
-        bounds.resolved.extend(plan.resolved.clone());
+        bounds.resolved.extend(
+            plan.resolved
+                .iter()
+                .map(|(key, value)| (key.clone(), stored(value))),
+        );
+        bounds.pins.extend(plan.terms.pins.clone());
+        bounds.state = bounds.state.or_else(|| {
+            let state = plan.terms.state.as_ref()?;
+            let seen = |change: &Change| {
+                Some((
+                    stored(&change.address),
+                    self.object_digests(plan, &change.address)?,
+                ))
+            };
+            Some(SeenState {
+                lineage: state.lineage.clone(),
+                serial: state.serial,
+                objects: plan.changes.iter().filter_map(seen).collect(),
+            })
+        });
+        self.stages.insert(plan.address.clone(), bounds);
     }
 
-    /// A line for each commit, chart version or place of `plan` that is not the approved one.
+    /// A line for each commit, version or place of `plan` that is not the approved one.
     pub(crate) fn departures(&self, plan: &StagePlan) -> Vec<String> {
         let Some(StageBounds {
-            resolved: approved, ..
-        }) = self.0.get(&plan.address)
+            resolved: approved,
+            pins,
+            ..
+        }) = self.stages.get(&plan.address)
         else {
             return Vec::new();
+        };
+        let line = |key: &str, then: &str, now: &str| {
+            let then = if then.starts_with(SEALED) { MASK } else { then };
+            format!(
+                "{}: the {key} is {now}, and was {then} in the plan",
+                plan.address
+            )
         };
         // Once a state's place is known, all of it is, so a part that is missing says something too.
         let is_whole = [approved, &plan.resolved]
             .iter()
             .all(|side| side.contains_key("backend") || side.contains_key("state"));
         let keys: BTreeSet<&String> = approved.keys().chain(plan.resolved.keys()).collect();
-        let line = |key: &String| {
+        let of_place = keys.into_iter().filter_map(|key| {
+            let must_be_set = is_whole && (!self.is_masked || key == "workspace");
             let [then, now] = [approved, &plan.resolved].map(|side| {
                 side.get(key)
                     .map(String::as_str)
-                    .or(is_whole.then_some("not set"))
+                    .or(must_be_set.then_some("not set"))
             });
-            let (then, now) = then.zip(now).filter(|(then, now)| then != now)?;
-            Some(format!(
-                "{}: the {key} is {now}, and was {then} in the plan",
-                plan.address
-            ))
-        };
-        keys.into_iter().filter_map(line).collect()
+            let (then, now) = then.zip(now)?;
+            (!self.spellings(plan, now).iter().any(|it| it == then)).then(|| line(key, then, now))
+        });
+        let of_pins = plan.terms.pins.iter().filter_map(|(key, now)| {
+            pins.get(key)
+                .filter(|then| *then != now)
+                .map(|then| line(key, then, now))
+        });
+        of_place.chain(of_pins).collect()
     }
 
     /// The changes of `plan` that were not approved.
@@ -74,17 +180,181 @@ impl Bounds {
             ..plan.address.clone()
         };
         let covered = |change: &Change| {
-            let own = self.0.get(&plan.address);
             // A block whose keys were not known is listed without one.
             let block = self
-                .0
+                .stages
                 .get(&whole_block)
                 .filter(|_| !change.action.is_destructive());
-            own.is_some_and(|bounds| bounds.covers(&plan.address, change))
+            self.covers(plan, change)
                 || block.is_some_and(|bounds| bounds.defers(&whole_block, &change.address))
         };
         let changes = plan.changes.iter().cloned().chain(forgetting(plan));
         changes.filter(|change| !covered(change)).collect()
+    }
+
+    /// The fields of approved changes whose known values are not the ones that were shown.
+    pub(crate) fn changed_values(&self, plan: &StagePlan) -> Vec<Field> {
+        let Some(bounds) = self
+            .stages
+            .get(&plan.address)
+            .filter(|_| plan.action.is_pending())
+        else {
+            return Vec::new();
+        };
+        let actions: BTreeMap<&String, &Change> =
+            plan.changes.iter().map(|it| (&it.address, it)).collect();
+        let mut changed = Vec::new();
+        for (address, now) in &plan.terms.values {
+            let change = actions.get(address);
+            let Some((key, shown)) = self.look_up(&bounds.values, plan, address) else {
+                continue;
+            };
+            // What is asked about again is shown again.
+            if change.is_some_and(|change| !self.covers(plan, change)) {
+                continue;
+            }
+            let was_shown_so = |change: &&Change| {
+                bounds
+                    .shown
+                    .get(key)
+                    .is_some_and(|it| it.contains(&change.action))
+            };
+            let leeway = Leeway {
+                new_fields: bounds.partial.contains(key),
+                unknowns: now.is_partial || !plan.deferred.is_empty(),
+                kept_parts: !change.is_none_or(was_shown_so),
+            };
+            let paths = self.digester(plan).differences(shown, now, leeway);
+            changed.extend(paths.into_iter().map(|path| (address.clone(), path)));
+        }
+        changed.retain(|field| {
+            !self
+                .varying
+                .contains(&(plan.address.clone(), field.clone()))
+        });
+        changed
+    }
+
+    /// Leaves open the fields in which two plans of the same thing differ, as a time or a random text does.
+    pub(crate) fn open_what_varies(&mut self, first: &StagePlan, second: &StagePlan) {
+        let mut of_first = Self::new(BTreeMap::new(), &self.salt, &self.secrets);
+        of_first.widen(first);
+        let varying = of_first.changed_values(second).into_iter();
+        self.varying
+            .extend(varying.map(|field| (first.address.clone(), field)));
+    }
+
+    /// Why the stage's state is not the one that was planned, nor one that this very plan has left.
+    pub(crate) fn outdated_state(&self, plan: &StagePlan, progress: Progress) -> Option<String> {
+        let bounds = self
+            .stages
+            .get(&plan.address)
+            .filter(|_| plan.action.is_pending())?;
+        let (then, now) = bounds.state.as_ref().zip(plan.terms.state.as_ref())?;
+        let is_same_state = then.lineage.is_none() || then.lineage == now.lineage;
+        if then.lineage == now.lineage && (then.lineage.is_none() || then.serial == now.serial) {
+            return None;
+        }
+        let stage = &plan.address;
+        // A replacement that got as far as the delete may have emptied the state.
+        if !is_same_state && (now.lineage.is_some() || now.serial <= then.serial) {
+            return Some(format!(
+                "{stage}: its state is not the one that was planned: the lineage differs"
+            ));
+        }
+        let seen = |address: &String| {
+            self.look_up(&then.objects, plan, address)
+                .map(|(_, digests)| digests)
+        };
+        let is_to_be_made = |change: &Change| {
+            plan.terms.tainted.contains(&change.address)
+                || !now.objects.contains_key(&change.address)
+        };
+        let is_as_seen = |change: &Change, part: usize| {
+            let digests = seen(&change.address).zip(self.object_digests(plan, &change.address));
+            is_to_be_made(change) || digests.is_some_and(|(then, now)| then[part] == now[part])
+        };
+        let is_our_own_work = match progress {
+            Progress::Finished(serial) => serial == Some(now.serial),
+            Progress::Begun => plan
+                .changes
+                .iter()
+                .all(|it| !it.action.is_destructive() || is_as_seen(it, 0)),
+            // With no ledger to tell, a part of the plan must be done and the rest untouched.
+            Progress::Unknown => {
+                let is_shown =
+                    |address: &&String| self.look_up(&bounds.shown, plan, address).is_some();
+                let shown: Vec<&String> = now.objects.keys().filter(is_shown).collect();
+                let is_touched = |address: &&String| {
+                    seen(address) != self.object_digests(plan, address).as_ref()
+                };
+                let has_begun = shown.iter().any(is_touched) || shown.len() < then.objects.len();
+                has_begun && plan.changes.iter().all(|it| is_as_seen(it, 1))
+            }
+        };
+        let is_later = then.lineage.is_none() || now.serial > then.serial;
+        (!(is_later && is_our_own_work)).then(|| {
+            format!("{stage}: its state has changed since the plan was made: the serial is {}, and was {}", now.serial, then.serial)
+        })
+    }
+
+    fn covers(&self, plan: &StagePlan, change: &Change) -> bool {
+        let (stage, Some(bounds)) = (&plan.address, self.stages.get(&plan.address)) else {
+            return false;
+        };
+        // To replace what a failed creation has left is to finish that creation.
+        let finishes = plan.terms.tainted.contains(&change.address) && !self.is_masked;
+        let shown = self.look_up(&bounds.shown, plan, &change.address);
+        let mut shown = shown.into_iter().flat_map(|(_, actions)| actions);
+        let was_absent = bounds
+            .state
+            .as_ref()
+            .is_some_and(|state| state.lineage.is_none());
+        shown.any(|shown| includes(*shown, change.action) || (finishes && *shown == ChangeAction::Create))
+            // Running a task destroys nothing that could have been shown.
+            || (stage.kind == StageKind::Task && bounds.deleted)
+            || ((!change.action.is_destructive() || (finishes && was_absent)) && bounds.defers(stage, &change.address))
+    }
+
+    fn digester<'a>(&'a self, plan: &'a StagePlan) -> Digester<'a> {
+        Digester {
+            salt: &self.salt,
+            secrets: &self.secrets,
+            terms: &plan.terms,
+        }
+    }
+
+    /// How an approval may have stored `text`. Which secrets were known then decides.
+    fn spellings(&self, plan: &StagePlan, text: &str) -> [String; 2] {
+        let other = match self.is_masked {
+            true => self.secrets.mask(text),
+            false => format!("{SEALED}{}", self.digester(plan).of_text(text)),
+        };
+        [text.to_owned(), other]
+    }
+
+    fn look_up<'a, T>(
+        &self,
+        map: &'a BTreeMap<String, T>,
+        plan: &StagePlan,
+        address: &str,
+    ) -> Option<(&'a String, &'a T)> {
+        self.spellings(plan, address)
+            .iter()
+            .find_map(|it| map.get_key_value(it))
+    }
+
+    /// Neither digest is made of a secret.
+    fn object_digests(&self, plan: &StagePlan, address: &str) -> Option<[String; 2]> {
+        let (object, digester) = (
+            plan.terms.state.as_ref()?.objects.get(address)?,
+            self.digester(plan),
+        );
+        let parts = [object.get("id").unwrap_or(object.clone()), object.clone()];
+        Some(parts.map(|part| {
+            let shown = digester.shown(&PlannedValue::new(None, part));
+            digester.of_text(&serde_json::to_string(&shown).unwrap_or_default())
+        }))
     }
 }
 
@@ -95,29 +365,19 @@ fn forgetting(plan: &StagePlan) -> Option<Change> {
 }
 
 impl StageBounds {
-    fn covers(&self, stage: &StageAddress, change: &Change) -> bool {
-        let shown = self.shown.get(&change.address).into_iter().flatten();
-        shown.copied().any(|shown| includes(shown, change.action))
-            // Running a task destroys nothing that could have been shown.
-            || (stage.kind == StageKind::Task && self.deleted)
-            || (!change.action.is_destructive() && self.defers(stage, &change.address))
-    }
-
     fn defers(&self, stage: &StageAddress, address: &str) -> bool {
         // Only Terraform defers by resource; the other tools name the values that are missing.
         if stage.kind != StageKind::Terraform {
             return !self.deferred.is_empty();
         }
         let changed = address.parse::<InstanceAddress>().ok();
+        let mut deferred = self
+            .deferred
+            .iter()
+            .filter_map(|it| it.parse::<InstanceAddress>().ok());
         self.deferred.contains(&stage.to_string())
-            || (self
-                .deferred
-                .iter()
-                .filter_map(|deferred| deferred.parse::<InstanceAddress>().ok()))
-            .any(|deferred| {
-                changed.as_ref().is_some_and(|changed| {
-                    deferred.contains(changed) || deferred.contains(&changed.keyless())
-                })
+            || changed.is_some_and(|changed| {
+                deferred.any(|it| it.contains(&changed) || it.contains(&changed.keyless()))
             })
     }
 }

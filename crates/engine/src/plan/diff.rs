@@ -16,7 +16,7 @@ pub(crate) fn diff(before: Option<&Value>, after: Option<&Value>) -> Vec<FieldCh
 }
 
 /// `a.b`, or `a["b.c"]` for a key that would not read as one step.
-fn field_path(parent: &str, key: &str) -> String {
+pub(super) fn field_path(parent: &str, key: &str) -> String {
     let plain = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-');
     if key.is_empty() || !key.chars().all(plain) {
         format!("{parent}[{}]", serde_json::Value::from(key))

@@ -120,12 +120,12 @@ impl StageDrift {
         if !plan.action.is_pending() {
             drift.clear();
         }
+        let hide = plan.hider(secrets);
         for one in &mut drift {
-            one.fields.iter_mut().for_each(|field| field.mask(secrets));
+            one.fields.iter_mut().for_each(|field| field.mask(&hide));
+            one.address = hide(&one.address);
         }
-        let texts = drift
-            .iter_mut()
-            .flat_map(|one| one.note.iter_mut().chain([&mut one.address]));
+        let texts = drift.iter_mut().flat_map(|one| &mut one.note);
         for text in texts.chain(&mut unchecked) {
             *text = secrets.mask(text);
         }

@@ -1,68 +1,77 @@
-//! The last net under a plan: text that holds a known secret is hidden, whatever its marks say.
+//! A plan as it may be shown. The drivers have hidden each value that comes from a secret; this is
+//! the net under that. What is compared or stored is never masked.
 
-use super::{FieldChange, FieldValue, StagePlan};
+use super::{FieldChange, FieldValue, StagePlan, Terms};
 use crate::secrets::Secrets;
 
 impl StagePlan {
-    pub(crate) fn masked(mut self, secrets: &Secrets) -> Self {
-        let mask = |text: &mut String| *text = secrets.mask(text);
-        self.target
+    pub(crate) fn masked(&self, secrets: &Secrets) -> Self {
+        let hide = self.hider(secrets);
+        let mask = |text: &mut String| *text = hide(text);
+        let mut plan = Self {
+            terms: Terms::default(),
+            ..self.clone()
+        };
+        plan.target
             .iter_mut()
-            .chain(&mut self.notes)
-            .chain(self.resolved.values_mut())
+            .chain(plan.resolved.values_mut())
             .for_each(mask);
-        for change in &mut self.changes {
+        // A note may quote a tool's message.
+        plan.notes
+            .iter_mut()
+            .for_each(|note| *note = secrets.mask(note));
+        for change in &mut plan.changes {
             change
                 .note
                 .iter_mut()
                 .chain([&mut change.address])
                 .for_each(mask);
-            change
-                .fields
-                .iter_mut()
-                .for_each(|field| field.mask(secrets));
+            change.fields.iter_mut().for_each(|field| field.mask(&hide));
         }
-        self.outputs
-            .iter_mut()
-            .for_each(|field| field.mask(secrets));
-        for deferred in &mut self.deferred {
+        plan.outputs.iter_mut().for_each(|field| field.mask(&hide));
+        for deferred in &mut plan.deferred {
             deferred
                 .waits_for
                 .iter_mut()
                 .chain([&mut deferred.address])
                 .for_each(mask);
         }
-        for round in &mut self.rounds {
-            round
-                .targets
-                .iter_mut()
-                .chain(round.reasons.iter_mut().map(|reason| &mut reason.message))
-                .for_each(mask);
+        for round in &mut plan.rounds {
+            let reasons = round.reasons.iter_mut().map(|reason| &mut reason.message);
+            round.targets.iter_mut().chain(reasons).for_each(mask);
         }
-        self
+        plan
+    }
+
+    /// What masks the texts of this plan.
+    pub(crate) fn hider<'a>(&self, secrets: &'a Secrets) -> impl Fn(&str) -> String + use<'a> {
+        let has_secret_keys = self.has_secret_keys;
+        move |text| match has_secret_keys {
+            true => secrets.mask(text),
+            false => secrets.mask_in_plan(text),
+        }
     }
 }
 
 impl FieldChange {
     /// Both sides go: where a secret is now, the old value was most likely one too.
-    pub(super) fn mask(&mut self, secrets: &Secrets) {
-        self.path = secrets.mask(&self.path);
+    pub(super) fn mask(&mut self, hide: &impl Fn(&str) -> String) {
+        self.path = hide(&self.path);
+        let holds_secret = |side: &&mut FieldValue| {
+            let FieldValue::Known(value) = side else {
+                return false;
+            };
+            let text = value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned);
+            hide(&text) != text
+        };
         let mut sides: Vec<_> = self.before.iter_mut().chain(&mut self.after).collect();
         sides.retain(|side| matches!(side, FieldValue::Known(_)));
-        if sides
-            .iter()
-            .any(|side| matches!(side, FieldValue::Known(value) if holds_secret(value, secrets)))
-        {
+        if sides.iter().any(holds_secret) {
             sides
                 .into_iter()
                 .for_each(|side| *side = FieldValue::Sensitive);
         }
     }
-}
-
-fn holds_secret(value: &serde_json::Value, secrets: &Secrets) -> bool {
-    let text = value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned);
-    secrets.mask(&text) != text
 }

@@ -1,4 +1,4 @@
-//! A plan as people and scripts see it. Nothing in it is a secret.
+//! A plan as people and scripts see it. Once it is masked, nothing in it is a secret.
 
 use serde::Serialize;
 use stack_hcl_parse::stack::StageAddress;
@@ -50,6 +50,11 @@ pub struct StagePlan {
     /// What the refresh for a Terraform plan found, for a drift report to mask and show.
     #[serde(skip)]
     pub(crate) outside: Vec<super::Drift>,
+    /// Its addresses may be made of secrets, even of those that read as ordinary words.
+    #[serde(skip)]
+    pub(crate) has_secret_keys: bool,
+    #[serde(skip)]
+    pub(crate) terms: super::Terms,
 }
 
 impl StagePlan {
@@ -75,6 +80,8 @@ impl StagePlan {
             notes: Vec::new(),
             resolved: Default::default(),
             outside: Vec::new(),
+            has_secret_keys: false,
+            terms: super::Terms::default(),
         }
     }
 }

@@ -135,6 +135,14 @@ impl Capture {
     }
 }
 
+/// A file with no name, for a tool's stdout. On a full disk, that is where Terraform prints its state.
+pub(super) fn file_off_disk() -> io::Result<File> {
+    #[cfg(target_os = "linux")]
+    return Ok(rustix::fs::memfd_create("stdout", rustix::fs::MemfdFlags::CLOEXEC)?.into());
+    #[cfg(not(target_os = "linux"))]
+    tempfile::tempfile()
+}
+
 fn read_at(file: &File, offset: u64, length: u64) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; usize::try_from(length).map_err(io::Error::other)?];
     let mut filled = 0;
@@ -150,7 +158,7 @@ fn read_at(file: &File, offset: u64, length: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Gives back the disk space of what was read long ago, where the file system can.
+/// Gives back the space of what was read long ago, where the file system can.
 fn free_disk(file: &File, read: u64) {
     const KEPT: u64 = 16 << 20;
     #[cfg(target_os = "linux")]

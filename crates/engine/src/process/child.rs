@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::capture::{Capture, Lines, Tail};
+use super::capture::{self, Capture, Lines, Tail};
 use super::survivor::Trace;
 use super::{Command, Logged, Output, Stdout};
 use crate::failure::Failure;
@@ -145,7 +145,7 @@ fn start<'a>(
         if command.read_only {
             Capture::pipe()
         } else {
-            Capture::file(tempfile::tempfile_in(temp)?)
+            Capture::file(capture::file_off_disk()?)
         }
     };
     let mut trace = None;

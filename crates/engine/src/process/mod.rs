@@ -19,6 +19,7 @@ use stack_hcl_parse::syntax::Diagnostic;
 
 pub(crate) use self::lock::FileLock;
 pub(crate) use self::survivor::{ProcessId, surviving_tool};
+use crate::environment::EnvChanges;
 use crate::failure::{Failure, FailureKind};
 use crate::host::find_program;
 use crate::step::Step;
@@ -106,6 +107,10 @@ impl Command {
     ) -> Self {
         vars.into_iter()
             .fold(self, |command, (name, value)| command.env(name, value))
+    }
+
+    pub(crate) fn env_changes(self, changes: &EnvChanges) -> Self {
+        (changes.unset.iter().fold(self, Self::env_remove)).envs(&changes.set)
     }
 
     /// Adds `words` to a variable that lists them with spaces between.

@@ -74,6 +74,7 @@ impl Project {
             context,
             checked,
             graph,
+            outer_guards: self.outer_guards.clone(),
         })
     }
 

@@ -1,6 +1,7 @@
 //! A loaded stack, and all that can be done with it.
 
 mod check;
+mod outer_stacks;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use stack_hcl_parse::stack::{Assignments, Stack, StageAddress};
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
 use crate::analysis::Analysis;
+use crate::analysis::OuterGuards;
 use crate::event::{Event, Frontend, Status, Summary};
 use crate::failure::Failure;
 use crate::graph::StageGraph;
@@ -32,6 +34,7 @@ pub struct Project {
     assignments: Assignments,
     host: Host,
     secrets: Secrets,
+    outer_guards: OuterGuards,
 }
 
 impl Project {
@@ -42,16 +45,25 @@ impl Project {
         assignments: Assignments,
         host: Host,
     ) -> Result<Self, Diagnostics> {
-        match Stack::load(dir, file) {
-            (Some(stack), problems) => Ok(Self {
-                stack: Arc::new(stack),
-                problems,
-                assignments,
-                host,
-                secrets: Secrets::default(),
-            }),
-            (None, problems) => Err(problems),
-        }
+        let (stack, mut problems) = Stack::load(dir, file);
+        let Some(stack) = stack else {
+            return Err(problems);
+        };
+        let outer_guards = match stack.is_implicit() {
+            true => outer_stacks::guards(stack.root(), &assignments, &host, &mut problems),
+            false => OuterGuards::default(),
+        };
+        let secrets = Secrets::default();
+        host.secret_variables()
+            .for_each(|(_, value)| secrets.add(value));
+        Ok(Self {
+            stack: Arc::new(stack),
+            problems,
+            assignments,
+            host,
+            secrets,
+            outer_guards,
+        })
     }
 
     /// The secrets seen so far, for masking source text.
@@ -163,7 +175,7 @@ impl Project {
                 )
                 .write(out)?;
             }
-            Ok(preview)
+            Ok(preview.masked(&self.secrets))
         };
         self.masked(work).await
     }

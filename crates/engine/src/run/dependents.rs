@@ -118,11 +118,11 @@ fn refusal(
 
 fn recorded_bystanders(run: &Run) -> Vec<Bystander> {
     let nodes = removal::last_nodes(run);
-    (run.records().into_iter())
+    (run.records().iter())
         .map(|(address, record)| Bystander {
             node: nodes.get(&address.block()).copied(),
-            address,
-            depends_on: record.depends_on,
+            address: address.clone(),
+            depends_on: record.depends_on.clone(),
         })
         .filter(|one| {
             one.node

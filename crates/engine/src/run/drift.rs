@@ -58,7 +58,10 @@ impl Run {
             failures,
             status,
             ..
-        } = self.preview(Goal::Apply).await?;
+        } = self
+            .preview(Goal::Apply)
+            .await?
+            .masked(&self.shared.secrets);
         let mut inspections = locked(&self.inspections).take().unwrap_or_default();
         let stages: Vec<_> = (plan.stages.into_iter())
             .map(|stage| {
@@ -151,10 +154,11 @@ impl StageWork {
         let mut findings = Findings::default();
         // The last part of a stage that interleaves plans all of it.
         if self.scope.early.is_none() {
-            let planned = self.complete(match guessed {
+            let planned = match guessed {
                 Some(planned) => Ok(planned),
                 None => driver.plan(self.goal).await,
-            })?;
+            };
+            let planned = self.complete(planned, driver.occupant()).await?;
             let has_changes = planned.plan.action.is_pending();
             let is_new_behind_new = !self.situation.waits_for.is_empty();
             if !is_new_behind_new || !planned.plan.outside.is_empty() {

@@ -11,6 +11,7 @@ use super::stage::StageWork;
 use super::values::Values;
 use crate::driver::Situation;
 use crate::driver::terraform::Scope;
+use crate::environment::EnvChanges;
 use crate::failure::Failure;
 use crate::graph::Export;
 use crate::plan::Goal;
@@ -90,6 +91,14 @@ impl Expansion<'_> {
                 .cloned()
                 .collect(),
             recorded: record.as_ref().and_then(|record| record.place.clone()),
+            recorded_identity: record.as_ref().and_then(|record| record.identity.clone()),
+            declared_stack_name: run
+                .analysis
+                .context
+                .stack()
+                .declared_name()
+                .map(str::to_owned),
+            forget_command: run.forget_command(address),
             interrupted_before: record.is_some_and(|record| record.in_flight),
             tunnels: self.tunnels.clone(),
         };
@@ -99,7 +108,8 @@ impl Expansion<'_> {
                 Arc::clone(&run.shared),
                 own_name,
                 Some(run.recorded_as(address)),
-            ),
+            )
+            .without_unset(&EnvChanges::of(&config.arguments)),
             scope: Scope {
                 leads,
                 ..self.scope(address)
@@ -112,6 +122,7 @@ impl Expansion<'_> {
                 || run.analysis.graph.nodes[node].previous.is_some(),
             notes: self.early_reads(),
             keepsakes: Vec::new(),
+            identity: None,
             config,
             goal,
             situation,
@@ -179,6 +190,19 @@ impl Expansion<'_> {
         Scope {
             preview,
             implicit: run.analysis.context.stack().is_implicit(),
+            passthrough: run
+                .analysis
+                .context
+                .stack()
+                .passes_through_to(&address.block()),
+            stack_file: run
+                .analysis
+                .context
+                .stack()
+                .files()
+                .first()
+                .map(|file| file.path().to_owned()),
+            pins_versions: run.options.out.is_some() || run.saved_at.get().is_some(),
             lock_timeout: run.options.lock_timeout,
             replace: locked(&run.replacements)
                 .get(address)

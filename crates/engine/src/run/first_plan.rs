@@ -8,8 +8,8 @@ use super::holder::AnyDriver;
 use super::stage::StageWork;
 use crate::driver::Planned;
 use crate::failure::Failure;
-use crate::inventory::Inventory;
 use crate::plan::Goal;
+use crate::sources::Inventory;
 use crate::step::Step;
 use crate::sync::locked;
 
@@ -40,7 +40,9 @@ impl StageWork {
             return Ok(previewed);
         }
         if let Some(guessed) = guessed {
-            let planned = self.complete(Ok(guessed.planned))?;
+            let planned = self
+                .complete(Ok(guessed.planned), guessed.driver.occupant())
+                .await?;
             return Ok(Earlier { planned, ..guessed });
         }
         let mut driver = self.driver(step);
@@ -53,7 +55,7 @@ impl StageWork {
             None => driver.plan(self.goal).await,
         };
         Ok(Earlier {
-            planned: self.complete(planned)?,
+            planned: self.complete(planned, driver.occupant()).await?,
             arguments: self.config.arguments.clone(),
             goal: self.goal,
             driver,

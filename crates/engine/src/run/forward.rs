@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{BlockAddress, Instance, Instances, StageAddress, ToolConfig};
+use stack_hcl_parse::stack::{DataKind, StageKind};
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::ahead::Ahead;
@@ -139,7 +140,25 @@ impl<'a> Forward<'a> {
                 && !wake.absent
                 && (wake.pending.is_empty() || !self.previews())
         };
+        let is_traced = self.roles[node] == Role::Trace;
         let job = match block.address() {
+            // None of these is run just to learn what is known without it.
+            BlockAddress::Stage(StageKind::Helm | StageKind::Nomad | StageKind::Task, _)
+            | BlockAddress::Tunnel(_)
+                if is_traced =>
+            {
+                None
+            }
+            BlockAddress::Data(DataKind::Vault | DataKind::Command, _) if is_traced => {
+                let value = run.analysis.context.data(block, &seen)?.unread_value();
+                return Ok((
+                    Shape::Ready {
+                        value,
+                        with_dropped: None,
+                    },
+                    Vec::new(),
+                ));
+            }
             BlockAddress::Stage(..) | BlockAddress::Removed(..) => {
                 return self.stage_jobs(node, wake);
             }
@@ -222,7 +241,10 @@ impl<'a> Forward<'a> {
                 work.converge(preview)
             } else {
                 // Instances that are left out of a selection may well not exist yet.
-                work.observe(matches!(self.pass, Pass::Preview | Pass::Apply) && !acts)
+                work.observe(
+                    matches!(self.pass, Pass::Preview | Pass::Apply)
+                        && self.roles[node] == Role::Read,
+                )
             });
         }
         let (mut dropped, mut leaving) = (Vec::new(), Vec::new());
@@ -343,8 +365,9 @@ impl Walker for Forward<'_> {
         let mut wake = self
             .values
             .wake(self.run.analysis.graph.nodes[node].dependencies());
+        let is_lenient = self.is_lenient() || self.roles[node] == Role::Trace;
         let (shape, jobs) = match self.jobs(node, &wake) {
-            Err(failure) if self.is_lenient() => {
+            Err(failure) if is_lenient => {
                 wake.troubles
                     .insert(self.run.block(node).address().to_string(), failure);
                 (Shape::unknown(), Vec::new())
@@ -352,7 +375,7 @@ impl Walker for Forward<'_> {
             expanded => expanded?,
         };
         self.open.insert(node, (shape, wake));
-        Ok(if self.is_lenient() {
+        Ok(if is_lenient {
             jobs.into_iter().map(Job::tolerant).collect()
         } else {
             jobs
@@ -426,7 +449,14 @@ impl Walker for Forward<'_> {
                     stage_values(&instances, values.collect())
                 }
             };
-            self.values.set(node, value, with_dropped, wake);
+            if self.roles[node] == Role::Trace {
+                // What could not be read may hold a secret anywhere.
+                let is_unread = !wake.troubles.is_empty();
+                self.values
+                    .set(node, value.sensitive_if(is_unread), None, Wake::default());
+            } else {
+                self.values.set(node, value, with_dropped, wake);
+            }
         }
         if let Some(ahead) = &mut self.ahead {
             let is_moving = !succeeded || !self.values.wake([node]).pending.is_empty();

@@ -4,6 +4,7 @@ use futures::future::BoxFuture;
 use stack_hcl_parse::stack::{StageConfig, ToolConfig};
 use stack_hcl_parse::syntax::Diagnostic;
 
+use crate::driver::Occupant;
 use crate::driver::helm::Helm;
 use crate::driver::nomad::Nomad;
 use crate::driver::task::Task;
@@ -26,6 +27,7 @@ pub(super) trait AnyDriver: Send {
         plan: &'a StagePlan,
         applied: Option<&'a Record>,
     ) -> BoxFuture<'a, Result<Findings, Failure>>;
+    fn occupant(&self) -> Option<Occupant>;
     fn keepsakes(&self) -> Vec<(&'static str, Option<serde_json::Value>)>;
 }
 
@@ -61,6 +63,10 @@ struct Holder<D: Driver> {
 impl<D: Driver> AnyDriver for Holder<D> {
     fn keepsakes(&self) -> Vec<(&'static str, Option<serde_json::Value>)> {
         self.driver.keepsakes()
+    }
+
+    fn occupant(&self) -> Option<Occupant> {
+        self.driver.occupant()
     }
 
     fn prepare(&mut self) -> BoxFuture<'_, Result<(), Failure>> {

@@ -14,6 +14,7 @@ mod holder;
 mod locking;
 mod merge;
 mod outputs;
+mod owner;
 mod part;
 mod place;
 mod record;
@@ -45,15 +46,16 @@ pub use self::drift::DriftReport;
 use self::part::Part;
 use self::select::Selection;
 use self::walk::Walked;
-use crate::event::{
-    Answer, Event, Frontend, Outcome, Phase, Question, Status, StepReport, Summary,
-};
+use crate::event::{Event, Frontend, Outcome, Phase, Status, StepReport, Summary};
 use crate::failure::Failure;
 use crate::ledger::{Ledger, Place};
 
 use crate::analysis::Analysis;
 use crate::graph::StageGraph;
 use crate::host::Host;
+use crate::ledger::Identity;
+use crate::ledger::Neighbours;
+use crate::ledger::Records;
 use crate::options::{Approval, Choice, Options};
 use crate::plan::{Goal, Plan, StageAction};
 use crate::secrets::Secrets;
@@ -71,11 +73,24 @@ pub struct Preview {
     pub status: Status,
 }
 
+impl Preview {
+    /// As it may leave the engine.
+    pub(crate) fn masked(mut self, secrets: &Secrets) -> Self {
+        self.plan
+            .stages
+            .iter_mut()
+            .for_each(|stage| *stage = stage.masked(secrets));
+        self
+    }
+}
+
 pub(crate) struct Run {
     pub analysis: Analysis,
     pub choice: Choice,
     /// For each node, the nearest stages before it.
     stages_before: Vec<BTreeSet<usize>>,
+    /// The instances that the stack file declares, as far as it tells before anything runs.
+    known_instances: BTreeSet<StageAddress>,
     selection: Selection,
     /// What `--replace` names, until a round has replaced it.
     replacements: Mutex<BTreeMap<StageAddress, Vec<String>>>,
@@ -87,11 +102,16 @@ pub(crate) struct Run {
     began_at: jiff::Timestamp,
     /// When the saved plan that is being applied was made.
     saved_at: OnceLock<jiff::Timestamp>,
-    /// Which stage lives in each place.
-    claims: Mutex<BTreeMap<Place, StageAddress>>,
+    /// Where each stage that has been planned lives, and what was found there.
+    claims: Mutex<BTreeMap<StageAddress, (Place, Option<Identity>)>>,
+    /// Read once a stage finds something in its place that its record does not vouch for.
+    neighbours: tokio::sync::OnceCell<Neighbours>,
     previews: Mutex<BTreeMap<StageAddress, first_plan::Earlier>>,
     head_starts: Mutex<BTreeMap<StageAddress, head_start::HeadStart>>,
     skipped_a_stage: AtomicBool,
+    /// The ledger's records, and the same under the names that `moved` blocks give them.
+    renamed_records: Mutex<Option<(Arc<Records>, Arc<Records>)>>,
+    moves_recorded: AtomicBool,
     readings: Mutex<BTreeMap<BlockAddress, sources::Reading>>,
     /// A stage that interleaves counts its rounds across its parts.
     rounds_applied: Mutex<BTreeMap<StageAddress, usize>>,
@@ -112,6 +132,7 @@ impl Run {
             context,
             checked,
             graph,
+            ..
         } = &analysis;
         let stack = Arc::clone(context.stack());
         let environment = context.environment().to_owned();
@@ -151,7 +172,10 @@ impl Run {
             stages_before: graph.nearest(|block| {
                 matches!(stack.blocks()[block].address(), BlockAddress::Stage(..))
             }),
-            approver: Approver::new(Arc::clone(&shared.frontend)),
+            known_instances: (checked.stages.iter())
+                .map(|stage| stage.address.clone())
+                .collect(),
+            approver: Approver::new(Arc::clone(&shared.frontend), shared.secrets.clone()),
             shared: Arc::new(shared),
             analysis,
             choice,
@@ -163,9 +187,12 @@ impl Run {
             began_at: jiff::Timestamp::now(),
             saved_at: OnceLock::new(),
             claims: Mutex::default(),
+            neighbours: tokio::sync::OnceCell::new(),
             previews: Mutex::default(),
             head_starts: Mutex::default(),
             skipped_a_stage: AtomicBool::default(),
+            renamed_records: Mutex::default(),
+            moves_recorded: AtomicBool::default(),
             readings: Mutex::default(),
             rounds_applied: Mutex::default(),
             inspections: Mutex::default(),
@@ -278,67 +305,13 @@ impl Run {
         Ok(self.summary(goal, self.status(&reports), reports, outputs))
     }
 
-    /// Why the run may not begin, if it may not.
-    async fn refusal(
-        self: &Arc<Self>,
-        goal: Goal,
-        mut approval: Approval,
-    ) -> Result<Option<(Status, Vec<StepReport>)>, Failure> {
-        if matches!(approval, Approval::Auto) && self.analysis.context.is_protected() {
-            let environment = self.analysis.context.environment();
-            self.notice(Diagnostic::warning(format!(
-                "--auto-approve does not count: `{environment}` is protected"
-            )));
-            approval = Approval::Ask;
-        }
-        // What forbids a destroy has to stop the run before anything goes.
-        let is_guarded = match goal {
-            Goal::Destroy => self.guards_a_stage(),
-            Goal::Apply => (0..self.analysis.graph.nodes.len()).any(|node| {
-                self.selection.has_block(self, node) && removal::is_possible(self, node)
-            }),
-        };
-        if matches!(approval, Approval::Auto) && !is_guarded {
-            return Ok(None);
-        }
-        let Preview {
-            plan,
-            failures,
-            status,
-        } = self.preview(goal).await?;
-        if status != Status::Succeeded {
-            return Ok(Some((status, failures)));
-        }
-        let mut approved = true;
-        match approval {
-            Approval::Auto => {}
-            Approval::Ask => {
-                self.approver.bind(&plan.stages);
-                approved = !plan.has_changes()
-                    || self.approver.ask(Question::Plan(plan)).await == Answer::Yes;
-            }
-            Approval::Saved(saved) => {
-                let overtaken = saved.overtaken(&plan, &self.records());
-                if !overtaken.is_empty() {
-                    self.notice(mismatch(&overtaken));
-                    approved = false;
-                }
-                self.approver.adopt(saved.bounds);
-                for stage in &plan.stages {
-                    approved = approved && self.approver.allows(stage).await;
-                }
-            }
-        }
-        Ok((!approved).then(|| (Status::Unapproved, Vec::new())))
-    }
-
     pub(crate) fn report_status(&self) -> StackStatus {
         let ledger = &self.shared.ledger;
         StackStatus {
             stack: self.analysis.context.stack().name().to_owned(),
             environment: self.analysis.context.environment().to_owned(),
             ledger: ledger.existed().then(|| ledger.location()),
-            stages: status::stages(&self.analysis, self.records()),
+            stages: status::stages(&self.analysis, Arc::unwrap_or_clone(self.records())),
         }
     }
 
@@ -354,6 +327,7 @@ impl Run {
             .iter()
             .chain(with_open_keys)
             .any(|stage| stage.prevent_destroy)
+            || self.analysis.outer_guards.prevent_destroy.is_some()
             || self.records().values().any(|record| record.prevent_destroy)
     }
 

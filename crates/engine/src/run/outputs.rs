@@ -16,18 +16,21 @@ use crate::failure::Failure;
 
 /// Every output that has a value, by name.
 pub(super) fn known(run: &Run, values: &Values) -> Vec<(String, Value)> {
-    let mut outputs = Vec::new();
+    let (stack, mut outputs) = (run.analysis.context.stack(), Vec::new());
     for node in 0..run.analysis.graph.nodes.len() {
         let Some(value) = values.value(node) else {
             continue;
         };
         match run.block(node).address() {
             BlockAddress::Output(name) => outputs.push((name.clone(), value.clone())),
-            BlockAddress::Stage(..) if run.analysis.context.stack().is_implicit() => {
+            stage if stack.passes_through_to(stage) => {
                 if let Some(View::Mapping(entries)) =
                     value.get("outputs").as_ref().map(Value::expose)
                 {
-                    outputs.extend(entries.clone());
+                    let is_free = |(name, _): &(String, Value)| {
+                        stack.block(&BlockAddress::Output(name.clone())).is_none()
+                    };
+                    outputs.extend(entries.clone().into_iter().filter(is_free));
                 }
             }
             _ => {}
@@ -47,9 +50,8 @@ impl Run {
         if let Some(path) = name.filter(|name| name.contains('.')) {
             return Ok(vec![(path.to_owned(), self.stage_value(path).await?)]);
         }
-        let implicit = self.analysis.context.stack().is_implicit();
         let wanted = |block: &BlockAddress| {
-            implicit
+            self.analysis.context.stack().passes_through_to(block)
                 || matches!(block, BlockAddress::Output(output) if name.is_none_or(|name| name == output))
         };
         let mut outputs = known(self, &self.read(wanted).await?);

@@ -1,4 +1,4 @@
-//! No two stages share a state, release or job, and none is built again because it moved.
+//! A stage acts only in its own place, and is not built again because that has moved.
 
 use std::collections::BTreeSet;
 
@@ -7,8 +7,10 @@ use stack_hcl_parse::syntax::Diagnostic;
 
 use super::Run;
 use super::stage::StageWork;
+use crate::driver::Occupant;
 use crate::driver::terraform::{self, Leads};
 use crate::driver::{Planned, describe_place};
+use crate::failure::Failure;
 use crate::ledger::Place;
 use crate::plan::{Goal, StageAction, StagePlan};
 use crate::sync::locked;
@@ -36,67 +38,68 @@ pub(super) fn leads(run: &Run, config: &StageConfig) -> Leads {
 }
 
 impl StageWork {
-    pub(super) fn check_place(&self, planned: &mut Planned<()>) -> Result<(), Diagnostic> {
-        let Some(place) = planned.place.clone().filter(|_| !self.scope.implicit) else {
+    pub(super) async fn check_place(
+        &self,
+        planned: &mut Planned<()>,
+        found: Option<&Occupant>,
+    ) -> Result<(), Failure> {
+        let Some(place) = planned.place.clone() else {
             return Ok(());
         };
         let address = &self.config.address;
-        if let Some(other) = self.other_owner(&place) {
-            if self.goal == Goal::Apply || self.situation.recorded.is_some() {
-                return Err(Diagnostic::error(format!("{address} and {other} would share {}", describe_place(&place)))
-                    .at(&self.config.span, "")
-                    .with_help("give one of them its own `workspace`, backend key, `release`, `namespace` or job name; if one was renamed to the other, say so in a `moved` block"));
+        let record = self.run.record(address).unwrap_or_default();
+        if let Some(rival) = self.rival(&place, found).await? {
+            let is_recorded_here = record.place.as_ref() == Some(&place);
+            if self.goal == Goal::Apply || is_recorded_here {
+                return Err(rival.refusal.at(&self.config.span, "").into());
             }
-            planned.ticket = None;
-            planned.plan = StagePlan::new(address.clone(), StageAction::None);
-            planned.plan.notes.push(format!(
-                "what is in its place belongs to {other}, and stays"
-            ));
-            return Ok(());
+            if record.place.is_none() || self.follows_the_shell() {
+                planned.ticket = None;
+                planned.plan = StagePlan::new(address.clone(), StageAction::None);
+                planned.plan.notes.push(format!(
+                    "what is in its place belongs to {}, and stays",
+                    rival.name
+                ));
+                return Ok(());
+            }
+            return Err(rival.refusal.at(&self.config.span, "").into());
         }
-        let recorded = match &self.situation.recorded {
-            None => return Ok(()),
-            Some(recorded) if *recorded == place => {
-                return self.check_not_lost(&place, &mut planned.plan);
-            }
-            Some(recorded) => recorded,
+        let Some(recorded) = record.place.as_ref().filter(|_| !self.follows_the_shell()) else {
+            return Ok(());
         };
+        let identities = record.identity.as_ref().zip(found.map(|it| &it.identity));
+        let is_other_server = identities.is_some_and(|(then, now)| then.is_on_another_server(now));
+        if !is_other_server && (*recorded == place || found.is_some_and(|it| it.is_where_recorded))
+        {
+            return Ok(self.check_not_lost(&place, &mut planned.plan)?);
+        }
         let is_stale =
             !self.scope.migrate_state && terraform::abandoned_places(&self.step).contains(&place);
-        if !is_stale && self.may_move(recorded, &place, planned.plan.action) {
+        let is_another_thing =
+            found.is_some() && !identities.is_some_and(|(then, now)| then.is(now));
+        if !is_stale && self.may_move(recorded, &place, planned.plan.action, is_another_thing) {
             return Ok(());
         }
+        let now = match *recorded == place {
+            true => "that address now leads to another cluster".to_owned(),
+            false => format!("it would now use {}", describe_place(&place)),
+        };
+        let forget = &self.situation.forget_command;
         Err(Diagnostic::error(format!("{address} would move away from what it built"))
             .at(&self.config.span, "")
-            .with_detail(format!("it was applied to {}\nit would now use {}", describe_place(recorded), describe_place(&place)))
+            .with_detail(format!("it was applied to {}\n{now}", describe_place(recorded)))
             .with_help(match address.kind {
-                _ if is_stale => "its state was moved away from there, and what is left is a stale copy: bring this checkout up to date",
-                StageKind::Terraform => "move its state with `stack apply --migrate-state`, or set the arguments that keep it where it is",
-                _ => "set the arguments that keep it where it is, or destroy it there first; if that server is gone, use `stack destroy --forget`",
-            }))
+                _ if is_stale => "its state was moved away from there, and what is left is a stale copy: bring this checkout up to date".to_owned(),
+                _ if is_another_thing => format!("what is there is not what it built: point it at its own place again or, to adopt what is there instead, run `{forget}` first"),
+                StageKind::Terraform => "move its state with `stack apply --migrate-state`, or set the arguments that keep it where it is".to_owned(),
+                _ => format!("set the arguments that keep it where it is, or destroy it there first; if that server is gone, run `{forget}`"),
+            })
+            .into())
     }
 
-    /// A stage that is on its way out claims nothing, but must not take a live one's place with it.
-    fn other_owner(&self, place: &Place) -> Option<StageAddress> {
-        let address = &self.config.address;
-        let is_let_go = |stage: &StageAddress| {
-            self.goal == Goal::Apply
-                && self.block_of(stage).and_then(Block::removal_destroys) == Some(false)
-        };
-        let recorded = self.run.records().into_iter().find(|(stage, record)| {
-            stage != address && record.place.as_ref() == Some(place) && !is_let_go(stage)
-        });
-        if let Some((stage, _)) = recorded {
-            return Some(stage);
-        }
-        let mut claims = locked(&self.run.claims);
-        let owner = match self.goal {
-            Goal::Apply => claims
-                .entry(place.clone())
-                .or_insert_with(|| address.clone()),
-            Goal::Destroy => claims.get(place)?,
-        };
-        Some(owner.clone()).filter(|owner| owner != address)
+    /// As plain Terraform does, it acts on whichever workspace and backend the folder has selected.
+    fn follows_the_shell(&self) -> bool {
+        self.scope.passthrough && self.run.shared.environment == "default"
     }
 
     /// The ledger says that something was built, and the state has nothing.
@@ -121,7 +124,7 @@ impl StageWork {
         if let Some(file) = missing.filter(|_| run.analysis.context.stack().ledger().is_some()) {
             return Err(Diagnostic::error(format!("{address} was applied, but its state {file} is not in this checkout"))
                 .at(&self.config.span, "")
-                .with_help("where the state is, add a `backend` and run `stack apply --migrate-state`; if it is lost, give the stage up with `stack destroy --forget`"));
+                .with_help(format!("where the state is, add a `backend` and run `stack apply --migrate-state`; if it is lost, give the stage up with `{}`", self.situation.forget_command)));
         }
         let note = "the ledger says that it was applied, but its state is empty: unless it was destroyed by hand, check the credentials and the backend";
         if self.scope.preview {
@@ -132,24 +135,24 @@ impl StageWork {
         Ok(())
     }
 
-    fn may_move(&self, recorded: &Place, place: &Place, action: StageAction) -> bool {
+    fn may_move(
+        &self,
+        recorded: &Place,
+        place: &Place,
+        action: StageAction,
+        is_another_thing: bool,
+    ) -> bool {
         let is_terraform = self.config.address.kind == StageKind::Terraform;
-        let same = |key: &String| {
-            let (then, now) = (recorded.get(key), place.get(key));
-            if !SERVER_KEYS.contains(&key.as_str()) {
-                return then == now;
-            }
-            // A backend's URL goes on to name the state or the database.
-            !is_terraform || then.and_then(|url| url_path(url)) == now.and_then(|url| url_path(url))
-        };
-        let only_the_server = recorded.keys().chain(place.keys()).all(same);
+        let only_the_server = differs_only_in_server(recorded, place);
         match (self.goal, action) {
             // It was moved by hand, and is all there.
             (Goal::Apply, StageAction::None) => true,
             (Goal::Apply, StageAction::Create) | (Goal::Destroy, StageAction::None) => {
                 only_the_server && self.server_may_be_new()
             }
-            _ => only_the_server || (self.scope.migrate_state && is_terraform),
+            _ => {
+                (only_the_server && !is_another_thing) || (self.scope.migrate_state && is_terraform)
+            }
         }
     }
 
@@ -165,13 +168,12 @@ impl StageWork {
             .pending
             .iter()
             .filter_map(|stage| stage.parse::<StageAddress>().ok());
-        let newer = self
-            .run
-            .records()
-            .into_iter()
+        let records = self.run.records();
+        let newer = records
+            .iter()
             .filter(|(_, record)| record.applied_at > applied_at);
         pending
-            .chain(newer.map(|(stage, _)| stage))
+            .chain(newer.map(|(stage, _)| stage.clone()))
             .any(|stage| sources.contains(&stage.block()))
     }
 
@@ -205,12 +207,35 @@ impl StageWork {
         sources
     }
 
-    fn block_of(&self, stage: &StageAddress) -> Option<&Block> {
+    pub(super) fn block_of(&self, stage: &StageAddress) -> Option<&Block> {
         let stack = self.run.analysis.context.stack();
         stack
             .block(&stage.block())
             .or_else(|| stack.block(&BlockAddress::Removed(stage.kind, stage.name.clone())))
     }
+}
+
+pub(super) fn differs_only_in_server(one: &Place, other: &Place) -> bool {
+    let same = |key: &String| {
+        let (one_value, other_value) = (one.get(key), other.get(key));
+        if !SERVER_KEYS.contains(&key.as_str()) {
+            return one_value == other_value;
+        }
+        // A backend's URL goes on to name the state or the database.
+        !one.contains_key("backend")
+            || one_value.and_then(|url| url_path(url)) == other_value.and_then(|url| url_path(url))
+    };
+    one.keys().chain(other.keys()).all(same)
+}
+
+/// Whether the same words mean the same place, whatever the environment and the tunnels are.
+pub(super) fn names_its_server(place: &Place) -> bool {
+    let global = ["state", "bucket", "storage_account_name", "organization"];
+    let mut names = SERVER_KEYS
+        .iter()
+        .chain(&global)
+        .filter_map(|key| place.get(*key));
+    names.any(|name| name != "a tunnel")
 }
 
 fn url_path(text: &str) -> Option<String> {

@@ -1,6 +1,8 @@
 //! What a run reads from the ledger and writes to it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use stack_hcl_parse::eval::Value;
@@ -13,24 +15,47 @@ use super::stage::StageWork;
 use crate::driver::terraform;
 use crate::failure::Failure;
 use crate::fetch;
+use crate::ledger::Records;
 use crate::ledger::{LockScope, Place, Record};
 use crate::plan::Goal;
+use crate::sync::locked;
 
 /// The memo that keeps `each.value`, so that an instance can be destroyed once its key is dropped.
 const EACH_VALUE: &str = "each_value";
 
 impl Run {
     /// The ledger's records, under the names that `moved` blocks give them.
-    pub(super) fn records(&self) -> BTreeMap<StageAddress, Record> {
-        let mut records = self.shared.ledger.records();
-        self.rename(&mut records);
-        records
+    pub(super) fn records(&self) -> Arc<Records> {
+        let stored = self.shared.ledger.records();
+        if !self.has_moves_to_record() {
+            return stored;
+        }
+        // No record changes until the moves are recorded, except under a new lock.
+        let mut renamed = locked(&self.renamed_records);
+        match &*renamed {
+            Some((from, to)) if Arc::ptr_eq(from, &stored) => Arc::clone(to),
+            _ => {
+                let mut records = Records::clone(&stored);
+                self.rename(&mut records);
+                Arc::clone(&renamed.insert((stored, Arc::new(records))).1)
+            }
+        }
+    }
+
+    fn has_moves_to_record(&self) -> bool {
+        !self.analysis.context.stack().moves().is_empty()
+            && !self.moves_recorded.load(Ordering::Relaxed)
     }
 
     pub(super) fn records_of(&self, block: &StageAddress) -> BTreeMap<StageAddress, Record> {
-        let mut records = self.records();
-        records.retain(|stage, _| stage.kind == block.kind && stage.name == block.name);
-        records
+        let first = StageAddress {
+            key: None,
+            ..block.clone()
+        };
+        (self.records().range(first..))
+            .take_while(|(stage, _)| stage.kind == block.kind && stage.name == block.name)
+            .map(|(stage, record)| (stage.clone(), record.clone()))
+            .collect()
     }
 
     /// The records of the stage at `node`.
@@ -41,23 +66,22 @@ impl Run {
     }
 
     pub(super) fn record(&self, stage: &StageAddress) -> Option<Record> {
-        if self.analysis.context.stack().moves().is_empty() {
-            self.shared.ledger.record(stage)
-        } else {
-            self.records().remove(stage)
+        match self.has_moves_to_record() {
+            true => self.records().get(stage).cloned(),
+            false => self.shared.ledger.record(stage),
         }
     }
 
     /// The name that the ledger has for `stage` until its move is applied.
     pub(super) fn recorded_as(&self, stage: &StageAddress) -> StageAddress {
         let ledger = &self.shared.ledger;
-        let moved =
-            !self.analysis.context.stack().moves().is_empty() && ledger.record(stage).is_none();
+        let moved = ledger.record(stage).is_none() && self.record(stage).is_some();
         let old = moved.then(|| {
             ledger
                 .records()
-                .into_keys()
+                .keys()
                 .find(|old| self.new_name(old) == *stage)
+                .cloned()
         });
         old.flatten().unwrap_or_else(|| stage.clone())
     }
@@ -117,20 +141,19 @@ impl Run {
 }
 
 pub(super) async fn apply_moves(run: &Run) -> Result<(), Failure> {
-    if run.records().keys().eq(run.shared.ledger.records().keys()) {
-        return Ok(());
+    let ledger = &run.shared.ledger;
+    if !run.records().keys().eq(ledger.records().keys()) {
+        ledger.change_all(|records| run.rename(records)).await?;
     }
-    run.shared
-        .ledger
-        .update(|records| run.rename(records))
-        .await
+    run.moves_recorded.store(true, Ordering::Relaxed);
+    Ok(())
 }
 
 /// Outside `locked`, a stage in flight may be that of a live run.
 pub(super) fn name_unfinished_stages(run: &Run, locked: &LockScope) {
     for (stage, _) in run
         .records()
-        .into_iter()
+        .iter()
         .filter(|(stage, record)| record.in_flight && locked.uses(&stage.block().to_string()))
     {
         run.notice(Diagnostic::warning(format!(
@@ -140,12 +163,9 @@ pub(super) fn name_unfinished_stages(run: &Run, locked: &LockScope) {
 }
 
 pub(super) async fn drop_stage(run: &Run, stage: &StageAddress) -> Result<(), Failure> {
-    if run.shared.ledger.record(stage).is_none() {
-        return Ok(());
-    }
     run.shared
         .ledger
-        .update(|records| drop(records.remove(stage)))
+        .change(stage, |record| *record = None)
         .await
 }
 
@@ -176,6 +196,9 @@ impl StageWork {
         self.update_record(|record| {
             record.in_flight = false;
             record.failed |= failed;
+            if failed && self.identity.is_some() && self.goal == Goal::Apply {
+                record.identity.clone_from(&self.identity);
+            }
         })
         .await
     }
@@ -219,6 +242,7 @@ impl StageWork {
         }
         if let Some(place) = place {
             record.place = Some(place.clone());
+            record.identity.clone_from(&self.identity);
         }
         // Until a stage has moved, they must go on describing its old place.
         let is_in_place = place.is_some() || record.place.is_none();
@@ -235,26 +259,18 @@ impl StageWork {
             .as_ref()
             .filter(|each| !each.has_sensitive())
             .and_then(Value::expose_json);
-        match each.filter(|each| !self.run.shared.secrets.appears_in(&each.to_string())) {
+        match each.filter(|each| !self.run.shared.secrets.plainly_in(&each.to_string())) {
             Some(each) => record.memo.insert(EACH_VALUE.to_owned(), each),
             None => record.memo.remove(EACH_VALUE),
         };
     }
 
-    /// Writes only if something changes: a shared ledger costs a request each time.
-    async fn update_record(
-        &self,
-        change: impl Fn(&mut Record) + Send + Sync,
-    ) -> Result<(), Failure> {
-        let (ledger, address) = (&self.run.shared.ledger, &self.config.address);
-        let before = ledger.record(address);
-        let mut after = before.clone().unwrap_or_default();
-        change(&mut after);
-        if before == Some(after) {
-            return Ok(());
-        }
-        ledger
-            .update(|records| change(records.entry(address.clone()).or_default()))
+    async fn update_record(&self, change: impl FnOnce(&mut Record) + Send) -> Result<(), Failure> {
+        let change = |record: &mut Option<Record>| change(record.get_or_insert_default());
+        self.run
+            .shared
+            .ledger
+            .change(&self.config.address, change)
             .await
     }
 }

@@ -48,11 +48,10 @@ pub(super) fn instances_to_remove(run: &Run, node: usize, instances: &Instances)
 pub(super) fn is_switched_off(run: &Run, node: usize) -> bool {
     let (analysis, block) = (&run.analysis, run.block(node).address());
     matches!(block, BlockAddress::Stage(..))
-        && !analysis
-            .checked
-            .stages
-            .iter()
-            .any(|config| config.address.block() == *block)
+        && stage_of(block).is_some_and(|stage| {
+            let first = run.known_instances.range(stage..).next();
+            first.is_none_or(|instance| instance.block() != *block)
+        })
         && !analysis
             .graph
             .reads_keys_at_run_time(node, analysis.context.stack().blocks())
@@ -74,13 +73,7 @@ pub(super) fn may_be_left_over(run: &Run, node: usize) -> bool {
 
 /// Whether something of the node may have to go, as far as can be told before anything runs.
 pub(super) fn is_possible(run: &Run, node: usize) -> bool {
-    let wanted = |address: &StageAddress| {
-        run.analysis
-            .checked
-            .stages
-            .iter()
-            .any(|config| config.address == *address)
-    };
+    let wanted = |address: &StageAddress| run.known_instances.contains(address);
     matches!(run.block(node).address(), BlockAddress::Removed(..))
         || !run.records_at(node).keys().all(wanted)
         || may_be_left_over(run, node)
@@ -154,7 +147,7 @@ pub(super) fn recorded_edges(run: &Run) -> BTreeSet<(usize, usize)> {
     let nodes = last_nodes(run);
     let is_removed = |node: usize| run.block(node).removal_destroys().is_some();
     let mut edges = BTreeSet::new();
-    for (stage, record) in run.records() {
+    for (stage, record) in run.records().iter() {
         if let Some(&node) = nodes.get(&stage.block()) {
             let before = record
                 .depends_on
@@ -179,9 +172,9 @@ fn orphaned(run: &Run) -> Vec<(StageAddress, Vec<StageAddress>)> {
     let declared: BTreeSet<BlockAddress> = blocks
         .filter_map(|block| Some(stage_of(block.address())?.block()))
         .collect();
-    (run.records().into_iter())
+    (run.records().iter())
         .filter(|(stage, _)| !declared.contains(&stage.block()))
-        .map(|(stage, record)| (stage, record.depends_on))
+        .map(|(stage, record)| (stage.clone(), record.depends_on.clone()))
         .collect()
 }
 

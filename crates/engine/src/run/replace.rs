@@ -36,7 +36,10 @@ pub(super) fn parse(
         });
         let bare = || {
             Some((
-                (*stages.first().filter(|_| stack.is_implicit())?).clone(),
+                (*stages
+                    .iter()
+                    .find(|it| stack.passes_through_to(&it.block()))?)
+                .clone(),
                 flag.parse().ok()?,
             ))
         };

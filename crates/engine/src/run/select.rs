@@ -9,12 +9,15 @@ use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 use super::Run;
 use super::expand::stage_of;
 use super::part::Part;
+use crate::driver::terraform;
 use crate::graph::Graph;
 use crate::options::Choice;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Role {
     Skip,
+    /// Read only to learn which parts of its value are sensitive.
+    Trace,
     /// Evaluated, or read as it stands.
     Read,
     Act,
@@ -107,6 +110,22 @@ impl Selection {
         includes(&self.forgotten, run.analysis.graph.nodes[node].block, stage)
     }
 
+    /// Whether all that is selected of the node is also to be forgotten.
+    pub(super) fn only_forgets(&self, run: &Run, node: usize) -> bool {
+        let block = &run.analysis.graph.nodes[node].block;
+        let Some(forgotten) = self.forgotten.get(block) else {
+            return false;
+        };
+        let is_forgotten = |keys: &Option<Regex>| {
+            let text = keys.as_ref().map(Regex::as_str);
+            forgotten
+                .iter()
+                .any(|it| it.as_ref().map(Regex::as_str) == text)
+        };
+        let chosen = self.chosen.as_ref().and_then(|chosen| chosen.get(block));
+        is_forgotten(&None) || chosen.is_some_and(|keys| keys.iter().all(is_forgotten))
+    }
+
     pub(super) fn is_everything(&self) -> bool {
         self.chosen.is_none()
     }
@@ -155,14 +174,37 @@ pub(super) fn with_reads(run: &Run, mut roles: Vec<Role>) -> Vec<Role> {
             .iter()
             .zip(&run.analysis.graph.nodes[node].answers)
         {
-            let needed =
-                role == Role::Act || (role == Role::Read && says_where(block.address(), reference));
-            if let Some(before) = answer.filter(|before| needed && roles[*before] == Role::Skip) {
-                roles[before] = Role::Read;
+            let needed = match role {
+                Role::Skip => continue,
+                Role::Act => Role::Read,
+                _ if says_where(block.address(), reference) => role,
+                _ if reference.argument == "depends_on" || reference.argument == "ready" => {
+                    continue;
+                }
+                _ if backend_reads_inputs(run, node) => role,
+                _ if lacks_a_note_of_its_secrets(run, node) => Role::Trace,
+                _ => continue,
+            };
+            if let Some(before) = *answer {
+                roles[before] = roles[before].max(needed);
             }
         }
     }
     roles
+}
+
+fn backend_reads_inputs(run: &Run, node: usize) -> bool {
+    let config = run.analysis.checked.stage_of(run.block(node).address());
+    config.is_some_and(|config| terraform::backend_may_read_inputs(config, &run.shared.host))
+}
+
+/// The ledger notes which outputs of a Terraform stage are made of secrets. Without it, the inputs tell.
+fn lacks_a_note_of_its_secrets(run: &Run, node: usize) -> bool {
+    let records = run.records_at(node);
+    matches!(
+        run.block(node).address(),
+        BlockAddress::Stage(StageKind::Terraform, _)
+    ) && (records.is_empty() || records.values().any(|record| record.applied_at.is_none()))
 }
 
 /// Whether a block that is only read needs `reference`: a stage is found without its contents.
@@ -214,15 +256,43 @@ fn matching(flag: &str, patterns: &[String], blocks: &[Block]) -> Result<Chosen,
     diagnostics.or(chosen)
 }
 
+/// The pattern that matches this stage alone.
+pub(super) fn pattern_for(stage: &StageAddress) -> String {
+    let Some(key) = &stage.key else {
+        return stage.to_string();
+    };
+    let key = serde_json::Value::from(key.as_str()).to_string();
+    format!(
+        "{}[{}]",
+        stage.block(),
+        key.replace('*', "\\u002a").replace('?', "\\u003f")
+    )
+}
+
 /// Splits `helm.app["a*"]` into patterns for the block and for the key.
 fn parse_pattern(flag: &str, text: &str) -> Result<(Regex, Option<Regex>), Diagnostic> {
-    let glob = |glob: &str| {
-        let pattern = regex::escape(glob).replace(r"\*", ".*").replace(r"\?", ".");
+    let glob = |glob: &str, is_quoted: bool| {
+        let piece = |piece: &str| {
+            let literal = piece.trim_end_matches(['*', '?']);
+            let unescaped = serde_json::from_str::<String>(&format!("\"{literal}\"")).ok();
+            let wildcard = piece
+                .get(literal.len()..)
+                .unwrap_or_default()
+                .replace('*', ".*")
+                .replace('?', ".");
+            regex::escape(
+                unescaped
+                    .as_deref()
+                    .filter(|_| is_quoted)
+                    .unwrap_or(literal),
+            ) + &wildcard
+        };
+        let pattern: String = glob.split_inclusive(['*', '?']).map(piece).collect();
         Regex::new(&format!("(?s)^{pattern}$"))
             .map_err(|error| Diagnostic::error(format!("`{flag} {text}`: {error}")))
     };
     let Some((block, rest)) = text.split_once('[') else {
-        return Ok((glob(text)?, None));
+        return Ok((glob(text, false)?, None));
     };
     let Some(key) = rest.strip_suffix(']') else {
         return Err(Diagnostic::error(format!(
@@ -230,6 +300,24 @@ fn parse_pattern(flag: &str, text: &str) -> Result<(Regex, Option<Regex>), Diagn
         )));
     };
     // A shell often eats the quotes, so they are optional.
-    let key = serde_json::from_str::<String>(key).unwrap_or_else(|_| key.to_owned());
-    Ok((glob(block)?, Some(glob(&key)?)))
+    let quoted = key.strip_prefix('"').and_then(|key| key.strip_suffix('"'));
+    Ok((
+        glob(block, false)?,
+        Some(glob(quoted.unwrap_or(key), quoted.is_some())?),
+    ))
+}
+
+#[test]
+fn the_pattern_for_an_instance_matches_no_other() {
+    let keys = ["a", "a*", "a?", "ab", "a\"b", "a\\", "a]"];
+    for key in keys {
+        let stage = StageAddress::new(StageKind::Helm, "app", Some(key.to_owned()));
+        let (block, keys_pattern) = parse_pattern("--only", &pattern_for(&stage)).unwrap();
+        assert!(block.is_match("helm.app"));
+        let keys_pattern = keys_pattern.unwrap();
+        assert_eq!(
+            Vec::from_iter(keys.into_iter().filter(|it| keys_pattern.is_match(it))),
+            [key]
+        );
+    }
 }

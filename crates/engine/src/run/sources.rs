@@ -10,6 +10,7 @@ use super::Run;
 use super::first_plan::FRESH_FOR;
 use super::walk::{Finding, Job};
 use crate::data;
+use crate::environment::EnvChanges;
 use crate::failure::Failure;
 use crate::step::Step;
 use crate::sync::locked;
@@ -24,7 +25,8 @@ pub(super) struct Reading {
 
 /// `reuse` allows the preview's reading, as nothing before the source has changed since.
 pub(super) fn read(run: &Arc<Run>, address: &BlockAddress, config: DataConfig, reuse: bool) -> Job {
-    let step = Step::new(Arc::clone(&run.shared), address.to_string(), None);
+    let step = Step::new(Arc::clone(&run.shared), address.to_string(), None)
+        .without_unset(&EnvChanges::of(&config.arguments));
     let (run, address, own_step) = (Arc::clone(run), address.clone(), step.clone());
     let work = async move {
         let earlier = locked(&run.readings).remove(&address);

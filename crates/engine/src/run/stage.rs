@@ -8,14 +8,17 @@ use stack_hcl_parse::stack::{StageAddress, StageConfig};
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
 use super::Run;
+use super::approval::CLOCK_TICK;
 use super::first_plan::Earlier;
 use super::holder::{self, AnyDriver};
 use super::values::Wake;
 use super::walk::{Finding, Job};
+use crate::driver::Occupant;
 use crate::driver::terraform::Scope;
 use crate::driver::{Applied, Observed, Planned, Situation};
 use crate::event::{Event, Outcome};
 use crate::failure::{Failure, FailureKind};
+use crate::ledger::Identity;
 use crate::plan::{Deferred, Goal, StageAction, StagePlan};
 use crate::ready;
 use crate::step::Step;
@@ -39,6 +42,8 @@ pub(super) struct StageWork {
     pub notes: Vec<String>,
     /// From the driver of the latest plan.
     pub keepsakes: Vec<(&'static str, Option<serde_json::Value>)>,
+    /// Of what that driver last saw in the stage's place.
+    pub identity: Option<Identity>,
 }
 
 impl StageWork {
@@ -146,6 +151,7 @@ impl StageWork {
             ..
         } = self.first_plan(step.clone()).await?;
         let result = self.apply_rounds(&mut *driver, &mut planned, finding).await;
+        self.note_what_is_kept(&*driver);
         // Whatever came of it, the tool is no longer at work.
         let stopped = if matches!(result, Ok(true)) {
             Ok(())
@@ -175,6 +181,11 @@ impl StageWork {
         Ok(())
     }
 
+    fn note_what_is_kept(&mut self, driver: &dyn AnyDriver) {
+        self.keepsakes = driver.keepsakes();
+        self.identity = driver.occupant().map(|found| found.identity);
+    }
+
     /// `false` if it stopped for approval.
     async fn apply_rounds(
         &mut self,
@@ -183,15 +194,22 @@ impl StageWork {
         finding: &mut Finding,
     ) -> Result<bool, Failure> {
         let run = Arc::clone(&self.run);
-        self.keepsakes = driver.keepsakes();
         loop {
-            let plan = &planned.plan;
-            if !run.approver.allows(plan).await {
+            if run.approver.finds_other_values(&planned.plan) {
+                self.step.sleep(CLOCK_TICK).await?;
+                let again = driver.plan(self.goal).await;
+                let first =
+                    std::mem::replace(planned, self.complete(again, driver.occupant()).await?);
+                run.approver.open_what_varies(&first.plan, &planned.plan);
+            }
+            if !run.approver.allows(&planned.plan).await {
                 return Ok(false);
             }
+            let plan = &planned.plan.masked(self.step.secrets());
             if planned.ticket.is_none() {
                 break;
             }
+            self.note_what_is_kept(driver);
             self.record_start(planned.place.as_ref()).await?;
             if let Some(round) = plan.rounds.first() {
                 let number = *locked(&run.rounds_applied)
@@ -209,7 +227,7 @@ impl StageWork {
             run.emit(Event::Applying { plan: plan.clone() });
             finding.pending = true;
             let applied = driver.apply().await?;
-            self.note_replaced(plan);
+            self.note_replaced(&planned.plan);
             finding.counts.add(&plan.changes);
             finding.rounds.extend(plan.rounds.first().cloned());
             match applied {
@@ -219,7 +237,7 @@ impl StageWork {
                 }
                 Applied::More => {
                     let next = driver.plan(self.goal).await;
-                    *planned = self.complete(next)?;
+                    *planned = self.complete(next, driver.occupant()).await?;
                 }
             }
         }
@@ -231,9 +249,10 @@ impl StageWork {
     }
 
     /// Checks a driver's plan against the rest of the run, and adds what the run knows.
-    pub(super) fn complete(
+    pub(super) async fn complete(
         &self,
         planned: Result<Planned<()>, Failure>,
+        found: Option<Occupant>,
     ) -> Result<Planned<()>, Failure> {
         let mut planned = match planned {
             Err(failure)
@@ -261,7 +280,7 @@ impl StageWork {
                 self.check_prevent_destroy()?;
             }
         }
-        self.check_place(&mut planned)?;
+        self.check_place(&mut planned, found.as_ref()).await?;
         self.step.secrets().add_value(&planned.value);
         planned
             .plan
@@ -269,7 +288,12 @@ impl StageWork {
             .extend(planned.place.clone().unwrap_or_default());
         planned.plan.depends_on = self.depends_on.clone();
         planned.plan.notes.extend(self.notes.iter().cloned());
-        planned.plan = planned.plan.masked(self.step.secrets());
+        planned.plan.terms.root.clone_from(&self.run.shared.root);
+        planned
+            .plan
+            .terms
+            .tunnels
+            .clone_from(&self.situation.tunnels);
         Ok(planned)
     }
 
@@ -309,6 +333,9 @@ impl StageWork {
 
     fn check_prevent_destroy(&self) -> Result<(), Failure> {
         let address = &self.config.address;
+        if let Some(guard) = &self.run.analysis.outer_guards.prevent_destroy {
+            return Err(guard.clone().into());
+        }
         let recorded = self.removed
             && self
                 .run
@@ -339,15 +366,15 @@ impl StageWork {
         let (verb, help) = match self.goal {
             Goal::Destroy if gained_keys => (
                 "destroyed",
-                "it was applied before its block had `for_each`: give it one of the keys with a `moved` block, or destroy it first",
+                "it was applied before its block had `for_each`: give it one of the keys with a `moved` block, or destroy it first".to_owned(),
             ),
             Goal::Apply => (
                 "applied",
-                "apply the stages that it reads from first, or add --with-dependencies",
+                "apply the stages that it reads from first, or add --with-dependencies".to_owned(),
             ),
             Goal::Destroy => (
                 "destroyed",
-                "restore what its arguments come from or, if its server is gone, give it up with `stack destroy --forget`",
+                format!("restore what its arguments come from or, if its server is gone, give it up with `{}`", self.situation.forget_command),
             ),
         };
         let mut lines: Vec<String> = plan.notes.clone();

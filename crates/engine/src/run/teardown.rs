@@ -39,8 +39,14 @@ pub(super) async fn of_selection(run: &Arc<Run>, preview: bool) -> Result<Walked
     let doomed = (0..run.analysis.graph.nodes.len())
         .filter(|node| run.selection.has_block(run, *node))
         .collect();
-    dependents::check_destroy(run, &doomed).await?;
+    dependents::check_destroy(run, &without_forgotten(run, &doomed)).await?;
     Ok(tear_down(run, doomed, Extent::Everything, preview).await)
+}
+
+/// A stage that is only forgotten stays as it is, so nothing has to run or go before it.
+fn without_forgotten(run: &Run, doomed: &BTreeSet<usize>) -> BTreeSet<usize> {
+    let is_destroyed = |node: &usize| !run.selection.only_forgets(run, *node);
+    doomed.iter().copied().filter(is_destroyed).collect()
 }
 
 pub(super) async fn of_leaving(run: &Arc<Run>, leaving: &Leaving, preview: bool) -> Walked {
@@ -115,8 +121,9 @@ async fn roles(run: &Arc<Run>, doomed: &BTreeSet<usize>, extent: Extent<'_>) -> 
             }
         }
     }
-    for node in run.analysis.graph.upstream(doomed.clone()) {
-        if runs_first(run, node, doomed, extent).await {
+    let destroyed = without_forgotten(run, doomed);
+    for node in run.analysis.graph.upstream(destroyed.clone()) {
+        if runs_first(run, node, &destroyed, extent).await {
             roles[node] = Role::Act;
         }
     }
@@ -194,7 +201,8 @@ impl Teardown<'_> {
         ))
         .at(block.span(), "")
         .with_help(format!(
-            "restore what its keys come from, or give it up with `stack destroy --forget {stage}`"
+            "restore what its keys come from, or give it up with `{}`",
+            run.forget_command(&stage)
         ));
         let mut diagnostics = Diagnostics::from(error);
         diagnostics.extend(

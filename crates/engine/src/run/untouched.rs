@@ -10,9 +10,9 @@ use super::holder::AnyDriver;
 use super::stage::StageWork;
 use crate::driver::{Observed, Planned};
 use crate::failure::Failure;
-use crate::inventory::Inventory;
 use crate::plan::{Goal, StageAction, StagePlan};
 use crate::portable;
+use crate::sources::Inventory;
 
 /// Raise it when a fingerprint comes to cover something else. Each stage is then planned once more.
 const RECIPE: u32 = 1;
@@ -60,7 +60,7 @@ impl StageWork {
             return None;
         }
         let (run, config) = (self.run.clone(), self.config.clone());
-        let list = move || Inventory::of(&config, run.analysis.context.stack());
+        let list = move || Inventory::of(&config, &run.analysis.context);
         tokio::task::spawn_blocking(list).await.ok()?
     }
 
@@ -106,7 +106,7 @@ impl StageWork {
             || self.earlier_outputs.has_sensitive()
             || basis.may_hold_a_secret
             || inventory.may_hold_a_secret
-            || shared.secrets.appears_in(&text);
+            || shared.secrets.plainly_in(&text);
         let question = vec!["fingerprint".to_owned(), shared.ledger.salt(), text.clone()];
         let answer = shared.ledger.fingerprint(text, may_hold_a_secret);
         shared.once(question, answer).await.ok()

@@ -281,7 +281,7 @@ pub(super) async fn walk(
 /// Milliseconds for each node: what its slowest instance last took, else a guess.
 fn costs(run: &Run) -> Vec<u64> {
     let mut slowest: HashMap<BlockAddress, f64> = HashMap::new();
-    for (stage, record) in run.shared.ledger.records() {
+    for (stage, record) in run.shared.ledger.records().iter() {
         let seconds = slowest.entry(stage.block()).or_default();
         *seconds = seconds.max(record.seconds.unwrap_or_default());
     }

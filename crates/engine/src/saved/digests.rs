@@ -7,82 +7,185 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use stack_hcl_parse::syntax::{SourceFile, Span, parse_body};
 
-use crate::analysis::Analysis;
 use crate::fetch::WorkTree;
 use crate::paths::relative;
+use crate::sources::Use;
 use crate::sources::{self, Sources};
+use stack_hcl_parse::stack::Context;
 use stack_hcl_parse::terraform::LOCK_FILE;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Digests {
-    salt: String,
+    pub salt: String,
     /// By path from the stack's folder, or by the name of an environment variable.
     files: BTreeMap<String, String>,
+    /// Of all that git tracks, if a stage may read any file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    repository: Option<String>,
 }
 
 impl Digests {
-    pub(super) fn of(analysis: &Analysis, salt: String) -> Self {
-        let root = analysis.context.stack().root();
-        let all = sources::of_stack(analysis);
-        let files = files(analysis, &all).into_iter().filter_map(|file| {
-            let bytes = compared_part(&file, &all.secret_variables)?;
-            Some((
-                relative(&file, root),
-                digest(&bytes, file.ends_with(LOCK_FILE), &salt),
-            ))
-        });
-        let variables = all
-            .plain_variables
-            .difference(&all.secret_variables)
-            .filter_map(|name| {
-                let name = format!("TF_VAR_{name}");
-                let value = digest(analysis.context.env(&name)?.as_bytes(), false, &salt);
-                Some((name, value))
-            });
-        let digests = files.chain(variables);
-        Self {
-            files: digests.collect(),
+    pub(super) fn of(context: &Context, sources: &Sources, salt: String) -> Self {
+        let (root, repository) = (context.stack().root(), repository_of(context));
+        let mut digests = Self {
             salt,
+            files: BTreeMap::new(),
+            repository: None,
+        };
+        for (file, _) in tied_files(context, sources, repository.as_ref()) {
+            digests.files.extend(
+                digests
+                    .of_file(&file, sources)
+                    .map(|it| (relative(&file, root), it)),
+            );
         }
+        let names = sources
+            .plain_variables
+            .difference(&sources.secret_variables);
+        for name in names
+            .map(|name| format!("TF_VAR_{name}"))
+            .filter(|name| !is_secret(context, name))
+        {
+            digests
+                .files
+                .extend(digests.of_variable(context, &name).map(|it| (name, it)));
+        }
+        digests.repository = repository
+            .filter(|_| sources.is_unsure)
+            .map(|it| digests.of_all(&it, sources));
+        digests
     }
 
-    pub(super) fn differences(&self, analysis: &Analysis) -> Vec<String> {
-        let now = Self::of(analysis, self.salt.clone());
-        let names: BTreeSet<&String> = self.files.keys().chain(now.files.keys()).collect();
-        let difference = |name: &String| match (self.files.get(name), now.files.get(name)) {
-            (Some(then), Some(now)) => (then != now).then(|| format!("{name} has changed")),
-            // `init` writes it, so a fresh clone may lack it.
-            _ if Path::new(name).ends_with(LOCK_FILE) => None,
-            (Some(_), None) => Some(format!("{name} is gone")),
-            (None, _) => Some(format!("{name} is new")),
+    /// A plan of the first format lists only a module's or chart's own files, and is held to those.
+    pub(super) fn differences(
+        &self,
+        context: &Context,
+        sources: &Sources,
+        is_first_format: bool,
+    ) -> Vec<String> {
+        let (root, repository) = (context.stack().root(), repository_of(context));
+        let mut lines = BTreeMap::new();
+        for (name, then) in &self.files {
+            let now = match name.starts_with("TF_VAR_") {
+                true => self.of_variable(context, name),
+                false => self.of_file(&root.join(name), sources),
+            };
+            match now {
+                // `init` writes it, so a fresh clone may lack it.
+                None if Path::new(name).ends_with(LOCK_FILE) => None,
+                None => lines.insert(name.clone(), "is gone"),
+                Some(now) => (now != *then)
+                    .then(|| lines.insert(name.clone(), "has changed"))
+                    .flatten(),
+            };
+        }
+        let now = Self::of(context, sources, self.salt.clone());
+        let must_have_been_listed = |(file, is_source): &(PathBuf, bool)| {
+            let is_own = || {
+                sources.files.get(file) == Some(&Use::Code)
+                    || (sources.is_in_own_folder(file)
+                        && sources.files.get(file) != Some(&Use::Read)
+                        && sources::real(file) == *file)
+            };
+            *is_source && !file.ends_with(LOCK_FILE) && (!is_first_format || is_own())
         };
-        names.into_iter().filter_map(difference).collect()
+        let files = tied_files(context, sources, repository.as_ref()).into_iter();
+        let files = files
+            .filter(must_have_been_listed)
+            .map(|(file, _)| relative(&file, root));
+        let variables = now
+            .files
+            .keys()
+            .filter(|name| name.starts_with("TF_VAR_"))
+            .cloned();
+        let new = files
+            .chain(variables)
+            .filter(|name| now.files.contains_key(name) && !self.files.contains_key(name));
+        lines.extend(new.map(|name| (name, "is new")));
+
+        let mut lines: Vec<String> = lines
+            .iter()
+            .map(|(name, what)| format!("{name} {what}"))
+            .collect();
+        let all_now = repository
+            .filter(|_| self.repository.is_some() && lines.is_empty())
+            .map(|it| self.of_all(&it, sources));
+        if all_now.is_some() && all_now != self.repository {
+            lines.push("a file of the repository has changed, and a stage reads a path that is not known before it runs".to_owned());
+        }
+        lines
+    }
+
+    fn of_file(&self, file: &Path, sources: &Sources) -> Option<String> {
+        let bytes = file
+            .is_file()
+            .then(|| compared_part(file, &sources.secret_variables))??;
+        Some(digest(&bytes, file.ends_with(LOCK_FILE), &self.salt))
+    }
+
+    fn of_variable(&self, context: &Context, name: &str) -> Option<String> {
+        Some(digest(context.env(name)?.as_bytes(), false, &self.salt))
+    }
+
+    fn of_all(&self, repository: &WorkTree, sources: &Sources) -> String {
+        let counts = |file: &&PathBuf| {
+            !sources::is_working_file(file) && sources.files.get(*file) != Some(&Use::Input)
+        };
+        let tracked = repository.tracked();
+        let all: String = tracked
+            .iter()
+            .filter(counts)
+            .filter_map(|file| self.of_file(file, sources))
+            .collect();
+        digest(all.as_bytes(), false, &self.salt)
     }
 }
 
-/// What a module's folder gains by being applied differs between clones, so git says what is source.
-fn files(analysis: &Analysis, all: &Sources) -> BTreeSet<PathBuf> {
-    let stack = analysis.context.stack();
-    let mut files = all.files.clone();
-    // What is read from elsewhere, such as a token in the home folder, is each machine's own.
-    let contents = all
-        .contents
-        .iter()
-        .filter(|file| file.starts_with(stack.root()) || all.has_in_a_folder(file));
+fn is_secret(context: &Context, variable: &str) -> bool {
+    let mut names = context
+        .env("STACK_SECRET_ENV")
+        .unwrap_or_default()
+        .split(',');
+    names.any(|name| name.trim() == variable)
+}
+
+fn repository_of(context: &Context) -> Option<WorkTree> {
+    let stack = context.stack();
     let knows_the_stack = |repository: &WorkTree| {
         stack
             .files()
             .first()
             .is_some_and(|file| !repository.ignores(file.path()))
     };
-    let Some(repository) = WorkTree::around(stack.root()).filter(knows_the_stack) else {
-        files.extend(contents.chain(&all.mentioned).cloned());
-        return files;
+    WorkTree::around(stack.root()).filter(knows_the_stack)
+}
+
+/// Each file that a plan is tied to, and whether it is sure to be source, which no run writes.
+/// What a folder gains by being applied differs between clones, so git says what is source.
+fn tied_files(
+    context: &Context,
+    sources: &Sources,
+    repository: Option<&WorkTree>,
+) -> Vec<(PathBuf, bool)> {
+    let tracked: BTreeSet<PathBuf> = repository.iter().flat_map(|it| it.tracked()).collect();
+    let tie = |file: &PathBuf, usage: Use| {
+        // What is read from elsewhere, such as a token in the home folder, is each machine's own.
+        let is_near = file.starts_with(context.stack().root()) || sources.is_in_own_folder(file);
+        match (usage, repository) {
+            (Use::Input, _) => None,
+            (Use::Code, _) => Some(true),
+            _ if tracked.contains(file) || tracked.contains(&sources::real(file)) => Some(true),
+            (Use::Given, _) => {
+                (is_near && repository.is_none_or(|it| !it.ignores(file))).then_some(true)
+            }
+            (Use::Read, None) => is_near.then_some(false),
+            (Use::Named, None) => sources.is_in_own_folder(file).then_some(false),
+            _ => None,
+        }
     };
-    let tracked = repository.tracked().into_iter();
-    files.extend(tracked.filter(|file| all.has_in_a_folder(file) || all.contents.contains(file)));
-    files.extend(contents.filter(|file| !repository.ignores(file)).cloned());
-    files
+    (sources.files.iter())
+        .filter_map(|(file, usage)| Some((file.clone(), tie(file, *usage)?)))
+        .collect()
 }
 
 /// All of a file, except what a tfvars file gives to sensitive variables. `None` if that is nothing.

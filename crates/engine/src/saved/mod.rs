@@ -1,6 +1,7 @@
 //! A plan that is approved now and applied later, perhaps elsewhere. It holds no secret.
 
 mod digests;
+mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
@@ -8,7 +9,8 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use stack_hcl_parse::stack::{Assignments, Context, variable_env_names};
+use stack_hcl_parse::stack::StageAddress;
+use stack_hcl_parse::stack::{Assignments, variable_env_names};
 use stack_hcl_parse::syntax::{Diagnostic, SourceFile};
 use tempfile::NamedTempFile;
 
@@ -16,12 +18,15 @@ use self::digests::Digests;
 use crate::analysis::Analysis;
 use crate::ledger::Records;
 use crate::options::Choice;
+use crate::plan::StageBounds;
 use crate::plan::{Bounds, Goal, Plan, StagePlan};
 use crate::secrets::Secrets;
 use crate::sources;
 
 const KIND: &str = "stack saved plan";
-const FORMAT_VERSION: &str = "1";
+const FORMAT_VERSION: &str = "2";
+/// It has no values, states or pins, its addresses are masked, and it lists fewer files.
+const FIRST_FORMAT: &str = "1";
 
 /// What an approval covers, and what it is tied to. The changes themselves are planned afresh.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,18 +43,20 @@ pub struct SavedPlan {
     /// The names of the others that were given, as `var.NAME` or `TF_VAR_NAME`.
     to_give_again: BTreeSet<String>,
     sources: Digests,
-    pub(crate) bounds: Bounds,
+    bounds: BTreeMap<StageAddress, StageBounds>,
 }
 
 impl SavedPlan {
     pub(crate) fn new(analysis: &Analysis, plan: &Plan, choice: Choice, secrets: &Secrets) -> Self {
         let context = &analysis.context;
-        let variables = plain_variables(context, secrets);
-        let mut to_give_again = given(analysis);
+        let sources = sources::of_stack(analysis);
+        let variables = variables::to_keep(analysis, plan, secrets);
+        let mut to_give_again = variables::given(context, &sources);
         for name in variables.keys() {
             to_give_again.remove(&format!("var.{name}"));
         }
-        let mut bounds = Bounds::default();
+        let salt = uuid::Uuid::new_v4().to_string();
+        let mut bounds = Bounds::new(BTreeMap::new(), &salt, secrets);
         plan.stages.iter().for_each(|stage| bounds.widen(stage));
         Self {
             kind: KIND.to_owned(),
@@ -61,8 +68,16 @@ impl SavedPlan {
             made_at: Timestamp::now(),
             variables,
             to_give_again,
-            sources: Digests::of(analysis, uuid::Uuid::new_v4().to_string()),
-            bounds,
+            sources: Digests::of(context, &sources, salt),
+            bounds: bounds.stages,
+        }
+    }
+
+    pub(crate) fn bounds(&self, secrets: &Secrets) -> Bounds {
+        let bounds = Bounds::new(self.bounds.clone(), &self.sources.salt, secrets);
+        match self.format_version == FIRST_FORMAT {
+            true => bounds.with_masked_addresses(),
+            false => bounds,
         }
     }
 
@@ -82,7 +97,9 @@ impl SavedPlan {
             .as_str()
             .filter(|_| json["kind"] == KIND)
         {
-            Some(FORMAT_VERSION) => serde_json::from_value(json).map_err(|_| not_a_plan()),
+            Some(FORMAT_VERSION | FIRST_FORMAT) => {
+                serde_json::from_value(json).map_err(|_| not_a_plan())
+            }
             Some(version) => Err(Diagnostic::error(format!(
                 "{name} has format version {version}, which this stack cannot read"
             ))
@@ -143,17 +160,20 @@ impl SavedPlan {
 
     /// A line for each source, variable and flag that is not as it was.
     pub(crate) fn differences(&self, analysis: &Analysis, choice: &Choice) -> Vec<String> {
-        let mut differences = self.sources.differences(analysis);
+        let (context, sources) = (&analysis.context, sources::of_stack(analysis));
+        let mut differences =
+            self.sources
+                .differences(context, &sources, self.format_version == FIRST_FORMAT);
         if *choice != Choice::default() && *choice != self.choice {
             differences.push("the selection is not the plan's: leave those flags out".to_owned());
         }
-        let now = plain_variables(&analysis.context, &Secrets::default());
+        let now = variables::unmarked(context);
         let changed = self
             .variables
             .iter()
             .filter(|(name, value)| now.get(*name).is_some_and(|now| now != *value));
         differences.extend(changed.map(|(name, _)| format!("var.{name} has another value")));
-        let given = given(analysis);
+        let given = variables::given(context, &sources);
         let missing = self.to_give_again.difference(&given);
         differences.extend(
             missing.map(|name| format!("{name} is sensitive, so it has to be given again")),
@@ -173,34 +193,6 @@ impl SavedPlan {
             .map(|stage| format!("{} has been applied since the plan was made", stage.address))
             .collect()
     }
-}
-
-/// The stack's variables that were given, and the modules' sensitive ones that the environment sets.
-fn given(analysis: &Analysis) -> BTreeSet<String> {
-    let context = &analysis.context;
-    let of_modules = sources::of_stack(analysis).secret_variables.into_iter();
-    let inherited = of_modules
-        .map(|name| format!("TF_VAR_{name}"))
-        .filter(|name| context.env(name).is_some());
-    context
-        .given_variables()
-        .iter()
-        .map(|name| format!("var.{name}"))
-        .chain(inherited)
-        .collect()
-}
-
-fn plain_variables(context: &Context, secrets: &Secrets) -> BTreeMap<String, serde_json::Value> {
-    (context
-        .variables()
-        .iter()
-        .filter(|(_, value)| !value.has_sensitive()))
-    .filter_map(|(name, value)| Some((name.clone(), value.expose_json()?)))
-    .filter(|(_, json)| {
-        let text = json.to_string();
-        secrets.mask(&text) == text
-    })
-    .collect()
 }
 
 #[cfg(test)]
@@ -223,12 +215,12 @@ mod tests {
 
     #[test]
     fn a_newer_or_torn_file_is_refused() {
-        let newer = SAMPLE.replace("\"format_version\": \"1\"", "\"format_version\": \"2\"");
+        let newer = SAMPLE.replace("\"format_version\": \"1\"", "\"format_version\": \"3\"");
         assert!(
             read(&newer)
                 .unwrap_err()
                 .message()
-                .contains("format version 2")
+                .contains("format version 3")
         );
         assert!(
             read(&SAMPLE[..SAMPLE.len() / 2])

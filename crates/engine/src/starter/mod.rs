@@ -139,7 +139,7 @@ impl Starter {
         let mut found = choose(found, root, &mut leave);
         names::assign(&mut found, root);
         left_out.sort_by(|a, b| a.path.cmp(&b.path));
-        let (text, variables) = text::stack_file(&found, &left_out, &base)?;
+        let (text, variables) = text::stack_file(&found, &left_out, root, &base)?;
         let stage = |found: &Found| StarterStage {
             address: found.address(),
             path: relative(&found.path, &base),

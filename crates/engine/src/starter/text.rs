@@ -30,6 +30,8 @@ const NOTHING_FOUND: &str = r#"# terraform "infra" {
 
 struct Writer<'a> {
     all: &'a [Found],
+    /// The folder that was looked through.
+    root: &'a Path,
     base: &'a Path,
     taken: Taken,
     variables: Vec<(String, &'a Input)>,
@@ -39,10 +41,12 @@ struct Writer<'a> {
 pub(super) fn stack_file(
     found: &[Found],
     left_out: &[LeftOut],
+    root: &Path,
     base: &Path,
 ) -> Result<(String, Vec<String>), Diagnostic> {
     let mut writer = Writer {
         all: found,
+        root,
         base,
         taken: Taken::default(),
         variables: Vec::new(),
@@ -104,7 +108,12 @@ impl<'a> Writer<'a> {
             _ => ("file", "var_files", "inputs"),
         };
         let mut lines = vec![format!("{place} = {}", self.path(&stage.path))];
-        if let Some(workspace) = &stage.module.workspace {
+        if self.passes_through_to(stage) {
+            lines.push(
+                "passthrough = true # its variables, outputs and workspace stay the stack's"
+                    .to_owned(),
+            );
+        } else if let Some(workspace) = &stage.module.workspace {
             lines.push(format!(
                 "workspace = {} # as selected in the folder",
                 quote(workspace)
@@ -167,7 +176,7 @@ impl<'a> Writer<'a> {
                 "{key} = {value} # a template requires it"
             )));
         }
-        if !input.is_required {
+        if !input.is_required || self.passes_through_to(stage) {
             return source.map(|source| comment(&format!("{key} = {source}")));
         }
         // Two stages may mean different things by one name.
@@ -187,6 +196,11 @@ impl<'a> Writer<'a> {
         let line = format!("{key} = var.{name} {}", guess.unwrap_or_default());
         self.variables.push((name, input));
         Some(line)
+    }
+
+    /// So that each command does what it did in that folder before it had a stack file.
+    fn passes_through_to(&self, stage: &Found) -> bool {
+        stage.kind == StageKind::Terraform && stage.path == self.root
     }
 
     fn path(&self, path: &Path) -> String {

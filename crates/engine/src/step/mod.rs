@@ -28,10 +28,11 @@ use self::backstage::Backstage;
 use self::log::Log;
 pub(crate) use self::work_dir::WorkDir;
 use crate::durations::duration_text;
+use crate::environment::EnvChanges;
 use crate::event::{Activity, Event, Frontend, ResourceState};
 use crate::failure::Failure;
 use crate::host::Host;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Record};
 use crate::plan::ChangeAction;
 use crate::process::Command;
 use crate::secrets::Secrets;
@@ -128,6 +129,8 @@ pub(crate) struct Step {
     /// When the time is up, and how long it was.
     deadline: Option<(Instant, Duration)>,
     backstage: Option<Arc<Backstage>>,
+    /// Takes the place of the run's, where the step's `env` unsets something.
+    host: Option<Arc<Host>>,
 }
 
 impl Step {
@@ -144,6 +147,7 @@ impl Step {
             log,
             deadline: None,
             backstage: None,
+            host: None,
         }
     }
 
@@ -156,7 +160,25 @@ impl Step {
     }
 
     pub(crate) fn host(&self) -> &Host {
-        &self.shared.host
+        self.host.as_deref().unwrap_or(&self.shared.host)
+    }
+
+    /// This step, without the inherited variables that `changes` unsets.
+    #[must_use]
+    pub(crate) fn without_unset(mut self, changes: &EnvChanges) -> Self {
+        if changes
+            .unset
+            .iter()
+            .any(|name| self.host().env.contains_key(OsStr::new(name)))
+        {
+            let mut host = self.host().clone();
+            changes
+                .unset
+                .iter()
+                .for_each(|name| drop(host.env.remove(OsStr::new(name))));
+            self.host = Some(Arc::new(host));
+        }
+        self
     }
 
     pub(crate) fn secrets(&self) -> &Secrets {
@@ -186,7 +208,7 @@ impl Step {
     }
 
     pub(crate) fn resource(&self, address: &str, action: ChangeAction, state: ResourceState) {
-        let (step, address) = (self.name().to_owned(), self.secrets().mask(address));
+        let (step, address) = (self.name().to_owned(), self.secrets().mask_in_plan(address));
         self.shared.frontend.event(Event::Resource {
             step,
             address,
@@ -265,21 +287,17 @@ impl Step {
             .map(serde_json::to_value)
             .transpose()
             .map_err(io::Error::other)?;
-        let change = |records: &mut crate::ledger::Records| match value {
-            Some(value) => {
-                records
-                    .entry(stage.clone())
-                    .or_default()
+        let change = |record: &mut Option<Record>| match (value, record) {
+            (Some(value), record) => drop(
+                record
+                    .get_or_insert_default()
                     .memo
-                    .insert(key.to_owned(), value);
-            }
-            None => {
-                if let Some(record) = records.get_mut(stage) {
-                    record.memo.remove(key);
-                }
-            }
+                    .insert(key.to_owned(), value),
+            ),
+            (None, Some(record)) => drop(record.memo.remove(key)),
+            (None, None) => {}
         };
-        self.shared.ledger.update(change).await
+        self.shared.ledger.change(stage, change).await
     }
 
     pub(crate) async fn sleep(&self, duration: Duration) -> Result<(), Failure> {

@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use super::Step;
 use crate::failure::Failure;
 use crate::folders::create_private_dir;
+use crate::process::Command;
 
 /// What makes a version manager's shim start another program, while the shim stays the same.
 const PIN_FILES: [&str; 5] = [
@@ -19,18 +20,13 @@ const PIN_FILES: [&str; 5] = [
 ];
 
 impl Step {
-    /// What `program args` prints.
+    /// What `command`, which starts `program`, prints.
     pub(crate) async fn tool_version(
         &self,
         program: &str,
-        args: &[&str],
+        command: Command,
     ) -> Result<String, Failure> {
         let ask = async {
-            // Terraform would look for a newer release.
-            let command = self
-                .command(program)
-                .args(args)
-                .env("CHECKPOINT_DISABLE", "1");
             let output = command.run().await?;
             if !output.success() {
                 return Err(output.failure(format!("`{program}` does not say its version")));

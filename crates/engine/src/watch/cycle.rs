@@ -71,7 +71,7 @@ async fn reconcile(
     ending.secrets = project.secrets().clone();
     let policy = Policy {
         approve: watch.approve,
-        is_protected: project.analysis()?.context.is_protected(),
+        is_protected: project.analysis()?.protected_environment().is_some(),
     };
     let mut options = watch.options.clone();
     options.within = within.cloned();

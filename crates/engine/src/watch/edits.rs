@@ -13,9 +13,11 @@ use stack_hcl_parse::stack::{BlockAddress, StageAddress};
 use super::{Ending, Watch};
 use crate::analysis::Analysis;
 use crate::event::Question;
+use crate::fetch::WorkTree;
 use crate::paths::relative;
 use crate::since::{self, Texts};
 use crate::sources;
+use crate::sources::Use;
 use stack_hcl_parse::terraform::LOCK_FILE;
 
 pub(super) struct Edit {
@@ -184,15 +186,20 @@ impl Source {
             .collect();
         if let Some((analysis, _)) = &stack {
             let all = sources::of_stack(analysis);
-            source.outputs = all.never_read();
-            source.folders = &all.folders_and_subfolders() | &all.calls.folders;
-            files.extend(all.pickable());
-            files.extend(all.calls.files);
+            source.folders = all.folders().map(Path::to_owned).collect();
+            // A file that is only nearby may be a log, whose every line would start a cycle.
+            for (file, usage) in all.files.iter().filter(|(_, usage)| **usage > Use::Nearby) {
+                source
+                    .outputs
+                    .extend((*usage < Use::Read).then(|| file.clone()));
+                files.insert(file.clone());
+            }
+            let repository = all.is_unsure.then(|| WorkTree::around(root)).flatten();
             files.extend(
-                all.files
-                    .into_iter()
-                    .chain(all.contents)
-                    .chain(all.mentioned),
+                repository
+                    .iter()
+                    .flat_map(WorkTree::tracked)
+                    .filter(|it| !sources::is_working_file(it)),
             );
         } else {
             // There is no telling what a broken stack is made of, or what would mend it.

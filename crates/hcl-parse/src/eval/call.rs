@@ -15,9 +15,18 @@ impl Evaluator<'_> {
             "try" if is_core(call) => self.first_success(call, node),
             "convert" if is_core(call) => self.convert(call, node),
             "can" if is_core(call) => self.succeeds(call, node),
+            name if self.scope.tools_dir().is_some()
+                && functions::find(name).filter(|_| is_core(call)).is_none() =>
+            {
+                self.evaluate_all(call.args.iter())
+                    .map(|_| Value::unknown())
+            }
             _ => {
                 let function = self.function(call);
                 let arguments = self.evaluate_all(call.args.iter());
+                if let Ok(arguments) = &arguments {
+                    self.note_unknown_path(call, arguments);
+                }
                 self.apply(function?, arguments?, call, node)
             }
         }
@@ -212,7 +221,17 @@ impl Evaluator<'_> {
         for argument in call.args.iter() {
             match self.tentatively(|this| this.evaluate(argument)) {
                 Ok(value) if cannot_fail_later(argument, &value) => return Ok(value),
-                Ok(value) => return Ok(Value::unknown().sensitive_if(value.has_sensitive())),
+                Ok(value) => {
+                    for fallback in call
+                        .args
+                        .iter()
+                        .skip_while(|it| !std::ptr::eq(*it, argument))
+                        .skip(1)
+                    {
+                        self.note_skipped(self.span(fallback).text());
+                    }
+                    return Ok(Value::unknown().sensitive_if(value.has_sensitive()));
+                }
                 Err(problems) if problems.iter().all(|it| it.catchable) => {
                     failures.extend(problems)
                 }

@@ -24,7 +24,7 @@ pub(super) fn evaluate_counting(
 ) -> (Result<Value, Diagnostics>, usize) {
     let mut evaluator = Evaluator {
         scope,
-        dir: expr.file().dir(),
+        dir: scope.tools_dir().unwrap_or(expr.file().dir()),
         file: Arc::clone(expr.file()),
         bindings: Vec::new(),
         template_depth: 0,

@@ -101,6 +101,11 @@ impl Evaluator<'_> {
             this.admit_bytes(gathered.bytes, node)
         })?;
         gathered.taint.absorb(&collection);
+        if gathered.taint.unknown {
+            for part in expression.key_expr.iter().chain([&expression.value_expr]) {
+                self.note_skipped(self.span(part).text());
+            }
+        }
         Ok(gathered.into_value(expression))
     }
 

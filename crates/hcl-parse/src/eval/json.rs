@@ -2,6 +2,7 @@
 
 use serde_json::Value as Json;
 
+use super::functions::{Fault, json_reader};
 use super::{Number, Type, Value, View};
 
 impl Value {
@@ -10,9 +11,9 @@ impl Value {
         match json {
             Json::Null => Value::null(),
             Json::Bool(truth) => Value::bool(*truth),
-            // Every 64-bit number is in range.
+            // One that is out of range keeps its digits, as text.
             Json::Number(number) => Number::parse(&number.to_string())
-                .map_or_else(|_| Value::null_of(Type::Number), Value::number),
+                .map_or_else(|_| Value::string(number.to_string()), Value::number),
             Json::String(text) => Value::string(text),
             Json::Array(items) => Value::tuple(items.iter().map(Self::from_json).collect()),
             Json::Object(items) => {
@@ -24,6 +25,20 @@ impl Value {
         }
     }
 
+    /// As `jsondecode`. `None` if the text is not JSON; an error names the limit that it is past.
+    #[doc(hidden)]
+    pub fn from_json_text(text: &str) -> Result<Option<Value>, String> {
+        match json_reader::read(text) {
+            Ok(value) => Ok(Some(value)),
+            Err(Fault::New {
+                problem,
+                is_limit: true,
+                ..
+            }) => Err(problem),
+            Err(_) => Ok(None),
+        }
+    }
+
     /// A value and its type as `terraform output -json` gives them. A type that does not fit is
     /// left out.
     pub fn from_typed_json(json: &Json, cty_type: &Json) -> Value {
@@ -31,8 +46,7 @@ impl Value {
         value.convert(&Type::from_json(cty_type)).unwrap_or(value)
     }
 
-    /// The content, sensitive or not, or `None` if any part is unknown. Numbers beyond 64 bits are
-    /// rounded; [`Value::expose_json_text`] keeps them.
+    /// The content, sensitive or not, or `None` if any part is unknown.
     pub fn expose_json(&self) -> Option<Json> {
         Some(match self.expose() {
             View::Unknown => return None,

@@ -18,6 +18,7 @@ mod set_order;
 mod template;
 mod types;
 mod unify;
+mod unknown_files;
 mod value;
 mod yaml;
 
@@ -29,6 +30,9 @@ pub(crate) use references::template_references;
 pub use references::{Step, Traversal, references};
 pub use render::{object_key, quote};
 pub use types::Type;
+pub(crate) use unknown_files::ANY_FILE;
+#[doc(hidden)]
+pub use unknown_files::may_read_files;
 pub use value::{Value, View};
 pub use yaml::yaml_decode;
 
@@ -43,8 +47,20 @@ pub trait Scope {
     /// A variable of the process's environment, for `env()`.
     fn env(&self, name: &str) -> Option<String>;
 
-    /// Told of each path that a file function looks at.
+    /// Told of each path that a file function looks at. Where that is a choice of files, or is not
+    /// known yet, the path ends in a glob: `/**` may be any file.
     fn note_file(&self, _path: &std::path::Path) {}
+
+    /// Told of each template that is not wholly known, with NUL for each part that is not.
+    #[doc(hidden)]
+    fn note_partial_text(&self, _text: &str) {}
+
+    /// For another tool's expressions: the folder in which that tool runs. Paths then start there,
+    /// and a function that only that tool has gives an unknown value.
+    #[doc(hidden)]
+    fn tools_dir(&self) -> Option<&std::path::Path> {
+        None
+    }
 
     /// Whether `env()` is allowed. Where it is not, a call is an error and never gives its default.
     fn has_env(&self) -> bool {

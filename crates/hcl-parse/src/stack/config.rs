@@ -86,7 +86,7 @@ impl Entries {
     }
 }
 
-/// Variables added to a tool's environment. Unknown as a whole if any name or value is.
+/// Variables added to a tool's environment, without those that are null. Unknown as a whole if any name or value is.
 pub type EnvSetting = Setting<BTreeMap<String, String>>;
 
 /// A program and its arguments; never empty.

@@ -154,7 +154,7 @@ impl Context {
         self.protected
     }
 
-    /// For an implicit stack, only those that were given.
+    /// Of those that only a `passthrough` stage's module declares, just the ones that were given.
     pub fn variables(&self) -> &BTreeMap<String, Value> {
         &self.variables
     }
@@ -162,6 +162,15 @@ impl Context {
     /// The variables whose values come from outside the stack file.
     pub fn given_variables(&self) -> &BTreeSet<String> {
         &self.given
+    }
+
+    /// The same context with a variable marked sensitive, for finding out where its value goes.
+    #[doc(hidden)]
+    pub fn with_sensitive(&self, name: &str) -> Self {
+        let mut marked = self.clone();
+        let variable = marked.variables.entry(name.to_owned());
+        variable.and_modify(|value| *value = value.clone().sensitive());
+        marked
     }
 
     /// A variable of the process's environment.

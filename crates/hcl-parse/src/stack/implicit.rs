@@ -3,42 +3,20 @@
 use std::path::Path;
 
 use super::decode::Decoder;
-use super::load::STACK_FILE;
-use super::model::Variable;
-use super::{Stack, module_folder, paths};
+use super::{STACK_FILE, Stack, paths};
 use crate::syntax::{Diagnostic, Diagnostics, SourceFile};
-use crate::terraform::ModuleTree;
 
-const TEXT: &str = "terraform \"main\" {\n  source = \".\"\n}\n";
+const TEXT: &str = "terraform \"main\" {\n  source = \".\"\n  passthrough = true\n}\n";
 
 /// `above` is the nearest stack file in a parent folder.
 pub(super) fn load(dir: &Path, above: Option<&Path>) -> (Option<Stack>, Diagnostics) {
     let mut decoder = Decoder::new(dir);
-    if let Err(problem) = decoder.file(&SourceFile::new(
-        dir.join(STACK_FILE),
-        "(implicit stack)",
-        TEXT,
-    )) {
+    let file = SourceFile::new(dir.join(STACK_FILE), "(implicit stack)", TEXT);
+    if let Err(problem) = decoder.file(&file) {
         return (None, problem.into());
     }
     let (mut stack, mut problems) = decoder.finish();
-    let module = ModuleTree::read(dir, module_folder::likely_engine(dir), None, dir);
     stack.implicit = true;
-    stack.incomplete = !module.is_root_complete();
-    for declared in module.root_variables() {
-        let variable = Variable {
-            span: declared.span.clone(),
-            constraint: declared.constraint.clone(),
-            parses_text: declared.typed && Variable::is_complex(&declared.constraint),
-            default: None,
-            description: None,
-            sensitive: declared.sensitive || declared.ephemeral,
-            nullable: true,
-            validations: Vec::new(),
-            references: Vec::new(),
-        };
-        stack.variables.insert(declared.name.clone(), variable);
-    }
     problems.extend(above.and_then(|above| part_of_another(dir, above)));
     (Some(stack), problems)
 }

@@ -16,6 +16,7 @@ mod load;
 mod model;
 mod module_folder;
 mod order;
+mod passthrough;
 mod paths;
 mod schema;
 mod variables;

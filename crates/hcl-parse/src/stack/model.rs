@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::body::Body;
+use super::passthrough::Passthrough;
 use super::{BlockAddress, Environment, GateDeclaration, StageAddress};
 use crate::eval::{Constraint, Type};
 use crate::syntax::{Diagnostic, Expr, Span};
@@ -15,7 +16,10 @@ use crate::terraform::Engine;
 pub struct Stack {
     pub(super) root: PathBuf,
     pub(super) name: String,
+    /// The name is written in the file, and is not just the folder's.
+    pub(super) is_named: bool,
     pub(super) implicit: bool,
+    pub(super) passthrough: Option<Passthrough>,
     pub(super) files: Vec<Arc<crate::syntax::SourceFile>>,
     pub(super) engine: Option<Engine>,
     pub(super) ledger: Option<(String, Span)>,
@@ -57,6 +61,26 @@ impl Stack {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The name, if it is the same in every clone.
+    #[doc(hidden)]
+    pub fn declared_name(&self) -> Option<&str> {
+        self.is_named.then_some(&self.name)
+    }
+
+    /// Whether `-e` takes that name.
+    #[doc(hidden)]
+    pub fn takes_environment(&self, name: &str) -> bool {
+        super::environment::choose(&self.environments, Some(name)).is_ok()
+    }
+
+    /// Whether the block has `passthrough = true`, as the one stage of a folder with no stack file has.
+    #[doc(hidden)]
+    pub fn passes_through_to(&self, block: &BlockAddress) -> bool {
+        self.passthrough
+            .as_ref()
+            .is_some_and(|it| it.stage == *block)
     }
 
     /// Whether this is a folder of Terraform files with no stack file.

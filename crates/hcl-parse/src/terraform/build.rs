@@ -35,6 +35,20 @@ impl ModuleTree {
         Self::read_resolved(resolved(dir), engine, data_dir, resolved(names_from))
     }
 
+    /// A jobspec in HCL, as a module in the file's folder. `None` if it cannot be parsed.
+    #[doc(hidden)]
+    pub fn of_jobspec(file: &Arc<SourceFile>) -> Option<Self> {
+        let (dir, folder) = (file.dir().to_owned(), Folder::of_jobspec(file)?);
+        let loaded = HashMap::from([(dir.clone(), (Arc::new(folder), Arc::default()))]);
+        Some(Self::build(
+            dir.clone(),
+            Engine::Terraform,
+            Manifest::default(),
+            dir,
+            loaded,
+        ))
+    }
+
     /// As [`read`](Self::read), where `dir` and `names_from` are absolute and hold no links.
     pub(crate) fn read_resolved(
         dir: PathBuf,
@@ -42,14 +56,29 @@ impl ModuleTree {
         data_dir: Option<&Path>,
         names_from: PathBuf,
     ) -> Self {
+        let manifest = data_dir.map(|data| Manifest::read(&dir, data));
+        Self::build(
+            dir,
+            engine,
+            manifest.unwrap_or_default(),
+            names_from,
+            HashMap::new(),
+        )
+    }
+
+    fn build(
+        dir: PathBuf,
+        engine: Engine,
+        manifest: Manifest,
+        names_from: PathBuf,
+        loaded: HashMap<PathBuf, Loaded>,
+    ) -> Self {
         let mut builder = Builder {
             tree: Self::empty(),
             engine,
-            manifest: data_dir
-                .map(|data| Manifest::read(&dir, data))
-                .unwrap_or_default(),
+            manifest,
             names_from,
-            loaded: HashMap::new(),
+            loaded,
         };
         builder.add_root(dir);
         // Each call appends its module, so this visits the whole tree without recursion.

@@ -96,6 +96,33 @@ impl Folder {
         Ok(folder)
     }
 
+    /// A Nomad jobspec, which has variables and locals as a module has. Its job stands as a resource.
+    pub fn of_jobspec(file: &Arc<SourceFile>) -> Option<Self> {
+        let mut folder = Self::default();
+        for mut block in Body::from_native(file, parse_body(file).ok()?).blocks {
+            if block.kind == "job" {
+                block
+                    .labels
+                    .insert(0, std::mem::replace(&mut block.kind, "resource".into()));
+            }
+            for mut short in block
+                .body
+                .attributes
+                .extract_if(.., |_| block.kind == "variables")
+            {
+                let name = Name::Variable(std::mem::replace(&mut short.name, "default".into()));
+                let span = short.name_span.clone();
+                let body = Body {
+                    attributes: vec![short],
+                    blocks: Vec::new(),
+                };
+                folder.declare(name, span.clone(), span, body);
+            }
+            folder.add(block);
+        }
+        Some(folder)
+    }
+
     pub fn position(&self, name: &Name) -> Option<usize> {
         self.index.get(name).copied()
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::body::{Attribute, Block, Body};
 use super::folder::Name;
 use super::{InstanceAddress, ModuleId, ModuleTree};
+use super::{NodeId, NodeSet};
 use crate::eval::{Constraint, Value, View, evaluate_constant};
 use crate::syntax::Span;
 use crate::terraform::Engine;
@@ -53,6 +54,9 @@ pub struct ModuleBackend {
     pub text: String,
     /// The arguments that are constants. Those of nested blocks are named `block.argument`.
     pub literal: BTreeMap<String, Value>,
+    /// Whether it has other arguments too.
+    #[doc(hidden)]
+    pub is_computed: bool,
 }
 
 /// A `moved` block. Its addresses are relative to `module`.
@@ -140,10 +144,36 @@ impl ModuleTree {
             .any(|removed| removed.contains(&address))
     }
 
-    pub fn backend(&self) -> Option<ModuleBackend> {
+    fn backend_block(&self) -> Option<&Block> {
         let settings = &self.contents(ModuleId::ROOT).folder.settings;
         let mut blocks = settings.iter().flat_map(|settings| &settings.body.blocks);
-        let block = blocks.rfind(|block| matches!(block.kind.as_str(), "backend" | "cloud"))?;
+        blocks.rfind(|block| matches!(block.kind.as_str(), "backend" | "cloud"))
+    }
+
+    /// The variables and locals that the backend is made from, as OpenTofu allows.
+    #[doc(hidden)]
+    pub fn backend_reads(&self) -> NodeSet {
+        let attributes = self
+            .backend_block()
+            .map(|block| block.body.all_attributes());
+        let references = attributes
+            .into_iter()
+            .flatten()
+            .flat_map(|it| &it.references);
+        self.upstream(references.filter_map(|it| Some(self.resolve(ModuleId::ROOT, it)?.0)))
+    }
+
+    /// Whether the node is a variable, of any module, that is marked `sensitive` or `ephemeral`.
+    #[doc(hidden)]
+    pub fn is_secret_variable(&self, id: NodeId) -> bool {
+        self.declaration(id).is_some_and(|block| {
+            matches!(block.name, Name::Variable(_))
+                && (is_set(&block.body, "sensitive") || is_set(&block.body, "ephemeral"))
+        })
+    }
+
+    pub fn backend(&self) -> Option<ModuleBackend> {
+        let block = self.backend_block()?;
         let mut literal = constants(&block.body, "");
         for nested in &block.body.blocks {
             literal.extend(constants(&nested.body, &format!("{}.", nested.kind)));
@@ -153,6 +183,7 @@ impl ModuleTree {
             is_empty: block.body.attributes.is_empty() && block.body.blocks.is_empty(),
             span: block.header.clone(),
             text: block.span.text().to_owned(),
+            is_computed: literal.len() < block.body.all_attributes().len(),
             literal,
         })
     }

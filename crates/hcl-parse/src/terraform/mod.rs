@@ -17,6 +17,7 @@ mod providers;
 mod scratch;
 mod tree;
 mod uses;
+mod values;
 
 pub use address::{AddressError, InstanceAddress, InstanceKey, Mode, ModuleStep, ResourceStep};
 pub use engine::Engine;
@@ -27,6 +28,8 @@ pub use node::{Edge, Module, ModuleId, Node, NodeId, NodeKind, NodeSet, Role};
 pub use paths::FileName;
 pub use scratch::scratch_root;
 pub use tree::ModuleTree;
+#[doc(hidden)]
+pub use values::{ModuleValues, Reads};
 
 #[cfg(test)]
 mod tests;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::folder::{Declaration, Folder, Name};
 use super::interface::Interface;
+use super::manifest::Manifest;
 use super::providers::{Configurations, Requirements};
 use super::{
     Edge, InstanceAddress, Module, ModuleId, ModuleStep, Node, NodeId, NodeKind, NodeSet,
@@ -343,6 +344,19 @@ impl ModuleTree {
             found.extend(block.map(|(id, _)| id).or(unread));
         }
         found
+    }
+
+    /// The local `source` of each module call, as a path in which links are not resolved.
+    #[doc(hidden)]
+    pub fn local_sources(&self) -> impl Iterator<Item = PathBuf> {
+        self.modules.iter().filter_map(|module| {
+            let source = self
+                .declaration(module.call?)?
+                .body
+                .attribute("source")?
+                .string();
+            Manifest::default().locate(&module.path, &self.module(module.parent?).dir, source)
+        })
     }
 
     /// Every configuration file of the tree, sorted.

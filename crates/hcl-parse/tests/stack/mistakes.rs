@@ -96,7 +96,7 @@ terraform "t" { source = "git::https://example.com/r.git//../x" }
 task "shell" { command = "echo hi" }
 task "leaky" {
   command = ["echo", var.secret]
-  env     = { A = null }
+  env     = { A = [] }
 }
 tunnel "t" {
   target      = "vault-0"

@@ -16,7 +16,7 @@ impl Markup<'_> {
     /// Safe between tags and in a quoted attribute, and in a CI log.
     pub fn text(&self, text: &str) -> String {
         let mut safe = String::with_capacity(text.len());
-        for c in inert::line(&self.0.mask(text)).chars() {
+        for c in inert::line(&self.0.mask_in_plan(text)).chars() {
             if matches!(c, '&' | '<' | '>' | '"' | '\'' | '#') {
                 let _ = write!(safe, "&#{};", u32::from(c));
             } else {

@@ -7,7 +7,9 @@ use stack_hcl_parse::syntax::Diagnostic;
 use super::changes::FieldsByObject;
 use super::chart::Chart;
 use super::history::{Condition, History};
+use super::integers;
 use super::manifest::{Manifest, Object};
+use super::ownership;
 use super::render::Renderer;
 use super::site::Site;
 use super::values::{self, ValuesFiles};
@@ -101,7 +103,7 @@ async fn install(
     }
     let mut sensitive = Vec::new();
     values::sensitive_pointers(&helm.config.values.value, "", &mut sensitive);
-    sensitive.retain(|pointer| !helm.step.secrets().appears_in(pointer));
+    sensitive.retain(|pointer| !helm.step.secrets().plainly_in(pointer));
     let done = Memo {
         revision: None,
         sensitive,
@@ -131,8 +133,9 @@ async fn install(
             change.action == ChangeAction::Update && change.address == object.address()
         })
     };
-    let now = site.store().read().await?.map(|history| history.latest);
-    let now = now.ok_or_else(|| {
+    let now = site.store().read().await?;
+    ownership::note(helm, site, now.as_ref()).await;
+    let now = now.map(|history| history.latest).ok_or_else(|| {
         Diagnostic::error(format!(
             "Helm reported success, but there is no release {}",
             site.release
@@ -209,8 +212,14 @@ async fn call_helm(
     arguments.extend([
         timeout_flag(helm),
         format!("--labels={DIGEST_LABEL}={}", chart.digest),
+        format!(
+            "--labels={}={}",
+            integers::LABEL,
+            integers::label_for(history)
+        ),
     ]);
 
+    arguments.extend(ownership::labels(helm).map(|label| format!("--labels={label}")));
     let verb = if history.is_some_and(|history| history.ever_deployed) {
         "upgrade"
     } else {

@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
+use stack_hcl_parse::eval::Value;
 
 use super::live::Live;
 use super::manifest::{DEFINITION, Manifest, Object};
 use super::shown::{self, Witnesses};
+use crate::plan::PlannedValue;
 use crate::plan::{Change, ChangeAction, FieldChange, FieldValue, diff};
 use crate::secrets::Secrets;
 
@@ -17,6 +19,7 @@ pub(super) struct Comparison<'a> {
     pub new: &'a Manifest,
     /// Other renderings of `new`; see [`Witnesses`].
     pub unsettled: &'a [Manifest],
+    /// Rendered with other secrets; empty if the chart refuses those. `None` if no value is secret.
     pub secret: Option<&'a Manifest>,
     pub secrets: &'a Secrets,
 }
@@ -37,35 +40,84 @@ impl<'a> Comparison<'a> {
         by_address.or_else(by_position).map(|twin| &twin.body)
     }
 
+    /// `object` with other secrets. One that is missing there may be made of them in any field.
+    fn secret_twin(&self, object: &Object) -> Option<&'a Json> {
+        Some(self.twin(object, self.secret?).unwrap_or(&Json::Null))
+    }
+
+    /// What to say if some of `changes` are hidden only because nothing shows which fields are secret.
+    pub(super) fn note_on_hiding(&self, changes: &[Change]) -> Option<String> {
+        let untraced = self
+            .new
+            .all()
+            .filter(|object| self.secret_twin(object).is_some_and(Json::is_null));
+        let mut names: Vec<String> = untraced.map(Object::address).collect();
+        names.retain(|name| changes.iter().any(|change| change.address == *name));
+        (!names.is_empty()).then(|| format!(
+            "all of {} is hidden: the chart does not render it with stand-ins for the sensitive values, so any field may hold one",
+            super::plan::abridged(&names)
+        ))
+    }
+
     /// `old` is the object as it was last applied.
     pub(super) fn fields(&self, old: Option<&Object>, new: &Object) -> Vec<FieldChange> {
+        let (before, after) = self.sides(old, new);
+        let mut fields = diff(before.as_ref(), Some(&after));
+        fields.retain(|field| old.is_some() || field.path != "apiVersion");
+        fields
+    }
+
+    /// What an approval of `changes` covers. `old` is the release as it was last applied.
+    pub(super) fn values(
+        &self,
+        changes: &[Change],
+        old: &Manifest,
+    ) -> BTreeMap<String, PlannedValue> {
+        let changed: BTreeSet<&str> = changes.iter().map(|it| it.address.as_str()).collect();
+        let value = |new: &Object| {
+            let (before, after) =
+                self.sides(new.among(&old.objects).or(new.among(&old.hooks)), new);
+            (new.address(), PlannedValue::new(before, after))
+        };
+        self.new
+            .all()
+            .filter(|it| changed.contains(it.address().as_str()))
+            .map(value)
+            .collect()
+    }
+
+    fn sides(&self, old: Option<&Object>, new: &Object) -> (Option<Value>, Value) {
         let witnesses = Witnesses {
             unsettled: self
                 .unsettled
                 .iter()
                 .filter_map(|other| self.twin(new, other))
                 .collect(),
-            secret: self.secret.and_then(|other| self.twin(new, other)),
+            secret: self.secret_twin(new),
         };
         let before =
             old.map(|old| shown::object(old, &old.body, &Witnesses::default(), self.secrets));
-        let after = shown::object(new, &new.body, &witnesses, self.secrets);
-        let mut fields = diff(before.as_ref(), Some(&after));
-        fields.retain(|field| old.is_some() || field.path != "apiVersion");
-        fields
+        (
+            before,
+            shown::object(new, &new.body, &witnesses, self.secrets),
+        )
     }
 
     /// What applying `object` changes in the cluster. A field that is secret or unsettled in the
     /// chart is so here too.
     fn live_fields(&self, object: &Object, found: &Json, wanted: &Json) -> Vec<FieldChange> {
         let own = object.among(&self.new.objects);
-        let as_in = |other: &'a Manifest| {
+        let as_in = |twin: &Json| {
             let mut altered = wanted.clone();
-            alter_where_different(&mut altered, &own?.body, self.twin(own?, other)?);
+            alter_where_different(&mut altered, &own?.body, twin);
             Some(altered)
         };
-        let unsettled: Vec<_> = self.unsettled.iter().filter_map(as_in).collect();
-        let secret = self.secret.and_then(as_in);
+        let twins = self
+            .unsettled
+            .iter()
+            .filter_map(|other| self.twin(own?, other));
+        let unsettled: Vec<_> = twins.filter_map(as_in).collect();
+        let secret = own.and_then(|own| as_in(self.secret_twin(own)?));
         let witnesses = Witnesses {
             unsettled: unsettled.iter().collect(),
             secret: secret.as_ref(),
@@ -151,10 +203,10 @@ impl<'a> Comparison<'a> {
             let secret = fields.filter(|field| field.after == Some(FieldValue::Sensitive));
             let paths = secret
                 .map(|field| field.path)
-                .filter(|path| !self.secrets.appears_in(path));
+                .filter(|path| !self.secrets.plainly_in(path));
             (object.address(), paths.collect::<BTreeSet<_>>())
         });
-        each.filter(|(address, paths)| !paths.is_empty() && !self.secrets.appears_in(address))
+        each.filter(|(address, paths)| !paths.is_empty() && !self.secrets.plainly_in(address))
             .collect()
     }
 

@@ -35,15 +35,15 @@ impl Storage {
         }
     }
 
+    pub(super) fn resource(self) -> &'static str {
+        match self {
+            Self::Secrets => "secrets",
+            Self::ConfigMaps => "configmaps",
+        }
+    }
+
     fn collection(self, namespace: &str) -> Collection {
-        Collection::core(
-            if self == Self::Secrets {
-                "secrets"
-            } else {
-                "configmaps"
-            },
-            namespace,
-        )
+        Collection::core(self.resource(), namespace)
     }
 
     fn decode(self, stored: &str) -> Option<Json> {

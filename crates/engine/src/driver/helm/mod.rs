@@ -10,8 +10,10 @@ mod chart;
 mod cli;
 mod drift;
 mod history;
+mod integers;
 mod live;
 mod manifest;
+mod ownership;
 mod partial;
 mod plan;
 mod render;
@@ -23,6 +25,7 @@ mod values;
 mod variation;
 mod yaml;
 
+use std::sync::Mutex;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
@@ -32,11 +35,15 @@ use stack_hcl_parse::syntax::Diagnostic;
 
 use self::history::{Condition, History};
 use self::site::{NAMESPACE, RELEASE, Site};
+use super::Occupant;
 use super::{Applied, Basis, Driver, Observed, Planned, Situation};
 use crate::failure::{Failure, FailureKind};
 use crate::ledger::Record;
 use crate::plan::{Change, Findings, Goal, StageAction, StagePlan};
 use crate::step::Step;
+use crate::sync::locked;
+
+pub(crate) use self::chart::dependencies::local_dependencies;
 
 const MEMO: &str = "helm";
 
@@ -47,6 +54,7 @@ pub(crate) struct Helm {
     situation: Situation,
     /// The revision that the plan found to be as it should be.
     in_sync: OnceLock<drift::Mark>,
+    occupant: Mutex<Option<Occupant>>,
 }
 
 pub(crate) struct Ticket {
@@ -87,6 +95,7 @@ impl Helm {
             config: config.clone(),
             situation,
             in_sync: OnceLock::new(),
+            occupant: Mutex::default(),
         }
     }
 
@@ -152,9 +161,14 @@ impl Helm {
         else {
             return Ok(None);
         };
-        Site::connect(&self.step, cluster, env, (release, namespace))
-            .await
-            .map(Some)
+        let mut site = Site::connect(&self.step, cluster, env, (release, namespace)).await?;
+        let host = self
+            .common
+            .arguments
+            .get("cluster")
+            .and_then(|it| it.get("host"));
+        site.has_secret_address = host.is_some_and(|host| host.is_sensitive());
+        Ok(Some(site))
     }
 
     fn value(&self) -> Value {
@@ -214,6 +228,7 @@ impl Helm {
             return Ok(None);
         };
         let history = site.store().read().await?;
+        ownership::note(self, &site, history.as_ref()).await;
         Ok(Some((site, history)))
     }
 
@@ -275,6 +290,10 @@ impl Driver for Helm {
         applied: Option<&Record>,
     ) -> Result<Findings, Failure> {
         drift::find(self, applied.is_some()).await
+    }
+
+    fn occupant(&self) -> Option<Occupant> {
+        locked(&self.occupant).clone()
     }
 
     fn keepsakes(&self) -> Vec<(&'static str, Option<serde_json::Value>)> {

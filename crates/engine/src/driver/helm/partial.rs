@@ -135,6 +135,7 @@ pub(super) async fn plan(
         plan::hide_old_secrets(helm, history);
         old = Manifest::of_release(&history.baseline().release, namespace);
     }
+    let is_blind = site.is_none() && (chart.mentions("Capabilities") || chart.mentions("lookup"));
     if let Some(site) = site {
         for manifest in [&mut old, &mut renderings.first]
             .into_iter()
@@ -142,9 +143,9 @@ pub(super) async fn plan(
         {
             manifest.locate(&site.api, &[]).await?;
         }
-    } else if chart.mentions("Capabilities") || chart.mentions("lookup") {
+    } else if is_blind {
         plan.notes
-            .push("the chart asks about the cluster, and was rendered without one".to_owned());
+            .push("the chart asks about the cluster, and was rendered without one, so any value may yet differ".to_owned());
     }
 
     let Renderings {
@@ -178,6 +179,14 @@ pub(super) async fn plan(
             None => Some(comparison.create(object)),
         });
     }
+    plan.notes.extend(comparison.note_on_hiding(&plan.changes));
+    let values = comparison
+        .values(&plan.changes, &old)
+        .into_iter()
+        .filter(|_| !is_blind);
+    plan.terms.values = values
+        .map(|(address, value)| (address, value.partial()))
+        .collect();
     changes::hide_old_fields(&mut plan.changes, &helm.memo().secret_fields);
     if !is_new && !plan.changes.is_empty() {
         plan.action = StageAction::Update;
@@ -202,11 +211,7 @@ enum StandIn {
 
 impl Renderings {
     async fn make(renderer: &Renderer<'_>, values: &Value) -> Result<Option<Self>, Failure> {
-        let looks_up = renderer.site.is_some() && renderer.chart.mentions("lookup");
-        let flags: Vec<_> = ["--skip-schema-validation"]
-            .into_iter()
-            .chain(looks_up.then_some("--dry-run=server"))
-            .collect();
+        let flags = [vec!["--skip-schema-validation"], renderer.lookup_flags()].concat();
         // An unknown of no known type is tried as text, then as a map.
         for guess in [Type::String, Type::map(Type::String)] {
             let with = |which| {
@@ -216,6 +221,7 @@ impl Renderings {
                     ty => stand_in(&ty, which),
                 })
             };
+            renderer.choose_integers(&with(StandIn::First)).await?;
             let Some(first) = renderer.try_template(&with(StandIn::First), &flags).await? else {
                 continue;
             };
@@ -234,9 +240,13 @@ impl Renderings {
             }
             let secret = match values.has_sensitive() {
                 true => {
-                    renderer
-                        .try_template(&values::with_other_secrets(&with(StandIn::First)), &flags)
-                        .await?
+                    let others = values::with_other_secrets(&with(StandIn::First));
+                    Some(
+                        renderer
+                            .try_template(&others, &flags)
+                            .await?
+                            .unwrap_or_default(),
+                    )
                 }
                 false => None,
             };

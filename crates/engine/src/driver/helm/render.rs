@@ -40,7 +40,7 @@ impl Renderer<'_> {
         let command = command
             .args(arguments)
             .arg(format!("--namespace={}", self.namespace));
-        let command = self.files.pass(command, values, &self.helm.step);
+        let command = self.files.pass(command, values);
         command
             .args(["--", self.release])
             .arg(&self.chart.path)
@@ -71,7 +71,7 @@ impl Renderer<'_> {
             .history
             .is_some_and(|history| history.latest.condition() == Condition::Pending)
         {
-            let output = self.dry_run(values).run().await?;
+            let output = self.dry_run(values, &[]).run().await?;
             if output.success() {
                 let release =
                     release_in(&output).ok_or_else(|| output.failure("Helm printed no release"))?;
@@ -102,10 +102,11 @@ impl Renderer<'_> {
         first: &Rendering,
         values: &Value,
     ) -> Result<Option<Manifest>, Failure> {
+        const FLAGS: &[&str] = &["--skip-schema-validation"];
         if first.release.is_none() {
-            return self.try_template(values, &[]).await;
+            return self.try_template(values, FLAGS).await;
         }
-        let output = self.dry_run(values).secret_output().run().await?;
+        let output = self.dry_run(values, FLAGS).secret_output().run().await?;
         Ok(release_in(&output).map(|release| Manifest::of_release(&release, self.namespace)))
     }
 
@@ -114,6 +115,15 @@ impl Renderer<'_> {
         values: &Value,
         flags: &[&str],
     ) -> Result<Option<Manifest>, Failure> {
+        let printed = self.try_template_text(values, flags).await?;
+        Ok(printed.map(|text| Manifest::parse(&text, self.namespace)))
+    }
+
+    pub(super) async fn try_template_text(
+        &self,
+        values: &Value,
+        flags: &[&str],
+    ) -> Result<Option<String>, Failure> {
         let output = self
             .template(values, flags)
             .await?
@@ -121,7 +131,22 @@ impl Renderer<'_> {
             .run()
             .await?;
         self.helm.step.may_start()?;
-        Ok(output.success().then(|| self.manifest_in(&output)))
+        Ok(output
+            .success()
+            .then(|| String::from_utf8_lossy(&output.stdout).into_owned()))
+    }
+
+    /// What lets `helm template` ask the cluster, for a chart that does.
+    pub(super) fn lookup_flags(&self) -> Vec<&'static str> {
+        let looks_up = self.site.is_some() && self.chart.mentions("lookup");
+        Vec::from_iter(looks_up.then_some("--dry-run=server"))
+    }
+
+    /// Settles which large numbers every later rendering gets as integers.
+    pub(super) async fn choose_integers(&self, values: &Value) -> Result<(), Failure> {
+        self.files
+            .leave_as_floats(super::integers::floats(self, values).await?);
+        Ok(())
     }
 
     /// What `crds/` holds, in the chart and in the subcharts that are switched on.
@@ -142,8 +167,9 @@ impl Renderer<'_> {
         Ok(all)
     }
 
-    fn dry_run(&self, values: &Value) -> Command {
+    fn dry_run(&self, values: &Value, flags: &[&str]) -> Command {
         let mut arguments = self.upgrade_arguments(false);
+        arguments.extend(flags.iter().map(|&flag| flag.to_owned()));
         arguments.extend(["--dry-run=server", "--output=json"].map(String::from));
         self.command(&arguments, values).read_only()
     }

@@ -108,8 +108,8 @@ fn mark(json: &Json, witnesses: &Witnesses, secrets: &Secrets) -> Value {
                 .map(|(index, item)| mark(item, &witnesses.at(index), secrets))
                 .collect(),
         ),
-        Json::String(text) => Value::string(text).sensitive_if(secrets.appears_in(text)),
-        other => Value::from_json(other).sensitive_if(secrets.appears_in(&other.to_string())),
+        Json::String(text) => Value::string(text).sensitive_if(secrets.plainly_in(text)),
+        other => Value::from_json(other).sensitive_if(secrets.plainly_in(&other.to_string())),
     }
 }
 

@@ -11,6 +11,7 @@ use crate::failure::Failure;
 use crate::kube::{Access, Api, Collection};
 use crate::ledger::Place;
 use crate::process::Command;
+use crate::secrets::url_credentials;
 use crate::step::Step;
 
 pub(super) const RELEASE: &str = "release";
@@ -21,6 +22,7 @@ pub(super) struct Site {
     pub api: Api,
     pub release: String,
     pub namespace: String,
+    pub has_secret_address: bool,
     access: Access,
     storage: Storage,
 }
@@ -43,6 +45,7 @@ impl Site {
             api,
             release: release.to_owned(),
             namespace: namespace.to_owned(),
+            has_secret_address: false,
             access,
             storage,
         })
@@ -106,11 +109,23 @@ impl Site {
     }
 
     pub(super) fn place(&self, tunnels: &[String]) -> Place {
+        let has_login = !url_credentials(self.access.server()).is_empty();
+        self.place_with(tunnels, self.has_secret_address || has_login)
+    }
+
+    /// Whether or not the address was a secret when `place` was recorded.
+    pub(super) fn is_at(&self, place: &Place, tunnels: &[String]) -> bool {
+        [true, false]
+            .iter()
+            .any(|is_secret| self.place_with(tunnels, *is_secret) == *place)
+    }
+
+    fn place_with(&self, tunnels: &[String], is_secret: bool) -> Place {
         let server = self.access.server();
         let authority = server.split('/').nth(2).unwrap_or_default();
         let cluster = if tunnels.iter().any(|tunnel| tunnel == authority) {
             "a tunnel".to_owned()
-        } else if self.cli.step.secrets().appears_in(server) {
+        } else if is_secret {
             format!("sha256:{}", hex::encode(Sha256::digest(server)))
         } else {
             server.to_owned()

@@ -17,6 +17,7 @@ pub(super) async fn plan(helm: &Helm) -> Result<Planned<Ticket>, Failure> {
         return Ok(planned);
     };
 
+    super::ownership::check_removal(helm, &site, &history).await?;
     let mut latest = Manifest::of_release(&history.latest.release, &site.namespace);
     let mut deployed = Manifest::of_release(&history.baseline().release, &site.namespace);
     latest.locate(&site.api, &[]).await?;

@@ -1,7 +1,9 @@
 //! Hands a stage's values to Helm unchanged, and with no secret on the command line.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::{Value, View};
@@ -9,13 +11,12 @@ use stack_hcl_parse::stack::Setting;
 use stack_hcl_parse::syntax::{Diagnostic, SourceFile};
 use tempfile::TempDir;
 
+use super::integers;
 use super::yaml;
 use crate::failure::Failure;
 use crate::process::Command;
 use crate::step::Step;
-
-/// Helm reads every number in a file as a float, and prints floats from here on as `1e+06`.
-const PRINTED_WITH_EXPONENT: u64 = 1_000_000;
+use crate::sync::locked;
 
 /// A stage's `values_files`, as they were when they were read.
 pub(super) struct ValuesFiles {
@@ -23,6 +24,8 @@ pub(super) struct ValuesFiles {
     dir: TempDir,
     names: Vec<String>,
     merged: Json,
+    /// The paths of the large numbers that are not passed as integers.
+    floats: Mutex<BTreeSet<String>>,
 }
 
 impl ValuesFiles {
@@ -31,6 +34,7 @@ impl ValuesFiles {
             dir: step.temp_dir()?,
             names: Vec::new(),
             merged: serde_json::json!({}),
+            floats: Mutex::default(),
         };
         for path in setting.known().into_iter().flatten() {
             let shown = path
@@ -76,14 +80,21 @@ impl ValuesFiles {
         Ok(files)
     }
 
-    /// Gives `command` these files and then `values`, which must be known. It runs in their folder.
-    pub(super) fn pass(&self, command: Command, values: &Value, step: &Step) -> Command {
-        let own = to_json(values, false);
+    pub(super) fn merged_with(&self, values: &Value) -> Json {
         let mut all = self.merged.clone();
-        merge(&mut all, &own);
-        let mut integers = Vec::new();
-        large_integers(&all, "", &mut integers);
-        integers.retain(|(_, number)| !step.secrets().appears_in(number));
+        merge(&mut all, &to_json(values, false));
+        all
+    }
+
+    pub(super) fn leave_as_floats(&self, paths: BTreeSet<String>) {
+        *locked(&self.floats) = paths;
+    }
+
+    /// Gives `command` these files and then `values`, which must be known. It runs in their folder.
+    pub(super) fn pass(&self, command: Command, values: &Value) -> Command {
+        let own = to_json(values, false);
+        let mut integers = integers::among(&self.merged_with(values));
+        integers.retain(|path, _| !locked(&self.floats).contains(path));
         command
             .dir(self.dir.path())
             .args(self.names.iter().map(|name| format!("--values={name}")))
@@ -97,15 +108,16 @@ impl ValuesFiles {
     }
 }
 
-fn is_large(number: i64) -> bool {
-    number.unsigned_abs() >= PRINTED_WITH_EXPONENT
-}
-
-/// Only `--set` makes an integer, and a secret cannot go there: a large one is passed as text.
-fn to_json(value: &Value, inside_secret: bool) -> Json {
+/// Only `--set` makes an integer. One that is secret, or too long for it, is passed as text.
+pub(super) fn to_json(value: &Value, inside_secret: bool) -> Json {
     let secret = inside_secret || value.is_sensitive();
+    let is_whole = |text: String| !text.contains('.');
     match value.expose() {
-        View::Number(number) if secret && number.as_i64().is_some_and(is_large) => {
+        View::Number(number)
+            if number.as_i64().map_or(is_whole(number.to_string()), |it| {
+                secret && integers::is_large(it)
+            }) =>
+        {
             number.to_string().into()
         }
         View::Sequence(items) => items.iter().map(|item| to_json(item, secret)).collect(),
@@ -114,38 +126,6 @@ fn to_json(value: &Value, inside_secret: bool) -> Json {
             .map(|(key, item)| (key.clone(), to_json(item, secret)))
             .collect(),
         _ => value.expose_json().unwrap_or_default(),
-    }
-}
-
-/// Each one with its path as `--set` spells it.
-fn large_integers(json: &Json, path: &str, found: &mut Vec<(String, String)>) {
-    match json {
-        Json::Number(number) if number.as_i64().is_some_and(is_large) => {
-            found.push((path.to_owned(), number.to_string()));
-        }
-        Json::Array(items) => {
-            for (index, item) in items.iter().enumerate() {
-                large_integers(item, &format!("{path}[{index}]"), found);
-            }
-        }
-        Json::Object(entries) => {
-            for (key, item) in entries
-                .iter()
-                .filter(|(key, _)| !key.is_empty() && !key.contains('\0'))
-            {
-                let mut inner = if path.is_empty() {
-                    String::new()
-                } else {
-                    format!("{path}.")
-                };
-                for c in key.chars() {
-                    inner.extend(matches!(c, '\\' | '.' | ',' | '=' | '[').then_some('\\'));
-                    inner.push(c);
-                }
-                large_integers(item, &inner, found);
-            }
-        }
-        _ => {}
     }
 }
 
@@ -229,17 +209,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn large_integers_are_named_as_set_wants_them() {
-        let values = json!({"a.b": {"c,d=[e]": [1, -2_000_000]}, "small": 999_999, "real": 2.5e6});
-        let mut found = Vec::new();
-        large_integers(&values, "", &mut found);
-        assert_eq!(
-            found,
-            [(r"a\.b.c\,d\=\[e][1]".to_owned(), "-2000000".to_owned())]
-        );
-    }
 
     #[test]
     fn a_large_secret_integer_becomes_text() {

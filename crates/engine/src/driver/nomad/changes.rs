@@ -1,11 +1,13 @@
 //! A job's changes as the plan shows them: one for the job, and one for each group that changes.
 
 use serde_json::Value as Json;
+use stack_hcl_parse::eval::Value;
 
 use super::fields::{self, FieldPath, Key};
 use super::masks::Values;
 use super::render::Rendered;
 use super::replies::{Diff, DiffKind, FieldDiff};
+use crate::plan::PlannedValue;
 use crate::plan::{Change, ChangeAction, FieldChange, FieldValue};
 
 pub(super) fn job_address(id: &str) -> String {
@@ -44,6 +46,40 @@ pub(super) fn creation(id: &str, rendered: &Rendered) -> Vec<Change> {
         }
     }
     [job].into_iter().chain(groups).collect()
+}
+
+/// What an approval of any change to the job covers: all that the jobspec says.
+pub(super) fn planned_value(rendered: &Rendered) -> PlannedValue {
+    fn marked(rendered: &Rendered, path: &[Key], json: &Json) -> Value {
+        let parts = fields::children(path, json).into_iter();
+        let parts = parts.map(|(key, part)| {
+            (
+                key.clone(),
+                marked(rendered, &fields::below(path, key), part),
+            )
+        });
+        // Its place is tied by itself, and the CLI may copy tokens from the environment.
+        let counts = |name: &str| {
+            !path.is_empty() || !(matches!(name, "Namespace" | "Region") || name.ends_with("Token"))
+        };
+        let entry = |(key, value)| match key {
+            Key::Field(name) if counts(&name) => Some((name, value)),
+            _ => None,
+        };
+        let value = match json {
+            _ if fields::covers(&rendered.unknown, path) => Value::unknown(),
+            Json::Object(_) => Value::object(parts.filter_map(entry).collect()),
+            Json::Array(_) => Value::tuple(parts.map(|(_, value)| value).collect()),
+            _ => Value::from_json(json),
+        };
+        value.sensitive_if(fields::covers(&rendered.sensitive, path))
+    }
+    let value = PlannedValue::new(None, marked(rendered, &[], &rendered.job));
+    if rendered.unknown.is_empty() {
+        value
+    } else {
+        value.partial()
+    }
 }
 
 fn new_group(id: &str, name: &str, rendered: &Rendered) -> Change {

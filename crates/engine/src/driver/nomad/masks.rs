@@ -4,9 +4,10 @@
 use serde_json::Value as Json;
 
 use super::fields::{self, FieldPath, Key};
+use crate::secrets::is_distinctive;
 
-/// Shorter texts, such as `1` or `false`, turn up by chance in other fields.
-const DISTINCTIVE: usize = 6;
+/// A shorter value would garble logs.
+const SHORTEST_MASKED: usize = 6;
 
 /// The values at some paths of a job.
 #[derive(Default)]
@@ -25,15 +26,19 @@ impl Values {
     }
 
     pub(super) fn at(job: &Json, paths: &[FieldPath]) -> Self {
-        Self::collect(paths, |path| Vec::from_iter(fields::find(job, path)))
+        Self::collect(job, paths, |path| Vec::from_iter(fields::find(job, path)))
     }
 
     /// For another version of the job than the one that the paths come from.
     pub(super) fn around(job: &Json, paths: &[FieldPath]) -> Self {
-        Self::collect(paths, |path| fields::find_loosely(job, path))
+        Self::collect(job, paths, |path| fields::find_loosely(job, path))
     }
 
-    fn collect<'a>(paths: &[FieldPath], find: impl Fn(&[Key]) -> Vec<&'a Json>) -> Self {
+    fn collect<'a>(
+        job: &Json,
+        paths: &[FieldPath],
+        find: impl Fn(&[Key]) -> Vec<&'a Json>,
+    ) -> Self {
         let mut values = Self {
             everything: paths.iter().any(Vec::is_empty),
             texts: Vec::new(),
@@ -52,6 +57,17 @@ impl Values {
                     .extend(texts.map(|text| (text, field.cloned())));
             }
         }
+        // Where the job has a text nowhere else, the field's name need not be found in the diff.
+        let all = fields::texts(job);
+        let counts: Vec<bool> = (values.texts.iter())
+            .map(|(text, _)| {
+                all.iter().filter(|it| *it == text).count()
+                    <= values.texts.iter().filter(|(it, _)| it == text).count()
+            })
+            .collect();
+        for ((text, field), is_only_here) in values.texts.iter_mut().zip(counts) {
+            field.take_if(|_| is_only_here && text.len() >= SHORTEST_MASKED);
+        }
         values
     }
 
@@ -59,7 +75,7 @@ impl Values {
     pub(super) fn include(&self, path: &str, text: &str) -> bool {
         self.everything
             || self.texts.iter().any(|(value, field)| match field {
-                _ if value.len() >= DISTINCTIVE => text.contains(value),
+                _ if is_distinctive(value) => text.contains(value),
                 Some(field) => value == text && path.contains(field),
                 None => value == text,
             })
@@ -67,7 +83,10 @@ impl Values {
 
     /// As [`Self::include`], for text whose field is not known.
     pub(super) fn has(&self, text: &str) -> bool {
-        self.include("", text) || self.texts.iter().any(|(value, _)| value == text)
+        let holds = |value: &String| {
+            value == text || (value.len() >= SHORTEST_MASKED && text.contains(value))
+        };
+        self.everything || self.texts.iter().any(|(value, _)| holds(value))
     }
 }
 
@@ -78,7 +97,7 @@ pub(super) fn derived_secrets<'a>(job: &'a Json, sensitive: &[FieldPath]) -> Vec
         .iter()
         .filter_map(|path| fields::find(job, path)?.as_str());
     found
-        .filter(|text| text.len() >= DISTINCTIVE && !text.contains('\n'))
+        .filter(|text| text.len() >= SHORTEST_MASKED && !text.contains('\n'))
         .collect()
 }
 
@@ -90,12 +109,14 @@ mod tests {
 
     #[test]
     fn a_short_secret_hides_only_its_own_field() {
-        let job = json!({"Env": {"PIN": "1", "KEY": "correct horse"}});
+        let job = json!({"Env": {"PIN": "1", "KEY": "c0rrect-h0rse", "USER": "postgres"}});
         let path = |name| vec![Key::field("Env"), Key::field(name)];
-        let values = Values::at(&job, &[path("PIN"), path("KEY")]);
+        let values = Values::at(&job, &[path("PIN"), path("KEY"), path("USER")]);
         assert!(values.include("Env[PIN]", "1"));
         assert!(!values.include("Count", "1"));
-        assert!(values.include("anywhere", "the correct horse"));
+        assert!(values.include("anywhere", "the c0rrect-h0rse"));
+        assert!(values.include("Env[USER]", "postgres"));
+        assert!(!values.include("Config.image", "postgres:16"));
     }
 
     #[test]

@@ -18,25 +18,31 @@ mod trace;
 mod wait;
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::sync::OnceLock;
 
 use serde_json::Value as Json;
+use sha2::{Digest, Sha256};
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{NomadConfig, StageConfig};
 use stack_hcl_parse::syntax::Diagnostic;
 
+use self::api::LiveJob;
 use self::api::{Api, JobKey};
 use self::connection::Connection;
 use self::fields::FieldPath;
 use self::render::Rendered;
 use self::replies::{JobState, Versions};
 use self::wait::Waiter;
+use super::Occupant;
 use super::{Applied, Basis, Driver, Observed, Planned, Situation};
 use crate::event::ResourceState;
 use crate::failure::Failure;
+use crate::ledger::Identity;
 use crate::ledger::{Place, Record};
 use crate::plan::{ChangeAction, Findings, Goal, StagePlan};
 use crate::step::Step;
+use crate::sync::locked;
 
 /// The memo of which fields of the registered job hold secrets, to mask their old values.
 const SENSITIVE_FIELDS: &str = "sensitive_fields";
@@ -48,6 +54,7 @@ pub(crate) struct Nomad {
     situation: Situation,
     /// The modify index of the job that the plan found to be as it should be.
     in_sync: OnceLock<u64>,
+    occupant: Mutex<Option<Occupant>>,
 }
 
 pub(crate) struct Ticket {
@@ -82,6 +89,7 @@ impl Nomad {
             config: config.clone(),
             situation,
             in_sync: OnceLock::new(),
+            occupant: Mutex::default(),
         }
     }
 
@@ -137,6 +145,32 @@ impl Nomad {
         place
     }
 
+    /// Reads the job, and notes which one it is. Nomad has no id for a job or a cluster, but no two
+    /// jobs were submitted in the same nanosecond.
+    async fn read(&self, api: &Api) -> Result<Option<LiveJob>, Failure> {
+        let live = api.read().await?;
+        let mut identity = Identity::default();
+        if let Some(live) = &live {
+            let Versions { versions } = api.get(&["job", &api.job.id, "versions"]).await?;
+            identity
+                .marks
+                .extend(versions.iter().map(|it| it.submit_time.to_string()));
+            // Only the last few versions are kept.
+            let server = self
+                .connection()?
+                .filter(|it| !it.is_one_of(&self.situation.tunnels));
+            let created = server.map(|it| format!("{} {}", it.address(), live.state.create_index));
+            identity
+                .marks
+                .extend(created.map(|text| hex::encode(Sha256::digest(text).split_at(8).0)));
+        }
+        *locked(&self.occupant) = live.as_ref().map(|_| Occupant {
+            identity,
+            ..Occupant::default()
+        });
+        Ok(live)
+    }
+
     fn waiter<'a>(&'a self, api: &'a Api) -> Waiter<'a> {
         Waiter::new(
             &self.step,
@@ -164,7 +198,9 @@ impl Nomad {
                 let mut both: Vec<FieldPath> = self.step.memo(SENSITIVE_FIELDS).unwrap_or_default();
                 both.extend(sensitive.iter().cloned());
                 self.remember_sensitive(both).await?;
-                self.register(api, job, ticket.index).await?
+                let registered = self.register(api, job, ticket.index).await?;
+                self.read(api).await?;
+                registered
             }
         };
         let index = ours.job_modify_index;
@@ -229,7 +265,8 @@ impl Driver for Nomad {
 
     async fn basis(&mut self) -> Result<Option<Basis>, Failure> {
         let mut basis = Basis::default();
-        let version = self.step.tool_version("nomad", &["version"]).await?;
+        let command = self.step.command("nomad").arg("version");
+        let version = self.step.tool_version("nomad", command).await?;
         basis.facts.extend(version.lines().next().map(String::from));
         for name in ["NOMAD_ADDR", "NOMAD_NAMESPACE", "NOMAD_REGION"] {
             basis.add_variable(&self.step, name);
@@ -249,7 +286,7 @@ impl Driver for Nomad {
             return Ok(Observed::Unknown);
         };
         let api = Api::new(&self.step, &connection, key)?;
-        Ok(match api.read().await? {
+        Ok(match self.read(&api).await? {
             Some(live) => Observed::Present(value(
                 Some(&api.job),
                 services::read(&api, &live.state).await?,
@@ -274,6 +311,10 @@ impl Driver for Nomad {
             return Ok(Findings::default());
         }
         self.find_drift(applied.is_some()).await
+    }
+
+    fn occupant(&self) -> Option<Occupant> {
+        locked(&self.occupant).clone()
     }
 
     fn keepsakes(&self) -> Vec<(&'static str, Option<serde_json::Value>)> {

@@ -42,6 +42,10 @@ impl Nomad {
         };
         planned = self.blank_plan(Some(&connection), Some(&key));
         planned.plan.notes.extend(move_job(&mut rendered, &key));
+        if rendered.sensitive.iter().any(Vec::is_empty) && !self.config.jobspec.is_sensitive() {
+            let note = "every value is hidden: the jobspec does not render with stand-ins for its sensitive variables, so any field may hold one";
+            planned.plan.notes.push(note.to_owned());
+        }
 
         self.step.status("planning");
         let api = Api::new(&self.step, &connection, key)?;
@@ -85,7 +89,7 @@ impl Nomad {
         };
         let mut planned = self.blank_plan(Some(&connection), Some(&key));
         let api = Api::new(&self.step, &connection, key)?;
-        let Some(live) = api.read().await? else {
+        let Some(live) = self.read(&api).await? else {
             return Ok(planned);
         };
 
@@ -151,6 +155,9 @@ impl Nomad {
         {
             plan.action = StageAction::Create;
             plan.changes = changes::creation(id, rendered);
+            plan.terms
+                .values
+                .insert(changes::job_address(id), changes::planned_value(rendered));
             plan.notes.push(
                 "shown as new because it was never applied; Nomad has not been asked yet"
                     .to_owned(),
@@ -182,9 +189,13 @@ impl Nomad {
         planned: &mut Planned<Ticket>,
         is_known: bool,
     ) -> Result<(), Failure> {
-        let live = api.read().await?;
+        let live = self.read(api).await?;
         let mut job = rendered.job.clone();
         let plan = &mut planned.plan;
+        plan.terms.values.insert(
+            changes::job_address(&api.job.id),
+            changes::planned_value(rendered),
+        );
         let Some(live) = live else {
             if rendered.unknown.is_empty() {
                 plan.notes.extend(advice(&api.plan(&job).await?, rendered));

@@ -14,6 +14,7 @@ use super::connection;
 use super::fields::{self, FieldPath};
 use super::trace::{Filling, Outline, Parts};
 use crate::driver::var_file;
+use crate::environment::secret_variables;
 use crate::failure::Failure;
 use crate::process::Output;
 use crate::step::Step;
@@ -202,14 +203,13 @@ impl<'a> Renderer<'a> {
 
     fn sensitive_variables(&self) -> Parts {
         let mut sensitive = parts_of(&[], &self.inputs, Value::has_sensitive);
-        let env = &self.common.env;
-        let names = env
-            .known()
-            .filter(|_| env.is_sensitive())
-            .into_iter()
-            .flat_map(BTreeMap::keys);
-        let names = names.filter_map(|name| name.strip_prefix("NOMAD_VAR_"));
-        sensitive.extend(names.map(|name| vec![name.to_owned()]));
+        let declared = self.outline.as_ref().map(Outline::variables);
+        let is_read = |name: &String| {
+            !self.inputs.contains_key(name)
+                && declared.as_ref().is_none_or(|all| all.contains(name))
+        };
+        let names = secret_variables(&self.common.arguments, self.step.host(), "NOMAD_VAR_");
+        sensitive.extend(names.into_iter().filter(is_read).map(|name| vec![name]));
         sensitive
     }
 

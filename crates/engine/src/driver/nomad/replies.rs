@@ -23,6 +23,9 @@ pub(super) struct JobState {
     pub stable: bool,
     pub version: u64,
     pub create_index: u64,
+    /// In nanoseconds.
+    #[serde(default)]
+    pub submit_time: i64,
     pub job_modify_index: u64,
     pub periodic: Option<Json>,
     pub parameterized_job: Option<Json>,

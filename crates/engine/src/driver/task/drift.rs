@@ -21,7 +21,7 @@ impl Task {
         ]);
         let root = &self.step.shared().root;
         let text = portable::texts(&arguments, root, &self.situation.tunnels).pop()?;
-        Some(hex::encode(Sha256::digest(self.step.secrets().mask(&text))))
+        Some(hex::encode(Sha256::digest(text)))
     }
 
     pub(super) fn find_drift(&self, plan: &StagePlan, applied: Option<&Record>) -> Findings {

@@ -14,6 +14,7 @@ use super::{Applied, Driver, Observed, Planned, Situation};
 use crate::failure::Failure;
 use crate::kube;
 use crate::ledger::Record;
+use crate::plan::PlannedValue;
 use crate::plan::{
     Change, ChangeAction, Deferred, FieldChange, FieldValue, Findings, Goal, StageAction, StagePlan,
 };
@@ -280,7 +281,15 @@ impl Task {
         )
     }
 
-    fn planned(&self, plan: StagePlan, work: Option<Work>) -> Planned<Ticket> {
+    fn planned(&self, mut plan: StagePlan, work: Option<Work>) -> Planned<Ticket> {
+        for field in plan.changes.iter().flat_map(|change| &change.fields) {
+            if let Some(FieldValue::Known(words)) = &field.after {
+                plan.terms.values.insert(
+                    field.path.clone(),
+                    PlannedValue::new(None, Value::from_json(words)),
+                );
+            }
+        }
         Planned {
             plan,
             value: no_value(),
@@ -387,6 +396,10 @@ impl Driver for Task {
         applied: Option<&Record>,
     ) -> Result<Findings, Failure> {
         Ok(self.find_drift(plan, applied))
+    }
+
+    fn occupant(&self) -> Option<super::Occupant> {
+        None
     }
 
     fn keepsakes(&self) -> Vec<(&'static str, Option<serde_json::Value>)> {

@@ -1,9 +1,7 @@
 //! One run of `plan`, in the module's folder or in a scratch copy.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::terraform::InstanceAddress;
 use tempfile::TempPath;
 
@@ -16,6 +14,7 @@ use super::state::State;
 use super::taint::Taint;
 use super::unsaved::{self, Signs};
 use super::{Request, files, stream};
+use crate::environment::EnvChanges;
 use crate::failure::Failure;
 use crate::process::Command;
 use crate::rounds::shell_word;
@@ -35,7 +34,7 @@ pub(super) struct Question<'a> {
     pub targets: &'a [InstanceAddress],
     pub flags: Vec<String>,
     /// From the gates that are open.
-    pub env: &'a BTreeMap<String, String>,
+    pub env: &'a EnvChanges,
 }
 
 #[derive(Default)]
@@ -62,7 +61,7 @@ impl Question<'_> {
             Ground::Real(_) => site.command(),
             Ground::Scratch(scratch) => scratch.command(site),
         }
-        .envs(self.env)
+        .env_changes(self.env)
     }
 
     fn stand_ins(&self) -> Option<OsString> {
@@ -148,6 +147,9 @@ impl Question<'_> {
             }
         }
         learn_secrets(site, &plan);
+        if site.last_state().is_none() && matches!(self.ground, Ground::Real(_)) {
+            plan_file::state_inside(&file).map(|state| site.note_state(state));
+        }
         Ok(Attempt {
             errors,
             warnings,
@@ -167,8 +169,7 @@ fn split_secret_flags(site: &Site, flags: Vec<String>) -> (Vec<String>, Vec<Stri
         .filter(has_key)
         .map(|flag| flag.len() + 3)
         .sum();
-    let may_be_derived =
-        size < LONGEST_VARIABLE && site.inputs.values.values().any(Value::has_sensitive);
+    let may_be_derived = size < LONGEST_VARIABLE && site.inputs.has_secrets();
     (flags.into_iter()).partition(|flag| {
         has_key(&flag) && (may_be_derived || site.step.secrets().appears_in(flag))
     })
@@ -198,13 +199,13 @@ pub(super) async fn apply(
     site: &Site,
     file: &TempPath,
     stand_ins: &StandIns,
-    env: &BTreeMap<String, String>,
+    env: &EnvChanges,
 ) -> Result<stream::Streamed, Failure> {
     files::check_module_dir(site)?;
     let _overlay = site.overlay(&stand_ins.overlay).await?;
     let mut command = site
         .command()
-        .envs(env)
+        .env_changes(env)
         .args(["apply", "-json", "-input=false"])
         .arg(lock_timeout(request));
     // Ephemeral variables are not in the plan file.

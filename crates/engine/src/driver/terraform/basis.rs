@@ -1,7 +1,7 @@
 //! What decides a module's plan beside the stage's arguments and the module's files.
 
+use super::engine;
 use super::site::Site;
-use super::{Request, engine};
 use crate::driver::Basis;
 use crate::failure::Failure;
 
@@ -22,7 +22,7 @@ const SELECTORS: [&str; 13] = [
     "VAULT_NAMESPACE",
 ];
 
-pub(super) async fn of(request: &Request, site: &Site) -> Result<Basis, Failure> {
+pub(super) async fn of(site: &Site) -> Result<Basis, Failure> {
     let version = engine::version(&site.step, site.engine).await?;
     let mut basis = Basis::default();
     basis.facts.extend([
@@ -37,11 +37,6 @@ pub(super) async fn of(request: &Request, site: &Site) -> Result<Basis, Failure>
         let is_inherited = basis.add_variable(&site.step, &format!("TF_VAR_{}", variable.name));
         basis.may_hold_a_secret |= is_inherited || variable.sensitive || variable.ephemeral;
     }
-    if request.scope.implicit && site.tree.backend().is_some() {
-        // `init -backend-config` may have chosen another state since.
-        let chosen = std::fs::read_to_string(site.data_dir.join("terraform.tfstate"));
-        basis.facts.push(chosen.unwrap_or_default());
-        basis.may_hold_a_secret = true;
-    }
+
     Ok(basis)
 }

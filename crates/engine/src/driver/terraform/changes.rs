@@ -10,7 +10,7 @@ use super::taint::{self, Taint};
 use crate::plan::{self, Change, ChangeAction, FieldChange};
 
 pub(super) fn of_resources(site: &Site, plan: &PlanFile) -> Vec<Change> {
-    let taint = Taint::new(site);
+    let taint = Taint::for_display(site);
     plan.resources
         .iter()
         .filter(|change| change.is_change())
@@ -19,7 +19,7 @@ pub(super) fn of_resources(site: &Site, plan: &PlanFile) -> Vec<Change> {
 }
 
 pub(super) fn of_outputs(site: &Site, plan: &PlanFile, unexamined: &NodeSet) -> Vec<FieldChange> {
-    let taint = Taint::new(site);
+    let taint = Taint::for_display(site);
     let is_examined = |name: &str| {
         site.tree
             .output(name)
@@ -57,22 +57,8 @@ pub(super) fn describe(site: &Site, resource: &ResourceChange, taint: &Taint<'_>
     };
     let mut change = Change::new(resource.address.to_string(), action);
     if resource.alters() {
-        let [before, after] = [resource.sides.before(), resource.sides.after()]
-            .map(|side| taint.mark(resource.node, side));
-        let label = (resource.moved_from.as_ref())
-            .map(|from| from.keyless().to_string())
-            .or_else(|| Some(site.tree.label(resource.node?)))
-            .unwrap_or_default();
-        // The engine does not carry a mark from `input` to `output`.
-        let echoes_secret = (resource.address.resource.as_ref())
-            .is_some_and(|step| step.type_name == "terraform_data")
-            && before
-                .get("input")
-                .is_some_and(|input| input.has_sensitive());
-        let was_secret =
-            |name: &str| taint.reached(&label, name) || (echoes_secret && name == "output");
-        let before = (resource.sides.existed()).then(|| attributes(&before, was_secret));
-        change.fields = plan::diff(before.as_ref(), Some(&attributes(&after, |_| false)));
+        let (before, after) = sides(site, resource, taint);
+        change.fields = plan::diff(before.as_ref(), Some(&after));
         resource
             .sides
             .replace_paths
@@ -98,6 +84,30 @@ pub(super) fn describe(site: &Site, resource: &ResourceChange, taint: &Taint<'_>
         .chain(why.map(str::to_owned))
         .reduce(|first, second| format!("{first}, {second}"));
     change
+}
+
+/// The resource before and after the change, with every secret marked.
+pub(super) fn sides(
+    site: &Site,
+    resource: &ResourceChange,
+    taint: &Taint<'_>,
+) -> (Option<Value>, Value) {
+    let [before, after] = [resource.sides.before(), resource.sides.after()]
+        .map(|side| taint.mark(resource.node, side));
+    let label = (resource.moved_from.as_ref())
+        .map(|from| from.keyless().to_string())
+        .or_else(|| Some(site.tree.label(resource.node?)))
+        .unwrap_or_default();
+    // The engine does not carry a mark from `input` to `output`.
+    let echoes_secret = (resource.address.resource.as_ref())
+        .is_some_and(|step| step.type_name == "terraform_data")
+        && before
+            .get("input")
+            .is_some_and(|input| input.has_sensitive());
+    let was_secret =
+        |name: &str| taint.reached(&label, name) || (echoes_secret && name == "output");
+    let before = (resource.sides.existed()).then(|| attributes(&before, was_secret));
+    (before, attributes(&after, |_| false))
 }
 
 /// Without the attributes that are not set: a schema has many.

@@ -14,6 +14,7 @@ use super::round::{self, History, SavedRound};
 use super::site::Site;
 use super::state::{Object, State};
 
+use super::settings;
 use super::{Request, changes, diagnosis, init, moves, report};
 use crate::driver::Planned;
 use crate::failure::Failure;
@@ -84,15 +85,9 @@ impl Demolition<'_> {
             return Ok(Some(report::planned(Some(site), plan, Value::unknown())));
         }
 
+        settings::check(request, site, state, settings::Against::Stored)?;
         let stand_ins = StandIns::new(request, site)?;
-        let env: BTreeMap<String, String> = request
-            .config
-            .gates
-            .iter()
-            .filter_map(|gate| gate.env.known())
-            .flatten()
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect();
+        let env = request.env_of_all_gates();
         let targets: Vec<InstanceAddress> = plan
             .rounds
             .first()

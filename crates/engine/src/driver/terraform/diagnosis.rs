@@ -186,21 +186,3 @@ pub(super) fn no_progress(request: &Request, site: &Site, holds: &[Hold]) -> Fai
 pub(super) fn never_known(request: &Request, site: &Site, problem: &Problem) -> Diagnostic {
     problem.to_diagnostic(request, site).with_help(NO_CURE)
 }
-
-pub(super) fn server_would_go_first(
-    site: &Site,
-    gate: &Gate,
-    server: &InstanceAddress,
-) -> Diagnostic {
-    Diagnostic::error(format!(
-        "{} is configured from {server}, which would be deleted",
-        site.tree.label(gate.subject)
-    ))
-    .at(&gate.span, "")
-    .with_detail(
-        "without it, the provider would fall back to its default server, and delete things there",
-    )
-    .with_help(
-        "first remove this provider's resources and apply, then the server; or use `stack destroy`",
-    )
-}

@@ -150,9 +150,7 @@ async fn check_deferred(
     }
 
     site.step.status("refreshing what the plan deferred");
-    let env = (gate_envs().flatten().flatten())
-        .map(|(name, value)| (name.clone(), value.clone()))
-        .collect();
+    let env = request.env_of_all_gates();
     let question = Question {
         ground: Ground::Real(&StandIns::default()),
         targets: &targets,

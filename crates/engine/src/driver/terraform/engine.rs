@@ -51,7 +51,8 @@ pub(super) struct Version {
 
 pub(super) async fn version(step: &Step, engine: Engine) -> Result<Version, Failure> {
     let program = engine.program();
-    let printed = step.tool_version(program, &["version", "-json"]).await?;
+    let command = base_command(step, engine, &step.shared().root).args(["version", "-json"]);
+    let printed = step.tool_version(program, command).await?;
     let json: serde_json::Value = serde_json::from_str(&printed).unwrap_or_default();
     let text = json["terraform_version"]
         .as_str()

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use stack_hcl_parse::terraform::Edge;
 use stack_hcl_parse::terraform::{
     InstanceAddress, Mode, ModuleTree, NodeId, NodeKind, NodeSet, Role,
 };
@@ -41,24 +42,6 @@ pub(super) fn unsettled<'a>(
     unsettled
 }
 
-/// A resource that `provider` is configured from, if the plan deletes all that it is configured from.
-pub(super) fn vanishing<'a>(
-    tree: &ModuleTree,
-    provider: NodeId,
-    plan: &'a PlanFile,
-) -> Option<&'a ResourceChange> {
-    let reads = reads(tree, provider);
-    let mut read = plan.resources.iter().filter(|change| {
-        !change.is_data() && reads.iter().any(|(node, _)| Some(*node) == change.node)
-    });
-    read.next().filter(|first| {
-        [*first]
-            .into_iter()
-            .chain(read)
-            .all(|change| change.verb == Verb::Delete)
-    })
-}
-
 /// The planned changes that leave a part of `provider`'s configuration unknown.
 pub(super) fn unknown_reads<'a>(
     tree: &ModuleTree,
@@ -76,6 +59,15 @@ pub(super) fn unknown_reads<'a>(
 
 /// The resource attributes whose values reach `provider`, where `None` is all of a resource.
 pub(super) fn reads(tree: &ModuleTree, provider: NodeId) -> Vec<(NodeId, Option<&str>)> {
+    reads_by(tree, provider, |_| true)
+}
+
+/// As [`reads`], through some of the provider's own references.
+pub(super) fn reads_by(
+    tree: &ModuleTree,
+    provider: NodeId,
+    counts: impl Fn(&Edge) -> bool,
+) -> Vec<(NodeId, Option<&str>)> {
     let mut reads = Vec::new();
     let mut seen = NodeSet::new();
     let mut next: Vec<NodeId> = tree
@@ -88,7 +80,11 @@ pub(super) fn reads(tree: &ModuleTree, provider: NodeId) -> Vec<(NodeId, Option<
         let node = tree.node(id);
         // An ephemeral resource is not opened while anything that it depends on is pending.
         let is_ephemeral = node.mode() == Some(Mode::Ephemeral);
-        for edge in &node.edges {
+        for edge in node
+            .edges
+            .iter()
+            .filter(|edge| id != provider || counts(edge))
+        {
             let target = tree.node(edge.to);
             let only_orders = matches!(edge.role, Role::DependsOn | Role::Provider)
                 || target.kind == NodeKind::Call;

@@ -1,13 +1,14 @@
 //! Runs `init` when something that it depends on has changed, and never two in one folder at once.
 
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use sha2::{Digest, Sha256};
 use stack_hcl_parse::eval::View;
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::engine::{self};
+use super::initialised;
 use super::location::DEFAULT_WORKSPACE;
 use super::migrate::Origin;
 use super::overlay::Overlay;
@@ -19,6 +20,7 @@ use crate::event::Activity;
 use crate::failure::Failure;
 use crate::process::{Command, FileLock, Output};
 use stack_hcl_parse::terraform::LOCK_FILE;
+use stack_hcl_parse::terraform::ModuleBackend;
 
 /// In the data folder: a digest of what the last `init` saw.
 const STAMP: &str = "stack-init";
@@ -28,28 +30,80 @@ pub(super) async fn ensure(request: &Request, site: &mut Site) -> Result<(), Fai
         return Ok(());
     }
     warn_of_surroundings(request, site).await;
-    ensure_installed(request, site).await?;
+    ensure_installed(request, site, !site.location.has_private_backend()).await?;
     connect_backend(request, site).await?;
+    follow_backend(request, site).await?;
+    if let Some(file) = request
+        .scope
+        .stack_file
+        .as_ref()
+        .filter(|_| !request.scope.implicit && site.commit.is_none())
+    {
+        initialised::note_user(&site.dir, file);
+    }
     site.is_initialised = true;
     Ok(())
 }
 
+/// From here on, the state's location is the one that the engine has been set up for.
+async fn follow_backend(request: &Request, site: &mut Site) -> Result<(), Failure> {
+    let location = &site.location;
+    if !location.is_steered && (location.backend.is_some() || site.tree.backend().is_none()) {
+        return Ok(());
+    }
+    let data_dir = site
+        .remote
+        .as_ref()
+        .map_or(site.data_dir.clone(), Remote::data_dir);
+    let Some(found) = initialised::arguments(&data_dir, &location.kind) else {
+        let message = format!(
+            "`{} init` has not set up the {} backend of {}",
+            site.engine.program(),
+            location.kind,
+            request.common.address
+        );
+        return Err(Diagnostic::error(message)
+            .at(&request.common.span, "")
+            .with_help(format!(
+                "take `-backend=false` out of the stage's `env`, or delete {}",
+                site.data_dir.join(STAMP).display()
+            ))
+            .into());
+    };
+    site.location = location.as_initialised(request, &site.dir, found).await?;
+    site.is_where_recorded = site
+        .location
+        .is_recorded_as(request, &site.dir, &site.tree)
+        .await?;
+    Ok(())
+}
+
+/// Installs modules and providers for a stage that cannot run yet, so that a saved plan can pin them.
+pub(super) async fn without_backend(request: &Request, site: &mut Site) -> Result<(), Failure> {
+    ensure_installed(request, site, false).await
+}
+
 /// Installs before the stage's turn, unless that would reach for a backend that may not exist yet.
 pub(super) async fn ahead(request: &Request, site: &mut Site) -> Result<(), Failure> {
-    let has_remote_of_its_own = site.location.backend.is_none() && site.location.file.is_none();
+    let has_remote_of_its_own =
+        !site.location.has_private_backend() && site.location.file.is_none();
     if has_remote_of_its_own && request.scope.guessed_inputs.is_none() {
         return Ok(());
     }
-    ensure_installed(request, site).await
+    ensure_installed(request, site, !site.location.has_private_backend()).await
 }
 
-async fn ensure_installed(request: &Request, site: &mut Site) -> Result<(), Failure> {
+async fn ensure_installed(
+    request: &Request,
+    site: &mut Site,
+    with_backend: bool,
+) -> Result<(), Failure> {
     let version = engine::version(&site.step, site.engine).await;
     site.version = Some(version.map_err(|failure| failure.or_at(&request.common.span))?);
-    if is_installed(site) {
+    if is_installed(site, with_backend) {
         return Ok(());
     }
-    install(request, site, false).await
+    install(request, site, with_backend, false).await
 }
 
 pub(super) fn is_asked_for(site: &Site, failure: &Failure) -> bool {
@@ -68,16 +122,16 @@ pub(super) fn is_asked_for(site: &Site, failure: &Failure) -> bool {
 
 /// For when the engine says that it is not initialised, whatever the stamp says.
 pub(super) async fn again(request: &Request, site: &mut Site) -> Result<(), Failure> {
-    install(request, site, true).await?;
+    install(request, site, !site.location.has_private_backend(), true).await?;
     if site.remote.is_some() {
         // The state may name a provider that the module no longer does.
         let _overlay = site.overlay("").await?;
-        let output = init_command(site, site.command()).run().await?;
+        let output = run_init(request, site, &|| init_command(site, site.command())).await?;
         if !output.success() {
             return Err(failed(site, &output).or_at(&request.common.span));
         }
     }
-    Ok(())
+    follow_backend(request, site).await
 }
 
 async fn warn_of_surroundings(request: &Request, site: &Site) {
@@ -85,7 +139,7 @@ async fn warn_of_surroundings(request: &Request, site: &Site) {
     let mut ignored = engine::redirecting_variables(step.host());
     ignored.retain(|name| {
         step.host().var(name).is_some()
-            && (!request.scope.implicit || name.starts_with("TF_CLI_ARGS"))
+            && (!request.scope.passthrough || name.starts_with("TF_CLI_ARGS"))
     });
     let warn = async {
         let message = format!(
@@ -109,10 +163,13 @@ async fn warn_of_surroundings(request: &Request, site: &Site) {
     }
 }
 
-fn is_installed(site: &Site) -> bool {
+fn is_installed(site: &Site, with_backend: bool) -> bool {
     let stamp = std::fs::read_to_string(site.data_dir.join(STAMP)).unwrap_or_default();
-    let (digest, with_backend) = stamp.split_once(' ').unwrap_or_default();
-    digest == fingerprint(site) && (site.location.backend.is_some() || with_backend == "true")
+    let (digest, has_backend) = stamp.split_once(' ').unwrap_or_default();
+    let is_set_up =
+        |own: ModuleBackend| initialised::arguments(&site.data_dir, &own.kind).is_some();
+    digest == fingerprint(site)
+        && (!with_backend || (has_backend == "true" && site.tree.backend().is_none_or(is_set_up)))
 }
 
 fn fingerprint(site: &Site) -> String {
@@ -137,80 +194,82 @@ fn fingerprint(site: &Site) -> String {
 }
 
 /// Installs modules and providers once for all the instances that share the folder.
-async fn install(request: &Request, site: &mut Site, force: bool) -> Result<(), Failure> {
+async fn install(
+    request: &Request,
+    site: &mut Site,
+    with_backend: bool,
+    force: bool,
+) -> Result<(), Failure> {
     site.step.status("initialising");
     let _timed = site.step.stopwatch(Activity::Init);
     files::check_data_dir(site)?;
     create_data_dir(&site.data_dir)?;
     let _turn = FileLock::acquire(&site.data_dir, &site.step).await?;
     site.reread_tree();
-    if !force && is_installed(site) {
+    if !force && is_installed(site, with_backend) {
         return Ok(());
     }
-    // Concurrent inits leave a shared plugin cache corrupt, and still exit 0.
-    let (_cache, supply) = match plugin_cache(request) {
-        Some(cache) => (Some(FileLock::acquire(&cache, &site.step).await?), None),
-        None => (None, Some(Supply::open(site).await?)),
-    };
-    let with_backend = site.location.backend.is_none();
+
     let overlay = Overlay::hold(&site.step, &site.dir, "").await?;
     let command = || {
         let command = init_command(site, site.with_data_dir(site.bare_command(&site.dir)));
-        // Most backends cannot be initialised in a workspace that does not exist yet; HCP needs its own.
-        let is_hosted = site
-            .tree
-            .backend()
-            .is_some_and(|backend| matches!(backend.kind.as_str(), "cloud" | "remote"));
-        match &site.location.workspace {
-            Some(_) if is_hosted => site.with_workspace(command),
-            Some(_) => command.env("TF_WORKSPACE", DEFAULT_WORKSPACE),
-            None => command,
-        }
-        .args((!with_backend).then_some("-backend=false"))
+        in_existing_workspace(site, command).args((!with_backend).then_some("-backend=false"))
     };
-    let mut output = match supply {
-        Some(supply) => {
-            let output = supply.offer_to(command()).run().await;
-            supply.settle(site)?;
-            match output? {
-                output if !output.success() && output.stderr.contains("cache") => {
-                    command().run().await?
-                }
-                output => output,
-            }
-        }
-        None => command().run().await?,
-    };
-    if !output.success() && output.stderr.contains("text file busy") {
-        // Another stage is running the cached provider that this init wants to write again.
-        let own_cache = site.data_dir.join("plugin-cache");
-        fs_err::create_dir_all(&own_cache)?;
-        output = command()
-            .env("TF_PLUGIN_CACHE_DIR", own_cache)
-            .run()
-            .await?;
-    }
+    let mut output = run_init(request, site, &command).await?;
     if !output.success()
         && output.stderr.contains("Backend configuration changed")
         && state_is_in_place(request, site)
     {
-        output = command().arg("-reconfigure").run().await?;
+        output = run_init(request, site, &|| command().arg("-reconfigure")).await?;
     }
     drop(overlay);
     if !output.success() {
         return Err(failed(site, &output));
     }
     site.reread_tree();
+    if let Some(own) = site.tree.backend().filter(|_| with_backend) {
+        initialised::note_block(&site.data_dir, &own)?;
+    }
     Ok(fs_err::write(
         site.data_dir.join(STAMP),
         format!("{} {with_backend}", fingerprint(site)),
     )?)
 }
 
+/// Most backends cannot be initialised in a workspace that does not exist yet; HCP needs its own.
+fn in_existing_workspace(site: &Site, init: Command) -> Command {
+    match &site.location.workspace {
+        Some(_) if matches!(site.location.kind.as_str(), "cloud" | "remote") => {
+            site.with_workspace(init)
+        }
+        Some(_) => init.env("TF_WORKSPACE", DEFAULT_WORKSPACE),
+        None => init,
+    }
+}
+
+/// Runs an `init` that may install providers, with a plugin cache of its own.
+async fn run_init(
+    request: &Request,
+    site: &Site,
+    command: &(dyn Fn() -> Command + Sync),
+) -> Result<Output, Failure> {
+    let run = async |supply: Supply| {
+        let output = supply.offer_to(command()).run().await;
+        supply.settle(site)?;
+        output
+    };
+    match run(Supply::open(request, site).await?).await? {
+        output if !output.success() && output.stderr.contains("cache") => {
+            run(Supply::empty(site)?).await
+        }
+        output => Ok(output),
+    }
+}
+
 /// The ledger shows that the state is where the module says, whatever an earlier `init` was told.
 fn state_is_in_place(request: &Request, site: &Site) -> bool {
     let is_partial = site.tree.backend().is_some_and(|backend| backend.is_empty);
-    !request.scope.implicit
+    !request.scope.passthrough
         && !is_partial
         && request.situation.recorded.is_some()
         && Origin::of(request, site).is_none()
@@ -234,38 +293,13 @@ fn create_data_dir(data_dir: &Path) -> Result<(), Failure> {
     Ok(fs_err::write(data_dir.join(".gitignore"), "*\n")?)
 }
 
-/// The plugin cache that the user has set up, if any.
-fn plugin_cache(request: &Request) -> Option<PathBuf> {
-    let var = |name: &str| {
-        let own = request.common.env.known().and_then(|env| env.get(name));
-        own.map(String::as_str).or(request.step.host().var(name))
-    };
-    let home = var("HOME").map(PathBuf::from).unwrap_or_default();
-    let from_file = |file: PathBuf| {
-        let text = std::fs::read_to_string(file).ok()?;
-        let line = text
-            .lines()
-            .find(|line| line.trim_start().starts_with("plugin_cache_dir"))?;
-        Some(PathBuf::from(
-            line.split('"')
-                .nth(1)?
-                .replace("$HOME", &home.to_string_lossy()),
-        ))
-    };
-    let files = var("TF_CLI_CONFIG_FILE").map(PathBuf::from).into_iter();
-    (var("TF_PLUGIN_CACHE_DIR").map(PathBuf::from))
-        .or_else(|| {
-            files
-                .chain([home.join(".terraformrc"), home.join(".tofurc")])
-                .find_map(from_file)
-        })
-        .filter(|cache| cache.is_dir())
-}
-
-/// Sets up the stack's backend in a private data folder, which borrows the installed modules and providers.
+/// Sets up the instance's own backend in a private data folder.
 async fn connect_backend(request: &Request, site: &mut Site) -> Result<(), Failure> {
     let Some(given) = &site.location.backend else {
-        return Ok(());
+        return match site.location.is_steered {
+            true => connect_modules_backend(request, site).await,
+            false => Ok(()),
+        };
     };
     if let Some(folder) = site.location.file.as_deref().and_then(Path::parent) {
         fs_err::create_dir_all(folder)?;
@@ -279,12 +313,33 @@ async fn connect_backend(request: &Request, site: &mut Site) -> Result<(), Failu
         given.kind, request.common.address
     );
     let remote = Remote::connect(&site.step, &|dir| site.bare_command(dir), backend, &failed).await;
-    let remote = remote.map_err(|failure| point_at_argument(request, failure))?;
-    if !site.data_dir.join("providers").is_dir() {
-        files::check_data_dir(site)?;
-        fs_err::create_dir_all(site.data_dir.join("providers"))?;
+    use_remote(
+        site,
+        remote.map_err(|failure| point_at_argument(request, failure))?,
+    )
+}
+
+/// The engine works out the arguments. In the shared data folder, each instance would undo the last.
+async fn connect_modules_backend(request: &Request, site: &mut Site) -> Result<(), Failure> {
+    use_remote(site, Remote::blank(&site.step)?)?;
+    let _timed = site.step.stopwatch(Activity::Init);
+    let _turn = FileLock::acquire(&site.data_dir, &site.step).await?;
+    let _overlay = site.overlay("").await?;
+    let command =
+        || in_existing_workspace(site, init_command(site, site.command())).arg("-get=false");
+    match run_init(request, site, &command).await? {
+        output if output.success() => Ok(()),
+        output => Err(failed(site, &output).or_at(&request.common.span)),
     }
+}
+
+/// The private data folder borrows the installed modules and providers.
+fn use_remote(site: &mut Site, remote: Remote) -> Result<(), Failure> {
     for name in ["modules", "providers"] {
+        if !site.data_dir.join(name).is_dir() {
+            files::check_data_dir(site)?;
+            fs_err::create_dir_all(site.data_dir.join(name))?;
+        }
         symlink(site.data_dir.join(name), remote.data_dir().join(name))?;
     }
     site.remote = Some(remote);

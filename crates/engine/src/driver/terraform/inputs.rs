@@ -1,6 +1,7 @@
 //! Hands a stage's inputs to the engine through private files.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use tempfile::TempPath;
 use super::Request;
 use super::site::Site;
 use crate::driver::var_file;
+use crate::environment::secret_variables;
 use crate::failure::Failure;
 
 /// No flag makes a variable unknown, but this is an unknown of any type while planning.
@@ -22,6 +24,10 @@ const UNKNOWN: &str = "jsondecode(timestamp())";
 
 pub(super) struct Inputs {
     pub values: BTreeMap<String, Value>,
+    /// The other variables that a secret `TF_VAR_` sets.
+    pub secret_in_env: BTreeSet<String>,
+    /// The `env` of the stage or of a gate has other secrets too, which any program can read.
+    pub has_secret_env: bool,
     var_files: Vec<PathBuf>,
     /// Of the var files that the engine could not read as they are.
     _copies: Vec<TempPath>,
@@ -47,7 +53,12 @@ impl Inputs {
                 .filter_map(|name| Some((name.clone(), given.value.get(name)?)))
                 .collect(),
             View::Unknown => declared()
-                .map(|name| (name.clone(), Value::unknown()))
+                .map(|name| {
+                    (
+                        name.clone(),
+                        Value::unknown().sensitive_if(given.value.is_sensitive()),
+                    )
+                })
                 .collect(),
             _ => BTreeMap::new(),
         };
@@ -76,12 +87,35 @@ impl Inputs {
                 }
             }
         }
+        let (mut secret_in_env, mut has_secret_env) = (BTreeSet::new(), false);
+        for block in request
+            .gate_arguments()
+            .iter()
+            .chain([&request.common.arguments])
+        {
+            secret_in_env.extend(secret_variables(block, request.step.host(), "TF_VAR_"));
+            let Some(env) = block.get("env").filter(Value::has_sensitive) else {
+                continue;
+            };
+            secret_in_env.extend(declared().filter(|_| !env.is_known()).cloned());
+            let is_other = |name: &String| !name.starts_with("TF_") && env.get(name).is_some();
+            has_secret_env |= secret_variables(block, request.step.host(), "")
+                .iter()
+                .any(is_other);
+        }
+        secret_in_env.retain(|name| !values.contains_key(name));
         Ok(Self {
             values,
+            secret_in_env,
+            has_secret_env,
             var_files,
             _copies: copies,
             file: write(request, known)?,
         })
+    }
+
+    pub(super) fn has_secrets(&self) -> bool {
+        !self.secret_in_env.is_empty() || self.values.values().any(Value::has_sensitive)
     }
 
     pub(super) fn flags(&self) -> Vec<OsString> {

@@ -5,14 +5,17 @@ use std::path::{Path, PathBuf};
 
 use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::stack::{Source, StageAddress};
-use stack_hcl_parse::syntax::Diagnostic;
 use stack_hcl_parse::terraform::ModuleTree;
 
+use super::initialised::{self, Arguments};
 use super::migrate::Settings;
+use super::steering::Steering;
+use super::workspace;
 use super::{Request, sealed};
 use crate::failure::Failure;
 use crate::ledger::Place;
 use crate::paths::{normalize, relative};
+use crate::secrets::url_credentials;
 
 pub(super) const DEFAULT_WORKSPACE: &str = "default";
 /// Beside the stack file, for the states that cannot be in their module's folder.
@@ -62,6 +65,7 @@ pub(super) fn is_credential(name: &str) -> bool {
 }
 
 /// A backend that the stack gives the module.
+#[derive(Clone)]
 pub(super) struct GivenBackend {
     pub kind: String,
     pub arguments: Value,
@@ -78,6 +82,7 @@ impl GivenBackend {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Location {
     pub backend: Option<GivenBackend>,
     /// `None` leaves the choice to Terraform.
@@ -87,102 +92,217 @@ pub(super) struct Location {
     pub place: Place,
     /// How to reach a state that is not a file, should it have to be moved one day.
     pub settings: Option<Settings>,
+    /// Of the backend in use, whether the stack's or the module's.
+    pub kind: String,
+    pub arguments: Arguments,
+    /// The stage's inputs or `env` have a say, so only its own `init` tells where the state is.
+    pub is_steered: bool,
+    /// What such an `init` adds may be made of a secret.
+    is_steered_by_secret: bool,
 }
 
 impl Location {
-    /// `None` if an argument that it depends on is unknown.
+    /// As far as can be told before `init`. `None` if an argument that it depends on is unknown.
     pub(super) async fn of(
         request: &Request,
-        dir: &Path,
-        data_dir: &Path,
+        steering: &Steering,
+        (dir, data_dir): (&Path, &Path),
         tree: &ModuleTree,
+        inputs: &BTreeMap<String, Value>,
     ) -> Result<Option<Self>, Failure> {
-        let backend = given_backend(request, tree);
-        if backend
-            .as_ref()
-            .is_some_and(|backend| !backend.arguments.is_wholly_known())
-        {
+        let (backend, own) = (given_backend(request, tree), tree.backend());
+        let reads = tree.backend_reads();
+        let is_read = |name: &String| {
+            backend.is_none() && tree.variable(name).is_some_and(|it| reads.contains(&it))
+        };
+        let read = || {
+            inputs
+                .iter()
+                .filter(|(name, _)| is_read(name))
+                .map(|(_, value)| value)
+        };
+        let mut needed = backend
+            .iter()
+            .map(|backend| &backend.arguments)
+            .chain(read());
+        let workspace = request.config.workspace.as_ref();
+        if !needed.all(Value::is_wholly_known) || workspace.is_some_and(|it| it.known().is_none()) {
             return Ok(None);
         }
-        backend
-            .iter()
-            .for_each(|backend| request.step.secrets().add_value(&backend.arguments));
-        let workspace = match &request.config.workspace {
-            Some(setting) if setting.known().is_none() => return Ok(None),
-            Some(setting) => setting.known().cloned(),
-            None if backend.as_ref().is_some_and(GivenBackend::names_the_state) => None,
-            None => automatic_workspace(request, data_dir)?,
+        let is_steered = match (&backend, &own) {
+            (None, None) => false,
+            (None, Some(own)) if own.is_computed => true,
+            _ => steering.configures_backend,
         };
-        let (kind, arguments) = match (&backend, tree.backend()) {
+        let is_steered_by_secret = steering.has_secret_flags || read().any(Value::has_sensitive);
+        let (kind, arguments) = match (&backend, own) {
             (Some(given), _) => (given.kind.clone(), entries(&given.arguments)),
-            (None, Some(own)) => (own.kind, own.literal),
-            (None, None) => ("local".to_owned(), BTreeMap::new()),
+            (None, Some(own)) if is_steered => (own.kind, own.literal),
+            (None, Some(own)) => (own.kind.clone(), initialised::expected(data_dir, &own)),
+            (None, None) => ("local".to_owned(), Arguments::new()),
         };
-        let text = |name: &str| match arguments.get(name).map(Value::expose) {
-            Some(View::String(text)) => Some(text.to_owned()),
-            _ => None,
-        };
-        let named = workspace
-            .as_deref()
-            .filter(|name| *name != DEFAULT_WORKSPACE);
-        let root = &request.step.shared().root;
-        // A module's `backend "local"` may have been given its path by an earlier `init`.
-        let initialised = || {
-            (backend.is_none() && tree.backend().is_some())
-                .then(|| initialised_path(data_dir))
-                .flatten()
-        };
-        let file = (kind == "local").then(|| {
-            let path = match named {
-                None => text("path")
-                    .or_else(initialised)
-                    .map_or_else(|| local_file(None), PathBuf::from),
-                Some(name) => text("workspace_dir").map_or_else(
-                    || local_file(named),
-                    |folder| Path::new(&folder).join(name).join("terraform.tfstate"),
-                ),
-            };
-            normalize(&dir.join(path))
-        });
-
-        let (mut place, mut settings) = (Place::new(), None);
-        if let Some(file) = &file {
-            place.insert("state".to_owned(), relative(file, root));
-        } else {
-            let plain = without_secrets(request, &arguments);
-            for name in ADDRESSING {
-                let nested = || {
-                    let (outer, inner) = name.split_once('.')?;
-                    Some((outer, arguments.get(outer)?.get(inner)?))
-                };
-                let flat = arguments.get(name).map(|value| (name, value.clone()));
-                let Some((argument, value)) = flat.or_else(nested) else {
-                    continue;
-                };
-                let text = match value.expose() {
-                    View::String(text) if plain.contains_key(argument) => text.to_owned(),
-                    View::String(text) => sealed::seal(&request.step, text).await?,
-                    _ => continue,
-                };
-                place.insert(name.to_owned(), text);
-            }
-            settings = Some(Settings {
-                kind: kind.clone(),
-                arguments: plain,
-            });
-            if place.is_empty() && backend.is_none() {
-                place.insert("module".to_owned(), relative(dir, root));
-            }
-            place.insert("backend".to_owned(), kind);
-            place.extend(named.map(|name| ("workspace".to_owned(), name.to_owned())));
-        }
-        Ok(Some(Self {
+        let is_named = backend.as_ref().is_some_and(GivenBackend::names_the_state);
+        let workspace = workspace::choose(request, steering, data_dir, is_named)?;
+        let (file, place, settings) = Default::default();
+        let location = Self {
             backend,
             workspace,
             file,
             place,
             settings,
-        }))
+            kind,
+            arguments,
+            is_steered,
+            is_steered_by_secret,
+        };
+        location.spelled_out(request, dir).await.map(Some)
+    }
+
+    /// With the arguments that `init` has come to. Those that were known before keep their marks.
+    pub(super) async fn as_initialised(
+        &self,
+        request: &Request,
+        dir: &Path,
+        found: Arguments,
+    ) -> Result<Self, Failure> {
+        let marked = found.into_iter().map(|(name, value)| {
+            let known = self.arguments.get(&name);
+            let is_secret = match known.filter(|known| {
+                self.backend.is_some() || known.expose_json() == value.expose_json()
+            }) {
+                Some(known) => known.has_sensitive(),
+                None => self.is_steered_by_secret,
+            };
+            (name, value.sensitive_if(is_secret))
+        });
+        Self {
+            arguments: marked.collect(),
+            ..self.clone()
+        }
+        .spelled_out(request, dir)
+        .await
+    }
+
+    pub(super) async fn in_workspace(
+        &self,
+        request: &Request,
+        dir: &Path,
+        workspace: Option<String>,
+    ) -> Result<Self, Failure> {
+        Self {
+            workspace,
+            ..self.clone()
+        }
+        .spelled_out(request, dir)
+        .await
+    }
+
+    /// Whether `recorded` is this place: with an argument that has become sensitive or ceased to be,
+    /// or as it was written when only the module's constants and the stack's arguments were followed.
+    pub(super) async fn is_recorded_as(
+        &self,
+        request: &Request,
+        dir: &Path,
+        tree: &ModuleTree,
+    ) -> Result<bool, Failure> {
+        let Some(recorded) = &request.situation.recorded else {
+            return Ok(false);
+        };
+        let mut spellings = vec![self.clone()];
+        if *recorded != self.place && request.situation.recorded_identity.is_none() {
+            let given = self.backend.as_ref().map(|given| entries(&given.arguments));
+            let arguments = given
+                .or_else(|| Some(tree.backend()?.literal))
+                .unwrap_or_default();
+            let env = request.common.env.known();
+            let in_env = env.and_then(|env| env.get(super::steering::WORKSPACE));
+            let workspace = self.workspace.clone().filter(|name| Some(name) != in_env);
+            spellings.push(
+                Self {
+                    arguments,
+                    workspace,
+                    ..self.clone()
+                }
+                .spelled_out(request, dir)
+                .await?,
+            );
+        }
+        for Self { place, .. } in spellings {
+            let mut is_same = place.keys().eq(recorded.keys());
+            for (now, then) in place.values().zip(recorded.values()) {
+                is_same = is_same && sealed::is_same(&request.step, now, then).await?;
+            }
+            if is_same {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether the backend is set up in a data folder of the instance's own.
+    pub(super) fn has_private_backend(&self) -> bool {
+        self.backend.is_some() || self.is_steered
+    }
+
+    /// Works out `file`, `place` and `settings` from the rest.
+    async fn spelled_out(mut self, request: &Request, dir: &Path) -> Result<Self, Failure> {
+        for (name, value) in &self.arguments {
+            request
+                .step
+                .secrets()
+                .add_value(&value.clone().sensitive_if(is_credential(name)));
+        }
+        let text = |name: &str| match self.arguments.get(name).map(Value::expose) {
+            Some(View::String(text)) => Some(text.to_owned()),
+            _ => None,
+        };
+        let named = self
+            .workspace
+            .as_deref()
+            .filter(|name| *name != DEFAULT_WORKSPACE);
+        let root = &request.step.shared().root;
+        let mut place = Place::new();
+        if self.kind == "local" {
+            let path = match named {
+                None => text("path").map(PathBuf::from),
+                Some(name) => text("workspace_dir")
+                    .map(|folder| Path::new(&folder).join(name).join("terraform.tfstate")),
+            };
+            let file = normalize(&dir.join(path.unwrap_or_else(|| local_file(named))));
+            place.insert("state".to_owned(), relative(&file, root));
+            return Ok(Self {
+                file: Some(file),
+                place,
+                ..self
+            });
+        }
+        let plain = without_secrets(&self.arguments);
+        for name in ADDRESSING {
+            let nested = || {
+                let (outer, inner) = name.split_once('.')?;
+                Some((outer, self.arguments.get(outer)?.get(inner)?))
+            };
+            let flat = self.arguments.get(name).map(|value| (name, value.clone()));
+            let Some((argument, value)) = flat.or_else(nested) else {
+                continue;
+            };
+            let text = match value.expose() {
+                View::String(text) if plain.contains_key(argument) => text.to_owned(),
+                View::String(text) => sealed::seal(&request.step, text).await?,
+                _ => continue,
+            };
+            place.insert(name.to_owned(), text);
+        }
+        if place.is_empty() && self.backend.is_none() {
+            place.insert("module".to_owned(), relative(dir, root));
+        }
+        place.insert("backend".to_owned(), self.kind.clone());
+        place.extend(named.map(|name| ("workspace".to_owned(), name.to_owned())));
+        self.settings = Some(Settings {
+            kind: self.kind.clone(),
+            arguments: plain,
+        });
+        Ok(Self { place, ..self })
     }
 
     pub(super) fn describe(&self) -> String {
@@ -203,10 +323,7 @@ impl Location {
     }
 }
 
-fn without_secrets(
-    request: &Request,
-    arguments: &BTreeMap<String, Value>,
-) -> serde_json::Map<String, serde_json::Value> {
+fn without_secrets(arguments: &Arguments) -> serde_json::Map<String, serde_json::Value> {
     let plain = arguments
         .iter()
         .filter(|(name, value)| !is_credential(name) && !value.has_sensitive());
@@ -214,17 +331,11 @@ fn without_secrets(
         .filter_map(|(name, value)| Some((name.clone(), value.expose_json()?)))
         .collect();
     // A connection string may have a password in a form that is not known for one.
-    let is_safe = |text: String| {
-        request.step.secrets().mask(&text) == text
-            && !text.contains("password")
-            && !text.contains("token")
-    };
     plain.retain(|name, value| {
-        is_safe(value.to_string())
-            || (name != "conn_str"
-                && value
-                    .as_str()
-                    .is_some_and(|text| request.step.secrets().mask(text) == text))
+        let text = value.to_string();
+        let may_have_login = text.contains("password") || text.contains("token");
+        url_credentials(&text).is_empty()
+            && (!may_have_login || (name != "conn_str" && value.is_string()))
     });
     plain
 }
@@ -298,37 +409,6 @@ fn given_backend(request: &Request, tree: &ModuleTree) -> Option<GivenBackend> {
 pub(super) fn instance_folder(request: &Request, base: &Path) -> PathBuf {
     base.join(&request.step.shared().environment)
         .join(request.common.address.id())
-}
-
-fn initialised_path(data_dir: &Path) -> Option<String> {
-    let saved: serde_json::Value =
-        serde_json::from_slice(&std::fs::read(data_dir.join("terraform.tfstate")).ok()?).ok()?;
-    let backend = Some(&saved["backend"]).filter(|backend| backend["type"] == "local")?;
-    backend["config"]["path"].as_str().map(str::to_owned)
-}
-
-fn automatic_workspace(request: &Request, data_dir: &Path) -> Result<Option<String>, Failure> {
-    let selected = std::fs::read_to_string(data_dir.join("environment"))
-        .ok()
-        .map(|name| name.trim().to_owned());
-    let selected = selected.filter(|name| !name.is_empty() && name != DEFAULT_WORKSPACE);
-    if request.scope.implicit {
-        return Ok(request
-            .step
-            .host()
-            .var("TF_WORKSPACE")
-            .map(str::to_owned)
-            .or(selected));
-    }
-    match (instance_name(request), selected) {
-        (None, Some(selected)) => {
-            Err(Diagnostic::error(format!("the module's folder has the workspace `{selected}` selected"))
-                .at(request.config.source.span(), "this module")
-                .with_help(format!("say which one this stage uses: `workspace = \"{selected}\"` or `workspace = \"default\"`"))
-                .into())
-        }
-        (name, _) => Ok(name),
-    }
 }
 
 /// Marks the credentials, and makes paths start from `dir` rather than from wherever the engine runs.

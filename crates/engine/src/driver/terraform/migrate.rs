@@ -50,13 +50,13 @@ impl Origin {
         let has_resources = |file: &PathBuf| {
             State::from_file(file).is_none_or(|state| state.managed().next().is_some())
         };
-        let recorded = request
-            .situation
-            .recorded
-            .as_ref()
-            .filter(|_| !request.scope.implicit);
+        let recorded =
+            request.situation.recorded.as_ref().filter(|_| {
+                !request.scope.passthrough || location::instance_name(request).is_some()
+            });
         match recorded {
             Some(recorded) if *recorded == site.location.place => None,
+            Some(_) if site.is_where_recorded && site.location.file.is_none() => None,
             Some(recorded) => match recorded.get("state") {
                 Some(file) => Some(normalize(&site.step.shared().root.join(file)))
                     .filter(has_resources)
@@ -78,12 +78,10 @@ impl Origin {
                 let (leads, shared) = (&request.scope.leads, site.step.shared());
                 let is_recorded = |file: &PathBuf| {
                     let file = relative(file, &shared.root);
-                    let mut places = shared
-                        .ledger
-                        .records()
-                        .into_values()
-                        .filter_map(|record| record.place);
-                    !request.scope.implicit && places.any(|place| place.get("state") == Some(&file))
+                    let records = shared.ledger.records();
+                    let mut places = records.values().filter_map(|record| record.place.as_ref());
+                    !request.scope.passthrough
+                        && places.any(|place| place.get("state") == Some(&file))
                 };
                 (usual.iter().chain(&leads.former))
                     .filter(|file| !leads.taken.contains(*file))
@@ -277,7 +275,12 @@ impl<'a> Destination<'a> {
             .backend()
             .map(|backend| backend.text)
             .unwrap_or_default();
+        let resolved = Value::object(site.location.arguments.clone());
         let backend = match (&site.location.file, &site.location.backend) {
+            (None, None) if site.location.is_steered => Backend::Given {
+                kind: &site.location.kind,
+                arguments: &resolved,
+            },
             (Some(file), _) => return Ok(Self::File(file)),
             (None, Some(given)) => Backend::Given {
                 kind: &given.kind,

@@ -12,6 +12,7 @@ mod engine;
 mod feeders;
 mod files;
 mod init;
+mod initialised;
 mod inputs;
 mod leads;
 mod location;
@@ -19,6 +20,7 @@ mod migrate;
 mod moves;
 mod overlay;
 mod plan_file;
+mod plugin_cache;
 mod problem;
 mod providers;
 mod redact;
@@ -28,26 +30,33 @@ mod report;
 mod round;
 mod scratch;
 mod sealed;
+mod settings;
 mod site;
 mod stale;
 mod stall;
 mod state;
+mod steering;
 mod stream;
 mod survey;
 mod taint;
 mod targets;
+mod terms;
 mod triggers;
 mod unsaved;
 mod value;
+mod workspace;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::eval::View;
 use stack_hcl_parse::stack::{StageConfig, TerraformConfig};
 
 pub(crate) use self::drift::note_resources;
 pub(crate) use self::engine::{base_command, choose_engine};
+pub(crate) use self::initialised::stack_files_using;
 pub(crate) use self::leads::Leads;
 pub(crate) use self::location::backend_arguments;
 use self::migrate::Origin;
@@ -55,23 +64,37 @@ pub(crate) use self::migrate::abandoned_places;
 pub(crate) use self::remote::{Backend, Remote};
 use self::round::{History, SavedRound};
 use self::site::Site;
+pub(crate) use self::steering::{
+    backend_may_read_inputs, declared_workspace, may_use_workspace, usual_workspace,
+};
 
 pub(crate) use self::value::note_null_outputs;
+use super::Occupant;
 use super::{Applied, Basis, Driver, Observed, Planned, Situation};
+use crate::environment::EnvChanges;
 use crate::failure::Failure;
 use crate::graph::{Export, LateLinks};
+use crate::ledger::Identity;
 use crate::ledger::Record;
 use crate::plan::{Findings, Goal, StagePlan};
 use crate::process::Command;
 use crate::rounds::shell_word;
 use crate::step::Step;
 
+/// The memo of the state's serial, as the last run left it.
+pub(crate) const STATE_SERIAL: &str = "state_serial";
+
 /// What the run asks of a Terraform stage beyond its arguments.
 #[derive(Clone, Debug)]
 pub(crate) struct Scope {
     pub preview: bool,
-    /// The module is the whole stack, so Terraform's own environment counts as usual.
+    /// There is no stack file.
     pub implicit: bool,
+    /// Terraform's own environment counts as usual.
+    pub passthrough: bool,
+    pub stack_file: Option<PathBuf>,
+    /// The plan is saved, or held against a saved one, so it has to say which versions it rests on.
+    pub pins_versions: bool,
     pub lock_timeout: Duration,
     pub replace: Vec<String>,
     pub migrate_state: bool,
@@ -94,6 +117,41 @@ struct Request {
     config: TerraformConfig,
     situation: Situation,
     scope: Scope,
+}
+
+impl Request {
+    fn gate_arguments(&self) -> Vec<Value> {
+        match self
+            .common
+            .arguments
+            .get("gate")
+            .as_ref()
+            .map(Value::expose)
+        {
+            Some(View::Sequence(gates)) => gates.to_vec(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn env_of_gate(&self, index: usize) -> EnvChanges {
+        let is_known = self
+            .config
+            .gates
+            .get(index)
+            .is_some_and(|gate| gate.env.known().is_some());
+        let arguments = self.gate_arguments();
+        arguments
+            .get(index)
+            .filter(|_| is_known)
+            .map(EnvChanges::of)
+            .unwrap_or_default()
+    }
+
+    fn env_of_all_gates(&self) -> EnvChanges {
+        let mut all = EnvChanges::default();
+        (0..self.config.gates.len()).for_each(|index| all.extend(self.env_of_gate(index)));
+        all
+    }
 }
 
 pub(crate) enum Ticket {
@@ -134,7 +192,7 @@ impl Terraform {
     /// Leaves `site` empty if an argument that says where the state is, or how to reach it, is unknown.
     async fn open(&mut self) -> Result<(), Failure> {
         if self.site.is_none() {
-            self.site = Site::open(&self.request).await?;
+            self.site = self.locate().await?;
         }
         let Some(site) = &self.site else {
             return Ok(());
@@ -145,6 +203,22 @@ impl Terraform {
             }
             _ => Ok(()),
         }
+    }
+
+    async fn locate(&self) -> Result<Option<Site>, Failure> {
+        let request = &self.request;
+        let Some(mut site) = Site::open(request).await? else {
+            return Ok(None);
+        };
+        if site.location.is_steered {
+            // No backend is set up from a guess.
+            if !site.can_run() || request.scope.guessed_inputs.is_some() {
+                return Ok(None);
+            }
+            init::ensure(request, &mut site).await?;
+        }
+        workspace::check_is_meant(request, &mut site).await?;
+        Ok(Some(site))
     }
 
     /// A command that sees what this stage's own do, and the hold on the folder that it needs.
@@ -168,14 +242,7 @@ impl Terraform {
             .env_remove("TF_IN_AUTOMATION")
             .env_remove("TF_INPUT"))
         .envs(takers.map(|taker| (format!("TF_CLI_ARGS_{taker}"), flags.join(" "))))
-        .envs(
-            self.request
-                .config
-                .gates
-                .iter()
-                .filter_map(|gate| gate.env.known())
-                .flatten(),
-        );
+        .env_changes(&self.request.env_of_all_gates());
         Ok(Some((command, site.overlay("").await?)))
     }
 }
@@ -204,18 +271,26 @@ impl Driver for Terraform {
         {
             return Err(error.into());
         }
-        match (self.site.as_mut(), goal) {
+        let mut planned = match (self.site.as_mut(), goal) {
             (Some(site), Goal::Destroy) if site.can_read_state() => {
-                destroy::plan(&self.request, site, &self.history).await
+                destroy::plan(&self.request, site, &self.history).await?
             }
             (Some(site), Goal::Apply) if site.can_run() => {
                 match Origin::of(&self.request, site).filter(|_| self.request.scope.migrate_state) {
-                    Some(origin) => Ok(origin.plan(&self.request, site)),
-                    None => round::plan(&self.request, site, &mut self.history).await,
+                    Some(origin) => return Ok(origin.plan(&self.request, site)),
+                    None => round::plan(&self.request, site, &mut self.history).await?,
                 }
             }
-            (site, _) => Ok(report::all_deferred(&self.request, site.map(|site| &*site))),
+            (site, _) => report::all_deferred(&self.request, site.map(|site| &*site)),
+        };
+        if let Some(site) = self
+            .site
+            .as_mut()
+            .filter(|_| self.request.scope.pins_versions)
+        {
+            terms::pin_versions(&self.request, site, &mut planned.plan).await?;
         }
+        Ok(planned)
     }
 
     async fn drift(
@@ -242,26 +317,45 @@ impl Driver for Terraform {
     }
 
     async fn prepare(&mut self) -> Result<(), Failure> {
-        self.open().await?;
-        match self.site.as_mut().filter(|site| site.can_run()) {
-            Some(site) => init::ahead(&self.request, site).await,
+        match Site::open(&self.request).await?.filter(Site::can_run) {
+            Some(mut site) => init::ahead(&self.request, &mut site).await,
             None => Ok(()),
         }
+    }
+
+    fn occupant(&self) -> Option<Occupant> {
+        let site = self.site.as_ref()?;
+        let state = site.last_state().filter(|state| !state.is_empty())?;
+        Some(Occupant {
+            identity: Identity {
+                marks: vec![state.lineage().to_owned()],
+                server: None,
+            },
+            is_where_recorded: site.is_where_recorded,
+            ..Occupant::default()
+        })
     }
 
     async fn basis(&mut self) -> Result<Option<Basis>, Failure> {
         self.open().await?;
         match &self.site {
-            Some(site) => basis::of(&self.request, site).await.map(Some),
+            Some(site) => basis::of(site).await.map(Some),
             None => Ok(None),
         }
     }
 
     fn keepsakes(&self) -> Vec<(&'static str, Option<serde_json::Value>)> {
         let settings = |site: &Site| serde_json::to_value(site.location.settings.as_ref()?).ok();
-        self.site
-            .iter()
-            .map(|site| (migrate::BACKEND, settings(site)))
-            .collect()
+        let Some(site) = &self.site else {
+            return Vec::new();
+        };
+        let mut all = vec![(migrate::BACKEND, settings(site))];
+        all.extend(settings::keepsake(&self.request, site));
+        all.extend(taint::keepsake(site));
+        all.extend(
+            site.last_state()
+                .map(|state| (STATE_SERIAL, Some(state.serial().into()))),
+        );
+        all
     }
 }

@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::site::Site;
+use super::{Request, plugin_cache};
 use crate::failure::Failure;
 use crate::folders::{create_private_dir, file_name};
 use crate::process::{Command, FileLock};
@@ -25,6 +26,7 @@ const PACKAGE_DEPTH: usize = 5;
 pub(super) struct Supply {
     store: PathBuf,
     cache: TempDir,
+    users_cache: Option<PathBuf>,
     /// The lock file before the `init`.
     pins: BTreeMap<String, Pin>,
     /// For the providers that this `init` is the first to want: the lock, and the mark to leave.
@@ -40,8 +42,19 @@ struct Pin {
 }
 
 impl Supply {
+    /// One that offers nothing.
+    pub(super) fn empty(site: &Site) -> io::Result<Self> {
+        Ok(Self {
+            store: site.step.shared().work.path().join("providers"),
+            cache: site.step.temp_dir()?,
+            users_cache: None,
+            pins: pins(&lock_text(site)),
+            turns: Vec::new(),
+        })
+    }
+
     /// Waits for the inits that are downloading what this module needs.
-    pub(super) async fn open(site: &Site) -> Result<Self, Failure> {
+    pub(super) async fn open(request: &Request, site: &Site) -> Result<Self, Failure> {
         let work = &site.step.shared().work;
         let store = work.path().join("providers");
         create_private_dir(&store.join(".turns"))?;
@@ -72,6 +85,7 @@ impl Supply {
         let supply = Self {
             store,
             cache: site.step.temp_dir()?,
+            users_cache: plugin_cache::find(request),
             pins,
             turns,
         };
@@ -81,6 +95,7 @@ impl Supply {
                 drop(std::fs::remove_dir_all(offer));
             }
         }
+        supply.lend_from_users_cache()?;
         // A killed run leaves links into a cache that is gone, and `init` cannot unpack over them.
         let installed = site.data_dir.join("providers");
         for link in packages(&installed).iter().map(|it| installed.join(it)) {
@@ -89,6 +104,28 @@ impl Supply {
             }
         }
         Ok(supply)
+    }
+
+    /// As the engine would use that cache: only for what the lock file vouches for.
+    fn lend_from_users_cache(&self) -> io::Result<()> {
+        let Some(users) = &self.users_cache else {
+            return Ok(());
+        };
+        for package in packages(users) {
+            let (from, offer) = (users.join(&package), self.cache.path().join(&package));
+            let is_wanted = |pin: &Pin| {
+                package
+                    .parent()
+                    .is_some_and(|it| it.ends_with(&pin.version))
+                    && !offer.exists()
+                    && plugin_cache::checksum(&from).is_ok_and(|sum| pin.hashes.contains(&sum))
+            };
+            if self.pins.get(&address_of(&package)).is_some_and(is_wanted) {
+                fs_err::create_dir_all(offer.parent().unwrap_or(&offer))?;
+                symlink(from, offer)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn offer_to(&self, init: Command) -> Command {
@@ -116,6 +153,10 @@ impl Supply {
                 continue;
             }
             link_all(&cached, &link)?;
+            if let Some(users) = &self.users_cache {
+                // That cache may be read-only, or another run may have just added the same.
+                drop(plugin_cache::add(users, &package, &cached));
+            }
             self.exchange(site, &package, &cached)?;
         }
         (self.turns.iter()).try_for_each(|(_, mark)| fs_err::write(mark, ""))
@@ -189,6 +230,13 @@ fn link_all(from: &Path, to: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+/// The version of each provider in the module's lock file, by address.
+pub(super) fn locked_versions(site: &Site) -> impl Iterator<Item = (String, String)> {
+    pins(&lock_text(site))
+        .into_iter()
+        .map(|(address, pin)| (address, pin.version))
 }
 
 fn lock_text(site: &Site) -> String {

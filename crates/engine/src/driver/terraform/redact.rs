@@ -31,6 +31,14 @@ impl<'a> Redactor<'a> {
         }
     }
 
+    /// A resource's address for the live display.
+    pub(super) fn address(&self, address: &str) -> String {
+        match self.taint.reaches_keys {
+            true => self.site.step.secrets().mask(address),
+            false => address.to_owned(),
+        }
+    }
+
     /// A line about a resource, without its ID or its provisioner's command if it holds a secret.
     pub(super) fn progress(&self, address: &str, message: &str) -> String {
         let address = address.parse::<InstanceAddress>().ok();

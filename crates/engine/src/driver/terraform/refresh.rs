@@ -1,6 +1,6 @@
 //! How much a destroy may refresh, so that each provider reaches its own server with fresh credentials.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use stack_hcl_parse::syntax::Diagnostic;
 use stack_hcl_parse::terraform::{InstanceAddress, Mode, NodeId, NodeSet};
@@ -11,6 +11,7 @@ use super::inputs::StandIns;
 use super::plan_file::Verb;
 use super::survey::Surveyor;
 use super::{feeders, moves};
+use crate::environment::EnvChanges;
 use crate::failure::{Failure, FailureKind};
 use crate::rounds::Gate;
 
@@ -111,7 +112,7 @@ impl Demolition<'_> {
         &self,
         targets: &[InstanceAddress],
         stand_ins: &StandIns,
-        env: &BTreeMap<String, String>,
+        env: &EnvChanges,
     ) -> Result<(), Failure> {
         let Self {
             request,

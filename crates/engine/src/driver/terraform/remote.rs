@@ -29,6 +29,13 @@ pub(crate) type Launcher<'a> = &'a (dyn Fn(&Path) -> Command + Sync);
 pub(crate) struct Remote(TempDir);
 
 impl Remote {
+    /// One in which no backend is set up yet.
+    pub(super) fn blank(step: &Step) -> std::io::Result<Self> {
+        let remote = Self(step.temp_dir()?);
+        fs_err::create_dir(remote.data_dir())?;
+        Ok(remote)
+    }
+
     /// Its failures say `failed`.
     pub(crate) async fn connect(
         step: &Step,

@@ -10,6 +10,7 @@ use super::plan_file::Verb;
 use super::site::Site;
 use super::state::State;
 use super::survey::{Cause, Hold, Survey, Surveyor};
+use super::taint::{self, Taint};
 use super::{Request, changes, value};
 use crate::driver::Planned;
 use crate::plan::{Change, ChangeAction, Deferred, Round, StageAction, StagePlan};
@@ -26,6 +27,7 @@ const OUR_OWN_DOING: [&str; 5] = [
 
 pub(super) fn planned(site: Option<&Site>, mut plan: StagePlan, value: Value) -> Planned<Ticket> {
     plan.target = site.map(Site::describe);
+    plan.has_secret_keys = site.is_some_and(|site| Taint::new(site).reaches_keys);
     plan.resolved.extend(
         site.and_then(|site| site.commit.clone())
             .map(|commit| ("commit".to_owned(), commit)),
@@ -131,8 +133,11 @@ pub(super) fn of_survey(
             }));
     }
     plan.outputs = changes::of_outputs(site, &attempt.plan, &survey.unexamined);
+    super::terms::add_values(site, &attempt.plan, &survey.unexamined, &mut plan);
     plan.deferred = deferred(site, survey);
     plan.notes = warnings(site, survey);
+    plan.notes
+        .extend(taint::note_on_hiding(site).filter(|_| !plan.changes.is_empty()));
 
     let has_unknown_input = site.inputs.unknown().next().is_some();
     let is_incomplete = !survey.holds.is_empty() || has_unknown_input;

@@ -1,6 +1,6 @@
 //! Decides what the next round is, and applies it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use stack_hcl_parse::eval::Value;
@@ -14,6 +14,7 @@ use super::Ticket;
 use super::contents::Contents;
 use super::inputs::StandIns;
 use super::plan_file::PlanFile;
+use super::settings;
 use super::site::Site;
 use super::state::State;
 use super::survey::{Cause, Survey, Surveyor};
@@ -22,6 +23,7 @@ use super::{
     triggers, value,
 };
 use crate::driver::{Applied, Planned};
+use crate::environment::EnvChanges;
 use crate::failure::Failure;
 use crate::plan::GateKind;
 use crate::rounds::{self, Gate};
@@ -37,7 +39,7 @@ const CRD_PATIENCE: [Duration; 3] = [
 pub(crate) struct SavedRound {
     pub(super) file: TempPath,
     pub(super) plan: PlanFile,
-    pub(super) env: BTreeMap<String, String>,
+    pub(super) env: EnvChanges,
     pub(super) stand_ins: StandIns,
     pub(super) is_last: bool,
     pub(super) destroys: bool,
@@ -114,6 +116,7 @@ async fn decide(
     if history.rounds == 0 && must_wait_its_turn(request, site, &gates) {
         return Ok(Some(report::all_deferred(request, Some(site))));
     }
+    settings::check(request, site, &state, settings::Against::Nothing)?;
     let stand_ins = if request.scope.preview {
         StandIns::default()
     } else {
@@ -135,6 +138,7 @@ async fn decide(
     let mut survey = surveyor.survey().await?;
     let tells_all = |survey: &Survey| {
         survey.holds.is_empty()
+            && site.last_state().is_some()
             && (!survey.attempt.unchanged || survey.attempt.refreshed_state().is_some())
     };
     if !has_state && !tells_all(&survey) {
@@ -266,10 +270,12 @@ fn needs_state(request: &Request, site: &Site) -> Result<bool, Failure> {
         .flat_map(|(_, node)| &node.edges)
         .any(|edge| edge.role == Role::ReplaceTriggeredBy);
     Ok(site.location.file.is_some()
+        || request.scope.pins_versions
         || triggers
         || !tree.moves().is_empty()
         || !request.scope.replace.is_empty()
         || request.scope.early.is_some()
+        || settings::need_state(request, site)
         || site.inputs.unknown().next().is_some()
         || tree
             .upstream(providers)
@@ -452,6 +458,7 @@ pub(super) async fn apply(
     }
     taint::remember(site, true).await?;
     let state = site.read_state(request).await?;
+    value::check_is_stored(request, site, &ticket.plan, &state)?;
     let stale = stale::read_too_early(site, &ticket.plan, &state);
     if stale.is_empty() || history.stale.is_some() {
         return Ok(Applied::Done(value::applied(site, &state)));

@@ -19,6 +19,15 @@ pub(super) async fn seal(step: &Step, text: &str) -> Result<String, Failure> {
     Ok(format!("{MARK}{}", digest.get(..16).unwrap_or(&digest)))
 }
 
+/// Whether two parts of places stand for one argument, of which either may be sealed.
+pub(super) async fn is_same(step: &Step, one: &str, other: &str) -> Result<bool, Failure> {
+    Ok(match (is_sealed(one), is_sealed(other)) {
+        (true, false) => one == seal(step, other).await?,
+        (false, true) => other == seal(step, one).await?,
+        _ => one == other,
+    })
+}
+
 pub(super) fn is_sealed(text: &str) -> bool {
     text.starts_with(MARK)
 }

@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use stack_hcl_parse::syntax::Diagnostic;
 use stack_hcl_parse::terraform::{Engine, ModuleTree};
 
 use super::engine::{self, Version};
 use super::inputs::Inputs;
-use super::location::{DEFAULT_WORKSPACE, Location};
+use super::location::{self, DEFAULT_WORKSPACE, Location};
 use super::overlay::Overlay;
 use super::remote::Remote;
 use super::state::State;
+use super::steering::{self, Steering};
 use super::{Request, init, problem};
 use crate::failure::Failure;
 use crate::fetch;
@@ -21,6 +23,7 @@ use crate::paths::relative;
 use crate::process::Command;
 use crate::rounds::shell_word;
 use crate::step::Step;
+use crate::sync::locked;
 
 pub(super) struct Site {
     pub step: Step,
@@ -34,9 +37,13 @@ pub(super) struct Site {
     /// Known once the module is installed.
     pub version: Option<Version>,
     pub is_initialised: bool,
-    /// Takes the place of `data_dir` under a backend from the stack, whose arguments may be secret.
+    /// Takes the place of `data_dir` for a backend that is this instance's own, and may have secrets.
     pub remote: Option<Remote>,
     pub commit: Option<String>,
+    /// The ledger names this very place, perhaps in other words.
+    pub is_where_recorded: bool,
+    /// The state as it was last read.
+    state: Mutex<Option<Arc<State>>>,
     /// `None` while the stage's `env`, `cluster` or `var_files` are unknown.
     environment: Option<(BTreeMap<String, String>, Option<Access>)>,
 }
@@ -44,12 +51,7 @@ pub(super) struct Site {
 impl Site {
     /// Starts no tool. `None` if the module or its state cannot be located yet.
     pub(super) async fn open(request: &Request) -> Result<Option<Self>, Failure> {
-        let Request {
-            step,
-            config,
-            scope,
-            ..
-        } = request;
+        let Request { step, config, .. } = request;
         let Some(source) = config.source.known() else {
             return Ok(None);
         };
@@ -58,13 +60,17 @@ impl Site {
             Diagnostic::error(error.to_string()).at(config.source.span(), "this module")
         })?;
         let engine = engine::choose_engine(config.engine, Some(&dir), step.host());
-        let inherited = step.host().var("TF_DATA_DIR").filter(|_| scope.implicit);
-        let data_dir = dir.join(inherited.unwrap_or(".terraform"));
-        let tree = read_tree(step, &dir, engine, &data_dir);
-        let Some(location) = Location::of(request, &dir, &data_dir, &tree).await? else {
+        let Some(steering) = Steering::of(request)? else {
             return Ok(None);
         };
+        let data_dir = steering.data_dir(request, &dir);
+        let tree = read_tree(step, &dir, engine, &data_dir);
         let inputs = Inputs::new(request, &tree)?;
+        let location = Location::of(request, &steering, (&dir, &data_dir), &tree, &inputs.values);
+        let Some(location) = location.await? else {
+            return Ok(None);
+        };
+        let is_where_recorded = location.is_recorded_as(request, &dir, &tree).await?;
 
         let cluster = config.cluster.as_ref().map(|cluster| cluster.known());
         let environment = match (request.common.env.known(), cluster) {
@@ -89,6 +95,8 @@ impl Site {
             is_initialised: false,
             remote,
             commit,
+            is_where_recorded,
+            state: Mutex::default(),
             environment,
         }))
     }
@@ -103,6 +111,20 @@ impl Site {
 
     pub(super) fn can_read_state(&self) -> bool {
         self.can_run() || self.location.file.is_some()
+    }
+
+    pub(super) fn last_state(&self) -> Option<Arc<State>> {
+        locked(&self.state).clone()
+    }
+
+    pub(super) fn note_state(&self, state: State) -> State {
+        let state = state.remembered_by(self.step.secrets());
+        *locked(&self.state) = Some(Arc::new(state.clone()));
+        state
+    }
+
+    pub(super) fn forget_state(&self) {
+        *locked(&self.state) = None;
     }
 
     /// The engine, the commit and the state, for a plan's heading.
@@ -127,11 +149,14 @@ impl Site {
     /// A command in `dir`, in the default workspace and with no data folder named.
     pub(super) fn bare_command(&self, dir: &Path) -> Command {
         let command = engine::base_command(&self.step, self.engine, dir);
-        match &self.environment {
+        let command = match &self.environment {
             Some((env, Some(access))) => access.apply_to(command.envs(env)),
             Some((env, None)) => command.envs(env),
             None => command,
-        }
+        };
+        command
+            .env_remove(steering::WORKSPACE)
+            .env_remove(steering::DATA_DIR)
     }
 
     /// A command on this instance's state. It must run under [`Site::overlay`].
@@ -190,7 +215,7 @@ impl Site {
     /// Reads a local state from its file, which saves a process and an `init`.
     pub(super) async fn read_state(&mut self, request: &Request) -> Result<State, Failure> {
         if let Some(state) = self.location.file.as_deref().and_then(State::from_file) {
-            return Ok(state.remembered_by(self.step.secrets()));
+            return Ok(self.note_state(state));
         }
         init::ensure(request, self).await?;
         let _overlay = self.overlay("").await?;
@@ -207,15 +232,14 @@ impl Site {
                 format!("{} could not read the state", self.engine.program()),
             ));
         }
-        Ok(State::parse(&output.stdout)?.remembered_by(self.step.secrets()))
+        Ok(self.note_state(State::parse(&output.stdout)?))
     }
 
     /// How to run the engine by hand on this instance's state.
     pub(super) fn by_hand(&self, request: &Request) -> String {
         let program = self.engine.program();
-        if self.location.backend.is_some()
-            || self.location.workspace.is_some() && !request.scope.implicit
-        {
+        let is_usual = request.scope.passthrough && location::instance_name(request).is_none();
+        if self.location.has_private_backend() || self.location.workspace.is_some() && !is_usual {
             let environment = match self.step.shared().environment.as_str() {
                 DEFAULT_WORKSPACE => String::new(),
                 name => format!("--env {} ", shell_word(name)),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::Value;
@@ -24,7 +25,7 @@ const SECRET_WORDS: [&str; 6] = [
 
 #[derive(Clone, Default)]
 pub(crate) struct State {
-    document: Json,
+    document: Arc<Json>,
     objects: Vec<Object>,
 }
 
@@ -79,7 +80,10 @@ impl State {
                 });
             }
         }
-        Ok(Self { document, objects })
+        Ok(Self {
+            document: Arc::new(document),
+            objects,
+        })
     }
 
     /// `None` if only the engine can read it, as when it is encrypted, or say what is wrong with it.
@@ -102,6 +106,16 @@ impl State {
             && self.document["outputs"]
                 .as_object()
                 .is_none_or(serde_json::Map::is_empty)
+    }
+
+    /// What a state keeps for as long as it exists.
+    pub(super) fn lineage(&self) -> &str {
+        self.document["lineage"].as_str().unwrap_or_default()
+    }
+
+    /// Counts its changes.
+    pub(super) fn serial(&self) -> u64 {
+        self.document["serial"].as_u64().unwrap_or_default()
     }
 
     /// A backend may give a state a new lineage and serial when it first stores it.
@@ -185,7 +199,7 @@ impl State {
 
     /// The document with only the objects that `keep` accepts; empty if there is no state.
     pub(super) fn copy_with(&self, keep: impl Fn(&Object) -> bool) -> Vec<u8> {
-        let mut document = self.document.clone();
+        let mut document = Json::clone(&self.document);
         for object in self.objects.iter().rev().filter(|object| !keep(object)) {
             if let Some(instances) =
                 document["resources"][object.position.0]["instances"].as_array_mut()

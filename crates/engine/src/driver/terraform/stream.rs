@@ -83,7 +83,7 @@ pub(super) async fn follow_noting(
             _ => None,
         };
         if let Some((state, action)) = state.zip(action(&line.hook.action)) {
-            step.resource(&line.hook.resource.addr, action, state);
+            step.resource(&redactor.address(&line.hook.resource.addr), action, state);
             touched.push((line.hook.resource.addr, action, state));
         }
         if line.kind == "planned_change" {

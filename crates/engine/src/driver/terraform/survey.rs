@@ -3,7 +3,7 @@
 //! Every gate starts closed. A plan that leaves out all that is behind the closed gates shows which
 //! of them are at rest; those open, and the module is planned again.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use stack_hcl_parse::terraform::{InstanceAddress, Mode, NodeId, NodeSet};
 
@@ -12,10 +12,12 @@ use super::inputs::StandIns;
 use super::plan_file::ResourceChange;
 use super::problem::Problem;
 use super::scratch::Scratch;
+use super::settings::{self, Against};
 use super::site::Site;
 use super::stall::Stall;
 use super::state::State;
 use super::{Request, diagnosis, feeders, moves, targets};
+use crate::environment::EnvChanges;
 use crate::failure::Failure;
 use crate::plan::{GateKind, Reason};
 use crate::ready;
@@ -47,7 +49,7 @@ pub(super) struct Survey {
     /// Resources that are only in the state, and whose provider is behind a hold.
     pub orphans: Vec<InstanceAddress>,
     /// From the gates that are open.
-    pub env: BTreeMap<String, String>,
+    pub env: EnvChanges,
     /// It was planned in a scratch copy, so it cannot be applied.
     pub is_scratch: bool,
     /// Moves into what is unexamined, which no targeted round can get past.
@@ -75,7 +77,7 @@ impl Surveyor<'_> {
             .iter()
             .filter(|gate| !self.waits_outside(gate))
             .collect();
-        let mut env = BTreeMap::new();
+        let mut env = EnvChanges::default();
         let mut opening: Vec<&Gate> = closed
             .extract_if(.., |gate| gate.feeders.is_empty())
             .collect();
@@ -106,24 +108,17 @@ impl Surveyor<'_> {
                     && unsettled(gate).is_empty()
                     && feeders::unknown_reads(tree, gate.subject, plan).is_empty()
             };
-            for gate in closed.iter().filter(|gate| self.is_in_use(gate.subject)) {
-                if let Some(server) = feeders::vanishing(tree, gate.subject, plan) {
-                    return Err(
-                        diagnosis::server_would_go_first(self.site, gate, &server.address).into(),
-                    );
-                }
-            }
             opening = closed.extract_if(.., at_rest).collect();
+            let waiting = closed.iter().map(|gate| gate.subject).collect();
+            let against = Against::Planned {
+                attempt: &survey.attempt,
+                waiting,
+            };
+            settings::check(self.request, self.site, self.state, against)?;
             if opening.is_empty() {
                 return Ok(survey);
             }
         }
-    }
-
-    fn is_in_use(&self, provider: NodeId) -> bool {
-        self.state
-            .managed()
-            .any(|object| self.site.tree.provider_in_state(&object.provider) == Some(provider))
     }
 
     fn waits_outside(&self, gate: &Gate) -> bool {
@@ -138,21 +133,26 @@ impl Surveyor<'_> {
         })
     }
 
-    async fn open(&self, gate: &Gate, env: &mut BTreeMap<String, String>) -> Result<(), Failure> {
-        let Some(config) = gate
+    async fn open(&self, gate: &Gate, env: &mut EnvChanges) -> Result<(), Failure> {
+        let Some((index, config)) = gate
             .declared
-            .and_then(|index| self.request.config.gates.get(index))
+            .and_then(|index| Some((index, self.request.config.gates.get(index)?)))
         else {
             return Ok(());
         };
-        env.extend(config.env.known().cloned().unwrap_or_default());
+        env.extend(self.request.env_of_gate(index));
         // In a preview, an earlier stage may have yet to start the server.
         if self.gates_only || !self.request.situation.waits_for.is_empty() {
             return Ok(());
         }
-        let mut all = self.request.common.env.known().cloned().unwrap_or_default();
+        let mut all = EnvChanges::of(&self.request.common.arguments);
         all.extend(env.clone());
-        ready::wait(&self.site.step, &config.ready, &all).await
+        ready::wait(
+            &self.site.step.clone().without_unset(&all),
+            &config.ready,
+            &all.set,
+        )
+        .await
     }
 
     fn hold_at(&self, gate: &Gate, cause: Cause) -> Hold {
@@ -253,7 +253,7 @@ impl Surveyor<'_> {
         &self,
         holds: Vec<Hold>,
         closed: &[&Gate],
-        env: BTreeMap<String, String>,
+        env: EnvChanges,
     ) -> Result<Survey, Failure> {
         let tree = &self.site.tree;
         let unexamined: NodeSet = holds

@@ -3,6 +3,7 @@
 //! Marking them in an override would make the engine refuse the module's own outputs and `for_each`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::terraform::{
@@ -26,36 +27,90 @@ pub(super) struct Taint<'a> {
     /// The strings among the inputs that are no secret, though they travel with one.
     public: BTreeSet<&'a str>,
     earlier: Holders,
+    /// A part of the root could not be read, so there is no telling where a secret goes.
+    pub reaches_everything: bool,
+    /// Some block's instances are made from a secret, so their keys may be one.
+    pub reaches_keys: bool,
 }
 
 impl<'a> Taint<'a> {
     pub(super) fn new(site: &'a Site) -> Self {
         let tree = &site.tree;
-        let mut taint = Self {
-            tree,
+        let (mut taint, mut by_engine) = (Self::blank(site), Self::blank(site));
+        static SECRET: LazyLock<Value> = LazyLock::new(|| Value::unknown().sensitive());
+        let from_env = site
+            .inputs
+            .secret_in_env
+            .iter()
+            .map(|name| (name, &*SECRET));
+        for (name, value) in site
+            .inputs
+            .values
+            .iter()
+            .chain(from_env)
+            .filter(|(_, it)| it.has_sensitive())
+        {
+            let is_marked =
+                (tree.root_variables().iter()).any(|it| it.name == *name && it.sensitive);
+            let follower = if is_marked {
+                &mut by_engine
+            } else {
+                &mut taint
+            };
+            if let Some(node) = tree.variable(name) {
+                follower.start_at(node, value);
+                follower.spread_from(node);
+            }
+            taint.reaches_everything |= !is_marked && !tree.is_root_complete();
+        }
+        // The engine follows what the module marks, but drops the mark between `input` and `output`.
+        for (id, names) in by_engine.attributes {
+            if tree.node(id).resource_type() == Some("terraform_data") && names.contains("output") {
+                taint
+                    .attributes
+                    .entry(id)
+                    .or_default()
+                    .insert("output".to_owned());
+                taint.spread_from(id);
+            }
+        }
+        taint.whole.extend(
+            tree.nodes()
+                .map(|(id, _)| id)
+                .filter(|_| taint.reaches_everything),
+        );
+        taint
+    }
+
+    /// For what a plan shows: an `external` program may hand back any secret of its environment.
+    pub(super) fn for_display(site: &'a Site) -> Self {
+        let mut taint = Self::new(site);
+        for id in programs_with_secrets(site) {
+            taint.whole.insert(id);
+            taint.spread_from(id);
+        }
+        taint
+    }
+
+    fn blank(site: &'a Site) -> Self {
+        Self {
+            tree: &site.tree,
             whole: NodeSet::new(),
             attributes: BTreeMap::new(),
             public: BTreeSet::new(),
             earlier: site.step.memo(HOLDERS).unwrap_or_default(),
-        };
-        let mut next = Vec::new();
-        for (name, value) in &site.inputs.values {
-            let is_marked = (tree.root_variables().iter())
-                .any(|variable| variable.name == *name && variable.sensitive);
-            if let Some(node) = tree.variable(name)
-                && value.has_sensitive()
-                && !is_marked
-            {
-                taint.start_at(node, value);
-                next.push(node);
-            }
+            reaches_everything: false,
+            reaches_keys: false,
         }
+    }
+
+    fn spread_from(&mut self, start: NodeId) {
+        let mut next = vec![start];
         while let Some(node) = next.pop() {
-            for dependent in tree.dependents(node) {
-                next.extend(taint.spread_to(*dependent));
+            for dependent in self.tree.dependents(node) {
+                next.extend(self.spread_to(*dependent));
             }
         }
-        taint
     }
 
     /// Also where the last apply put secrets: a stage that is only read is given no inputs.
@@ -101,7 +156,9 @@ impl<'a> Taint<'a> {
     fn spread_to(&mut self, id: NodeId) -> Vec<NodeId> {
         let edges = self.tree.node(id).edges.iter();
         let mut readers = Vec::new();
-        for edge in edges.filter(|edge| self.carries(edge)) {
+        let carrying: Vec<&Edge> = edges.filter(|edge| self.carries(edge)).collect();
+        self.reaches_keys |= carrying.iter().any(|edge| edge.role == Role::ForEach);
+        for edge in carrying {
             match &edge.role {
                 Role::ForEach => readers.extend(self.tree.readers_of_each_value(id)),
                 role => readers.push((id, role.clone())),
@@ -158,9 +215,11 @@ impl<'a> Taint<'a> {
     }
 
     pub(super) fn reaches_output(&self, name: &str) -> bool {
-        self.tree
-            .output(name)
-            .is_some_and(|node| self.whole.contains(&node))
+        self.reaches_everything
+            || self
+                .tree
+                .output(name)
+                .is_some_and(|node| self.whole.contains(&node))
     }
 
     pub(super) fn reaches_attribute(&self, resource: NodeId, name: &str) -> bool {
@@ -220,6 +279,17 @@ impl<'a> Taint<'a> {
         Value::object(marked.collect())
     }
 
+    fn holders_with_earlier(&self) -> Holders {
+        let mut holders = self.holders();
+        for (label, names) in &self.earlier {
+            holders
+                .entry(label.clone())
+                .or_default()
+                .extend(names.iter().cloned());
+        }
+        holders
+    }
+
     fn holders(&self) -> Holders {
         let attributes = (self.attributes.iter())
             .filter(|(node, _)| self.tree.node(**node).is_applied())
@@ -235,14 +305,46 @@ pub(super) fn output_label(name: &str) -> String {
     format!("output.{name}")
 }
 
+fn programs_with_secrets(site: &Site) -> impl Iterator<Item = NodeId> {
+    let programs = site
+        .tree
+        .nodes()
+        .filter(|(_, node)| node.resource_type() == Some("external"));
+    programs
+        .map(|(id, _)| id)
+        .filter(|_| site.inputs.has_secret_env)
+}
+
+/// What a plan has to say if it hides more than is sure to be secret.
+pub(super) fn note_on_hiding(site: &Site) -> Option<String> {
+    let programs: Vec<String> = programs_with_secrets(site)
+        .map(|id| site.tree.label(id))
+        .collect();
+    if Taint::new(site).reaches_everything {
+        return Some("every value is hidden: a file of the module could not be analysed, so any may be made of a sensitive input".to_owned());
+    }
+    (!programs.is_empty()).then(|| {
+        format!(
+            "all that is made of {} is hidden, as a program can read the secrets in `env`",
+            programs.join(" and ")
+        )
+    })
+}
+
+/// For the ledger, also of a stage that needed no apply.
+pub(super) fn keepsake(site: &Site) -> Option<(&'static str, Option<serde_json::Value>)> {
+    let holders = Taint::new(site).holders_with_earlier();
+    (!holders.is_empty()).then(|| (HOLDERS, serde_json::to_value(holders).ok()))
+}
+
 /// Notes where an apply puts secrets. Until it `is_complete`, the earlier places count too.
 pub(super) async fn remember(site: &Site, is_complete: bool) -> Result<(), Failure> {
     let taint = Taint::new(site);
-    let mut holders = taint.holders();
-    for (label, names) in taint.earlier.iter().filter(|_| !is_complete) {
-        let all = holders.entry(label.clone()).or_default();
-        all.extend(names.iter().cloned());
-    }
+    let holders = if is_complete {
+        taint.holders()
+    } else {
+        taint.holders_with_earlier()
+    };
     if holders == taint.earlier {
         return Ok(());
     }

@@ -1,6 +1,6 @@
 //! Turns "all that can be planned" into `-target` addresses that really match it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use stack_hcl_parse::terraform::{InstanceAddress, ModuleId, ModuleTree};
 
@@ -12,6 +12,7 @@ use super::scratch::{PROBE, PROBE_USER, Scratch};
 use super::site::Site;
 use super::state::State;
 use super::{Request, stream};
+use crate::environment::EnvChanges;
 use crate::failure::Failure;
 
 #[derive(Default)]
@@ -26,7 +27,7 @@ pub(super) async fn with_keys(
     request: &Request,
     site: &Site,
     state: &State,
-    env: &BTreeMap<String, String>,
+    env: &EnvChanges,
     keyless: Vec<InstanceAddress>,
 ) -> Result<Keyed, Failure> {
     let tree = &site.tree;
@@ -76,7 +77,7 @@ async fn probe(
     request: &Request,
     site: &Site,
     state: &State,
-    env: &BTreeMap<String, String>,
+    env: &EnvChanges,
     modules: &[ModuleId],
 ) -> Result<(BTreeSet<InstanceAddress>, Vec<Problem>), Failure> {
     let tree = &site.tree;

@@ -1,12 +1,15 @@
 //! What other blocks read of a Terraform stage: `outputs` and `resources`.
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::{Value, View};
+use stack_hcl_parse::syntax::Diagnostic;
 use stack_hcl_parse::terraform::{InstanceAddress, InstanceKey};
 
 use super::Request;
+use super::plan_file::PlanFile;
 use super::site::Site;
 use super::state::State;
 use super::taint::Taint;
@@ -29,6 +32,40 @@ pub(crate) fn note_null_outputs(memo: &mut BTreeMap<String, Json>, stage: &Value
     } else {
         memo.insert(NULL_OUTPUTS.to_owned(), serde_json::json!(nulls));
     }
+}
+
+/// A state that lacks what was just applied is not the one that the engine wrote to.
+pub(super) fn check_is_stored(
+    request: &Request,
+    site: &Site,
+    plan: &PlanFile,
+    state: &State,
+) -> Result<(), Diagnostic> {
+    let stored = state.outputs();
+    let has_value = |name: &&String| {
+        plan.output(name)
+            .is_some_and(|it| it.is_known() && !it.is_null())
+    };
+    let mut outputs = plan.outputs.keys().filter(has_value);
+    let output = outputs.find(|name| !stored.contains_key(*name));
+    let objects: BTreeSet<_> = state.managed().map(|object| &object.address).collect();
+    let mut made = plan
+        .resources
+        .iter()
+        .filter(|change| change.alters() && !change.is_data());
+    let missing = (output.map(|name| format!("the output `{name}`"))).or_else(|| {
+        Some(
+            made.find(|change| !objects.contains(&change.address))?
+                .address
+                .to_string(),
+        )
+    });
+    missing.map_or(Ok(()), |missing| {
+        Err(Diagnostic::error(format!("{} was applied, but its state lacks {missing}", request.common.address))
+            .at(&request.common.span, "")
+            .with_detail(format!("stack read {}, so the engine has written elsewhere", site.location.describe()))
+            .with_help("look for a wrapper or a setting that leads the engine to another state, and name that state with `workspace` or `backend`"))
+    })
 }
 
 /// The value of a stage whose state is up to date with its module.
@@ -95,6 +132,9 @@ fn marked_stage(
             .unwrap_or_else(|| missing(&declared.name));
         let secret = declared.sensitive || taint.reaches_output(&declared.name);
         outputs.insert(declared.name.clone(), value.sensitive_if(secret));
+    }
+    for value in outputs.values_mut().filter(|_| taint.reaches_everything) {
+        *value = value.clone().sensitive();
     }
     Value::object(
         [

@@ -100,13 +100,14 @@ fn expand_home(call: &Call) -> Answer<String> {
     Ok(clean(&format!("{home}/{rest}")))
 }
 
-fn locate(call: &mut Call) -> Answer<PathBuf> {
+fn resolve(call: &mut Call) -> Answer<PathBuf> {
     call.evaluator.spend(STEPS_PER_FILE, call.node)?;
-    let path = Path::new(".")
-        .join(call.evaluator.dir)
-        .join(expand_home(call)?);
-    call.evaluator.scope.note_file(&path);
-    Ok(path)
+    let path = expand_home(call)?;
+    Ok(Path::new(".").join(call.evaluator.dir).join(path))
+}
+
+fn locate(call: &mut Call) -> Answer<PathBuf> {
+    resolve(call).inspect(|path| call.evaluator.scope.note_file(path))
 }
 
 fn about_path(call: &Call, problem: impl Into<String>) -> Fault {
@@ -191,7 +192,9 @@ fn file_set(call: &mut Call) -> Answer {
         .unwrap_or_default();
     let prefix = literal.trim_end_matches(|it| it != '/');
     let levels = pattern.matches('/').count() - prefix.matches('/').count() + 1;
-    let start = locate(call)?.join(prefix);
+    let folder = resolve(call)?;
+    call.evaluator.scope.note_file(&folder.join(&pattern));
+    let start = folder.join(prefix);
     let walk = walkdir::WalkDir::new(&start)
         .follow_links(true)
         .min_depth(1)
@@ -232,7 +235,8 @@ fn template_file(call: &mut Call) -> Answer {
     if !call.arguments.iter().all(Value::is_known) {
         if call.arguments.first().is_some_and(Value::is_known) {
             // It will be read once its variables are known.
-            drop(locate(call));
+            let text = read_text(call).unwrap_or_default();
+            call.evaluator.note_skipped(&text);
         }
         return Ok(call.undecided(Type::Any));
     }

@@ -1,10 +1,10 @@
-//! Reads JSON with its numbers exact, which `serde_json`'s tree would round to 64 bits.
+//! Reads JSON straight into values, and stops at the limits of one.
 
 use super::signature::{Answer, Fault};
 use crate::eval::limits::{ELEMENTS, VALUE_DEPTH};
 use crate::eval::{Number, Value, View};
 
-pub(super) fn read(text: &str) -> Answer {
+pub(in crate::eval) fn read(text: &str) -> Answer {
     let malformed = |error| Fault::argument(0, "this is not JSON").quoting(error);
     // From here on the text is known to be well formed, so punctuation can be skipped.
     serde_json::from_str::<serde::de::IgnoredAny>(text).map_err(malformed)?;

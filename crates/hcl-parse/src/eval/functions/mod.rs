@@ -6,7 +6,7 @@ mod encoding;
 mod file;
 mod format;
 mod hash;
-mod json_reader;
+pub(super) mod json_reader;
 mod list;
 mod map;
 mod network;

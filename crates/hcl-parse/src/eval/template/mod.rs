@@ -20,6 +20,8 @@ use crate::syntax::{Diagnostic, SourceFile, Span};
 struct Output {
     text: String,
     taint: Taint,
+    /// The condition or the collection of a directive is unknown.
+    has_skipped: bool,
 }
 
 impl Evaluator<'_> {
@@ -112,7 +114,14 @@ impl Evaluator<'_> {
         }
         let mut output = Output::default();
         self.write(&pieces, &mut output, &Place(span.range()))?;
+        if output.has_skipped {
+            self.note_skipped(match form {
+                Form::File => span.file().text(),
+                _ => span.text(),
+            });
+        }
         let value = if output.taint.unknown {
+            self.scope.note_partial_text(&output.text);
             Value::unknown_of(Type::String)
         } else {
             Value::string(output.text)
@@ -140,6 +149,7 @@ impl Evaluator<'_> {
                     let condition =
                         this.evaluate_as(condition, &Type::Bool, "invalid condition")?;
                     output.taint.absorb(&condition);
+                    output.has_skipped |= !condition.is_known();
                     match condition.expose() {
                         View::Bool(true) => this.write(body, output, place),
                         View::Bool(false) => this.write(otherwise, output, place),
@@ -150,6 +160,7 @@ impl Evaluator<'_> {
                     let collection =
                         this.repeat(*head, &mut |this| this.write(body, output, place))?;
                     output.taint.absorb(&collection);
+                    output.has_skipped |= !collection.is_known();
                     Ok(())
                 }),
                 Piece::Else | Piece::End => Ok(()),
@@ -173,7 +184,7 @@ impl Evaluator<'_> {
         output.taint.absorb(&value);
         match value.expose() {
             View::String(text) => self.append(text, output, place),
-            _ => Ok(()),
+            _ => self.append("\0", output, place),
         }
     }
 

@@ -28,6 +28,8 @@ pub struct Checked {
     pub stages: Vec<StageConfig>,
     /// The paths that each block's file functions look at.
     pub files_read: BTreeMap<BlockAddress, BTreeSet<PathBuf>>,
+    #[doc(hidden)]
+    pub data: BTreeMap<BlockAddress, DataConfig>,
     samples: HashMap<BlockAddress, StageConfig>,
 }
 
@@ -164,19 +166,23 @@ fn text(setting: &Setting<String>) -> Value {
         .sensitive_if(setting.is_sensitive())
 }
 
-/// Unknown, but marked where it is sure to be sensitive.
-fn data_value(config: &DataConfig) -> Value {
-    let is_settled = config
-        .arguments
-        .get("sensitive")
-        .is_none_or(|flag| flag.is_known());
-    match &config.source {
-        DataSource::Vault(_) => object([("data", Value::unknown().sensitive())]),
-        DataSource::Command(command) if command.sensitive && is_settled => object([
-            ("stdout", Value::unknown_of(Type::String).sensitive()),
-            ("json", Value::unknown().sensitive()),
-        ]),
-        _ => Value::unknown(),
+impl DataConfig {
+    /// Unknown, but marked where it is sure to be sensitive.
+    #[doc(hidden)]
+    pub fn unread_value(&self) -> Value {
+        let flag = self.arguments.get("sensitive");
+        match &self.source {
+            DataSource::Vault(_) => object([("data", Value::unknown().sensitive())]),
+            DataSource::Command(command)
+                if command.sensitive && flag.is_none_or(|it| it.is_known()) =>
+            {
+                object([
+                    ("stdout", Value::unknown_of(Type::String).sensitive()),
+                    ("json", Value::unknown().sensitive()),
+                ])
+            }
+            _ => Value::unknown(),
+        }
     }
 }
 
@@ -205,7 +211,10 @@ impl<'a> Checker<'a> {
                 Value::unknown()
             }
             BlockAddress::Data(kind, _) => {
-                data_value(&self.read(|reader| reader.data(kind, block)))
+                let config = self.read(|reader| reader.data(kind, block));
+                let value = config.unread_value();
+                self.checked.data.insert(block.address.clone(), config);
+                value
             }
         }
     }
@@ -298,7 +307,7 @@ impl<'a> Checker<'a> {
             module = self.modules.read(terraform, self.context.stack().root());
             if let Some(module) = module
                 .as_ref()
-                .filter(|_| is_used && !self.context.stack().implicit)
+                .filter(|_| is_used && !self.context.stack().passes_through_to(&block.address))
             {
                 self.modules
                     .check_inputs(self.context, &config, terraform, module, &mut found);

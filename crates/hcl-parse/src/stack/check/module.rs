@@ -137,7 +137,7 @@ fn in_environment(context: &Context, stage: &StageConfig, key: &str) -> bool {
     let may_set = |block: &Value| {
         block
             .get("env")
-            .is_some_and(|env| !env.is_known() || env.get(key).is_some())
+            .is_some_and(|env| !env.is_known() || env.get(key).is_some_and(|it| !it.is_null()))
     };
     let in_gate =
         |gates: Value| matches!(gates.expose(), View::Sequence(gates) if gates.iter().any(may_set));

@@ -101,7 +101,7 @@ fn flaw(shape: Shape, value: &Value) -> Option<String> {
                 _ if name.is_empty() || name.contains(['=', '\0']) => {
                     Some("a name is empty, or holds `=` or NUL".into())
                 }
-                _ if item.is_null() => Some(format!("{shown} is null; leave it out to inherit it")),
+
                 _ if has_nul(item) => Some(format!("{shown} holds a NUL character")),
                 _ => None,
             }

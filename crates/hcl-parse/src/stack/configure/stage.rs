@@ -18,8 +18,14 @@ impl Reader<'_> {
     pub fn stage(&self, block: &Block, instance: &Instance) -> StageConfig {
         let stack = self.context.stack();
         let mut arguments = self.arguments(&block.body);
-        if stack.implicit {
-            arguments.set("inputs", Value::object(self.context.variables.clone()));
+        if let Some(passthrough) = stack
+            .passthrough
+            .as_ref()
+            .filter(|it| it.stage == block.address)
+        {
+            let inputs =
+                passthrough.inputs(stack, arguments.get("inputs"), &self.context.variables);
+            arguments.set("inputs", inputs);
         }
         let tool = match instance.address.kind {
             StageKind::Terraform => {

@@ -78,6 +78,8 @@ impl Decoder {
         self.apply_settings();
         references::link(&mut self.stack, &mut self.problems);
         moves::check(&self.stack, &mut self.problems);
+        // After linking: the stack file itself cannot read the module's variables.
+        super::passthrough::declare(&mut self.stack, &mut self.problems);
         let mut problems: Vec<_> = self.problems.into_iter().collect();
         problems.sort_by_cached_key(|problem| {
             problem

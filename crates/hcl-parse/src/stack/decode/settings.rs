@@ -143,7 +143,7 @@ impl Decoder {
         let settings = self.settings.take();
         if let Some(body) = &settings {
             if let Some((name, _)) = self.setting(body, "name", stack_name) {
-                self.stack.name = name;
+                (self.stack.name, self.stack.is_named) = (name, true);
             }
             self.stack.engine = self
                 .setting(body, "engine", literal::engine)

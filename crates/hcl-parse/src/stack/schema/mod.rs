@@ -230,6 +230,7 @@ static TERRAFORM: Schema = Schema {
             text("workspace"),
             ENGINE,
             ON_CLUSTER,
+            fixed("passthrough"),
         ],
         EVERY_STAGE,
     ],

@@ -31,7 +31,12 @@ pub(super) fn resolve(
     for (name, variable) in &stack.variables {
         let source = sources.values.remove(name);
         // The rest is Terraform's to find, in its own files and environment variables.
-        if stack.implicit && source.is_none() {
+        if source.is_none()
+            && stack
+                .passthrough
+                .as_ref()
+                .is_some_and(|it| it.is_only_in_module(name))
+        {
             continue;
         }
         let default = default(context, name, variable, source.is_none(), problems);
@@ -50,7 +55,7 @@ pub(super) fn resolve(
         };
         values.insert(name.clone(), value);
     }
-    if stack.implicit {
+    if stack.passthrough.is_some() {
         values.extend(
             sources
                 .values

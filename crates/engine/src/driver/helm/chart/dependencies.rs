@@ -1,7 +1,7 @@
 //! Builds a chart's missing dependencies in a copy, so that the user's folder stays as it is.
 
 use std::collections::BTreeSet;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use serde_json::Value as Json;
 
@@ -10,6 +10,7 @@ use super::{Fetcher, files};
 use crate::driver::helm::yaml::{self, items, text};
 use crate::event::Activity;
 use crate::failure::Failure;
+use crate::paths::normalize;
 
 /// Whether `charts/` lacks a dependency, or holds another version than the lock file names.
 pub(super) fn are_missing(chart: &Path) -> bool {
@@ -36,6 +37,25 @@ pub(super) fn are_missing(chart: &Path) -> bool {
             None => versions.next().is_none(),
         }
     })
+}
+
+/// The folders of the `file://` dependencies of a chart and of its subcharts.
+pub(crate) fn local_dependencies(chart: &Path) -> Vec<PathBuf> {
+    let subcharts = walkdir::WalkDir::new(chart.join("charts"))
+        .follow_links(true)
+        .into_iter();
+    let subcharts = subcharts
+        .flatten()
+        .filter(|entry| entry.file_name() == "Chart.yaml");
+    let charts = subcharts.filter_map(|entry| Some(entry.path().parent()?.to_owned()));
+    let of = |chart: PathBuf| {
+        declared(&chart).into_iter().filter_map(move |dependency| {
+            Some(normalize(&chart.join(
+                text(&dependency["repository"]).strip_prefix("file://")?,
+            )))
+        })
+    };
+    charts.chain([chart.to_owned()]).flat_map(of).collect()
 }
 
 fn metadata(subchart: &Path) -> Option<Json> {
@@ -96,24 +116,12 @@ fn copy(chart: &Path, mirror: &Path, order: &mut Vec<PathBuf>) -> Result<(), Fai
             .strip_prefix("file://")
             .map(Path::new);
         if let Some(local) = local.filter(|path| path.is_relative() && chart.join(path).is_dir()) {
-            copy(&without_dots(&chart.join(local)), mirror, order)?;
+            copy(&normalize(&chart.join(local)), mirror, order)?;
         }
     }
     order.retain(|copy| *copy != target);
     order.push(target);
     Ok(())
-}
-
-/// As Helm resolves a `file://` path: by its text, without following links.
-fn without_dots(path: &Path) -> PathBuf {
-    let mut clean = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => drop(clean.pop()),
-            other => clean.push(other),
-        }
-    }
-    clean
 }
 
 async fn build_in_place(fetcher: &Fetcher<'_>, chart: &Path) -> Result<(), Failure> {

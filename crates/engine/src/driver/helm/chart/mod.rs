@@ -1,7 +1,7 @@
 //! Turns a stage's `chart` into a folder or archive on this machine. A run fetches each chart
 //! once, so what it installs is the version that it planned.
 
-mod dependencies;
+pub(super) mod dependencies;
 mod files;
 mod settings;
 

@@ -5,6 +5,7 @@ use stack_hcl_parse::syntax::Diagnostic;
 
 use crate::driver::helm::chart::Chart;
 use crate::driver::helm::history::{Condition, History};
+use crate::driver::helm::ownership;
 use crate::driver::helm::site::Site;
 use crate::driver::helm::yaml::text;
 use crate::driver::helm::{Helm, values};
@@ -18,19 +19,8 @@ pub(super) fn admit(
 ) -> Result<Vec<String>, Diagnostic> {
     let (latest, release) = (&history.latest, &site.release);
     let mut notes = Vec::new();
-    if helm.situation.recorded.is_none() {
-        let installed = history.baseline().chart("name");
-        if installed != chart.name && !helm.config.take_ownership {
-            let message = format!(
-                "release {release} in {} exists, and is of another chart: {installed}",
-                site.namespace
-            );
-            return Err(Diagnostic::error(message)
-                .at(helm.config.release.span(), "")
-                .with_help(
-                    "choose another `release`, or set `take_ownership = true` to replace it",
-                ));
-        }
+    if !ownership::is_recorded(helm) {
+        ownership::objection(helm, site, chart, history).map_or(Ok(()), Err)?;
         notes.push(format!(
             "adopts the existing release {release} at revision {}",
             latest.number

@@ -4,13 +4,14 @@ mod admission;
 mod notes;
 mod tunnels;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use stack_hcl_parse::syntax::Diagnostic;
 
 use self::admission::admit;
 pub(super) use self::admission::hide_old_secrets;
-use self::notes::abridged;
+pub(super) use self::notes::abridged;
 pub(super) use self::tunnels::tunnels_in_values;
 use self::tunnels::{follow, tunnel_moves};
 use super::apply::Upgrade;
@@ -25,6 +26,7 @@ use super::values::{self, ValuesFiles};
 use super::{Helm, Ticket, variation};
 use crate::driver::Planned;
 use crate::failure::Failure;
+use crate::plan::PlannedValue;
 use crate::plan::{Change, ChangeAction, StageAction};
 
 pub(super) async fn whole(
@@ -69,8 +71,10 @@ pub(super) async fn whole(
         stale,
         as_new,
         secret_fields,
+        values,
         ..
     } = planner;
+    planned.plan.terms.values = values;
     planned.plan.action = if history.is_some() {
         StageAction::Update
     } else {
@@ -107,12 +111,14 @@ struct Planner<'a> {
     /// A first install that failed is made again, as an upgrade would skip its hooks.
     as_new: bool,
     secret_fields: FieldsByObject,
+    values: BTreeMap<String, PlannedValue>,
     notes: Vec<String>,
 }
 
 impl<'a> Planner<'a> {
     async fn new(renderer: &'a Renderer<'a>, site: &'a Site) -> Result<Self, Failure> {
         let (history, values) = (renderer.history, &renderer.helm.config.values.value);
+        renderer.choose_integers(values).await?;
         let mut rendering = renderer.render(values).await?;
         let as_new = history.is_some_and(|history| !history.ever_deployed)
             && rendering
@@ -150,6 +156,7 @@ impl<'a> Planner<'a> {
             stale,
             as_new,
             secret_fields: FieldsByObject::new(),
+            values: BTreeMap::new(),
             notes: Vec::new(),
         })
     }
@@ -284,9 +291,13 @@ impl<'a> Planner<'a> {
         let values = &renderer.helm.config.values.value;
         let secret = match values.has_sensitive() {
             true => {
-                renderer
-                    .render_like(&self.rendering, &values::with_other_secrets(values))
-                    .await?
+                let others = values::with_other_secrets(values);
+                Some(
+                    renderer
+                        .render_like(&self.rendering, &others)
+                        .await?
+                        .unwrap_or_default(),
+                )
             }
             false => None,
         };
@@ -368,6 +379,8 @@ impl<'a> Planner<'a> {
                 .map(|(object, _)| changes::removal(object)),
         );
 
+        self.notes.extend(comparison.note_on_hiding(&changes));
+        self.values = comparison.values(&changes, &self.old);
         let objections = live::objections(api, to_check).await;
         let cautions = self.cautions(operation).await?;
         self.notes.extend(objections.into_iter().chain(cautions));

@@ -155,7 +155,7 @@ fn is_in(chart: &Chart, stored: &Json) -> bool {
     content.is_some_and(|content| BASE64_STANDARD.encode(content) == text(&stored["data"]))
 }
 
-pub(super) fn abridged(names: &[String]) -> String {
+pub(in crate::driver::helm) fn abridged(names: &[String]) -> String {
     match names.split_at_checked(6) {
         Some((first, rest)) if !rest.is_empty() => {
             format!("{} and {} more", first.join(", "), rest.len())

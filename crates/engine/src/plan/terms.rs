@@ -1,0 +1,67 @@
+//! What an approval of a stage is tied to, beside the changes that its plan lists.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use stack_hcl_parse::eval::Value;
+
+/// It may hold secrets, so it is dropped when the plan is masked.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Terms {
+    /// By the address of each thing that is created or changed.
+    pub values: BTreeMap<String, PlannedValue>,
+    /// What is only replaced because its creation failed.
+    pub tainted: BTreeSet<String>,
+    /// The versions of providers and fetched modules.
+    pub pins: BTreeMap<String, String>,
+    pub state: Option<StateVersion>,
+    /// The inputs that the module takes for secrets.
+    pub secret_inputs: BTreeSet<String>,
+    /// The stack's folder and the open tunnels, which differ from run to run.
+    pub root: PathBuf,
+    pub tunnels: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct PlannedValue {
+    pub before: Option<Value>,
+    pub after: Value,
+    /// More fields may come to light once the rest is known.
+    pub is_partial: bool,
+}
+
+impl PlannedValue {
+    pub(crate) fn new(before: Option<Value>, after: Value) -> Self {
+        Self {
+            before,
+            after,
+            is_partial: false,
+        }
+    }
+
+    pub(crate) fn partial(self) -> Self {
+        Self {
+            is_partial: true,
+            ..self
+        }
+    }
+}
+
+/// A Terraform state, as a plan started from it.
+#[derive(Clone, Debug)]
+pub(crate) struct StateVersion {
+    /// `None` for a state that is empty.
+    pub lineage: Option<String>,
+    pub serial: u64,
+    /// The attributes of each resource instance.
+    pub objects: BTreeMap<String, Value>,
+}
+
+/// What the ledger knows of how far a saved plan has got with a stage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Progress {
+    Unknown,
+    Begun,
+    /// With the serial that it left the state at.
+    Finished(Option<u64>),
+}

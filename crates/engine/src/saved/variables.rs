@@ -1,0 +1,134 @@
+//! Which variables a saved plan keeps, and which have to be given again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use stack_hcl_parse::eval::{Value, View};
+use stack_hcl_parse::stack::{BlockAddress, Checked, Context, Source, StageConfig, ToolConfig};
+use stack_hcl_parse::terraform::{Engine, ModuleTree};
+
+use crate::analysis::Analysis;
+use crate::plan::Plan;
+use crate::secrets::Secrets;
+use crate::sources::{self, Sources};
+
+/// Those that are not sensitive, and that no module takes for a secret.
+pub(super) fn to_keep(
+    analysis: &Analysis,
+    plan: &Plan,
+    secrets: &Secrets,
+) -> BTreeMap<String, serde_json::Value> {
+    let Analysis {
+        context, checked, ..
+    } = analysis;
+    let inputs = secret_inputs(analysis, plan);
+    let plain = plain_parts(context, checked, &inputs);
+    // To mark a variable, and see where the mark turns up, is to follow it through every expression.
+    let reaches_a_secret = |name: &str| {
+        plain > 0 && {
+            let marked = context.with_sensitive(name);
+            // A mark on what gives a block its keys takes its instances away.
+            let checked = marked.check();
+            plain_parts(&marked, &checked, &inputs) < plain
+                && checked.stages.len() == analysis.checked.stages.len()
+        }
+    };
+    let mut variables = unmarked(context);
+    variables
+        .retain(|name, json| !secrets.plainly_in(&json.to_string()) && !reaches_a_secret(name));
+    variables
+}
+
+pub(super) fn unmarked(context: &Context) -> BTreeMap<String, serde_json::Value> {
+    (context
+        .variables()
+        .iter()
+        .filter(|(_, value)| !value.has_sensitive()))
+    .filter_map(|(name, value)| Some((name.clone(), value.expose_json()?)))
+    .collect()
+}
+
+/// The stack's variables that were given, and the modules' secret ones that the environment sets.
+pub(super) fn given(context: &Context, sources: &Sources) -> BTreeSet<String> {
+    let of_modules = sources
+        .secret_variables
+        .iter()
+        .map(|name| format!("TF_VAR_{name}"));
+    let of_stack = context
+        .given_variables()
+        .iter()
+        .map(|name| format!("var.{name}"));
+    of_stack
+        .chain(of_modules.filter(|name| context.env(name).is_some()))
+        .collect()
+}
+
+/// By block, also of the stages that were not planned.
+fn secret_inputs(analysis: &Analysis, plan: &Plan) -> BTreeMap<BlockAddress, BTreeSet<String>> {
+    let mut inputs: BTreeMap<BlockAddress, BTreeSet<String>> = BTreeMap::new();
+    let mut modules = BTreeMap::new();
+    for (block, config) in configs(&analysis.context, &analysis.checked) {
+        if let ToolConfig::Terraform(stage) = &config.tool
+            && let Some(Source::Local(dir)) = stage.source.known()
+        {
+            let read = || sources::secret_inputs(&ModuleTree::read(dir, Engine::Tofu, None, dir));
+            let names = modules.entry(dir).or_insert_with(read);
+            inputs
+                .entry(block)
+                .or_default()
+                .extend(names.iter().cloned());
+        }
+    }
+    for stage in &plan.stages {
+        let names = stage.terms.secret_inputs.iter().cloned();
+        inputs
+            .entry(stage.address.block())
+            .or_default()
+            .extend(names);
+    }
+    inputs
+}
+
+/// How many parts of those inputs the stack does not mark.
+fn plain_parts(
+    context: &Context,
+    checked: &Checked,
+    inputs: &BTreeMap<BlockAddress, BTreeSet<String>>,
+) -> usize {
+    fn count(value: &Value) -> usize {
+        match value.expose() {
+            _ if value.is_sensitive() => 0,
+            View::Sequence(items) => items.iter().map(count).sum(),
+            View::Mapping(entries) => entries.values().map(count).sum(),
+            _ => 1,
+        }
+    }
+    let of = |(block, config): (BlockAddress, &StageConfig)| -> usize {
+        let entry = |argument: &str, name: &str| {
+            let all = config.arguments.get(argument)?;
+            if all.is_known() {
+                all.get(name)
+            } else {
+                Some(all)
+            }
+        };
+        let names = inputs.get(&block).into_iter().flatten();
+        let values = names.flat_map(|name| {
+            [
+                entry("inputs", name),
+                entry("env", &format!("TF_VAR_{name}")),
+            ]
+        });
+        values.flatten().map(|value| count(&value)).sum()
+    };
+    configs(context, checked).map(of).sum()
+}
+
+/// Every instance, and an example of each block, whose instances may not be known.
+fn configs<'a>(
+    context: &'a Context,
+    checked: &'a Checked,
+) -> impl Iterator<Item = (BlockAddress, &'a StageConfig)> {
+    let blocks = context.stack().blocks().iter();
+    let examples = blocks.filter_map(|block| checked.stage_of(block.address()));
+    (examples.chain(&checked.stages)).map(|config| (config.address.block(), config))
+}
