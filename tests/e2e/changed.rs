@@ -198,8 +198,9 @@ fn a_file_counts_however_a_module_comes_by_its_path() {
     }
     t.write("cfg/g", "").write("cfg/c", "").write("cfg/p", "");
     t.write("stack.hcl", stack).apply();
-    assert_eq!(planned(&t), ["computed"]);
+    assert_skips_everything(&t);
     t.write("cfg/g", "2")
+        .write("cfg/c", "2")
         .write("cfg/p", "2")
         .write("set/files/new", "");
     assert_eq!(planned(&t), ["computed", "given", "parent", "set"]);

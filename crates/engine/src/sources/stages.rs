@@ -33,10 +33,17 @@ impl<'a> Finder<'a> {
             ToolConfig::Terraform(stage) => {
                 add_each(sources, &stage.var_files);
                 match stage.source.known() {
-                    Some(Source::Local(dir)) => self.add_module(sources, dir, config),
+                    Some(Source::Local(dir)) => {
+                        self.add_module(sources, dir, config);
+                        // It may hand the path on, to a reader that is not in its code.
+                        absolute_paths_in(&stage.inputs.value)
+                            .for_each(|path| mentions::add_words(sources, path, &[dir]));
+                    }
                     // Its code is not at hand, so any input may be a path that it reads.
                     Some(Source::Git(_)) => {
-                        add_inputs(sources, &stage.inputs.value, self.context.stack().root())
+                        let root = self.context.stack().root();
+                        absolute_paths_in(&stage.inputs.value)
+                            .for_each(|path| mentions::add_argument(sources, path, root));
                     }
                     None => sources.is_unsure = true,
                 }
@@ -208,12 +215,10 @@ fn add_each(sources: &mut Sources, files: &Setting<Vec<PathBuf>>) {
         .for_each(|file| sources.add(file, Use::Code));
 }
 
-fn add_inputs(sources: &mut Sources, inputs: &Value, root: &Path) {
-    let is_from_here = |text: &&str| Path::new(text).is_absolute();
+fn absolute_paths_in(inputs: &Value) -> impl Iterator<Item = &str> {
     texts_in(inputs)
         .into_iter()
-        .filter(is_from_here)
-        .for_each(|text| mentions::add_argument(sources, text, root));
+        .filter(|text| Path::new(text).is_absolute())
 }
 
 /// `words` is the command as far as it is known.

@@ -335,11 +335,11 @@ async fn connect_modules_backend(request: &Request, site: &mut Site) -> Result<(
 
 /// The private data folder borrows the installed modules and providers.
 fn use_remote(site: &mut Site, remote: Remote) -> Result<(), Failure> {
+    if !site.data_dir.join("providers").is_dir() {
+        files::check_data_dir(site)?;
+        fs_err::create_dir_all(site.data_dir.join("providers"))?;
+    }
     for name in ["modules", "providers"] {
-        if !site.data_dir.join(name).is_dir() {
-            files::check_data_dir(site)?;
-            fs_err::create_dir_all(site.data_dir.join(name))?;
-        }
         symlink(site.data_dir.join(name), remote.data_dir().join(name))?;
     }
     site.remote = Some(remote);

@@ -243,12 +243,23 @@ impl<'a> Taint<'a> {
         let (Some(resource), View::Mapping(entries)) = (resource, instance.expose()) else {
             return instance;
         };
+        // The engine's marks on a `terraform_data`'s input say exactly which parts of its output are secret.
+        let marked_input = entries.get("input").filter(|input| {
+            self.tree.node(resource).resource_type() == Some("terraform_data")
+                && input.has_sensitive()
+                && !self.reaches_attribute(resource, "input")
+        });
         let marked = entries.iter().map(|(name, value)| {
             let is_public = match value.expose() {
                 View::Null => true,
                 View::String(text) => self.public.contains(text),
                 _ => false,
             };
+            if let Some(input) = marked_input
+                .filter(|input| name == "output" && input.expose_json() == value.expose_json())
+            {
+                return (name.clone(), input.clone());
+            }
             let is_secret = !is_public && self.reaches_attribute(resource, name);
             (name.clone(), value.clone().sensitive_if(is_secret))
         });
