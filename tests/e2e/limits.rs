@@ -1,21 +1,24 @@
 //! Past each limit the refusal is clear, and comes within 1 GB of memory and 10 s of CPU.
 
-use stack_e2e::Test;
+use stack_e2e::{Run, Test};
 
-/// The kernel ends a run that passes either cap, which then has no exit code.
 #[track_caller]
 fn assert_refused(t: &Test, args: &[&str], reason: &str) {
+    run_capped(t, args).exits(1).says(reason);
+}
+
+/// The kernel ends a run that passes either cap, which then has no exit code.
+fn run_capped(t: &Test, args: &[&str]) -> Run {
     let capped = "ulimit -v 976562 && ulimit -t 10 && exec \"$@\"";
     let mut command = t.command("sh", &["-c", capped, "sh"]).arg(t.stack_binary());
     for arg in args {
         command = command.arg(arg);
     }
     // Each thread's arena reserves address space that it does not use, and threads go by the cores.
-    let run = command
+    command
         .env("MALLOC_ARENA_MAX", "2")
         .env("TOKIO_WORKER_THREADS", "2")
-        .run();
-    run.exits(1).says(reason);
+        .run()
 }
 
 #[track_caller]
@@ -115,4 +118,28 @@ fn a_command_that_never_stops_printing_is_refused() {
         data "command" "flood" { command = ["yes"] }
         task "t" { command = ["echo", nonsensitive(data.command.flood.stdout)] }"#;
     assert_refused(t.write("stack.hcl", stack), &["plan"], "more than 16 MiB");
+}
+
+#[test]
+fn a_large_secret_document_within_the_limit_is_read() {
+    let t = Test::isolated();
+    let entries =
+        (0..200_000).map(|n| format!(r#""k{n}": {{"password": "{n:x}-Made-up-{n:032}"}}"#));
+    t.write(
+        "inventory.json",
+        format!("{{{}}}", Vec::from_iter(entries).join(",")),
+    )
+    .write(
+        "stack.hcl",
+        r#"
+data "command" "all" { command = ["cat", "inventory.json"] }
+task "t" {
+  command = ["printenv", "PASSWORD"]
+  env     = { PASSWORD = data.command.all.json.k7.password }
+}"#,
+    );
+    run_capped(&t, &["apply", "--auto-approve", "-v"])
+        .success()
+        .says("(sensitive)")
+        .never_says("Made-up");
 }

@@ -67,9 +67,13 @@ impl EnvChanges {
             }
         }
         let is_named = |name: &&str| changes.set.get(*name).is_some_and(|it| !it.is_empty());
+        // An access key's id is no login without the secret that is inherited.
+        let is_half =
+            is_named(&"AWS_ACCESS_KEY_ID") && !entries.contains_key("AWS_SECRET_ACCESS_KEY");
+        let is_whole = |name: &&str| is_named(name) && !(is_half && *name == "AWS_ACCESS_KEY_ID");
         for login in LOGINS
             .iter()
-            .filter(|login| login.naming.iter().any(is_named))
+            .filter(|login| login.naming.iter().any(is_whole))
         {
             let all = login
                 .naming
@@ -132,6 +136,7 @@ mod tests {
             by_keys.contains("AWS_SESSION_TOKEN") && !by_keys.contains("AWS_SECRET_ACCESS_KEY")
         );
 
+        assert!(unset_by(json!({"AWS_ACCESS_KEY_ID": "a"})).is_empty());
         let no_login = json!({"AWS_REGION": "eu-west-1", "AWS_PROFILE": "", "GONE": null});
         assert_eq!(unset_by(no_login), ["GONE".to_owned()].into());
     }

@@ -27,6 +27,23 @@ pub(crate) fn texts(arguments: &Json, root: &Path, tunnels: &[String]) -> Vec<St
     texts
 }
 
+/// As [`texts`], and with the paths that lead out of the stack's folder, up to each of some levels.
+pub(crate) fn texts_with_paths_above(value: &Json, root: &Path, tunnels: &[String]) -> Vec<String> {
+    const MOST_LEVELS: usize = 4;
+    let mut all = texts(value, root, tunnels);
+    let mut value = value.clone();
+    let folders = root.ancestors().filter(|dir| dir.parent().is_some());
+    for (level, dir) in folders.take(MOST_LEVELS + 1).enumerate() {
+        let portable = format!("${{stack.root}}{}", "/..".repeat(level));
+        value = rewrite(&value, &|text| {
+            replace_whole(text, &dir.to_string_lossy(), &portable)
+        });
+        let more = texts(&value, root, tunnels).into_iter();
+        all.extend(Vec::from_iter(more.filter(|text| !all.contains(text))));
+    }
+    all
+}
+
 fn rewrite(json: &Json, change: &dyn Fn(&str) -> String) -> Json {
     match json {
         Json::String(text) => change(text).into(),

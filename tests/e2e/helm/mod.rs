@@ -1,10 +1,13 @@
 //! Helm stages, against a real API server.
 
 mod adoption;
+mod approval;
 mod clusters;
 mod crds;
 mod drift;
 mod lifecycle;
+mod numbers;
+mod owners;
 mod recovery;
 mod secrets;
 mod sources;

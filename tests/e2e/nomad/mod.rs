@@ -5,6 +5,7 @@ mod failures;
 mod jobspecs;
 mod kinds;
 mod lifecycle;
+mod owners;
 mod rollouts;
 mod secrets;
 mod unknown;

@@ -150,3 +150,25 @@ fn a_failing_task_does_not_show_its_secrets() {
     run.says("cannot log in with (sensitive) or (sensitive)");
     assert_hidden(&app, &run.output());
 }
+
+#[test]
+fn a_secret_in_a_nomad_var_hides_what_is_made_of_it_and_no_other_field() {
+    let app = App::new();
+    app.idle_job(
+        "variable \"key\" {}\nvariable \"size\" {}",
+        "env {\nLOUD = upper(var.key)\nSIZE = var.size\n}",
+    );
+    app.stage(
+        r#"env = { NOMAD_VAR_key = sensitive("tr0mbone-Orchard-41"), NOMAD_VAR_size = "large" }"#,
+        "",
+    );
+    app.t.apply().never_says("TR0MBONE");
+    app.t
+        .edit("stack.hcl", "41", "42")
+        .edit("stack.hcl", "large", "small");
+    app.t
+        .stack(&["plan"])
+        .success()
+        .says(r#""large" → "small""#)
+        .never_says("TR0MBONE");
+}

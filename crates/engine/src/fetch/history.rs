@@ -122,6 +122,10 @@ impl WorkTree {
             .map(|(repository, top)| Self { repository, top })
     }
 
+    pub(crate) fn top(&self) -> &Path {
+        &self.top
+    }
+
     pub(crate) fn tracked(&self) -> Vec<PathBuf> {
         let Ok(index) = self.repository.index() else {
             return Vec::new();

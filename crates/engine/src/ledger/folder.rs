@@ -38,6 +38,11 @@ impl Folder {
         }
     }
 
+    /// For a ledger that is not this stack's.
+    pub(super) fn named_in_full(self) -> Self {
+        Self { root: None, ..self }
+    }
+
     pub(super) fn location(&self) -> String {
         let path = self.path("json");
         let relative = self

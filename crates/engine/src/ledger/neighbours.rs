@@ -1,9 +1,16 @@
 //! The other ledgers that are kept beside this one: of other environments, and of other stacks.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use stack_hcl_parse::stack::STACK_FILE;
+use walkdir::{DirEntry, WalkDir};
+
+use super::folder::Folder;
+use super::store::Store;
 use super::{Ledger, Records};
 use crate::failure::Failure;
+use crate::paths::relative;
 
 pub(crate) struct Neighbour {
     /// `None` for a ledger in the same folder as ours.
@@ -22,9 +29,22 @@ pub(crate) struct Neighbours {
 }
 
 impl Ledger {
-    pub(crate) async fn neighbours(&self) -> Result<Neighbours, Failure> {
+    /// Also those that other stacks keep in their own folders, anywhere in `around`.
+    pub(crate) async fn neighbours(&self, around: Option<PathBuf>) -> Result<Neighbours, Failure> {
         let mut found = Neighbours::default();
-        for (stack, name, store) in self.0.store.neighbours(&mut found.denied).await? {
+        let mut stores = self.0.store.neighbours(&mut found.denied).await?;
+        for root in around
+            .iter()
+            .flat_map(|top| stack_folders(top))
+            .filter(|root| *root != self.0.root)
+        {
+            let ledgers = Folder::in_dot_stack(&root, "").neighbours().into_iter();
+            let stack = Some(relative(&root, &self.0.root));
+            stores.extend(ledgers.map(|(_, name, folder)| {
+                (stack.clone(), name, Store::Folder(folder.named_in_full()))
+            }));
+        }
+        for (stack, name, store) in stores {
             let ledger = Self::at(store, &self.0.root, self.0.interrupts.clone());
             match ledger.reload().await {
                 Ok(()) => found.readable.push(Neighbour {
@@ -40,4 +60,27 @@ impl Ledger {
         }
         Ok(found)
     }
+}
+
+/// Another checkout inside `top` holds clones, not other stacks.
+fn stack_folders(top: &Path) -> impl Iterator<Item = PathBuf> {
+    const DEEPEST: usize = 6;
+    const MOST_FOLDERS: usize = 50_000;
+    let is_searched = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0
+            || entry.file_type().is_dir()
+                && !name.starts_with('.')
+                && name != "node_modules"
+                && !entry.path().join(".git").exists()
+    };
+    let folders = WalkDir::new(top)
+        .max_depth(DEEPEST)
+        .into_iter()
+        .filter_entry(is_searched);
+    (folders
+        .take(MOST_FOLDERS)
+        .flatten()
+        .map(DirEntry::into_path))
+    .filter(|dir| dir.join(STACK_FILE).is_file())
 }

@@ -286,3 +286,70 @@ async fn many_runs_at_once_lose_no_record() {
         assert_eq!(stages(&ledger).len(), 24);
     }
 }
+
+#[tokio::test]
+async fn format_2_is_read_with_its_journal_and_closed_to_format_1() {
+    let root = tempfile::tempdir().unwrap();
+    let folder = root.path().join(".stack/ledger");
+    let file = folder.join("dev.json");
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::write(&file, include_str!("samples/ledger-2.json")).unwrap();
+    // Its run died in the middle of a write.
+    let journal = format!(
+        "{}{{\"task.torn\":{{",
+        include_str!("samples/ledger-2.journal")
+    );
+    std::fs::write(
+        folder.join("dev.journal@7c1e4b0a9d2f4e6b8a3c5d7e9f1a2b3c"),
+        journal,
+    )
+    .unwrap();
+
+    let ledger = local(root.path()).await.unwrap();
+    assert_eq!(stages(&ledger), ["task.kept", "task.new"]);
+    lock(&ledger, 0).await.unwrap().release().await.unwrap();
+    let stored: serde_json::Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    assert_eq!(
+        (
+            &stored["version"],
+            &stored["stages"]["task.new"]["in_flight"]
+        ),
+        (&1.into(), &true.into())
+    );
+}
+
+#[tokio::test]
+async fn a_large_ledger_is_seldom_written_whole_and_a_reader_misses_nothing() {
+    let store = Arc::new(InMemory::new());
+    let ledger = in_bucket(&store);
+    let held = lock(&ledger, 0).await.unwrap();
+    let mut whole_writes = Vec::new();
+    for batch in 0..3 {
+        for number in 0..1000 {
+            add(&ledger, &format!("task.a[\"{batch}-{number}\"]"))
+                .await
+                .unwrap();
+        }
+        whole_writes.push(ledger.copy().document.serial);
+    }
+    assert!(whole_writes[2] - whole_writes[0] < 5, "{whole_writes:?}");
+
+    let reader = in_bucket(&store);
+    reader.reload().await.unwrap();
+    assert_eq!(reader.records().len(), 3000);
+    held.release().await.unwrap();
+    reader.reload().await.unwrap();
+    assert!(reader.copy().document.journals.is_empty() && reader.records().len() == 3000);
+}
+
+#[test]
+fn what_only_a_later_release_knows_is_written_back() {
+    let mut later: serde_json::Value = serde_json::from_str(LEDGER).unwrap();
+    later["audit"] = "on".into();
+    later["stages"]["pulumi.db"] = serde_json::json!({"place": 7});
+    later["stages"]["terraform.infra"]["cost"] = 12.into();
+    later["stages"]["terraform.infra"]["depends_on"] = serde_json::json!(["task.a", "pulumi.db"]);
+    let document = Document::parse(later.to_string().as_bytes(), "sample").unwrap();
+    let written: serde_json::Value = serde_json::from_slice(&document.to_bytes().unwrap()).unwrap();
+    assert_eq!(written, later);
+}

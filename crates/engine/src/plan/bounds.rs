@@ -236,12 +236,13 @@ impl Bounds {
     }
 
     /// Leaves open the fields in which two plans of the same thing differ, as a time or a random text does.
-    pub(crate) fn open_what_varies(&mut self, first: &StagePlan, second: &StagePlan) {
+    /// Gives those that are news.
+    pub(crate) fn open_what_varies(&mut self, first: &StagePlan, second: &StagePlan) -> Vec<Field> {
         let mut of_first = Self::new(BTreeMap::new(), &self.salt, &self.secrets);
         of_first.widen(first);
-        let varying = of_first.changed_values(second).into_iter();
-        self.varying
-            .extend(varying.map(|field| (first.address.clone(), field)));
+        let mut varying = of_first.changed_values(second);
+        varying.retain(|field| self.varying.insert((first.address.clone(), field.clone())));
+        varying
     }
 
     /// Why the stage's state is not the one that was planned, nor one that this very plan has left.

@@ -114,7 +114,38 @@ impl Digester<'_> {
     }
 
     pub(super) fn shown(&self, value: &PlannedValue) -> Shown {
-        self.of_sides(Sides::of(value.before.as_ref(), Some(&value.after)))
+        let (before, after) = self.decoded_sides(value);
+        self.of_sides(Sides::of(before.as_ref(), Some(&after)))
+    }
+
+    fn decoded_sides(&self, value: &PlannedValue) -> (Option<Value>, Value) {
+        (
+            value.before.as_ref().map(|it| self.decoded(it)),
+            self.decoded(&value.after),
+        )
+    }
+
+    /// A JSON document is held field by field, so that a time in it leaves the rest closed.
+    fn decoded(&self, value: &Value) -> Value {
+        match value.expose() {
+            _ if value.is_sensitive() => value.clone(),
+            View::String(text) if text.starts_with('{') && !self.secrets.plainly_in(text) => {
+                Value::from_json_text(text)
+                    .ok()
+                    .flatten()
+                    .unwrap_or_else(|| value.clone())
+            }
+            View::Sequence(items) => {
+                Value::tuple(items.iter().map(|it| self.decoded(it)).collect())
+            }
+            View::Mapping(entries) => Value::object(
+                entries
+                    .iter()
+                    .map(|(key, it)| (key.clone(), self.decoded(it)))
+                    .collect(),
+            ),
+            _ => value.clone(),
+        }
     }
 
     /// The paths at which `now` is not what was shown.
@@ -124,10 +155,11 @@ impl Digester<'_> {
         now: &PlannedValue,
         leeway: Leeway,
     ) -> Vec<String> {
+        let (before, after) = self.decoded_sides(now);
         self.compare(
             "",
             Some(shown),
-            Sides::of(now.before.as_ref(), Some(&now.after)),
+            Sides::of(before.as_ref(), Some(&after)),
             leeway,
         )
     }
@@ -135,7 +167,9 @@ impl Digester<'_> {
     fn texts(&self, value: Option<&Value>) -> Vec<String> {
         let json = value.map_or(Some(serde_json::Value::Null), Value::expose_json);
         json.iter()
-            .flat_map(|json| portable::texts(json, &self.terms.root, &self.terms.tunnels))
+            .flat_map(|json| {
+                portable::texts_with_paths_above(json, &self.terms.root, &self.terms.tunnels)
+            })
             .collect()
     }
 

@@ -49,7 +49,18 @@ impl Project {
         let Some(stack) = stack else {
             return Err(problems);
         };
-        let outer_guards = match stack.is_implicit() {
+        let is_a_module = stack
+            .blocks()
+            .iter()
+            .any(|block| stack.passes_through_to(block.address()));
+        if is_a_module {
+            problems.extend(outer_stacks::doubt_of_default(
+                stack.root(),
+                &assignments,
+                &host,
+            ));
+        }
+        let outer_guards = match is_a_module {
             true => outer_stacks::guards(stack.root(), &assignments, &host, &mut problems),
             false => OuterGuards::default(),
         };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{
-    Assignments, Context, STACK_FILE, Source, Stack, StageConfig, ToolConfig,
+    Assignments, Block, Context, STACK_FILE, Source, Stack, StageConfig, ToolConfig,
 };
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
@@ -25,7 +25,9 @@ pub(super) fn guards(
 ) -> OuterGuards {
     let above = dir.ancestors().skip(1).map(|above| above.join(STACK_FILE));
     let files = above.chain(terraform::stack_files_using(dir));
-    let files: BTreeSet<PathBuf> = files.filter(|file| file.is_file()).collect();
+    let files: BTreeSet<PathBuf> = files
+        .filter(|file| file.is_file() && file.parent() != Some(dir))
+        .collect();
     let chosen = (assignments.environment.as_deref()).or(host.var("STACK_ENV"));
     let usual = terraform::usual_workspace(dir, host);
     let workspaces: Vec<&str> = chosen.into_iter().chain([usual.as_str()]).collect();
@@ -50,7 +52,16 @@ pub(super) fn guards(
         for context in contexts(stack, &workspaces, assignments) {
             for stage in stages_in(&context, dir) {
                 is_used = true;
-                if !terraform::may_use_workspace(&stage, context.environment(), &workspaces) {
+                let has_for_each = context
+                    .stack()
+                    .block(&stage.address.block())
+                    .is_some_and(Block::has_for_each);
+                if !terraform::may_use_workspace(
+                    &stage,
+                    has_for_each,
+                    context.environment(),
+                    &workspaces,
+                ) {
                     continue;
                 }
                 if context.is_protected() {
@@ -95,7 +106,11 @@ fn contexts(stack: Stack, workspaces: &[&str], assignments: &Assignments) -> Vec
         };
         Context::for_checking(Arc::clone(&stack), &assignments).0
     };
-    names.flat_map(contexts_of).collect()
+    // Any variable may have been given another value when the stack was applied.
+    names
+        .flat_map(contexts_of)
+        .map(|context| context.with_unknown_variables())
+        .collect()
 }
 
 /// The stages whose module is, or may be, the one in `dir`.
@@ -119,4 +134,22 @@ fn stages_in(context: &Context, dir: &Path) -> Vec<StageConfig> {
         .filter(is_here)
         .cloned()
         .collect()
+}
+
+/// With no environment the selected workspace counts, so `-e default` could mean either.
+pub(super) fn doubt_of_default(
+    dir: &Path,
+    assignments: &Assignments,
+    host: &Host,
+) -> Option<Diagnostic> {
+    let chosen = assignments.environment.as_deref().or(host.var("STACK_ENV"));
+    let usual = terraform::usual_workspace(dir, host);
+    (chosen == Some("default") && usual != "default").then(|| {
+        Diagnostic::error(format!(
+            "the environment `default` is asked for, but the workspace `{usual}` is selected"
+        ))
+        .with_help(format!(
+            "select the workspace `default`, or choose no environment to act on `{usual}`"
+        ))
+    })
 }

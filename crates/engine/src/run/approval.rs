@@ -65,29 +65,34 @@ impl Approver {
     }
 
     pub(super) fn open_what_varies(&self, first: &StagePlan, second: &StagePlan) {
-        self.with_bounds(|bounds| bounds.open_what_varies(first, second));
+        let fields = self.with_bounds(|bounds| bounds.open_what_varies(first, second));
+        if !fields.is_empty() {
+            let names: Vec<String> = fields.iter().take(MOST_FIELDS_NAMED).map(name_of).collect();
+            let message = format!(
+                "{} has values that differ on every plan, so they are not held to what was shown",
+                first.address
+            );
+            let diagnostic = Diagnostic::warning(message)
+                .with_detail(names.join("\n"))
+                .map_text(first.hider(&self.secrets));
+            self.frontend.event(Event::Notice {
+                step: None,
+                diagnostic,
+            });
+        }
     }
 
     pub(super) async fn allows(&self, plan: &StagePlan) -> bool {
         let hide = plan.hider(&self.secrets);
         let mut differences = self.with_bounds(|bounds| bounds.departures(plan));
         let values = self.with_bounds(|bounds| bounds.changed_values(plan));
-        differences.extend(
-            values
-                .iter()
-                .take(MOST_FIELDS_NAMED)
-                .map(|(address, path)| {
-                    let field = if path.is_empty() {
-                        address.clone()
-                    } else {
-                        format!("`{path}` of {address}")
-                    };
-                    format!(
-                        "{}: {field} is not the value that the plan showed",
-                        plan.address
-                    )
-                }),
-        );
+        differences.extend(values.iter().take(MOST_FIELDS_NAMED).map(|field| {
+            format!(
+                "{}: {} is not the value that the plan showed",
+                plan.address,
+                name_of(field)
+            )
+        }));
         let more = values.len().saturating_sub(MOST_FIELDS_NAMED);
         differences.extend((more > 0).then(|| format!("and {more} more")));
         if !differences.is_empty() {
@@ -233,6 +238,13 @@ impl Run {
                 Progress::Finished(record.memo.get(STATE_SERIAL).and_then(|it| it.as_u64()))
             }
         }
+    }
+}
+
+fn name_of((address, path): &(String, String)) -> String {
+    match path.is_empty() {
+        true => address.clone(),
+        false => format!("`{path}` of {address}"),
     }
 }
 

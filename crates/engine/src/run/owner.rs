@@ -1,5 +1,7 @@
 //! A state, release or job has one owner: a stack, an environment and a stage.
 
+use std::path::{Path, PathBuf};
+
 use stack_hcl_parse::stack::{STACK_FILE, StageAddress};
 use stack_hcl_parse::syntax::Diagnostic;
 
@@ -9,10 +11,12 @@ use super::select::pattern_for;
 use super::stage::StageWork;
 use crate::driver::{Occupant, Owner, describe_place};
 use crate::failure::Failure;
+use crate::fetch::WorkTree;
 use crate::folders::file_name;
 use crate::ledger::{Identity, Ledger, Neighbour, Place, Record};
 use crate::plan::Goal;
 use crate::rounds::shell_word;
+use crate::sources::{self, Use};
 use crate::sync::locked;
 
 /// Someone else who has what is in a stage's place.
@@ -26,7 +30,49 @@ impl Run {
     pub(super) fn forget_command(&self, stage: &StageAddress) -> String {
         let file = self.analysis.context.stack().files().first();
         let file = file.and_then(|file| file.path().file_name()?.to_str());
-        forget_command(file, self.analysis.context.environment(), stage)
+        self.forget_command_in(file, self.analysis.context.environment(), stage)
+    }
+
+    fn forget_command_in(
+        &self,
+        stack_file: Option<&str>,
+        environment: &str,
+        stage: &StageAddress,
+    ) -> String {
+        let file = stack_file.filter(|file| *file != STACK_FILE);
+        let file = file.map(|file| format!(" -f {}", shell_word(file)));
+        let must_be_named =
+            environment != "default" || self.analysis.context.env("STACK_ENV").is_some();
+        let environment = must_be_named.then(|| format!(" -e {environment}"));
+        let (file, environment) = (file.unwrap_or_default(), environment.unwrap_or_default());
+        let stage = shell_word(&pattern_for(stage));
+        format!("stack destroy{file}{environment} --only {stage} --forget {stage}")
+    }
+
+    /// The folder in which other stacks may deploy what this one does: the checkout or, outside
+    /// git, the smallest that holds all the stack's code.
+    fn neighbourhood(&self) -> Option<PathBuf> {
+        let stack = self.analysis.context.stack();
+        // A module's folder may well be a part of another stack.
+        if stack.is_implicit() {
+            return None;
+        }
+        WorkTree::around(stack.root())
+            .map(|it| it.top().to_owned())
+            .or_else(|| {
+                let sources = sources::of_stack(&self.analysis);
+                let code = sources
+                    .files
+                    .iter()
+                    .filter(|(_, usage)| **usage >= Use::Given);
+                let holds_all = |dir: &&Path| code.clone().all(|(file, _)| file.starts_with(dir));
+                stack
+                    .root()
+                    .ancestors()
+                    .take(3)
+                    .find(holds_all)
+                    .map(Path::to_owned)
+            })
     }
 
     /// The stack file and the environment of a ledger beside ours. `None` if no run can use it any more.
@@ -59,15 +105,6 @@ impl Run {
         };
         is_in_use.then(|| (Some(file.to_owned()), environment.to_owned()))
     }
-}
-
-fn forget_command(stack_file: Option<&str>, environment: &str, stage: &StageAddress) -> String {
-    let file = stack_file.filter(|file| *file != STACK_FILE);
-    let file = file.map(|file| format!(" -f {}", shell_word(file)));
-    let environment = (environment != "default").then(|| format!(" -e {environment}"));
-    let (file, environment) = (file.unwrap_or_default(), environment.unwrap_or_default());
-    let stage = shell_word(&pattern_for(stage));
-    format!("stack destroy{file}{environment} --only {stage} --forget {stage}")
 }
 
 /// Whether two sightings are of one thing, perhaps under two names of its server.
@@ -159,7 +196,7 @@ impl StageWork {
         let run = &self.run;
         let neighbours = run
             .neighbours
-            .get_or_try_init(|| run.shared.ledger.neighbours())
+            .get_or_try_init(|| run.shared.ledger.neighbours(run.neighbourhood()))
             .await?;
         let has_own_record = self.situation.recorded.as_ref() == Some(place);
         let mut marked_owner = found.owner.as_ref().filter(|owner| self.is_another(owner));
@@ -169,19 +206,27 @@ impl StageWork {
             };
             let has_it = |record: &Record| match (&record.place, &record.identity) {
                 (None, _) => false,
-                (Some(other), Some(its)) => {
-                    is_one_thing((place, Some(&found.identity)), (other, Some(its)))
+                (Some(other), Some(its))
+                    if is_one_thing((place, Some(&found.identity)), (other, Some(its))) =>
+                {
+                    true
+                }
+                // What was made again by hand in its place is still its own, unless that is elsewhere.
+                (Some(_), Some(its))
+                    if has_own_record
+                        || its.is_on_another_server(&found.identity)
+                        || !names_its_server(place) =>
+                {
+                    false
                 }
                 // A local state's path starts from its own stack's folder.
-                (Some(other), None) if neighbour.stack.is_some() => {
+                (Some(other), _) if neighbour.stack.is_some() => {
                     other == place && names_its_server(place) && !place.contains_key("state")
                 }
-                (Some(other), None) => {
-                    other == place && (names_its_server(place) || !has_own_record)
-                }
+                (Some(other), _) => other == place && (names_its_server(place) || !has_own_record),
             };
             if let Some((stage, _)) = neighbour.records.iter().find(|(_, record)| has_it(record)) {
-                let forget = forget_command(file.as_deref(), &environment, stage);
+                let forget = run.forget_command_in(file.as_deref(), &environment, stage);
                 let (name, handover) = match &neighbour.stack {
                     None => (
                         format!("{stage} in the environment `{environment}`"),

@@ -56,10 +56,8 @@ impl StageWork {
             if record.place.is_none() || self.follows_the_shell() {
                 planned.ticket = None;
                 planned.plan = StagePlan::new(address.clone(), StageAction::None);
-                planned.plan.notes.push(format!(
-                    "what is in its place belongs to {}, and stays",
-                    rival.name
-                ));
+                let note = format!("what is in its place belongs to {}, and stays", rival.name);
+                self.warn(note, &mut planned.plan);
                 return Ok(());
             }
             return Err(rival.refusal.at(&self.config.span, "").into());
@@ -127,12 +125,15 @@ impl StageWork {
                 .with_help(format!("where the state is, add a `backend` and run `stack apply --migrate-state`; if it is lost, give the stage up with `{}`", self.situation.forget_command)));
         }
         let note = "the ledger says that it was applied, but its state is empty: unless it was destroyed by hand, check the credentials and the backend";
-        if self.scope.preview {
-            plan.notes.push(note.to_owned());
-        } else {
-            self.step.notice(Diagnostic::warning(note));
-        }
+        self.warn(note.to_owned(), plan);
         Ok(())
+    }
+
+    fn warn(&self, note: String, plan: &mut StagePlan) {
+        match self.scope.preview {
+            true => plan.notes.push(note),
+            false => self.step.notice(Diagnostic::warning(note)),
+        }
     }
 
     fn may_move(

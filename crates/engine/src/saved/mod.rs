@@ -33,7 +33,7 @@ const FIRST_FORMAT: &str = "1";
 pub struct SavedPlan {
     kind: String,
     format_version: String,
-    /// `None` for a stack that declares no environments.
+    /// `None` where none was chosen.
     environment: Option<String>,
     goal: Goal,
     pub(crate) made_at: Timestamp,
@@ -62,7 +62,7 @@ impl SavedPlan {
             kind: KIND.to_owned(),
             format_version: FORMAT_VERSION.to_owned(),
             environment: Some(context.environment().to_owned())
-                .filter(|_| !context.stack().environments().is_empty()),
+                .filter(|name| name != "default" || !context.stack().environments().is_empty()),
             goal: plan.goal,
             choice,
             made_at: Timestamp::now(),
@@ -208,9 +208,11 @@ mod tests {
     }
 
     #[test]
-    fn version_1_opens_whole() {
-        let sample: serde_json::Value = serde_json::from_str(SAMPLE).unwrap();
-        assert_eq!(serde_json::to_value(read(SAMPLE).unwrap()).unwrap(), sample);
+    fn each_version_opens_whole() {
+        for text in [SAMPLE, include_str!("samples/plan-v2.json")] {
+            let sample: serde_json::Value = serde_json::from_str(text).unwrap();
+            assert_eq!(serde_json::to_value(read(text).unwrap()).unwrap(), sample);
+        }
     }
 
     #[test]

@@ -11,6 +11,8 @@ use crate::plan::Plan;
 use crate::secrets::Secrets;
 use crate::sources::{self, Sources};
 
+type SecretInputs = BTreeMap<BlockAddress, BTreeSet<String>>;
+
 /// Those that are not sensitive, and that no module takes for a secret.
 pub(super) fn to_keep(
     analysis: &Analysis,
@@ -26,10 +28,12 @@ pub(super) fn to_keep(
     let reaches_a_secret = |name: &str| {
         plain > 0 && {
             let marked = context.with_sensitive(name);
-            // A mark on what gives a block its keys takes its instances away.
             let checked = marked.check();
-            plain_parts(&marked, &checked, &inputs) < plain
-                && checked.stages.len() == analysis.checked.stages.len()
+            // A mark on what gives a block its keys takes its instances away, so only the text tells.
+            match checked.stages.len() == analysis.checked.stages.len() {
+                true => plain_parts(&marked, &checked, &inputs) < plain,
+                false => shows_in_a_secret(analysis, name, &inputs),
+            }
         }
     };
     let mut variables = unmarked(context);
@@ -63,8 +67,8 @@ pub(super) fn given(context: &Context, sources: &Sources) -> BTreeSet<String> {
 }
 
 /// By block, also of the stages that were not planned.
-fn secret_inputs(analysis: &Analysis, plan: &Plan) -> BTreeMap<BlockAddress, BTreeSet<String>> {
-    let mut inputs: BTreeMap<BlockAddress, BTreeSet<String>> = BTreeMap::new();
+fn secret_inputs(analysis: &Analysis, plan: &Plan) -> SecretInputs {
+    let mut inputs = SecretInputs::new();
     let mut modules = BTreeMap::new();
     for (block, config) in configs(&analysis.context, &analysis.checked) {
         if let ToolConfig::Terraform(stage) = &config.tool
@@ -88,39 +92,64 @@ fn secret_inputs(analysis: &Analysis, plan: &Plan) -> BTreeMap<BlockAddress, BTr
     inputs
 }
 
+/// Whether one of those inputs holds a text of the variable that is not the stage's key.
+fn shows_in_a_secret(analysis: &Analysis, name: &str, inputs: &SecretInputs) -> bool {
+    let texts = |value: &Value| value.clone().sensitive().expose_secrets();
+    let own = analysis
+        .context
+        .variables()
+        .get(name)
+        .map(texts)
+        .unwrap_or_default();
+    analysis.checked.stages.iter().any(|config| {
+        let is_more_than_a_key =
+            |text: &&String| !text.is_empty() && config.address.key.as_ref() != Some(*text);
+        let given: Vec<String> = values_of(config, inputs)
+            .iter()
+            .flat_map(plain_leaves)
+            .flat_map(texts)
+            .collect();
+        own.iter()
+            .filter(is_more_than_a_key)
+            .any(|text| given.iter().any(|it| it.contains(text)))
+    })
+}
+
 /// How many parts of those inputs the stack does not mark.
-fn plain_parts(
-    context: &Context,
-    checked: &Checked,
-    inputs: &BTreeMap<BlockAddress, BTreeSet<String>>,
-) -> usize {
-    fn count(value: &Value) -> usize {
-        match value.expose() {
-            _ if value.is_sensitive() => 0,
-            View::Sequence(items) => items.iter().map(count).sum(),
-            View::Mapping(entries) => entries.values().map(count).sum(),
-            _ => 1,
-        }
+fn plain_parts(context: &Context, checked: &Checked, inputs: &SecretInputs) -> usize {
+    let values = configs(context, checked).flat_map(|(_, config)| values_of(config, inputs));
+    values.map(|value| plain_leaves(&value).len()).sum()
+}
+
+fn plain_leaves(value: &Value) -> Vec<&Value> {
+    match value.expose() {
+        _ if value.is_sensitive() => Vec::new(),
+        View::Sequence(items) => items.iter().flat_map(plain_leaves).collect(),
+        View::Mapping(entries) => entries.values().flat_map(plain_leaves).collect(),
+        _ => vec![value],
     }
-    let of = |(block, config): (BlockAddress, &StageConfig)| -> usize {
-        let entry = |argument: &str, name: &str| {
-            let all = config.arguments.get(argument)?;
-            if all.is_known() {
-                all.get(name)
-            } else {
-                Some(all)
-            }
-        };
-        let names = inputs.get(&block).into_iter().flatten();
-        let values = names.flat_map(|name| {
+}
+
+/// What the stage gives those inputs.
+fn values_of(config: &StageConfig, inputs: &SecretInputs) -> Vec<Value> {
+    let entry = |argument: &str, name: &str| {
+        let all = config.arguments.get(argument)?;
+        if all.is_known() {
+            all.get(name)
+        } else {
+            Some(all)
+        }
+    };
+    let names = inputs.get(&config.address.block()).into_iter().flatten();
+    names
+        .flat_map(|name| {
             [
                 entry("inputs", name),
                 entry("env", &format!("TF_VAR_{name}")),
             ]
-        });
-        values.flatten().map(|value| count(&value)).sum()
-    };
-    configs(context, checked).map(of).sum()
+        })
+        .flatten()
+        .collect()
 }
 
 /// Every instance, and an example of each block, whose instances may not be known.

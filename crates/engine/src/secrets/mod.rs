@@ -126,7 +126,12 @@ impl Secrets {
 
     fn find(&self, text: &str, least: Reach) -> Vec<Range<usize>> {
         let mut ranges = self.known().find(text, least);
-        ranges.extend(url_credentials(text));
+        // A URL's user with no password is as often a name as a token.
+        let counts = |range: &Range<usize>| {
+            let user = text.get(range.clone()).unwrap_or_default();
+            least < Reach::Plans || user.contains(':') || is_distinctive(user)
+        };
+        ranges.extend(url_credentials(text).into_iter().filter(counts));
         ranges
     }
 

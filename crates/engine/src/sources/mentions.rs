@@ -21,11 +21,26 @@ pub(super) fn add_argument(sources: &mut Sources, text: &str, dir: &Path) {
     add_words(sources, text, &[dir]);
 }
 
-pub(super) fn add_words(sources: &mut Sources, text: &str, dirs: &[&Path]) {
+/// Among the words of a command, a folder's bare name counts too.
+pub(super) fn add_command_line(sources: &mut Sources, text: &str, dirs: &[&Path]) {
+    add_words(sources, text, dirs);
+    let is_name = |word: &&str| {
+        word.len() < LONGEST_PATH && word.starts_with(char::is_alphanumeric) && !word.contains('/')
+    };
+    for word in words_of(text).filter(is_name) {
+        let folders = dirs.iter().filter(|dir| dir.join(word).is_dir());
+        folders.for_each(|dir| add_path(sources, &format!("./{word}"), dir, dirs));
+    }
+}
+
+fn words_of(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| c.is_whitespace() || "\"'`=,;:|&<>()".contains(c));
-    let words = words.filter(|_| text.len() < LONGEST_TEXT);
+    words.filter(move |_| text.len() < LONGEST_TEXT)
+}
+
+pub(super) fn add_words(sources: &mut Sources, text: &str, dirs: &[&Path]) {
     // A name may have spaces in it.
-    for word in std::iter::once(text).chain(words) {
+    for word in std::iter::once(text).chain(words_of(text)) {
         if word.len() < LONGEST_PATH && !word.contains('\n') && !word.is_empty() {
             dirs.iter()
                 .for_each(|dir| add_path(sources, word, dir, dirs));
@@ -50,7 +65,7 @@ pub(super) fn add_script(sources: &mut Sources, script: &Path, usage: Use, dir: 
         let code = text
             .lines()
             .filter(|line| !line.trim_start().starts_with('#'));
-        code.for_each(|line| add_words(sources, line, &[dir, &own]));
+        code.for_each(|line| add_command_line(sources, line, &[dir, &own]));
     }
 }
 

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use stack_hcl_parse::eval::{Value, View, may_read_files};
 use stack_hcl_parse::stack::{
-    Chart, CommandSetting, Context, DataConfig, DataSource, Jobspec, Setting, Source, StageConfig,
-    ToolConfig, is_automatic_var_file,
+    Chart, CommandSetting, Context, DataConfig, DataSource, Jobspec, Probe, Setting, Source,
+    StageConfig, ToolConfig, is_automatic_var_file,
 };
 use stack_hcl_parse::syntax::SourceFile;
 use stack_hcl_parse::terraform::{Engine, LOCK_FILE, ModuleTree, ModuleValues, Reads};
@@ -29,6 +29,15 @@ impl<'a> Finder<'a> {
     }
 
     pub(super) fn add_stage(&mut self, sources: &mut Sources, config: &StageConfig) {
+        for ready in &config.ready {
+            if let Probe::Command { command, dir } = &ready.probe {
+                command
+                    .known()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|word| mentions::add_words(sources, word, &[dir]));
+            }
+        }
         match &config.tool {
             ToolConfig::Terraform(stage) => {
                 add_each(sources, &stage.var_files);
@@ -67,6 +76,10 @@ impl<'a> Finder<'a> {
                 }
             }
             ToolConfig::Task(task) => {
+                task.dir
+                    .known()
+                    .into_iter()
+                    .for_each(|dir| add_env(sources, &config.arguments, dir));
                 let commands = [
                     ("command", Some(&task.command)),
                     ("unless", task.unless.as_ref()),
@@ -235,13 +248,25 @@ fn add_command(
     };
     // The program, or the script that it is given. A later argument may be what it writes.
     let first = command.known().into_iter().flatten().take(2).enumerate();
-    let candidates = first
-        .filter(|(position, word)| *position == 0 || (word.contains('.') && usage == Use::Code));
+    let is_a_shell = command
+        .known()
+        .and_then(|words| words.first())
+        .is_some_and(|it| it.ends_with("sh"));
+    let candidates = first.filter(|(position, word)| {
+        *position == 0 || is_a_shell || (word.contains('.') && usage == Use::Code)
+    });
     let mut paths = candidates.map(|(_, word)| dir.join(word));
     if let Some(script) = paths.find(|path| path.starts_with(dir) && path.is_file()) {
         mentions::add_script(sources, &script, usage, dir);
     }
     for text in words.iter().flat_map(texts_in) {
+        mentions::add_command_line(sources, text, &[dir]);
+    }
+}
+
+/// The paths in a block's `env`.
+fn add_env(sources: &mut Sources, arguments: &Value, dir: &Path) {
+    for text in arguments.get("env").iter().flat_map(texts_in) {
         mentions::add_words(sources, text, &[dir]);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::limits::ELEMENT_BYTES;
 use super::{Number, Type, set_order};
@@ -27,12 +27,38 @@ enum Data {
     Mapping(Arc<Container<BTreeMap<String, Value>>>),
 }
 
-#[derive(PartialEq)]
 struct Container<T> {
     summary: Summary,
-    /// Kept, so that values which share their parts share their parts' types too.
-    ty: Type,
+    /// Of a list, set or map.
+    declared: Option<Type>,
+    /// Of a tuple or object. It is as large as the value, so it is made when it is asked for, and
+    /// kept so that values which share their parts share their parts' types too.
+    derived: OnceLock<Type>,
     items: T,
+}
+
+impl<T> Container<T> {
+    fn new(summary: Summary, declared: Option<Type>, items: T) -> Arc<Self> {
+        Arc::new(Self {
+            summary,
+            declared,
+            derived: OnceLock::new(),
+            items,
+        })
+    }
+
+    fn ty(&self, derive: impl FnOnce(&T) -> Type) -> Type {
+        let derived = || self.derived.get_or_init(|| derive(&self.items));
+        self.declared.as_ref().unwrap_or_else(derived).clone()
+    }
+}
+
+impl<T: PartialEq> PartialEq for Container<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.summary == other.summary
+            && self.declared == other.declared
+            && self.items == other.items
+    }
 }
 
 /// Facts about all that lies inside a value, kept so that no question needs a walk.
@@ -100,17 +126,16 @@ impl Value {
     }
 
     pub fn tuple(items: Vec<Value>) -> Self {
-        Self::sequence(Type::tuple(items.iter().map(Self::ty)), items)
+        Self::sequence(None, items)
     }
 
     pub fn object(items: BTreeMap<String, Value>) -> Self {
-        let ty = Type::object(items.iter().map(|(name, item)| (name.clone(), item.ty())));
-        Self::mapping(ty, items)
+        Self::mapping(None, items)
     }
 
     /// The items must be of the type `element` already, here and in `set` and `map`.
     pub(super) fn list(element: Type, items: Vec<Value>) -> Self {
-        Self::sequence(Type::list(element), items)
+        Self::sequence(Some(Type::list(element)), items)
     }
 
     /// An unknown member leaves the size and the order open, so it makes the set unknown. A
@@ -122,21 +147,21 @@ impl Value {
             return Self::unknown_of(ty).sensitive_if(sensitive);
         }
         let members = set_order::sorted_and_distinct(items.iter().map(Self::without_marks));
-        Self::sequence(ty, members).sensitive_if(sensitive)
+        Self::sequence(Some(ty), members).sensitive_if(sensitive)
     }
 
     pub(super) fn map(element: Type, items: BTreeMap<String, Value>) -> Self {
-        Self::mapping(Type::map(element), items)
+        Self::mapping(Some(Type::map(element)), items)
     }
 
-    fn sequence(ty: Type, items: Vec<Value>) -> Self {
+    fn sequence(ty: Option<Type>, items: Vec<Value>) -> Self {
         let summary = Summary::of(items.iter().map(|item| (0, item)));
-        Self::new(Data::Sequence(Arc::new(Container { summary, ty, items })))
+        Self::new(Data::Sequence(Container::new(summary, ty, items)))
     }
 
-    fn mapping(ty: Type, items: BTreeMap<String, Value>) -> Self {
+    fn mapping(ty: Option<Type>, items: BTreeMap<String, Value>) -> Self {
         let summary = Summary::of(items.iter().map(|(key, item)| (key.len(), item)));
-        Self::new(Data::Mapping(Arc::new(Container { summary, ty, items })))
+        Self::new(Data::Mapping(Container::new(summary, ty, items)))
     }
 
     pub fn ty(&self) -> Type {
@@ -145,8 +170,12 @@ impl Value {
             Data::Bool(_) => Type::Bool,
             Data::Number(_) => Type::Number,
             Data::String(_) => Type::String,
-            Data::Sequence(container) => container.ty.clone(),
-            Data::Mapping(container) => container.ty.clone(),
+            Data::Sequence(container) => {
+                container.ty(|items| Type::tuple(items.iter().map(Self::ty)))
+            }
+            Data::Mapping(container) => container.ty(|items| {
+                Type::object(items.iter().map(|(name, item)| (name.clone(), item.ty())))
+            }),
         }
     }
 
@@ -187,15 +216,15 @@ impl Value {
 
     pub(super) fn without_marks(&self) -> Self {
         let value = self.without_own_mark();
-        match value.expose() {
-            View::Sequence(items) if value.has_sensitive() => {
-                Self::sequence(self.ty(), items.iter().map(Self::without_marks).collect())
-            }
-            View::Mapping(items) if value.has_sensitive() => {
-                let items = items
-                    .iter()
-                    .map(|(key, item)| (key.clone(), item.without_marks()));
-                Self::mapping(self.ty(), items.collect())
+        match &value.data {
+            Data::Sequence(all) if value.has_sensitive() => Self::sequence(
+                all.declared.clone(),
+                all.items.iter().map(Self::without_marks).collect(),
+            ),
+            Data::Mapping(all) if value.has_sensitive() => {
+                let items =
+                    (all.items.iter()).map(|(key, item)| (key.clone(), item.without_marks()));
+                Self::mapping(all.declared.clone(), items.collect())
             }
             _ => value,
         }

@@ -173,6 +173,15 @@ impl Context {
         marked
     }
 
+    /// The same context with no variable known, for finding out what any run of it might do.
+    #[doc(hidden)]
+    pub fn with_unknown_variables(mut self) -> Self {
+        self.variables
+            .values_mut()
+            .for_each(|value| *value = Value::unknown());
+        self
+    }
+
     /// A variable of the process's environment.
     pub fn env(&self, name: &str) -> Option<&str> {
         self.process_env.get(name).map(String::as_str)

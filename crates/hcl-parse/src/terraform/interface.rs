@@ -163,6 +163,30 @@ impl ModuleTree {
         self.upstream(references.filter_map(|it| Some(self.resolve(ModuleId::ROOT, it)?.0)))
     }
 
+    /// Whether the node's block sets that argument, or has such a block in it.
+    #[doc(hidden)]
+    pub fn sets(&self, id: NodeId, name: &str) -> bool {
+        self.declaration(id).is_some_and(|block| {
+            block.body.attribute(name).is_some()
+                || block.body.blocks.iter().any(|it| it.generates() == name)
+        })
+    }
+
+    /// The nodes that are made of `plantimestamp()`.
+    #[doc(hidden)]
+    pub fn made_of_plan_time(&self) -> NodeSet {
+        let calls_it = |id: &NodeId| {
+            let attributes = self
+                .declaration(*id)
+                .map(|block| block.body.all_attributes());
+            attributes
+                .into_iter()
+                .flatten()
+                .any(|it| it.value_span.text().contains("plantimestamp("))
+        };
+        self.downstream(self.nodes().map(|(id, _)| id).filter(calls_it))
+    }
+
     /// Whether the node is a variable, of any module, that is marked `sensitive` or `ephemeral`.
     #[doc(hidden)]
     pub fn is_secret_variable(&self, id: NodeId) -> bool {

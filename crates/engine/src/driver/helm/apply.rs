@@ -30,6 +30,7 @@ pub(super) struct Upgrade {
     pub manifest: Manifest,
     pub as_new: bool,
     pub secret_fields: FieldsByObject,
+    pub has_secret_names: bool,
 }
 
 pub(super) async fn run(helm: &Helm, ticket: Ticket) -> Result<(), Failure> {
@@ -51,10 +52,16 @@ pub(super) async fn run(helm: &Helm, ticket: Ticket) -> Result<(), Failure> {
     {
         return Err(outdated(helm, "the chart"));
     }
+    let has_secret_names = upgrade.as_ref().is_some_and(|it| it.has_secret_names);
     let report = |state| {
-        changes
-            .iter()
-            .for_each(|change| helm.step.resource(&change.address, change.action, state))
+        for change in &changes {
+            let masked = has_secret_names.then(|| helm.step.secrets().mask(&change.address));
+            helm.step.resource(
+                masked.as_ref().unwrap_or(&change.address),
+                change.action,
+                state,
+            );
+        }
     };
     report(ResourceState::Started);
     let work = async {

@@ -46,17 +46,34 @@ impl<'a> Comparison<'a> {
     }
 
     /// What to say if some of `changes` are hidden only because nothing shows which fields are secret.
-    pub(super) fn note_on_hiding(&self, changes: &[Change]) -> Option<String> {
-        let untraced = self
-            .new
-            .all()
-            .filter(|object| self.secret_twin(object).is_some_and(Json::is_null));
-        let mut names: Vec<String> = untraced.map(Object::address).collect();
-        names.retain(|name| changes.iter().any(|change| change.address == *name));
-        (!names.is_empty()).then(|| format!(
-            "all of {} is hidden: the chart does not render it with stand-ins for the sensitive values, so any field may hold one",
-            super::plan::abridged(&names)
-        ))
+    pub(super) fn notes_on_hiding(&self, changes: &[Change]) -> Vec<String> {
+        let changed = |test: &dyn Fn(&Json, &Json) -> bool| {
+            let objects = self.new.all().filter(|it| {
+                self.secret_twin(it)
+                    .is_some_and(|twin| test(&it.body, twin))
+            });
+            let mut names: Vec<String> = objects.map(Object::address).collect();
+            names.retain(|name| changes.iter().any(|change| change.address == *name));
+            (!names.is_empty()).then(|| super::plan::abridged(&names))
+        };
+        let whole = changed(&|_, twin| twin.is_null()).map(|names| {
+            format!("all of {names} is hidden: the chart does not render it with stand-ins for the sensitive values, so any field may hold one")
+        });
+        let parts = changed(&|own, twin| !twin.is_null() && shown::hides_a_collection(own, twin)).map(|names| {
+            format!("a list or map of {names} is hidden as a whole: its shape depends on a sensitive value")
+        });
+        whole.into_iter().chain(parts).collect()
+    }
+
+    /// Whether an object's name may be made of a secret.
+    pub(super) fn has_secret_names(&self) -> bool {
+        self.secret.is_some_and(|other| {
+            self.new.all().any(|it| {
+                it.among(&other.objects)
+                    .or(it.among(&other.hooks))
+                    .is_none()
+            })
+        })
     }
 
     /// `old` is the object as it was last applied.
@@ -251,6 +268,37 @@ pub(super) fn hide_old_fields(changes: &mut [Change], secret: &FieldsByObject) {
             if paths
                 .iter()
                 .any(|path| holds(path, &field.path) || holds(&field.path, path))
+            {
+                field.before = Some(FieldValue::Sensitive);
+            }
+        }
+    }
+}
+
+/// With no record of which fields were secret: hides the old side of the fields that are gone, and
+/// of those in a list that holds a secret now, since its items may have shifted.
+pub(super) fn hide_unrecorded_fields(changes: &mut [Change], secret_now: &FieldsByObject) {
+    let list_of = |path: &str| {
+        let index = path
+            .rmatch_indices('[')
+            .map(|(at, _)| at)
+            .rfind(|at| !path.get(at + 1..).is_some_and(|it| it.starts_with('"')));
+        path.get(..index?).map(str::to_owned)
+    };
+    for change in changes {
+        let lists: BTreeSet<String> = secret_now
+            .get(&change.address)
+            .into_iter()
+            .flatten()
+            .filter_map(|it| list_of(it))
+            .collect();
+        for field in change
+            .fields
+            .iter_mut()
+            .filter(|field| field.before.is_some())
+        {
+            if field.after.is_none()
+                || list_of(&field.path).is_some_and(|list| lists.contains(&list))
             {
                 field.before = Some(FieldValue::Sensitive);
             }

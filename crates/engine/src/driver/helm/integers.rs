@@ -65,15 +65,18 @@ pub(super) async fn floats(
         let Some(mut printed) = printed_with(renderer, values, &floats).await? else {
             continue;
         };
-        let mut fewer = floats.clone();
-        fewer.retain(|path| {
-            all.get(path)
-                .is_none_or(|it| !printed.contains(&with_exponent(*it)))
-        });
-        if fewer != floats
-            && let Some(again) = printed_with(renderer, values, &fewer).await?
-        {
-            (floats, printed) = (fewer, again);
+        for (path, number) in &all {
+            let exponents = |text: &str| text.matches(&with_exponent(*number)).count();
+            if !floats.contains(path) || exponents(&printed) == 0 {
+                continue;
+            }
+            // The exponent may be that of another value, with the same number.
+            let mut fewer = floats.clone();
+            fewer.remove(path);
+            let again = printed_with(renderer, values, &fewer).await?;
+            if let Some(again) = again.filter(|again| exponents(again) < exponents(&printed)) {
+                (floats, printed) = (fewer, again);
+            }
         }
         // Go prints `%!f(int64=5)` for an integer where the format wants a float.
         let misfits = all
@@ -85,26 +88,31 @@ pub(super) async fn floats(
     Ok(usual)
 }
 
-/// What the templates print, with the contents of Secrets decoded. `None` if they fail.
+/// What the templates print, in lower case, without comments and with the contents of Secrets decoded.
+/// `None` if they fail.
 async fn printed_with(
     renderer: &Renderer<'_>,
     values: &Value,
     floats: &BTreeSet<String>,
 ) -> Result<Option<String>, Failure> {
     renderer.files.leave_as_floats(floats.clone());
-    let Some(mut printed) = renderer
+    let Some(rendered) = renderer
         .try_template_text(values, &renderer.lookup_flags())
         .await?
     else {
         return Ok(None);
     };
-    for object in yaml::documents(&printed).unwrap_or_default() {
+    let lines = rendered
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'));
+    let mut printed = lines.collect::<Vec<_>>().join("\n");
+    for object in yaml::documents(&rendered).unwrap_or_default() {
         let data = object["data"].as_object().into_iter().flatten();
         for decoded in data.filter_map(|(_, item)| BASE64_STANDARD.decode(text(item)).ok()) {
             printed.push_str(&String::from_utf8_lossy(&decoded));
         }
     }
-    Ok(Some(printed))
+    Ok(Some(printed.to_lowercase()))
 }
 
 /// As Go prints it once it is a float.

@@ -233,7 +233,11 @@ impl Helm {
     }
 
     async fn plan_apply(&self) -> Result<Planned<Ticket>, Failure> {
-        self.step.secrets().add_value(&self.config.values.value);
+        let (values, secrets) = (&self.config.values.value, self.step.secrets());
+        secrets.add_value(values);
+        values::secret_keys(values, false)
+            .into_iter()
+            .for_each(|key| secrets.add(key));
         match self.find(Goal::Apply).await {
             Ok(Some((site, history))) if partial::unknown_arguments(self).is_empty() => {
                 let mark = history.as_ref().map(|it| drift::Mark::of(&it.latest));

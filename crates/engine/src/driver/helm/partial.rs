@@ -179,7 +179,7 @@ pub(super) async fn plan(
             None => Some(comparison.create(object)),
         });
     }
-    plan.notes.extend(comparison.note_on_hiding(&plan.changes));
+    plan.notes.extend(comparison.notes_on_hiding(&plan.changes));
     let values = comparison
         .values(&plan.changes, &old)
         .into_iter()

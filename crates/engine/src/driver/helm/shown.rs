@@ -86,7 +86,7 @@ fn mark(json: &Json, witnesses: &Witnesses, secrets: &Secrets) -> Value {
     }
     if witnesses
         .secret
-        .is_some_and(|other| !same_shape(json, other))
+        .is_some_and(|other| !same_shape(json, other) && !only_gains_or_loses_keys(json, other))
     {
         return Value::from_json(json).sensitive();
     }
@@ -110,6 +110,36 @@ fn mark(json: &Json, witnesses: &Witnesses, secrets: &Secrets) -> Value {
         ),
         Json::String(text) => Value::string(text).sensitive_if(secrets.plainly_in(text)),
         other => Value::from_json(other).sensitive_if(secrets.plainly_in(&other.to_string())),
+    }
+}
+
+/// A key that is made of a secret would be missing on both sides.
+fn only_gains_or_loses_keys(one: &Json, other: &Json) -> bool {
+    let maps = one.as_object().zip(other.as_object());
+    maps.is_some_and(|(one, other)| {
+        one.keys().all(|key| other.contains_key(key))
+            || other.keys().all(|key| one.contains_key(key))
+    })
+}
+
+/// Whether a list or a map is hidden as a whole, as other secrets give it another shape.
+pub(super) fn hides_a_collection(json: &Json, other: &Json) -> bool {
+    let is_followed = same_shape(json, other) || only_gains_or_loses_keys(json, other);
+    match json {
+        Json::Object(entries) => {
+            !is_followed
+                || entries
+                    .iter()
+                    .any(|(key, it)| hides_a_collection(it, &other[key]))
+        }
+        Json::Array(items) => {
+            !is_followed
+                || items
+                    .iter()
+                    .enumerate()
+                    .any(|(at, it)| hides_a_collection(it, &other[at]))
+        }
+        _ => false,
     }
 }
 

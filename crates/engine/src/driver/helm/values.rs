@@ -11,10 +11,12 @@ use stack_hcl_parse::stack::Setting;
 use stack_hcl_parse::syntax::{Diagnostic, SourceFile};
 use tempfile::TempDir;
 
+use super::history::History;
 use super::integers;
 use super::yaml;
 use crate::failure::Failure;
 use crate::process::Command;
+use crate::secrets::is_distinctive;
 use crate::step::Step;
 use crate::sync::locked;
 
@@ -26,6 +28,8 @@ pub(super) struct ValuesFiles {
     merged: Json,
     /// The paths of the large numbers that are not passed as integers.
     floats: Mutex<BTreeSet<String>>,
+    /// The values of the release as it is deployed.
+    deployed: Json,
 }
 
 impl ValuesFiles {
@@ -35,6 +39,7 @@ impl ValuesFiles {
             names: Vec::new(),
             merged: serde_json::json!({}),
             floats: Mutex::default(),
+            deployed: Json::Null,
         };
         for path in setting.known().into_iter().flatten() {
             let shown = path
@@ -80,6 +85,14 @@ impl ValuesFiles {
         Ok(files)
     }
 
+    pub(super) fn after(self, history: Option<&History>) -> Self {
+        let deployed = history.map(|it| it.baseline().release["config"].clone());
+        Self {
+            deployed: deployed.unwrap_or_default(),
+            ..self
+        }
+    }
+
     pub(super) fn merged_with(&self, values: &Value) -> Json {
         let mut all = self.merged.clone();
         merge(&mut all, &to_json(values, false));
@@ -92,7 +105,8 @@ impl ValuesFiles {
 
     /// Gives `command` these files and then `values`, which must be known. It runs in their folder.
     pub(super) fn pass(&self, command: Command, values: &Value) -> Command {
-        let own = to_json(values, false);
+        let mut own = to_json(values, false);
+        keep_rounded(&mut own, values, &self.deployed);
         let mut integers = integers::among(&self.merged_with(values));
         integers.retain(|path, _| !locked(&self.floats).contains(path));
         command
@@ -126,6 +140,46 @@ pub(super) fn to_json(value: &Value, inside_secret: bool) -> Json {
             .map(|(key, item)| (key.clone(), to_json(item, secret)))
             .collect(),
         _ => value.expose_json().unwrap_or_default(),
+    }
+}
+
+/// A number that is too long for an integer stays the float that it was deployed as.
+fn keep_rounded(json: &mut Json, value: &Value, deployed: &Json) {
+    match value.expose() {
+        _ if value.is_sensitive() => {}
+        View::Number(number)
+            if json.is_string() && deployed.as_f64() == number.to_string().parse().ok() =>
+        {
+            json.clone_from(deployed)
+        }
+        View::Sequence(items) => items
+            .iter()
+            .enumerate()
+            .for_each(|(at, it)| keep_rounded(&mut json[at], it, &deployed[at])),
+        View::Mapping(entries) => entries
+            .iter()
+            .for_each(|(key, it)| keep_rounded(&mut json[key], it, &deployed[key])),
+        _ => {}
+    }
+}
+
+/// The keys inside a secret that read as tokens, and not as a chart's names for its values.
+pub(super) fn secret_keys(value: &Value, inside_secret: bool) -> Vec<&str> {
+    let secret = inside_secret || value.is_sensitive();
+    let is_token = |key: &&str| {
+        secret && key.matches(|c: char| c.is_ascii_digit()).count() > 2 && is_distinctive(key)
+    };
+    match value.expose() {
+        View::Sequence(items) => items
+            .iter()
+            .flat_map(|it| secret_keys(it, secret))
+            .collect(),
+        View::Mapping(entries) => {
+            let own = entries.keys().map(String::as_str).filter(is_token);
+            own.chain(entries.values().flat_map(|it| secret_keys(it, secret)))
+                .collect()
+        }
+        _ => Vec::new(),
     }
 }
 

@@ -85,7 +85,7 @@ impl Demolition<'_> {
             return Ok(Some(report::planned(Some(site), plan, Value::unknown())));
         }
 
-        settings::check(request, site, state, settings::Against::Stored)?;
+        settings::check(request, site, state, settings::Against::Stored(state))?;
         let stand_ins = StandIns::new(request, site)?;
         let env = request.env_of_all_gates();
         let targets: Vec<InstanceAddress> = plan
@@ -141,6 +141,7 @@ impl Demolition<'_> {
                 .errors
                 .extend(whole.filter(|problem| problem.says("Instance cannot be destroyed")));
         }
+        let refreshed_state = attempt.refreshed_state();
         let Attempt {
             errors,
             plan: plan_file,
@@ -149,6 +150,9 @@ impl Demolition<'_> {
         } = attempt;
         if !errors.is_empty() {
             return Err(diagnosis::failure(request, site, state, &[], &errors, &[]));
+        }
+        if let Some(refreshed) = refreshed_state {
+            settings::check(request, site, state, settings::Against::Stored(&refreshed))?;
         }
         if !targets.is_empty() && plan_file.deletes().next().is_none() && history.rounds > 0 {
             return Err(Diagnostic::error(

@@ -46,7 +46,7 @@ pub(super) async fn read(
         .filter(is_examined)
         .cloned()
         .partition(reads_a_resource);
-    let planned = report::planned_value(site, survey, state).get("outputs");
+    let planned = report::planned_value(request, site, survey, state).get("outputs");
     let mut stored = state.outputs();
     let mut outputs = BTreeMap::new();
     for name in evaluated {

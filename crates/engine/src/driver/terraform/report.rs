@@ -259,7 +259,13 @@ fn warnings(site: &Site, survey: &Survey) -> Vec<String> {
 }
 
 /// What other stages will read once the whole module is applied, as far as the survey can tell.
-pub(super) fn planned_value(site: &Site, survey: &Survey, state: &State) -> Value {
+pub(super) fn planned_value(
+    request: &Request,
+    site: &Site,
+    survey: &Survey,
+    state: &State,
+) -> Value {
+    let is_saved = request.scope.preview && request.scope.pins_versions;
     let (tree, attempt) = (&site.tree, &survey.attempt);
     let is_whole = survey.targets.is_none() && attempt.errors.is_empty();
     let stored = attempt
@@ -291,6 +297,20 @@ pub(super) fn planned_value(site: &Site, survey: &Survey, state: &State) -> Valu
                 .any(|id| tree.node(*id).mode().is_some())
     };
     outputs.retain(|name, _| is_whole || tree.output(name).is_some_and(is_evaluated));
+    // A later part of a saved plan reads the time of the apply, which no plan can show.
+    if is_saved {
+        let timed = tree.made_of_plan_time();
+        for (name, value) in &mut outputs {
+            let changes = attempt
+                .plan
+                .outputs
+                .get(name)
+                .is_some_and(|it| matches!(it.verb(), Verb::Create | Verb::Update));
+            if changes && tree.output(name).is_some_and(|node| timed.contains(&node)) {
+                *value = Value::unknown().sensitive_if(value.has_sensitive());
+            }
+        }
+    }
     let missing = |_: &str| {
         if is_whole {
             Value::null()

@@ -201,7 +201,7 @@ async fn decide(
         Some(exports) if request.scope.preview || !has_round => {
             early::read(&surveyor, &survey, exports).await?
         }
-        _ => report::planned_value(site, &survey, &state),
+        _ => report::planned_value(request, site, &survey, &state),
     };
     let mut planned = report::of_survey(
         &surveyor,

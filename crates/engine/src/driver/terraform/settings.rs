@@ -3,7 +3,9 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::{OsStr, OsString};
 
+use serde::{Deserialize, Serialize};
 use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::syntax::{Diagnostic, Span};
 use stack_hcl_parse::terraform::{InstanceAddress, ModuleValues, NodeId, NodeSet};
@@ -13,20 +15,54 @@ use super::plan_file::Verb;
 use super::site::Site;
 use super::state::{Object, State};
 use super::{Request, feeders, moves, value};
+use crate::environment::EnvChanges;
 use crate::sources;
 
-/// By provider and setting: whether it has had a value at every apply since the provider has had resources.
+/// By provider and setting.
 const MEMO: &str = "provider_settings";
-type Memo = BTreeMap<String, BTreeMap<String, bool>>;
+type Memo = BTreeMap<String, BTreeMap<String, Past>>;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Past {
+    /// Whether it has had a value at every apply since the provider has had resources.
+    Set(bool),
+    /// It has, and the last was this address of a server.
+    Server(String),
+}
+
+impl Past {
+    /// Whether going without it now may lead the provider elsewhere. It does not if the
+    /// environment names the same server.
+    fn is_missed(&self, request: &Request) -> bool {
+        let Self::Server(address) = self else {
+            return *self == Self::Set(true);
+        };
+        let own = EnvChanges::of(&request.common.arguments);
+        let is_kept = |name: &&OsString| {
+            name.to_str()
+                .is_some_and(|it| !own.unset.contains(it) && !own.set.contains_key(it))
+        };
+        let mut inherited = request
+            .step
+            .host()
+            .env
+            .iter()
+            .filter(|(name, _)| is_kept(name));
+        !own.set.values().any(|it| it == address)
+            && !inherited.any(|(_, it)| it == address.as_str())
+    }
+}
 
 type Resources = BTreeMap<String, Value>;
+type Setting = (String, Value, Span);
 
 /// Where the values of the module's resources come from.
 pub(super) enum Against<'a> {
     /// Nothing is planned yet, so only variables and the instances that they call for are known.
     Nothing,
-    /// A destroy, which takes them from the state.
-    Stored,
+    /// A destroy, which takes them from the state, as it is stored or once it is refreshed.
+    Stored(&'a State),
     Planned {
         attempt: &'a Attempt,
         /// The providers that wait for a round.
@@ -51,25 +87,41 @@ pub(super) fn check(
             Against::Planned { attempt, waiting } => {
                 (planned(state, attempt), !waiting.contains(&provider))
             }
-            Against::Stored if reads_resources => (state.resources(), false),
+            Against::Stored(state) if reads_resources => (state.resources(), false),
             _ => (Resources::new(), false),
         };
-        let (settings, looked_up) = evaluate(request, site, provider, &now);
-        // Without a record of the provider, the state tells what it was last configured from.
-        let stored =
-            reads_resources.then(|| evaluate(request, site, provider, &state.resources()).0);
+        let (settings, looked_up) = evaluate(
+            request,
+            site,
+            provider,
+            &now,
+            matches!(against, Against::Stored(_)),
+        );
         let recorded = memo.get(&tree.label(provider));
+        if let Some(name) =
+            recorded.and_then(|recorded| dropped_server(request, recorded, &settings))
+        {
+            let setting = (name.as_str(), &Value::null(), &tree.node(provider).span);
+            return Err(refusal(request, &tree.label(provider), setting, None));
+        }
+        // Without a record of the provider, the state tells what it was last configured from.
+        let stored = match reads_resources {
+            true => Some(evaluate(request, site, provider, &state.resources(), true).0),
+            false => by_default(request, site, provider),
+        };
         for (name, value, span) in &settings {
             let sources = sources_of(site, state, provider, span);
             let is_lost = |object: &&&Object| {
-                !looked_up.contains(&moves::new_address(tree, &object.address))
-                    && !looked_up.contains(&object.address.keyless())
+                let address = moves::new_address(tree, &object.address);
+                let is_read =
+                    looked_up.contains(&address) || looked_up.contains(&address.keyless());
+                !is_read || (may_run && !now.contains_key(&address.to_string()))
             };
             let lost: Vec<_> = sources.iter().filter(is_lost).collect();
             let had_value = match recorded {
                 Some(recorded) => recorded
                     .iter()
-                    .any(|(it, is_set)| *is_set && is_within(it, name, value)),
+                    .any(|(it, past)| is_within(it, name, value) && past.is_missed(request)),
                 None => {
                     !lost.is_empty()
                         || stored
@@ -93,6 +145,47 @@ pub(super) fn check(
     Ok(())
 }
 
+/// A setting that named the server, and that the provider's block no longer has.
+fn dropped_server<'a>(
+    request: &Request,
+    recorded: &'a BTreeMap<String, Past>,
+    settings: &[Setting],
+) -> Option<&'a String> {
+    let is_still_there = |name: &str, address: &str| {
+        settings.iter().any(|(it, value, _)| {
+            let is_moved = matches!(value.expose(), View::String(text) if text == address);
+            it == name
+                || is_moved
+                || !value.is_wholly_known() && !recorded.contains_key(it)
+                || name.starts_with(&format!("{it}."))
+        })
+    };
+    let names_another = settings
+        .iter()
+        .any(|(it, value, _)| !recorded.contains_key(it) && has_value(value) == Some(true));
+    let is_dropped = |(name, past): &(&String, &Past)| {
+        matches!(past, Past::Server(address) if !is_still_there(name, address))
+            && past.is_missed(request)
+    };
+    Some(
+        recorded
+            .iter()
+            .find(is_dropped)
+            .filter(|_| !names_another)?
+            .0,
+    )
+}
+
+/// The settings with the module's own defaults, for a stage that was recorded without its settings.
+fn by_default(request: &Request, site: &Site, provider: NodeId) -> Option<Vec<Setting>> {
+    let is_of_an_earlier_release = request.situation.recorded.is_some()
+        && request.situation.recorded_identity.is_none()
+        && !request.situation.interrupted_before;
+    is_of_an_earlier_release.then(|| {
+        ModuleValues::new(&site.tree, &BTreeMap::new(), &|_| None).provider_settings(provider)
+    })
+}
+
 /// Whether [`check`] has anything to look for.
 pub(super) fn need_state(request: &Request, site: &Site) -> bool {
     let memo = request.step.memo::<Memo>(MEMO).unwrap_or_default();
@@ -101,16 +194,20 @@ pub(super) fn need_state(request: &Request, site: &Site) -> bool {
         .nodes()
         .filter(|(_, node)| node.provider_type().is_some());
     providers.any(|(provider, _)| {
-        let is_emptied = |recorded: &BTreeMap<String, bool>| {
-            let settings = evaluate(request, site, provider, &Resources::new()).0;
-            (settings.iter().filter(|(_, value, _)| is_empty(value))).any(|(name, value, _)| {
-                recorded
-                    .iter()
-                    .any(|(it, is_set)| *is_set && is_within(it, name, value))
-            })
+        let settings = evaluate(request, site, provider, &Resources::new(), false).0;
+        let mut empty = settings.iter().filter(|(_, value, _)| is_empty(value));
+        let is_in_question = match memo.get(&site.tree.label(provider)) {
+            Some(recorded) => {
+                dropped_server(request, recorded, &settings).is_some()
+                    || empty.any(|(name, value, _)| {
+                        recorded
+                            .iter()
+                            .any(|(it, past)| is_within(it, name, value) && past.is_missed(request))
+                    })
+            }
+            None => empty.next().is_some() && by_default(request, site, provider).is_some(),
         };
-        !feeders::reads(&site.tree, provider).is_empty()
-            || memo.get(&site.tree.label(provider)).is_some_and(is_emptied)
+        is_in_question || !feeders::reads(&site.tree, provider).is_empty()
     })
 }
 
@@ -128,7 +225,7 @@ pub(super) fn keepsake(
     for provider in in_use(site, &state) {
         let label = site.tree.label(provider);
         let mut own = earlier.remove(&label).unwrap_or_default();
-        let settings = evaluate(request, site, provider, &resources).0;
+        let settings = evaluate(request, site, provider, &resources, false).0;
         own.retain(|name, _| {
             settings
                 .iter()
@@ -139,7 +236,10 @@ pub(super) fn keepsake(
             .filter(|(name, ..)| !site.step.secrets().plainly_in(name))
         {
             if let Some(is_set) = has_value(&value) {
-                *own.entry(name).or_insert(true) &= is_set;
+                let always = is_set && own.get(&name) != Some(&Past::Set(false));
+                let server =
+                    server_in(&value).filter(|it| always && !site.step.secrets().appears_in(it));
+                own.insert(name, server.map_or(Past::Set(always), Past::Server));
             }
         }
         memo.extend((!own.is_empty()).then_some((label, own)));
@@ -150,6 +250,24 @@ pub(super) fn keepsake(
             .ok()
             .filter(|_| !memo.is_empty()),
     ))
+}
+
+/// A URL with no path or login, or `HOST:PORT`: nothing that could hold a secret.
+fn server_in(value: &Value) -> Option<String> {
+    let View::String(text) = value.expose() else {
+        return None;
+    };
+    let url = url::Url::parse(text).ok().filter(url::Url::has_host);
+    let url = url.or_else(|| {
+        url::Url::parse(&format!("tcp://{text}")).ok().filter(|it| {
+            it.port().is_some()
+                && it
+                    .host_str()
+                    .is_some_and(|host| host.contains('.') || host == "localhost")
+        })
+    })?;
+    let is_bare = url.path().len() <= 1 && url.query().is_none() && !text.contains(['@', '#']);
+    (is_bare && !value.is_sensitive()).then(|| text.to_owned())
 }
 
 fn in_use(site: &Site, state: &State) -> NodeSet {
@@ -169,14 +287,15 @@ fn evaluate(
     site: &Site,
     provider: NodeId,
     resources: &Resources,
-) -> (Vec<(String, Value, Span)>, BTreeSet<InstanceAddress>) {
+    has_stored_keys: bool,
+) -> (Vec<Setting>, BTreeSet<InstanceAddress>) {
     let looked_up = RefCell::new(BTreeSet::new());
     let look_up = |address: &InstanceAddress| {
         looked_up.borrow_mut().insert(address.clone());
         resources.get(&address.to_string()).cloned()
     };
     let variables = sources::variable_values(&request.common, &site.tree, &|name| {
-        request.step.host().var(name)
+        request.step.host().env.get(OsStr::new(name))?.to_str()
     });
     let mut values = ModuleValues::new(&site.tree, &variables, &look_up);
     values.workspace = Some(
@@ -185,6 +304,7 @@ fn evaluate(
             .clone()
             .unwrap_or_else(|| "default".to_owned()),
     );
+    values.has_stored_keys = has_stored_keys;
     values.home = request.step.host().var("HOME").map(str::to_owned);
     (values.provider_settings(provider), looked_up.take())
 }

@@ -134,9 +134,16 @@ pub(crate) fn usual_workspace(dir: &Path, host: &Host) -> String {
 /// False only if the stack file shows that the stage's state is none of those in its module's folder.
 pub(crate) fn may_use_workspace(
     stage: &StageConfig,
+    has_for_each: bool,
     environment: &str,
     workspaces: &[&str],
 ) -> bool {
+    // Its keys may not be known, nor where the name of an environment with a pattern ends.
+    let is_keyed = has_for_each
+        && matches!(&stage.tool, ToolConfig::Terraform(config) if config.workspace.is_none());
+    if is_keyed && workspaces.iter().any(|name| name.starts_with(environment)) {
+        return true;
+    }
     let has_backend = matches!(&stage.tool, ToolConfig::Terraform(config) if config.backend.is_some() && config.workspace.is_none());
     has_backend
         || declared_workspace(stage, environment)

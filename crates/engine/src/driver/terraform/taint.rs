@@ -16,6 +16,10 @@ use crate::failure::Failure;
 /// The ledger's note of where secrets were put. The state keeps them after the stack has moved on.
 const HOLDERS: &str = "sensitive_attributes";
 
+/// A shorter text turns up inside another by chance.
+const SHORTEST_INSIDE: usize = 8;
+const MOST_SEARCHED: usize = 1000;
+
 /// Names of attributes, by the label of their resource or output.
 type Holders = BTreeMap<String, BTreeSet<String>>;
 
@@ -249,6 +253,21 @@ impl<'a> Taint<'a> {
                 && input.has_sensitive()
                 && !self.reaches_attribute(resource, "input")
         });
+        // A provider may hand an argument back in an attribute of its own.
+        let given = entries.iter().filter(|(name, _)| {
+            self.reaches_attribute(resource, name) && self.tree.sets(resource, name)
+        });
+        let given: BTreeSet<String> = given.flat_map(|(_, value)| texts_of(value)).collect();
+        let is_a_copy = |name: &str, value: &Value| {
+            let is_in = |text: &String| {
+                given.contains(text)
+                    || given
+                        .iter()
+                        .take(MOST_SEARCHED)
+                        .any(|it| it.len() >= SHORTEST_INSIDE && text.contains(it))
+            };
+            !self.tree.sets(resource, name) && texts_of(value).iter().any(is_in)
+        };
         let marked = entries.iter().map(|(name, value)| {
             let is_public = match value.expose() {
                 View::Null => true,
@@ -260,7 +279,8 @@ impl<'a> Taint<'a> {
             {
                 return (name.clone(), input.clone());
             }
-            let is_secret = !is_public && self.reaches_attribute(resource, name);
+            let is_secret =
+                !is_public && (self.reaches_attribute(resource, name) || is_a_copy(name, value));
             (name.clone(), value.clone().sensitive_if(is_secret))
         });
         Value::object(marked.collect()).sensitive_if(instance.is_sensitive())
@@ -310,6 +330,13 @@ impl<'a> Taint<'a> {
             .map(|output| (output_label(&output.name), [String::new()].into()));
         attributes.chain(outputs).collect()
     }
+}
+
+/// Without those that are too short to tell a copy by.
+fn texts_of(value: &Value) -> Vec<String> {
+    let mut texts = value.clone().sensitive().expose_secrets();
+    texts.retain(|text| text.len() >= 4);
+    texts
 }
 
 pub(super) fn output_label(name: &str) -> String {

@@ -93,7 +93,7 @@ pub(super) async fn check_is_meant(request: &Request, site: &mut Site) -> Result
         .location
         .in_workspace(request, &site.dir, Some(usual.clone()))
         .await?;
-    let neighbours = shared.ledger.neighbours().await?.readable;
+    let neighbours = shared.ledger.neighbours(None).await?.readable;
     let mut records = neighbours.iter().flat_map(|it| it.records.values());
     if records.any(|record| record.place.as_ref() == Some(&other.place)) {
         return Ok(());

@@ -130,6 +130,15 @@ fn state(
     let Source::Local(_) = terraform.source.known()? else {
         return None;
     };
+    // The run finds out where these lead the engine.
+    let is_steered = stage
+        .env
+        .known()?
+        .keys()
+        .any(|name| name == "TF_WORKSPACE" || name.starts_with("TF_CLI_ARGS"));
+    if is_steered || module?.backend.as_ref().is_some_and(|own| own.is_computed) {
+        return None;
+    }
     let workspace = workspace.unwrap_or_else(|| match stage.address.key {
         Some(_) => format!("{}-{}", context.environment(), stage.address.id()),
         None => context.environment().to_owned(),

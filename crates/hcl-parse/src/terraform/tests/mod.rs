@@ -4,6 +4,7 @@ mod foresight;
 mod graph;
 mod providers;
 mod scratch;
+mod values;
 
 use tempfile::TempDir;
 

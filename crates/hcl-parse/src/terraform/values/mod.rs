@@ -14,7 +14,7 @@ use super::body::Attribute;
 use super::folder::Name;
 use super::interface::constraint_of;
 use super::{InstanceAddress, InstanceKey, ModuleId, ModuleStep, ModuleTree, NodeId, NodeKind};
-use crate::eval::{ANY_FILE, Scope, Step, Traversal, Value, View, evaluate, may_read_files};
+use crate::eval::{ANY_FILE, Scope, Step, Traversal, Type, Value, View, evaluate, may_read_files};
 use crate::syntax::{Diagnostic, relative_name};
 
 /// How many references may be followed at once. Each takes room on the stack.
@@ -35,6 +35,8 @@ pub struct ModuleValues<'a> {
     pub workspace: Option<String>,
     /// What `~` stands for.
     pub home: Option<String>,
+    /// A resource has the instances that are known of it, whatever its `count`, as in a destroy.
+    pub has_stored_keys: bool,
     /// Of each node, in each instance of its module.
     memo: RefCell<HashMap<(Vec<ModuleStep>, NodeId), Value>>,
     reads: RefCell<Reads>,
@@ -128,6 +130,7 @@ impl<'a> ModuleValues<'a> {
             resources,
             workspace: None,
             home: None,
+            has_stored_keys: false,
             memo: RefCell::default(),
             reads: RefCell::default(),
             depth: Cell::new(0),
@@ -203,8 +206,8 @@ impl<'a> ModuleValues<'a> {
             (self.resources)(&address)
         };
         let one = |instance: &Frame| look_up(instance.key.clone()).unwrap_or_else(Value::unknown);
-        self.instances(id, frame)
-            .value(one)
+        (self.has_stored_keys.then(|| look_up(None)).flatten())
+            .or_else(|| self.instances(id, frame).value(one))
             .or_else(|| look_up(None))
     }
 
@@ -244,6 +247,7 @@ impl<'a> ModuleValues<'a> {
         let any =
             |name| Instances::Unknown(frame.binding(name, Value::unknown(), Value::unknown()));
         if let Some(count) = self.argument(block, "count", frame) {
+            let count = count.convert(&Type::Number).unwrap_or(count);
             let count = match count.expose() {
                 View::Number(count) => count.as_i64().filter(|count| self.has_room_for(*count)),
                 _ => None,

@@ -38,7 +38,7 @@ pub(super) async fn whole(
     let chart = chart.ok_or_else(|| {
         Diagnostic::error("the chart is not known").at(helm.config.chart.span(), "")
     })?;
-    let files = ValuesFiles::read(&helm.step, &helm.config.values_files)?;
+    let files = ValuesFiles::read(&helm.step, &helm.config.values_files)?.after(history.as_ref());
     let mut planned = helm.planned(StageAction::None, Some(&site), Some(&chart));
     if let Some(history) = &history {
         planned
@@ -65,6 +65,10 @@ pub(super) async fn whole(
         return Ok(planned);
     };
     changes::hide_old_fields(&mut changes, &helm.memo().secret_fields);
+    if helm.situation.recorded.is_none() && helm.config.values.value.has_sensitive() {
+        changes::hide_unrecorded_fields(&mut changes, &planner.secret_fields);
+    }
+    planned.plan.has_secret_keys = planner.has_secret_names;
 
     let Planner {
         rendering,
@@ -87,6 +91,7 @@ pub(super) async fn whole(
         manifest: rendering.manifest,
         as_new,
         secret_fields,
+        has_secret_names: planned.plan.has_secret_keys,
     };
     planned.ticket = Some(Ticket {
         site,
@@ -111,6 +116,7 @@ struct Planner<'a> {
     /// A first install that failed is made again, as an upgrade would skip its hooks.
     as_new: bool,
     secret_fields: FieldsByObject,
+    has_secret_names: bool,
     values: BTreeMap<String, PlannedValue>,
     notes: Vec<String>,
 }
@@ -156,6 +162,7 @@ impl<'a> Planner<'a> {
             stale,
             as_new,
             secret_fields: FieldsByObject::new(),
+            has_secret_names: false,
             values: BTreeMap::new(),
             notes: Vec::new(),
         })
@@ -379,7 +386,8 @@ impl<'a> Planner<'a> {
                 .map(|(object, _)| changes::removal(object)),
         );
 
-        self.notes.extend(comparison.note_on_hiding(&changes));
+        self.notes.extend(comparison.notes_on_hiding(&changes));
+        self.has_secret_names = comparison.has_secret_names();
         self.values = comparison.values(&changes, &self.old);
         let objections = live::objections(api, to_check).await;
         let cautions = self.cautions(operation).await?;

@@ -1,0 +1,117 @@
+//! A state has one owner: a stack, an environment and a stage.
+
+use stack_e2e::{Run, Test};
+
+use crate::modules::*;
+
+/// Runs the `--forget` command that an error advises.
+#[track_caller]
+pub fn follow_advice(t: &Test, refusal: &Run) {
+    let output = refusal.output();
+    let command = output
+        .split('`')
+        .find(|part| part.contains("--forget"))
+        .expect("advice");
+    let script = format!("stack() {{ \"$0\" \"$@\"; }}; {command} --auto-approve");
+    t.run("sh", &["-c", &script, t.stack_binary().to_str().unwrap()])
+        .success();
+}
+
+fn run(t: &Test, command: &str, environment: &str) -> Run {
+    t.stack(&[command, "--auto-approve", "-e", environment])
+}
+
+#[test]
+fn one_environment_never_changes_the_state_of_another_until_it_is_handed_over() {
+    let t = Test::isolated();
+    t.write("a/main.tf", THING).write("b/main.tf", THING).write(
+        "stack.hcl",
+        r#"
+environment "dev" {}
+environment "prod" {}
+terraform "a" {
+  source    = "./a"
+  workspace = env("WORKSPACE", stack.environment)
+  inputs    = { note = stack.environment }
+}
+terraform "b" { source = "./b" }"#,
+    );
+    let shared = "a/terraform.tfstate.d/prod";
+    run(&t, "apply", "prod").success();
+    let id = attribute(&t, shared, "thing", "id");
+
+    t.set_env("WORKSPACE", "prod");
+    let refusal = run(&t, "apply", "dev").exits(1);
+    refusal.says("in the environment `prod`");
+    run(&t, "destroy", "dev");
+    assert_eq!(attribute(&t, shared, "thing", "input")["value"], "prod");
+
+    follow_advice(&t, &refusal);
+    assert_eq!(resources(&t, "b/terraform.tfstate.d/prod").len(), 1);
+    run(&t, "apply", "dev").success();
+    assert_eq!(attribute(&t, shared, "thing", "id"), id);
+    run(&t, "apply", "prod")
+        .exits(1)
+        .says("in the environment `dev`");
+}
+
+#[test]
+fn two_stacks_with_one_ledger_folder_do_not_share_a_state() {
+    let t = Test::isolated();
+    let ledgers = t.path("ledgers");
+    t.write("module/main.tf", THING).write("ledgers/README", "");
+    for name in ["shop", "blog"] {
+        t.write(
+            format!("{name}/stack.hcl"),
+            format!(
+                "stack {{\nname = \"{name}\"\nledger = \"file://{}\"\n}}\n\
+                 terraform \"a\" {{\nsource = \"../module\"\ninputs = {{ note = \"{name}\" }}\n}}\n",
+                ledgers.display()
+            ),
+        );
+    }
+    t.stack(&["-C", "shop", "apply", "--auto-approve"])
+        .success();
+    t.stack(&["-C", "blog", "apply", "--auto-approve"])
+        .exits(1)
+        .says("of the stack `shop`");
+    t.stack(&["-C", "blog", "destroy", "--auto-approve"]);
+    assert_eq!(attribute(&t, "module", "thing", "input")["value"], "shop");
+}
+
+#[test]
+fn a_state_that_plain_terraform_made_is_adopted_as_it_is() {
+    let t = Test::isolated();
+    t.write("a/main.tf", THING)
+        .write("stack.hcl", r#"terraform "a" { source = "./a" }"#);
+    t.terraform("a", &["init"]).success();
+    t.terraform("a", &["apply", "-auto-approve"]).success();
+    let state = t.read("a/terraform.tfstate");
+    t.apply().says("No changes");
+    assert_eq!(t.read("a/terraform.tfstate"), state);
+}
+
+#[test]
+fn two_stacks_of_one_checkout_do_not_share_a_modules_state() {
+    for is_in_git in [false, true] {
+        let t = Test::isolated();
+        t.write("module/main.tf", THING);
+        for name in ["dev", "prod"] {
+            t.write(
+                format!("{name}/stack.hcl"),
+                r#"terraform "a" { source = "../module" }"#,
+            );
+        }
+        if is_in_git {
+            commit(&t, ".");
+        }
+        t.stack(&["-C", "prod", "apply", "--auto-approve"])
+            .success();
+        t.stack(&["-C", "dev", "apply", "--auto-approve"])
+            .exits(1)
+            .says("of the stack `../prod`");
+        t.stack(&["-C", "dev", "destroy", "--auto-approve"])
+            .says("and stays");
+        assert_eq!(resources(&t, "module").len(), 1);
+    }
+}

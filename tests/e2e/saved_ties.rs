@@ -1,0 +1,131 @@
+//! A saved plan is tied to states, providers and fetched modules, and can be run again after a failure.
+
+use stack_e2e::Test;
+
+use crate::modules::*;
+
+fn project(module: &str) -> Test {
+    let t = Test::isolated();
+    t.write("a/main.tf", module).write(
+        "stack.hcl",
+        "terraform \"a\" {\nsource = \"./a\"\ninputs = { note = env(\"NOTE\", \"first\") }\n}\n",
+    );
+    t
+}
+
+fn lose_the_ledger(t: &Test) {
+    std::fs::remove_dir_all(t.path(".stack")).unwrap();
+}
+
+#[test]
+fn a_state_that_has_moved_on_outdates_the_plan_also_with_no_ledger() {
+    let t = project(THING);
+    t.apply();
+    t.set_env("NOTE", "old")
+        .stack(&["plan", "--out", "plan"])
+        .success();
+    t.terraform("a", &["apply", "-auto-approve", "-var=note=hotfix"])
+        .success();
+    t.stack(&["apply", "plan"]).exits(3).says("the serial is");
+    lose_the_ledger(&t);
+    t.stack(&["apply", "plan"]).exits(3).says("the serial is");
+    assert_eq!(attribute(&t, "a", "thing", "input")["value"], "hotfix");
+}
+
+#[test]
+fn another_state_in_the_same_place_outdates_the_plan() {
+    let t = project(THING);
+    t.apply();
+    t.set_env("NOTE", "next")
+        .stack(&["plan", "--out", "plan"])
+        .success();
+    std::fs::remove_file(t.path("a/terraform.tfstate")).unwrap();
+    t.terraform("a", &["apply", "-auto-approve", "-var=note=first"])
+        .success();
+    t.stack(&["apply", "plan"])
+        .exits(3)
+        .says("the lineage differs");
+}
+
+#[test]
+fn an_apply_that_failed_half_way_can_be_run_again() {
+    let fragile = r#"
+resource "terraform_data" "fragile" {
+  input = terraform_data.thing.output
+  provisioner "local-exec" { command = "test -z \"$BROKEN\"" }
+}"#;
+    for (exists, keeps_ledger) in [(false, true), (true, true), (false, false), (true, false)] {
+        let t = project(THING);
+        if exists {
+            t.apply();
+        }
+        t.write("a/fragile.tf", fragile).set_env("NOTE", "next");
+        t.stack(&["plan", "--out", "plan"]).success();
+        t.stack_command(&["apply", "plan"])
+            .env("BROKEN", "1")
+            .run()
+            .exits(1);
+        if !keeps_ledger {
+            lose_the_ledger(&t);
+        }
+        t.stack(&["apply", "plan"]).success();
+        t.stack(&["plan", "--detailed-exitcode"]).success();
+    }
+}
+
+#[test]
+fn a_fetched_module_that_has_moved_on_is_named() {
+    let t = project("variable \"note\" {}\n");
+    t.write("library/main.tf", THING);
+    commit(&t, "library");
+    let call = format!(
+        "module \"child\" {{ source = \"git::file://{}\" }}",
+        t.path("library").display()
+    );
+    t.write("a/call.tf", call)
+        .stack(&["plan", "--out", "plan"])
+        .success();
+    t.edit(
+        "library/main.tf",
+        "triggers_replace",
+        "provisioner \"local-exec\" { command = \"true\" }\ntriggers_replace",
+    );
+    commit(&t, "library");
+    std::fs::remove_dir_all(t.path("a/.terraform")).unwrap();
+    t.stack(&["apply", "plan"])
+        .exits(3)
+        .says("fetched module.child");
+    assert!(t.applies().is_empty());
+}
+
+#[test]
+fn another_version_of_a_provider_is_named() {
+    let t = project("variable \"note\" {}\nresource \"random_id\" \"x\" { byte_length = 2 }\n");
+    t.write(".gitignore", ".terraform*\n")
+        .terraform("a", &["init"])
+        .success();
+    commit(&t, ".");
+    let publish = |version: &str| {
+        let script = r#"for old in $(cd a/.terraform/providers && echo */*/*/*/*); do
+  new=mirror/$(dirname $(dirname $old))/$0/$(basename $old)
+  mkdir -p $new && cp -L a/.terraform/providers/$old/terraform-provider-* $new
+done
+rm -r a/.terraform a/.terraform.lock.hcl"#;
+        t.run("sh", &["-ec", script, version]).success();
+    };
+    publish("1.0.0");
+    t.write(
+        "cli.tfrc",
+        format!(
+            "provider_installation {{\nfilesystem_mirror {{ path = {:?} }}\n}}\n",
+            t.path("mirror")
+        ),
+    );
+    t.set_env("TF_CLI_CONFIG_FILE", t.path("cli.tfrc"));
+    t.stack(&["plan", "--out", "plan"]).success();
+    publish("2.0.0");
+    lose_the_ledger(&t);
+    t.stack(&["apply", "plan"])
+        .exits(3)
+        .says("hashicorp/random is 2.0.0, and was 1.0.0");
+}
