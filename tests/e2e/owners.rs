@@ -115,3 +115,27 @@ fn two_stacks_of_one_checkout_do_not_share_a_modules_state() {
         assert_eq!(resources(&t, "module").len(), 1);
     }
 }
+
+#[test]
+fn a_state_is_owned_from_a_first_apply_that_failed_and_under_any_name() {
+    let t = Test::isolated();
+    let broken = "resource \"terraform_data\" \"broken\" {\ndepends_on = [terraform_data.thing]\nprovisioner \"local-exec\" { command = \"false\" }\n}\n";
+    t.write("a/main.tf", format!("{THING}{broken}"))
+        .write("prod/.keep", "")
+        .write(
+            "stack.hcl",
+            r#"
+environment "dev" {}
+environment "prod" {}
+terraform "a" {
+  source = "./a"
+  inputs = { note = stack.environment }
+  backend "local" { path = "${stack.environment}/terraform.tfstate" }
+}"#,
+        );
+    std::os::unix::fs::symlink("prod", t.path("dev")).unwrap();
+    run(&t, "apply", "prod").exits(1);
+    run(&t, "apply", "dev")
+        .exits(1)
+        .says("in the environment `prod`");
+}

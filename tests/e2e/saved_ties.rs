@@ -129,3 +129,21 @@ rm -r a/.terraform a/.terraform.lock.hcl"#;
         .exits(3)
         .says("hashicorp/random is 2.0.0, and was 1.0.0");
 }
+
+#[test]
+fn a_stage_that_every_apply_replaces_does_not_stand_in_the_way_of_a_retry() {
+    let t = project(&THING.replace("= var.seed", "= timestamp()"));
+    let task = "task \"last\" {\ndepends_on = [terraform.a]\ncommand = [\"sh\", \"-c\", \"test -z $BROKEN\"]\n}\n";
+    t.apply();
+    t.write("stack.hcl", t.read("stack.hcl") + task)
+        .stack(&["plan", "--out", "plan"])
+        .success();
+    t.stack_command(&["apply", "plan"])
+        .env("BROKEN", "1")
+        .run()
+        .exits(1);
+    t.stack(&["apply", "plan"]).success();
+    t.stack(&["apply", "plan"])
+        .exits(3)
+        .says("has been applied since");
+}

@@ -20,6 +20,10 @@ pub trait Frontend: Send + Sync {
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "the variants are exported, and events are few"
+)]
 pub enum Question {
     /// May this plan be applied? The frontend shows it.
     Plan(Plan),

@@ -31,6 +31,8 @@ pub(crate) struct Identity {
     /// The server's own id, where it has one that may be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
+    #[serde(flatten)]
+    pub later_fields: Map<String, Json>,
 }
 
 impl Identity {
@@ -87,6 +89,17 @@ pub(crate) struct Record {
 }
 
 impl Record {
+    pub(crate) fn identify(&mut self, mut seen: Option<Identity>) {
+        if let Some((then, now)) = self
+            .identity
+            .take()
+            .zip(seen.as_mut())
+            .filter(|(then, now)| then.is(now))
+        {
+            now.later_fields = then.later_fields;
+        }
+        self.identity = seen;
+    }
     pub(super) fn from_stored(mut json: Json) -> serde_json::Result<Self> {
         let is_later = |name: &mut Json| StageAddress::deserialize(&*name).is_err();
         let later_dependencies = (json.get_mut("depends_on").and_then(Json::as_array_mut))

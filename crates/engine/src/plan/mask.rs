@@ -1,7 +1,7 @@
 //! A plan as it may be shown. The drivers have hidden each value that comes from a secret; this is
 //! the net under that. What is compared or stored is never masked.
 
-use super::{FieldChange, FieldValue, StagePlan, Terms};
+use super::{FieldChange, FieldValue, StagePlan};
 use crate::secrets::Secrets;
 
 impl StagePlan {
@@ -9,7 +9,7 @@ impl StagePlan {
         let hide = self.hider(secrets);
         let mask = |text: &mut String| *text = hide(text);
         let mut plan = Self {
-            terms: Terms::default(),
+            terms: Box::default(),
             ..self.clone()
         };
         plan.target

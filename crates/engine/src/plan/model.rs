@@ -54,7 +54,7 @@ pub struct StagePlan {
     #[serde(skip)]
     pub(crate) has_secret_keys: bool,
     #[serde(skip)]
-    pub(crate) terms: super::Terms,
+    pub(crate) terms: Box<super::Terms>,
 }
 
 impl StagePlan {
@@ -81,7 +81,7 @@ impl StagePlan {
             resolved: Default::default(),
             outside: Vec::new(),
             has_secret_keys: false,
-            terms: super::Terms::default(),
+            terms: Box::default(),
         }
     }
 }

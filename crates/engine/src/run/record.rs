@@ -197,7 +197,7 @@ impl StageWork {
             record.in_flight = false;
             record.failed |= failed;
             if failed && self.identity.is_some() && self.goal == Goal::Apply {
-                record.identity.clone_from(&self.identity);
+                record.identify(self.identity.clone());
             }
         })
         .await
@@ -242,7 +242,7 @@ impl StageWork {
         }
         if let Some(place) = place {
             record.place = Some(place.clone());
-            record.identity.clone_from(&self.identity);
+            record.identify(self.identity.clone());
         }
         // Until a stage has moved, they must go on describing its old place.
         let is_in_place = place.is_some() || record.place.is_none();

@@ -16,10 +16,12 @@ use tempfile::NamedTempFile;
 
 use self::digests::Digests;
 use crate::analysis::Analysis;
+use crate::ledger::Record;
 use crate::ledger::Records;
 use crate::options::Choice;
 use crate::plan::StageBounds;
 use crate::plan::{Bounds, Goal, Plan, StagePlan};
+use crate::plan::{ChangeAction, StageAction};
 use crate::secrets::Secrets;
 use crate::sources;
 
@@ -183,10 +185,28 @@ impl SavedPlan {
 
     /// A line for each stage where `plan` would undo a newer one, or lose what was built since.
     pub(crate) fn overtaken(&self, plan: &Plan, records: &Records) -> Vec<String> {
+        let is_our_work = |record: &Record| {
+            record.planned_at == Some(self.made_at) && !record.failed && !record.in_flight
+        };
+        let is_a_retry = (plan.stages.iter())
+            .any(|it| it.action.is_pending() && !records.get(&it.address).is_some_and(is_our_work));
+        // As one with `triggers_replace = timestamp()` is, by every apply.
+        let is_always_replaced = |stage: &StagePlan| {
+            stage.action == StageAction::Update
+                && self.choice.replace.is_empty()
+                && stage
+                    .changes
+                    .iter()
+                    .all(|it| it.action != ChangeAction::Delete)
+        };
         let is_overtaken = |stage: &&StagePlan| {
             records.get(&stage.address).is_some_and(|record| {
                 let has_newer = record.planned_at > Some(self.made_at) && stage.action.is_pending();
-                has_newer || (record.applied_at > Some(self.made_at) && stage.is_destructive())
+                let may_repeat = is_a_retry && is_our_work(record) && is_always_replaced(stage);
+                has_newer
+                    || (record.applied_at > Some(self.made_at)
+                        && stage.is_destructive()
+                        && !may_repeat)
             })
         };
         (plan.stages.iter().filter(is_overtaken))

@@ -73,6 +73,7 @@ pub(super) async fn note(helm: &Helm, site: &Site, history: Option<&History>) {
             .ok()
             .flatten()
             .map(|it| text(&it["metadata"]["uid"]).to_owned()),
+        ..Identity::default()
     };
     let recorded = helm.situation.recorded.as_ref();
     let is_where_recorded =

@@ -73,6 +73,7 @@ use super::Occupant;
 use super::{Applied, Basis, Driver, Observed, Planned, Situation};
 use crate::environment::EnvChanges;
 use crate::failure::Failure;
+use crate::failure::FailureKind;
 use crate::graph::{Export, LateLinks};
 use crate::ledger::Identity;
 use crate::ledger::Record;
@@ -304,7 +305,18 @@ impl Driver for Terraform {
     async fn apply(&mut self, ticket: Ticket) -> Result<Applied, Failure> {
         match (self.site.as_mut(), ticket) {
             (Some(site), Ticket::Round(round)) => {
-                round::apply(&self.request, site, &mut self.history, *round).await
+                let is_first = site.last_state().is_none_or(|state| state.is_empty())
+                    && self.request.situation.recorded_identity.is_none();
+                let applied = round::apply(&self.request, site, &mut self.history, *round).await;
+                if is_first
+                    && applied
+                        .as_ref()
+                        .is_err_and(|it| it.kind != FailureKind::Interrupted)
+                {
+                    // What it has built so far has an owner, who is known by the state's lineage.
+                    drop(site.read_state(&self.request).await);
+                }
+                applied
             }
             (Some(site), Ticket::Migration(origin)) => {
                 origin.migrate(&self.request, site).await?;
@@ -329,7 +341,7 @@ impl Driver for Terraform {
         Some(Occupant {
             identity: Identity {
                 marks: vec![state.lineage().to_owned()],
-                server: None,
+                ..Identity::default()
             },
             is_where_recorded: site.is_where_recorded,
             ..Occupant::default()

@@ -1,58 +1,24 @@
 //! Keeps a provider that still has resources from running with a setting that has become null or
 //! empty. It would fall back to its default server, and act on whatever is there.
 
+mod past;
+
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 
-use serde::{Deserialize, Serialize};
 use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::syntax::{Diagnostic, Span};
 use stack_hcl_parse::terraform::{InstanceAddress, ModuleValues, NodeId, NodeSet};
 
+pub(super) use self::past::keepsake;
+use self::past::{MEMO, Memo, dropped_server};
 use super::attempt::Attempt;
 use super::plan_file::Verb;
 use super::site::Site;
 use super::state::{Object, State};
 use super::{Request, feeders, moves, value};
-use crate::environment::EnvChanges;
 use crate::sources;
-
-/// By provider and setting.
-const MEMO: &str = "provider_settings";
-type Memo = BTreeMap<String, BTreeMap<String, Past>>;
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-enum Past {
-    /// Whether it has had a value at every apply since the provider has had resources.
-    Set(bool),
-    /// It has, and the last was this address of a server.
-    Server(String),
-}
-
-impl Past {
-    /// Whether going without it now may lead the provider elsewhere. It does not if the
-    /// environment names the same server.
-    fn is_missed(&self, request: &Request) -> bool {
-        let Self::Server(address) = self else {
-            return *self == Self::Set(true);
-        };
-        let own = EnvChanges::of(&request.common.arguments);
-        let is_kept = |name: &&OsString| {
-            name.to_str()
-                .is_some_and(|it| !own.unset.contains(it) && !own.set.contains_key(it))
-        };
-        let mut inherited = request
-            .step
-            .host()
-            .env
-            .iter()
-            .filter(|(name, _)| is_kept(name));
-        !own.set.values().any(|it| it == address)
-            && !inherited.any(|(_, it)| it == address.as_str())
-    }
-}
 
 type Resources = BTreeMap<String, Value>;
 type Setting = (String, Value, Span);
@@ -145,37 +111,6 @@ pub(super) fn check(
     Ok(())
 }
 
-/// A setting that named the server, and that the provider's block no longer has.
-fn dropped_server<'a>(
-    request: &Request,
-    recorded: &'a BTreeMap<String, Past>,
-    settings: &[Setting],
-) -> Option<&'a String> {
-    let is_still_there = |name: &str, address: &str| {
-        settings.iter().any(|(it, value, _)| {
-            let is_moved = matches!(value.expose(), View::String(text) if text == address);
-            it == name
-                || is_moved
-                || !value.is_wholly_known() && !recorded.contains_key(it)
-                || name.starts_with(&format!("{it}."))
-        })
-    };
-    let names_another = settings
-        .iter()
-        .any(|(it, value, _)| !recorded.contains_key(it) && has_value(value) == Some(true));
-    let is_dropped = |(name, past): &(&String, &Past)| {
-        matches!(past, Past::Server(address) if !is_still_there(name, address))
-            && past.is_missed(request)
-    };
-    Some(
-        recorded
-            .iter()
-            .find(is_dropped)
-            .filter(|_| !names_another)?
-            .0,
-    )
-}
-
 /// The settings with the module's own defaults, for a stage that was recorded without its settings.
 fn by_default(request: &Request, site: &Site, provider: NodeId) -> Option<Vec<Setting>> {
     let is_of_an_earlier_release = request.situation.recorded.is_some()
@@ -209,65 +144,6 @@ pub(super) fn need_state(request: &Request, site: &Site) -> bool {
         };
         is_in_question || !feeders::reads(&site.tree, provider).is_empty()
     })
-}
-
-/// For the ledger, from the state as it was last read.
-pub(super) fn keepsake(
-    request: &Request,
-    site: &Site,
-) -> Option<(&'static str, Option<serde_json::Value>)> {
-    let state = site.last_state()?;
-    let (mut earlier, resources) = (
-        request.step.memo::<Memo>(MEMO).unwrap_or_default(),
-        state.resources(),
-    );
-    let mut memo = Memo::new();
-    for provider in in_use(site, &state) {
-        let label = site.tree.label(provider);
-        let mut own = earlier.remove(&label).unwrap_or_default();
-        let settings = evaluate(request, site, provider, &resources, false).0;
-        own.retain(|name, _| {
-            settings
-                .iter()
-                .any(|(it, value, _)| it == name || (!value.is_known() && name.starts_with(it)))
-        });
-        for (name, value, _) in settings
-            .into_iter()
-            .filter(|(name, ..)| !site.step.secrets().plainly_in(name))
-        {
-            if let Some(is_set) = has_value(&value) {
-                let always = is_set && own.get(&name) != Some(&Past::Set(false));
-                let server =
-                    server_in(&value).filter(|it| always && !site.step.secrets().appears_in(it));
-                own.insert(name, server.map_or(Past::Set(always), Past::Server));
-            }
-        }
-        memo.extend((!own.is_empty()).then_some((label, own)));
-    }
-    Some((
-        MEMO,
-        serde_json::to_value(&memo)
-            .ok()
-            .filter(|_| !memo.is_empty()),
-    ))
-}
-
-/// A URL with no path or login, or `HOST:PORT`: nothing that could hold a secret.
-fn server_in(value: &Value) -> Option<String> {
-    let View::String(text) = value.expose() else {
-        return None;
-    };
-    let url = url::Url::parse(text).ok().filter(url::Url::has_host);
-    let url = url.or_else(|| {
-        url::Url::parse(&format!("tcp://{text}")).ok().filter(|it| {
-            it.port().is_some()
-                && it
-                    .host_str()
-                    .is_some_and(|host| host.contains('.') || host == "localhost")
-        })
-    })?;
-    let is_bare = url.path().len() <= 1 && url.query().is_none() && !text.contains(['@', '#']);
-    (is_bare && !value.is_sensitive()).then(|| text.to_owned())
 }
 
 fn in_use(site: &Site, state: &State) -> NodeSet {
