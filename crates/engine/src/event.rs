@@ -22,7 +22,7 @@ pub trait Frontend: Send + Sync {
 #[non_exhaustive]
 #[expect(
     clippy::large_enum_variant,
-    reason = "the variants are exported, and events are few"
+    reason = "the variants are exported, and questions are few"
 )]
 pub enum Question {
     /// May this plan be applied? The frontend shows it.
