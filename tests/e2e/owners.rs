@@ -96,21 +96,23 @@ fn two_stacks_of_one_checkout_do_not_share_a_modules_state() {
     for is_in_git in [false, true] {
         let t = Test::isolated();
         t.write("module/main.tf", THING);
-        for name in ["dev", "prod"] {
-            t.write(
-                format!("{name}/stack.hcl"),
-                r#"terraform "a" { source = "../module" }"#,
-            );
-        }
+        t.write(
+            "prod/stack.hcl",
+            r#"terraform "a" { source = "../module" }"#,
+        )
+        .write(
+            "dev/eu/stack.hcl",
+            r#"terraform "a" { source = "../../module" }"#,
+        );
         if is_in_git {
             commit(&t, ".");
         }
         t.stack(&["-C", "prod", "apply", "--auto-approve"])
             .success();
-        t.stack(&["-C", "dev", "apply", "--auto-approve"])
+        t.stack(&["-C", "dev/eu", "apply", "--auto-approve"])
             .exits(1)
-            .says("of the stack `../prod`");
-        t.stack(&["-C", "dev", "destroy", "--auto-approve"])
+            .says("of the stack `../../prod`");
+        t.stack(&["-C", "dev/eu", "destroy", "--auto-approve"])
             .says("and stays");
         assert_eq!(resources(&t, "module").len(), 1);
     }

@@ -64,10 +64,15 @@ data "external" "loud" { program = ["sh", "-c", "echo \"{\\\"TEXT\\\": \\\"$PASS
 resource "terraform_data" "thing" { input = data.external.loud.result.TEXT }
 output "loud" { value = "" }"#,
     );
-    t.stack(&["plan"])
-        .success()
-        .says("all that is made of data.external.loud is hidden")
-        .never_says(DERIVED);
+    for _ in ["in `env`", "inherited"] {
+        t.stack(&["plan"])
+            .success()
+            .says("all that is made of data.external.loud is hidden")
+            .never_says(DERIVED);
+        t.write("stack.hcl", r#"terraform "a" { source = "./a" }"#);
+        t.set_env("PASSWORD", SECRET)
+            .set_env("STACK_SECRET_ENV", "PASSWORD");
+    }
 }
 
 #[test]

@@ -65,4 +65,37 @@ fn a_stage_whose_cluster_has_changed_under_it_stops() {
     app.try_apply().exits(1).says("16443").says("16444");
     app.stack(&["destroy", "--auto-approve"]).exits(1);
     assert!(app.revisions().is_empty());
+
+    // A release there that needs no change is still not the one that it built.
+    app.helm(&["install", "app", "./chart", "--create-namespace"])
+        .success();
+    app.try_apply()
+        .exits(1)
+        .says("what is there is not what it built");
+}
+
+#[test]
+fn a_context_that_is_switched_while_the_question_waits_is_not_followed() {
+    let app = App::new(SETTINGS);
+    let decoy = app.decoy();
+    let own = app
+        .run("kubectl", &["config", "view", "--raw", "--flatten"])
+        .success()
+        .stdout;
+    app.write("kubeconfig", &own)
+        .set_env("KUBECONFIG", app.path("kubeconfig"));
+    let mut terminal = stack_e2e::Terminal::start(app.stack_command(&["apply"]), 200);
+    terminal.wait_for("Only yes is accepted:");
+    for words in [
+        &["set-cluster", "other", "--server", &decoy.url][..],
+        &["set-context", "other", "--cluster=other"],
+        &["use-context", "other"],
+    ] {
+        app.run("kubectl", &[&["config"], words].concat()).success();
+    }
+    terminal.type_in("yes\n");
+    assert_eq!(terminal.wait(), Some(0));
+    decoy.assert_untouched();
+    app.write("kubeconfig", own);
+    assert_eq!(app.revisions(), ["deployed"]);
 }

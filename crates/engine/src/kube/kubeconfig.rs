@@ -131,6 +131,12 @@ impl Connection {
         connection.with_server()
     }
 
+    /// The context and the server that were chosen from a kubeconfig.
+    pub(super) fn choice(&self) -> Option<(&str, &str)> {
+        let server = self.cluster.server.as_deref()?;
+        (!self.context_name.is_empty()).then_some((&self.context_name, server))
+    }
+
     fn in_cluster(host: &str, port: &str) -> Self {
         let host = if host.contains(':') {
             format!("[{host}]")

@@ -101,6 +101,21 @@ impl Access {
             .env("KUBE_CONFIG_PATH", path.as_os_str())
     }
 
+    /// Keeps Helm on the cluster that was planned, though the user's kubeconfig may change meanwhile.
+    pub(crate) fn apply_to_helm(&self, command: Command) -> Command {
+        let ambient = self
+            .connection
+            .as_ref()
+            .ok()
+            .filter(|_| self.private_kubeconfig.is_none());
+        match ambient.and_then(Connection::choice) {
+            Some((context, server)) => command
+                .env("HELM_KUBECONTEXT", context)
+                .env("HELM_KUBEAPISERVER", server),
+            None => self.apply_to(command),
+        }
+    }
+
     /// The API server's URL; empty if the environment names no cluster.
     pub(crate) fn server(&self) -> &str {
         self.connection

@@ -204,8 +204,20 @@ impl StageWork {
             let Some((file, environment)) = run.whose_is(neighbour) else {
                 continue;
             };
+            // A stack of this checkout is named by its folder.
+            let its_root = run
+                .shared
+                .root
+                .join(neighbour.stack.as_deref().unwrap_or("."));
+            let is_our_file = |other: &Place| {
+                let files = place.get("state").zip(other.get("state"));
+                files.is_some_and(|(ours, its)| {
+                    sources::real(&run.shared.root.join(ours)) == sources::real(&its_root.join(its))
+                }) && its_root.is_dir()
+            };
             let has_it = |record: &Record| match (&record.place, &record.identity) {
                 (None, _) => false,
+                (Some(other), _) if is_our_file(other) => true,
                 (Some(other), Some(its))
                     if is_one_thing((place, Some(&found.identity)), (other, Some(its))) =>
                 {
@@ -242,7 +254,13 @@ impl StageWork {
                         ),
                     ),
                 };
-                return Ok(Some(self.belongs_to(name, place, &handover)));
+                let unmark =
+                    marked_owner.map(|owner| format!(", and then `{}`", owner.release_command));
+                return Ok(Some(self.belongs_to(
+                    name,
+                    place,
+                    &(handover + &unmark.unwrap_or_default()),
+                )));
             }
             // Its owner's ledger no longer has it, so it was given up.
             let stack = neighbour.stack.as_deref().unwrap_or(&run.shared.stack_name);

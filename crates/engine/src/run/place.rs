@@ -75,7 +75,13 @@ impl StageWork {
             !self.scope.migrate_state && terraform::abandoned_places(&self.step).contains(&place);
         let is_another_thing =
             found.is_some() && !identities.is_some_and(|(then, now)| then.is(now));
-        if !is_stale && self.may_move(recorded, &place, planned.plan.action, is_another_thing) {
+        // A state may get a new lineage when it is moved by hand. A release or job cannot be moved.
+        let is_a_twin =
+            is_another_thing && identities.is_some() && address.kind != StageKind::Terraform;
+        if !is_stale
+            && !is_a_twin
+            && self.may_move(recorded, &place, planned.plan.action, is_another_thing)
+        {
             return Ok(());
         }
         let now = match *recorded == place {

@@ -68,7 +68,7 @@ impl Site {
 
     /// Helm, aimed at this cluster from whichever folder it runs in.
     pub(super) fn command(&self) -> Command {
-        let command = self.access.apply_to(self.cli.command());
+        let command = self.access.apply_to_helm(self.cli.command());
         match std::env::join_paths(self.access.ambient_files()) {
             Ok(files) if !files.is_empty() && self.cli.var("KUBECONFIG").is_some() => {
                 command.env("KUBECONFIG", files)

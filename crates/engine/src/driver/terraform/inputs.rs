@@ -94,14 +94,14 @@ impl Inputs {
             .chain([&request.common.arguments])
         {
             secret_in_env.extend(secret_variables(block, request.step.host(), "TF_VAR_"));
-            let Some(env) = block.get("env").filter(Value::has_sensitive) else {
-                continue;
-            };
-            secret_in_env.extend(declared().filter(|_| !env.is_known()).cloned());
-            let is_other = |name: &String| !name.starts_with("TF_") && env.get(name).is_some();
-            has_secret_env |= secret_variables(block, request.step.host(), "")
-                .iter()
-                .any(is_other);
+            let secret_names = secret_variables(block, request.step.host(), "");
+            has_secret_env |= secret_names.iter().any(|name| !name.starts_with("TF_"));
+            if block
+                .get("env")
+                .is_some_and(|env| env.has_sensitive() && !env.is_known())
+            {
+                secret_in_env.extend(declared().cloned());
+            }
         }
         secret_in_env.retain(|name| !values.contains_key(name));
         Ok(Self {

@@ -363,7 +363,7 @@ pub(super) fn note_on_hiding(site: &Site) -> Option<String> {
     }
     (!programs.is_empty()).then(|| {
         format!(
-            "all that is made of {} is hidden, as a program can read the secrets in `env`",
+            "all that is made of {} is hidden, as a program can read the secrets in its environment",
             programs.join(" and ")
         )
     })
