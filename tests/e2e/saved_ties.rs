@@ -106,7 +106,7 @@ fn another_version_of_a_provider_is_named() {
         .success();
     commit(&t, ".");
     let publish = |version: &str| {
-        let script = r#"for old in $(cd a/.terraform/providers && echo */*/*/*/*); do
+        let script = r#"for old in $(cd a/.terraform/providers && echo */*/*/*/*/); do
   new=mirror/$(dirname $(dirname $old))/$0/$(basename $old)
   mkdir -p $new && cp -L a/.terraform/providers/$old/terraform-provider-* $new
 done
