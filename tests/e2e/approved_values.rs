@@ -1,6 +1,6 @@
 //! An approval covers the values that were shown.
 
-use stack_e2e::{Terminal, Test};
+use stack_e2e::{Run, Terminal, Test};
 
 use crate::modules::*;
 
@@ -11,6 +11,24 @@ fn project(note: &str) -> Test {
         format!("terraform \"a\" {{\nsource = \"./a\"\ninputs = {{ note = {note} }}\n}}\n"),
     );
     t
+}
+
+/// Saves a plan with `NOTE=shown`. Gives its refusal with another value, and its apply with that one.
+#[track_caller]
+pub fn apply_unseen_then_shown(t: &Test) -> (Run, Run) {
+    t.set_env("NOTE", "shown")
+        .stack(&["plan", "--out", "plan"])
+        .success();
+    let refused = t
+        .set_env("NOTE", "unseen")
+        .stack(&["apply", "plan"])
+        .exits(3);
+    (
+        refused,
+        t.set_env("NOTE", "shown")
+            .stack(&["apply", "plan"])
+            .success(),
+    )
 }
 
 #[test]
@@ -45,16 +63,8 @@ fn a_saved_plan_is_held_to_a_value_from_the_environment_or_a_data_source() {
         let t = project(note);
         let data = "data \"command\" \"note\" {\ncommand = [\"printenv\", \"NOTE\"]\nsensitive = false\n}\n";
         t.write("stack.hcl", t.read("stack.hcl") + data);
-        t.set_env("NOTE", "shown")
-            .stack(&["plan", "--out", "plan"])
-            .success();
-        t.set_env("NOTE", "unseen")
-            .stack(&["apply", "plan"])
-            .exits(3)
-            .says("`input` of terraform_data.thing");
-        t.set_env("NOTE", "shown")
-            .stack(&["apply", "plan"])
-            .success();
+        let (refused, _) = apply_unseen_then_shown(&t);
+        refused.says("`input` of terraform_data.thing");
         assert_eq!(attribute(&t, "a", "thing", "input")["value"], "shown");
     }
 }
@@ -83,17 +93,10 @@ fn what_differs_on_every_plan_stays_open_and_opens_nothing_else() {
         "a/time.tf",
         r#"resource "terraform_data" "time" { input = { at = plantimestamp(), note = var.note } }"#,
     );
-    t.set_env("NOTE", "shown")
-        .stack(&["plan", "--out", "plan"])
-        .success();
-    t.set_env("NOTE", "unseen")
-        .stack(&["apply", "plan"])
-        .exits(3)
+    let (refused, _) = apply_unseen_then_shown(&t);
+    refused
         .says("`input.note`")
         .never_says("`input.at` of terraform_data.time is not");
-    t.set_env("NOTE", "shown")
-        .stack(&["apply", "plan"])
-        .success();
     assert_eq!(resources(&t, "a").len(), 2);
 }
 
@@ -123,18 +126,9 @@ fn a_time_in_a_json_document_leaves_its_other_fields_held_and_the_run_says_what_
         "= var.note",
         "= jsonencode({ at = plantimestamp(), access = var.note })",
     );
-    t.set_env("NOTE", "private")
-        .stack(&["plan", "--out", "plan"])
-        .success();
-    t.set_env("NOTE", "public")
-        .stack(&["apply", "plan"])
-        .exits(3)
-        .says("`input.access`");
-    t.set_env("NOTE", "private")
-        .stack(&["apply", "plan"])
-        .success()
-        .says("differ on every plan")
-        .says("`input.at`");
+    let (refused, applied) = apply_unseen_then_shown(&t);
+    refused.says("`input.access`");
+    applied.says("differ on every plan").says("`input.at`");
 }
 
 #[test]
@@ -159,7 +153,7 @@ fn a_path_above_the_stack_and_an_upstreams_time_are_good_for_each_part_in_a_clon
 terraform "up" { source = "../up" }
 terraform "down" {
   source = "../down"
-  inputs = { note = terraform.up.outputs.note, seed = abspath("${stack.root}/../shared") }
+  inputs = { note = terraform.up.outputs.note, seed = abspath("${stack.root}/../common") }
 }"#,
         );
     commit(&t, "first");

@@ -10,7 +10,7 @@ terraform "linked" { source = "./linked" }
 terraform "local" { source = "./local" }
 terraform "input" {
   source = "./input"
-  inputs = { path = "../shared/input" }
+  inputs = { path = "../common/input" }
 }
 terraform "template" { source = "./template" }
 task "script" { command = ["sh", "scripts/run.sh"] }
@@ -26,27 +26,27 @@ fn each_way_to_a_file_counts_for_all_three() {
         .write("linked/main.tf", THING)
         .write(
             "local/main.tf",
-            reads("file(local.path)") + "locals { path = \"${path.module}/../shared/local\" }\n",
+            reads("file(local.path)") + "locals { path = \"${path.module}/../common/local\" }\n",
         )
         .write(
             "input/main.tf",
             reads("file(var.path)") + "variable \"path\" {}\n",
         )
         .write("template/main.tf", reads("templatefile(\"t.tftpl\", {})"))
-        .write("template/t.tftpl", "${file(\"../shared/template\")}")
+        .write("template/t.tftpl", "${file(\"../common/template\")}")
         .write(
             "scripts/run.sh",
-            ". \"$(dirname \"$0\")/../shared/script\"\n",
+            ". \"$(dirname \"$0\")/../common/script\"\n",
         );
     let names = ["linked", "local", "input", "template", "script"];
     for name in names {
-        t.write(format!("shared/{name}"), "# one\n");
+        t.write(format!("common/{name}"), "# one\n");
     }
-    std::os::unix::fs::symlink("../shared/linked", t.path("linked/common.tf")).unwrap();
+    std::os::unix::fs::symlink("../common/linked", t.path("linked/common.tf")).unwrap();
     commit(&t, ".");
     t.stack(&["plan", "--out", "plan"]).success();
     for name in names {
-        let file = format!("shared/{name}");
+        let file = format!("common/{name}");
         t.write(&file, "# two\n");
         t.stack(&["apply", "plan"])
             .exits(3)
@@ -66,7 +66,7 @@ fn each_way_to_a_file_counts_for_all_three() {
     t.apply();
     assert_skips_everything(&t);
     for name in &names[..4] {
-        t.write(format!("shared/{name}"), "# two\n").forget_calls();
+        t.write(format!("common/{name}"), "# two\n").forget_calls();
         t.stack(&["apply", "--auto-approve", "--changed"]).success();
         let calls = t.calls();
         let plans: Vec<_> = calls

@@ -1,23 +1,16 @@
 //! What a plan of a chart shows and hides is what an approval holds it to.
 
 use super::*;
+use crate::approved_values::apply_unseen_then_shown;
 
 #[test]
 fn random_text_stays_open_and_a_value_does_not() {
     let app = App::new(&format!(
         "{SETTINGS}  nonce: {{{{ randAlphaNum 12 | quote }}}}\n"
     ));
-    app.stage("values = { message = env(\"MESSAGE\") }");
-    app.set_env("MESSAGE", "shown")
-        .stack(&["plan", "--out", "plan"])
-        .success();
-    app.set_env("MESSAGE", "unseen")
-        .stack(&["apply", "plan"])
-        .exits(3)
-        .says("`data.message`");
-    app.set_env("MESSAGE", "shown")
-        .stack(&["apply", "plan"])
-        .success();
+    app.stage("values = { message = env(\"NOTE\") }");
+    let (refused, _) = apply_unseen_then_shown(&app);
+    refused.says("`data.message`");
     assert_eq!(app.object("configmap/settings")["data"]["message"], "shown");
 }
 

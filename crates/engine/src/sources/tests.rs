@@ -55,7 +55,7 @@ impl Repository {
 fn a_path_is_followed_through_locals_variables_and_child_modules() {
     let root = r#"
 variable "name" { default = "unused" }
-locals { folder = "${path.module}/../../shared" }
+locals { folder = "${path.module}/../../common" }
 module "child" {
   source   = "../child"
   for_each = toset(["x", "y"])
@@ -67,16 +67,16 @@ module "child" {
         &[
             ("a/main.tf", root),
             ("child/main.tf", child),
-            ("../shared/web-x.json", ""),
-            ("../shared/web-y.json", ""),
+            ("../common/web-x.json", ""),
+            ("../common/web-y.json", ""),
         ],
     );
     it.assert_made_of(&[
         "child/new.tf",
-        "../shared/web-x.json",
-        "../shared/web-y.json",
+        "../common/web-x.json",
+        "../common/web-y.json",
     ]);
-    assert!(!it.sources().includes(&it.path("../shared/unused-x.json")));
+    assert!(!it.sources().includes(&it.path("../common/unused-x.json")));
 }
 
 #[test]

@@ -53,29 +53,24 @@ pub(super) fn dropped_server<'a>(
     recorded: &'a BTreeMap<String, Past>,
     settings: &[Setting],
 ) -> Option<&'a String> {
-    let is_still_there = |name: &str, address: &str| {
-        settings.iter().any(|(it, value, _)| {
-            let is_moved = matches!(value.expose(), View::String(text) if text == address);
-            it == name
-                || is_moved
-                || !value.is_wholly_known() && !recorded.contains_key(it)
-                || name.starts_with(&format!("{it}."))
-        })
+    // A setting that is new may name the server in its place.
+    let is_new = |(name, value, _): &Setting| match recorded.get(name) {
+        None if !value.is_wholly_known() => true,
+        None | Some(Past::Set(false)) => has_value(value) == Some(true),
+        Some(_) => false,
     };
-    let names_another = settings
-        .iter()
-        .any(|(it, value, _)| !recorded.contains_key(it) && has_value(value) == Some(true));
-    let is_dropped = |(name, past): &(&String, &Past)| {
-        matches!(past, Past::Server(address) if !is_still_there(name, address))
-            && past.is_missed(request)
-    };
-    Some(
-        recorded
+    if settings.iter().any(is_new) {
+        return None;
+    }
+    let is_written = |name: &str| {
+        settings
             .iter()
-            .find(is_dropped)
-            .filter(|_| !names_another)?
-            .0,
-    )
+            .any(|(it, ..)| it == name || name.starts_with(&format!("{it}.")))
+    };
+    let is_dropped = |(name, past): &(&String, &Past)| {
+        matches!(past, Past::Server(_)) && !is_written(name) && past.is_missed(request)
+    };
+    Some(recorded.iter().find(is_dropped)?.0)
 }
 
 /// For the ledger, from the state as it was last read.
