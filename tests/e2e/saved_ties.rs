@@ -4,6 +4,13 @@ use stack_e2e::Test;
 
 use crate::modules::*;
 
+/// Fails, once `THING` is applied, while `BROKEN` is set.
+const FRAGILE: &str = r#"
+resource "terraform_data" "fragile" {
+  input = terraform_data.thing.output
+  provisioner "local-exec" { command = "test -z \"$BROKEN\"" }
+}"#;
+
 fn project(module: &str) -> Test {
     let t = Test::isolated();
     t.write("a/main.tf", module).write(
@@ -49,17 +56,12 @@ fn another_state_in_the_same_place_outdates_the_plan() {
 
 #[test]
 fn an_apply_that_failed_half_way_can_be_run_again() {
-    let fragile = r#"
-resource "terraform_data" "fragile" {
-  input = terraform_data.thing.output
-  provisioner "local-exec" { command = "test -z \"$BROKEN\"" }
-}"#;
     for (exists, keeps_ledger) in [(false, true), (true, true), (false, false), (true, false)] {
         let t = project(THING);
         if exists {
             t.apply();
         }
-        t.write("a/fragile.tf", fragile).set_env("NOTE", "next");
+        t.write("a/fragile.tf", FRAGILE).set_env("NOTE", "next");
         t.stack(&["plan", "--out", "plan"]).success();
         t.stack_command(&["apply", "plan"])
             .env("BROKEN", "1")
@@ -146,4 +148,18 @@ fn a_stage_that_every_apply_replaces_does_not_stand_in_the_way_of_a_retry() {
     t.stack(&["apply", "plan"])
         .exits(3)
         .says("has been applied since");
+}
+
+#[test]
+fn a_part_that_failed_half_way_can_be_run_again() {
+    let t = project(THING);
+    t.apply();
+    t.write("a/fragile.tf", FRAGILE).set_env("NOTE", "next");
+    t.stack(&["plan", "--out", "plan"]).success();
+    let part = |name| t.stack_command(&["apply", "plan", "--part", name]);
+    part("begin").run().success();
+    part("terraform.a").env("BROKEN", "1").run().exits(1);
+    part("terraform.a").run().success();
+    part("end").run().success();
+    t.stack(&["plan", "--detailed-exitcode"]).success();
 }

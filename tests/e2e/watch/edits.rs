@@ -162,3 +162,39 @@ output "files" { value = fileset(path.module, "files/*") }
     }
     watch.stop();
 }
+
+#[test]
+fn what_a_script_sources_and_what_a_chart_depends_on_count() {
+    let t = Test::isolated();
+    t.kubernetes();
+    let needs =
+        "dependencies:\n- {name: library, version: 1.0.0, repository: 'file://../library'}\n";
+    t.write(
+        "stack.hcl",
+        "helm \"a\" { chart = \"./app\" }\ntask \"b\" { command = [\"sh\", \"b.sh\"] }\n",
+    )
+    .write(
+        "app/Chart.yaml",
+        format!("apiVersion: v2\nname: app\nversion: 1.0.0\n{needs}"),
+    )
+    .write(
+        "app/templates/all.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}",
+    )
+    .write(
+        "library/Chart.yaml",
+        "apiVersion: v2\nname: library\nversion: 1.0.0\ntype: library\n",
+    )
+    .write("b.sh", ". ./lib/common.sh\n")
+    .write("lib/common.sh", "");
+    let mut watch = Watch::start(&t, &[]);
+    assert_eq!(watch.next().told(), "start: held never");
+    for (file, stage) in [
+        ("library/values.yaml", "helm.a"),
+        ("lib/common.sh", "task.b"),
+    ] {
+        t.write(file, "# edited\n");
+        assert_eq!(watch.next().held(), [stage]);
+    }
+    watch.stop();
+}
