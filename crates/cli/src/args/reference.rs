@@ -1,4 +1,4 @@
-//! Writes docs/commands.md from the definition of the command line.
+//! Writes docs/reference/commands.md from the definition of the command line.
 
 use std::fmt::Write;
 use std::path::Path;
@@ -126,13 +126,13 @@ fn row(argument: &Arg) -> String {
 
 #[test]
 fn the_reference_is_up_to_date() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/commands.md");
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/reference/commands.md");
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(&path, reference()).unwrap();
     }
     let written = std::fs::read_to_string(&path).unwrap_or_default();
     assert!(
         written == reference(),
-        "docs/commands.md is stale; run this test with UPDATE_DOCS=1"
+        "docs/reference/commands.md is stale; run this test with UPDATE_DOCS=1"
     );
 }
