@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{ArgAction, Args, Subcommand, ValueEnum};
 use clap_complete::ArgValueCandidates;
+use stack_hcl_parse::stack::{DurationError, parse_duration};
 
 use super::names;
 
@@ -322,10 +323,8 @@ fn positive(text: &str) -> Result<NonZeroUsize, &'static str> {
 }
 
 pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
-    const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-    match humantime::parse_duration(text) {
-        Ok(time) if time <= YEAR => Ok(time),
-        Ok(_) => Err("expected at most a year"),
-        Err(_) => Err("expected a duration with a unit, such as 30s, 5m or 1h30m"),
-    }
+    parse_duration(text).map_err(|error| match error {
+        DurationError::LongerThanAYear => "expected at most a year",
+        DurationError::Malformed => "expected a duration with a unit, such as 30s, 5m or 1h30m",
+    })
 }

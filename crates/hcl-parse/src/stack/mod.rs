@@ -10,6 +10,7 @@ mod config;
 mod configure;
 mod context;
 mod decode;
+mod duration;
 mod environment;
 mod implicit;
 mod load;
@@ -32,9 +33,13 @@ pub use config::{
 };
 pub use configure::{Instance, Instances};
 pub use context::{Assignments, Context, Results};
+#[doc(hidden)]
+pub use duration::{DurationError, parse_duration};
 pub use environment::Environment;
 pub use load::STACK_FILE;
 pub use model::{Block, Moved, Reads, Reference, Stack, Via};
 pub use module_folder::is_automatic_var_file;
+#[doc(hidden)]
+pub use schema::Purpose;
 pub use variables::file::{Entry as VarFileEntry, read as read_var_file};
 pub use variables::variable_env_names;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::body::Body;
 use super::passthrough::Passthrough;
+use super::schema::Purpose;
 use super::{BlockAddress, Environment, GateDeclaration, StageAddress};
 use crate::eval::{Constraint, Type};
 use crate::syntax::{Diagnostic, Expr, Span};
@@ -196,6 +197,15 @@ pub struct Reference {
     pub span: Span,
     /// Inside `try` or `can`, so what it reads may be missing.
     pub optional: bool,
+    pub(super) purpose: Purpose,
+}
+
+impl Reference {
+    /// What the argument that holds the reference is for.
+    #[doc(hidden)]
+    pub fn purpose(&self) -> Purpose {
+        self.purpose
+    }
 }
 
 /// How much of a Terraform stage is read, whatever the instance key.

@@ -1,6 +1,7 @@
 use std::fmt::Write;
 
 use insta::assert_snapshot;
+use stack_hcl_parse::stack::Purpose;
 
 use crate::folder::Folder;
 
@@ -67,4 +68,41 @@ terraform "main" {
         (gate.subject.as_str(), gate.after[0].1.text()),
         ("provider.vault", "\"helm_release.vault\"")
     );
+}
+
+#[test]
+fn a_reference_has_the_purpose_of_its_argument() {
+    use Purpose::*;
+    let (terraform, helm) = ("terraform \"x\"", "helm \"x\"");
+    let (nomad, task) = ("nomad \"x\"", "task \"x\"");
+    for (header, body, purpose) in [
+        (terraform, "inputs = { a = local.it }", Inputs),
+        (terraform, "var_files = local.it", InputFiles),
+        (terraform, "backend \"s3\" { key = local.it }", Server),
+        (terraform, "cluster = local.it", Other),
+        (terraform, "env = local.it", Other),
+        (terraform, "for_each = local.it", Instances),
+        (terraform, "enabled = local.it", Enabled),
+        (terraform, "gate \"a.b\" { depends_on = [local.it] }", Order),
+        (terraform, "gate \"a.b\" { env = local.it }", Other),
+        (helm, "values = local.it", Inputs),
+        (helm, "values_files = local.it", InputFiles),
+        (helm, "cluster = local.it", Server),
+        (helm, "env = local.it", Server),
+        (helm, "ready { command = local.it }", Readiness),
+        (nomad, "inputs = local.it", Other),
+        (nomad, "address = local.it", Server),
+        (nomad, "env = local.it", Server),
+        (task, "cluster = local.it", Server),
+        (task, "env = local.it", Server),
+        (task, "retry { delay = local.it }", Other),
+        (task, "depends_on = [local.it]", Order),
+    ] {
+        let text =
+            format!("locals {{ it = null }}\nremoved {header} {{\ndestroy = false\n{body}\n}}");
+        let stack = Folder::new(&text).stack();
+        let references = stack.blocks()[1].references().iter();
+        let purposes: Vec<_> = references.map(|it| it.purpose()).collect();
+        assert_eq!(purposes, [purpose], "{header}: {body}");
+    }
 }

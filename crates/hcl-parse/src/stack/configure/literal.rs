@@ -6,10 +6,9 @@ use std::time::Duration;
 use base64::Engine as _;
 use percent_encoding::percent_decode_str;
 
+use crate::stack::duration::{DurationError, parse_duration};
 use crate::stack::{GitSource, TunnelTarget};
 use crate::terraform::Engine;
-
-const LONGEST_DURATION: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 pub fn engine(text: &str) -> Result<Engine, String> {
     match text {
@@ -20,17 +19,12 @@ pub fn engine(text: &str) -> Result<Engine, String> {
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = text
-        .parse::<jiff::SignedDuration>()
-        .ok()
-        .and_then(|signed| Duration::try_from(signed).ok());
-    match parsed {
-        Some(duration) if duration > LONGEST_DURATION => Err("it is longer than a year".into()),
-        Some(duration) => Ok(duration),
-        None => {
-            Err("it must be a duration with a unit, such as \"30s\", \"5m\" or \"1h30m\"".into())
+    parse_duration(text).map_err(|error| match error {
+        DurationError::LongerThanAYear => "it is longer than a year".into(),
+        DurationError::Malformed => {
+            "it must be a duration with a unit, such as \"30s\", \"5m\" or \"1h30m\"".into()
         }
-    }
+    })
 }
 
 pub fn timeout(text: &str) -> Result<Duration, String> {

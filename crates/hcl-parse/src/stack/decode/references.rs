@@ -8,7 +8,7 @@ use super::attributes::{check_attribute, reads};
 use super::traversal::{Written, written_in};
 use crate::stack::body::{Argument, Body, literal_entries};
 use crate::stack::model::{Place, place};
-use crate::stack::schema::Shape;
+use crate::stack::schema::{Purpose, Shape};
 use crate::stack::{Block, BlockAddress, DataKind, Reads, Reference, Stack, StageKind, Via};
 use crate::syntax::{Diagnostic, Diagnostics, Expr, Span};
 
@@ -149,6 +149,9 @@ impl Linker<'_> {
                 _ => self.expr(&argument.expr, position, name, via),
             }
             let added = self.found.get_mut(before..).unwrap_or_default();
+            for reference in added.iter_mut() {
+                reference.purpose = argument.rule.purpose;
+            }
             if argument.rule.name == "inputs" && body.schema.keyword == "terraform" {
                 assign_inputs(added, &argument.expr);
             }
@@ -208,6 +211,7 @@ impl Linker<'_> {
                     argument: argument.to_owned(),
                     span: written.span,
                     optional: written.optional,
+                    purpose: Purpose::Other,
                 }),
                 Err(problem) => {
                     self.rejected.insert(place(&written.span));

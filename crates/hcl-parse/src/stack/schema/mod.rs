@@ -1,6 +1,9 @@
 //! Every block of the language: its labels, arguments and nested blocks, and what others can read.
 
+mod purpose;
 mod rule;
+
+pub use purpose::Purpose;
 
 pub(super) use rule::{Rule, Schema, Shape};
 use rule::{fixed, flag, rule, text};
@@ -27,7 +30,7 @@ const DATA: Schema = Schema {
     ..BLOCK
 };
 
-const DEPENDS_ON: Rule = rule("depends_on", Shape::Dependencies);
+const DEPENDS_ON: Rule = rule("depends_on", Shape::Dependencies).purpose(Purpose::Order);
 const ENV: Rule = rule("env", Shape::Env);
 const ON_CLUSTER: Rule = rule("cluster", Shape::Cluster).connection();
 const TIMEOUT: Rule = text("timeout").early();
@@ -38,14 +41,16 @@ const ADDRESS: Rule = text("address").connection();
 const TOKEN: Rule = text("token").connection().secret();
 const COMMAND: Rule = rule("command", Shape::Command);
 
-const EVERY_STAGE: &[Rule] = &[
-    DEPENDS_ON,
-    rule("for_each", Shape::Count),
-    rule("enabled", Shape::Count),
-    ENV,
-    TIMEOUT,
-    flag("prevent_destroy"),
-];
+const fn every_stage(env: Rule) -> [Rule; 6] {
+    [
+        DEPENDS_ON,
+        rule("for_each", Shape::Count).purpose(Purpose::Instances),
+        rule("enabled", Shape::Count).purpose(Purpose::Enabled),
+        env,
+        TIMEOUT,
+        flag("prevent_destroy"),
+    ]
+}
 
 pub(super) const TOP_LEVEL: [&str; 15] = [
     "stack",
@@ -200,11 +205,18 @@ static RETRY: Schema = Schema {
 static READY: Schema = Schema {
     keyword: "ready",
     groups: &[&[
-        text("http").excludes(&["tcp", "command"]),
-        text("tcp").excludes(&["command"]),
-        COMMAND,
-        rule("status", Shape::Integers).early().needs(&[&["http"]]),
-        TIMEOUT,
+        text("http")
+            .excludes(&["tcp", "command"])
+            .purpose(Purpose::Readiness),
+        text("tcp")
+            .excludes(&["command"])
+            .purpose(Purpose::Readiness),
+        COMMAND.purpose(Purpose::Readiness),
+        rule("status", Shape::Integers)
+            .early()
+            .needs(&[&["http"]])
+            .purpose(Purpose::Readiness),
+        TIMEOUT.purpose(Purpose::Readiness),
     ]],
     one_of: &["http", "tcp", "command"],
     repeats: true,
@@ -225,14 +237,14 @@ static TERRAFORM: Schema = Schema {
     groups: &[
         &[
             text("source").required(),
-            INPUTS,
-            VAR_FILES,
+            INPUTS.purpose(Purpose::Inputs),
+            VAR_FILES.purpose(Purpose::InputFiles),
             text("workspace"),
             ENGINE,
             ON_CLUSTER,
             fixed("passthrough"),
         ],
-        EVERY_STAGE,
+        &every_stage(ENV),
     ],
     blocks: &[&BACKEND, &GATE, &RETRY, &READY],
     attributes: &["outputs", "resources"],
@@ -251,14 +263,14 @@ static HELM: Schema = Schema {
             flag("plain_http"),
             text("release"),
             text("namespace"),
-            ON_CLUSTER,
-            rule("values_files", Shape::Texts),
-            rule("values", Shape::Object),
+            ON_CLUSTER.purpose(Purpose::Server),
+            rule("values_files", Shape::Texts).purpose(Purpose::InputFiles),
+            rule("values", Shape::Object).purpose(Purpose::Inputs),
             flag("wait"),
             flag("rollback_on_failure"),
             flag("take_ownership"),
         ],
-        EVERY_STAGE,
+        &every_stage(ENV.purpose(Purpose::Server)),
     ],
     blocks: &[&RETRY, &READY],
     attributes: &["release", "namespace"],
@@ -273,7 +285,7 @@ static NOMAD: Schema = Schema {
             text("jobspec"),
             INPUTS,
             VAR_FILES,
-            ADDRESS,
+            ADDRESS.purpose(Purpose::Server),
             TOKEN,
             text("namespace"),
             text("region"),
@@ -281,7 +293,7 @@ static NOMAD: Schema = Schema {
             flag("promote"),
             flag("wait"),
         ],
-        EVERY_STAGE,
+        &every_stage(ENV.purpose(Purpose::Server)),
     ],
     blocks: &[&RETRY, &READY],
     one_of: &["file", "jobspec"],
@@ -295,7 +307,7 @@ static TASK: Schema = Schema {
         &[
             COMMAND.required(),
             text("dir"),
-            ON_CLUSTER,
+            ON_CLUSTER.purpose(Purpose::Server),
             rule("destroy", Shape::Command),
             flag("before_destroy"),
             rule("unless", Shape::Command),
@@ -304,7 +316,7 @@ static TASK: Schema = Schema {
                 .needs(&[&["unless"]]),
             rule("triggers", Shape::Any),
         ],
-        EVERY_STAGE,
+        &every_stage(ENV.purpose(Purpose::Server)),
     ],
     blocks: &[&RETRY, &READY],
     ..NAMED

@@ -1,5 +1,6 @@
 //! What the table can say of a block and of an argument.
 
+use super::purpose::Purpose;
 pub struct Schema {
     pub keyword: &'static str,
     /// What each label stands for.
@@ -22,7 +23,7 @@ impl Schema {
     }
 
     pub fn rule(&self, name: &str) -> Option<&'static Rule> {
-        static ANY: Rule = rule("", Shape::Any);
+        static ANY: Rule = rule("", Shape::Any).purpose(Purpose::Server);
         self.rules()
             .find(|rule| rule.name == name)
             .or(self.open.then_some(&ANY))
@@ -65,6 +66,7 @@ pub enum Shape {
 pub struct Rule {
     pub name: &'static str,
     pub shape: Shape,
+    pub purpose: Purpose,
     pub required: bool,
     /// Has no unknown form, so it cannot wait for a stage.
     pub early: bool,
@@ -81,6 +83,7 @@ pub const fn rule(name: &'static str, shape: Shape) -> Rule {
     Rule {
         name,
         shape,
+        purpose: Purpose::Other,
         required: false,
         early: false,
         connection: false,
@@ -91,6 +94,9 @@ pub const fn rule(name: &'static str, shape: Shape) -> Rule {
 }
 
 impl Rule {
+    pub const fn purpose(self, purpose: Purpose) -> Self {
+        Self { purpose, ..self }
+    }
     pub const fn required(self) -> Self {
         Self {
             required: true,
