@@ -7,8 +7,8 @@ use stack_hcl_parse::stack::CommandData;
 use stack_hcl_parse::syntax::Diagnostic;
 
 use crate::failure::Failure;
-use crate::process::Command;
 use crate::step::Step;
+use crate::system::process::Command;
 
 const OUTPUT_LIMIT: u64 = 16 << 20;
 

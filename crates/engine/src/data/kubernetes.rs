@@ -7,8 +7,8 @@ use stack_hcl_parse::stack::{KubernetesData, Setting};
 use stack_hcl_parse::syntax::Diagnostic;
 
 use crate::failure::Failure;
-use crate::kube::Access;
 use crate::step::Step;
+use crate::system::kube::Access;
 
 pub(crate) async fn read(step: &Step, data: &KubernetesData) -> Result<Value, Failure> {
     let (api_version, kind, name) = (

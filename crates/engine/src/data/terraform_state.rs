@@ -6,8 +6,8 @@ use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::StateData;
 use stack_hcl_parse::syntax::Diagnostic;
 
-use crate::driver::terraform::{Backend, Remote, backend_arguments, base_command, choose_engine};
 use crate::failure::Failure;
+use crate::kinds::terraform::{Backend, Remote, backend_arguments, base_command, choose_engine};
 use crate::step::Step;
 
 /// The engine does the reading, so every backend works as it does for a module.

@@ -13,9 +13,9 @@ use stack_hcl_parse::syntax::{Diagnostic, Span};
 use url::Url;
 
 use crate::failure::Failure;
-use crate::host::Host;
-use crate::http;
 use crate::step::Step;
+use crate::system::host::Host;
+use crate::system::http;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const LONGEST_ANSWER: usize = 64 << 20;

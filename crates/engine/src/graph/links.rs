@@ -5,7 +5,7 @@ use stack_hcl_parse::syntax::{Diagnostics, Span};
 use stack_hcl_parse::terraform::{ModuleTree, NodeId, NodeSet};
 
 use super::Export;
-use crate::rounds;
+use crate::kinds::terraform::rounds;
 
 pub(super) struct Links {
     tree: ModuleTree,

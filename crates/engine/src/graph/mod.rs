@@ -1,8 +1,10 @@
 //! The stack's blocks as a DAG. A Terraform stage that interleaves with others is several nodes.
 
+pub(crate) mod analysis;
 mod component;
 mod cycle;
 mod links;
+pub(crate) mod schedule;
 mod view;
 
 use std::cmp::Reverse;

@@ -15,9 +15,9 @@ use stack_hcl_parse::syntax::Diagnostic;
 use url::Url;
 
 use crate::failure::Failure;
-use crate::host::Host;
-use crate::http;
 use crate::secrets::Secrets;
+use crate::system::host::Host;
+use crate::system::http;
 
 /// The settings that each scheme takes in the URL's query, which win over the environment.
 pub(super) fn query_names(scheme: &str) -> Option<&'static [&'static str]> {

@@ -11,8 +11,8 @@ use super::Holder;
 use super::lock::{Attempt, Life, Swept};
 use super::store::Version;
 use crate::failure::Failure;
-use crate::folders::file_name;
-use crate::folders::open_dot_stack;
+use crate::system::folders::file_name;
+use crate::system::folders::open_dot_stack;
 
 #[derive(Clone)]
 pub(super) struct Folder {

@@ -16,7 +16,7 @@ use super::holder::{Holder, VERSION};
 use super::lock::{Attempt, Life, Swept};
 use super::store::{Turns, Version};
 use crate::failure::Failure;
-use crate::host::Interrupts;
+use crate::system::host::Interrupts;
 
 const HEARTBEAT: Duration = Duration::from_secs(10);
 /// A holder that has missed three heartbeats is taken for dead.

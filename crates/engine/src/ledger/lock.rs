@@ -9,10 +9,10 @@ use super::folder::FolderLock;
 use super::lease::{self, Lease};
 use super::store::Store;
 use super::{Holder, Ledger, LockScope};
-use crate::durations::duration_text;
 use crate::event::{Event, Frontend};
 use crate::failure::Failure;
-use crate::host::Host;
+use crate::system::durations::duration_text;
+use crate::system::host::Host;
 
 #[must_use]
 pub(crate) struct RunLock(Kind, Ledger);

@@ -32,8 +32,8 @@ pub(crate) use self::scope::LockScope;
 
 use self::store::{Store, Version};
 use crate::failure::Failure;
-use crate::host::{Host, Interrupts};
-use crate::sync::locked;
+use crate::system::host::{Host, Interrupts};
+use crate::system::sync::locked;
 
 /// Clones share one copy.
 #[derive(Clone)]

@@ -10,7 +10,7 @@ use super::folder::Folder;
 use super::store::Store;
 use super::{Ledger, Records};
 use crate::failure::Failure;
-use crate::paths::relative;
+use crate::system::paths::relative;
 
 pub(crate) struct Neighbour {
     /// `None` for a ledger in the same folder as ours.

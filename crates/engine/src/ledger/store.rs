@@ -11,9 +11,9 @@ use super::bucket::Object;
 use super::cloud;
 use super::folder::Folder;
 use crate::failure::Failure;
-use crate::folders::file_name;
-use crate::host::Host;
 use crate::secrets::Secrets;
+use crate::system::folders::file_name;
+use crate::system::host::Host;
 
 pub(super) enum Store {
     Folder(Folder),

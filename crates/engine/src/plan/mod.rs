@@ -5,6 +5,7 @@ mod diff;
 mod drift;
 mod mask;
 mod model;
+pub(crate) mod portable;
 mod shown;
 mod terms;
 

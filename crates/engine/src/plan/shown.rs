@@ -7,8 +7,8 @@ use sha2::{Digest, Sha256};
 use stack_hcl_parse::eval::{Value, View};
 
 use super::diff::field_path;
+use super::portable;
 use super::{FieldValue, PlannedValue, Terms, diff};
-use crate::portable;
 use crate::secrets::Secrets;
 
 /// Before the digest of a part that the change leaves as it is.

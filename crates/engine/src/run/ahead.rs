@@ -19,9 +19,9 @@ use super::select::Role;
 use super::stage::StageWork;
 use super::values::{Values, Wake};
 use super::walk::{Errand, Sighting};
-use crate::driver::Observed;
+use crate::kinds::Observed;
 use crate::plan::Goal;
-use crate::sync::locked;
+use crate::system::sync::locked;
 
 /// The arguments that may be made of a guess. The others say where a tool connects to.
 const MAY_BE_GUESSED: [&str; 4] = ["depends_on", "enabled", "inputs", "ready"];
@@ -310,7 +310,7 @@ impl<'a> Ahead<'a> {
 }
 
 fn look(work: &StageWork, node: usize, job: usize) -> Errand {
-    let mut driver = work.driver(work.step.backstage());
+    let mut driver = work.driver(work.step.speculative());
     let look = async move {
         let value = match driver.observe().await {
             Ok(Observed::Present(value)) => Some(value),

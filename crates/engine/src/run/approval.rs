@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use stack_hcl_parse::syntax::Diagnostic;
 
+use super::options::Approval;
 use super::{Preview, Run, removal};
-use crate::driver::terraform::STATE_SERIAL;
 use crate::event::{Answer, Event, Frontend, Question, Status, StepReport};
 use crate::failure::Failure;
-use crate::options::Approval;
+use crate::kinds::terraform::STATE_SERIAL;
 use crate::plan::{Bounds, Change, Goal, Plan, Progress, StagePlan};
 use crate::saved::SavedPlan;
 use crate::secrets::Secrets;
-use crate::sync::locked;
+use crate::system::sync::locked;
 
 /// Two plans this far apart differ in a value that holds the time.
 pub(super) const CLOCK_TICK: Duration = Duration::from_secs(1);

@@ -14,14 +14,14 @@ use super::forward::{Forward, Pass, Reached};
 use super::select::{Role, with_reads};
 use super::stage::StageWork;
 use super::walk::failure_of;
-use crate::driver::helm::Helm;
-use crate::driver::terraform::Terraform;
 use crate::event::{Event, Phase};
 use crate::failure::Failure;
-use crate::kube::Access;
+use crate::kinds::helm::Helm;
+use crate::kinds::terraform::Terraform;
 use crate::ledger::Unlocked;
 use crate::plan::Goal;
-use crate::process::Command;
+use crate::system::kube::Access;
+use crate::system::process::Command;
 
 /// Where a command has to run to see what a stage's own tool sees.
 #[non_exhaustive]

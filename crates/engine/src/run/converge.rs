@@ -15,7 +15,7 @@ use super::{Run, dependents, outputs, teardown};
 use crate::event::{Outcome, Status, StepReport};
 use crate::failure::Failure;
 use crate::plan::StagePlan;
-use crate::sync::locked;
+use crate::system::sync::locked;
 
 /// What the preview found has to go.
 #[derive(Default)]

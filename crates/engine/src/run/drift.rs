@@ -10,12 +10,12 @@ use stack_hcl_parse::stack::StageAddress;
 use super::stage::StageWork;
 use super::walk::Finding;
 use super::{Preview, Run};
-use crate::driver::Observed;
 use crate::event::{Status, StepReport};
 use crate::failure::{Failure, FailureKind};
+use crate::kinds::Observed;
 use crate::ledger::Record;
 use crate::plan::{DriftKind, Findings, Goal, StageAction, StageDrift, StagePlan};
-use crate::sync::locked;
+use crate::system::sync::locked;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]

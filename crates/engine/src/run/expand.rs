@@ -9,14 +9,14 @@ use stack_hcl_parse::stack::{BlockAddress, Instance, Instances, StageAddress, St
 use super::Run;
 use super::stage::StageWork;
 use super::values::Values;
-use crate::driver::Situation;
-use crate::driver::terraform::Scope;
-use crate::environment::EnvChanges;
 use crate::failure::Failure;
 use crate::graph::Export;
+use crate::kinds::Situation;
+use crate::kinds::terraform::Scope;
 use crate::plan::Goal;
 use crate::step::Step;
-use crate::sync::locked;
+use crate::system::env_changes::EnvChanges;
+use crate::system::sync::locked;
 
 /// The stage that a block declares or removes, with no key.
 pub(super) fn stage_of(block: &BlockAddress) -> Option<StageAddress> {
@@ -121,7 +121,7 @@ impl Expansion<'_> {
             interleaved: run.analysis.graph.nodes[node].early.is_some()
                 || run.analysis.graph.nodes[node].previous.is_some(),
             notes: self.early_reads(),
-            keepsakes: Vec::new(),
+            memos: Vec::new(),
             identity: None,
             config,
             goal,

@@ -6,12 +6,12 @@ use stack_hcl_parse::eval::Value;
 
 use super::holder::AnyDriver;
 use super::stage::StageWork;
-use crate::driver::Planned;
 use crate::failure::Failure;
+use crate::kinds::Planned;
 use crate::plan::Goal;
 use crate::sources::Inventory;
 use crate::step::Step;
-use crate::sync::locked;
+use crate::system::sync::locked;
 
 /// How long a preview's plans and readings are used. The tokens inside them may last only 15 minutes.
 pub(super) const FRESH_FOR: Duration = Duration::from_secs(300);

@@ -12,7 +12,7 @@ use super::stage::StageWork;
 use crate::event::Activity;
 use crate::plan::Goal;
 use crate::step::Step;
-use crate::sync::locked;
+use crate::system::sync::locked;
 
 #[derive(Default)]
 pub(super) struct HeadStart {
@@ -34,7 +34,7 @@ impl StageWork {
     pub(super) fn prepare_ahead(self) -> BoxFuture<'static, ()> {
         let (sender, receiver) = oneshot::channel();
         self.note_head_start(|start| start.prepared = Some(receiver));
-        let step = self.step.backstage();
+        let step = self.step.speculative();
         let mut driver = self.driver(step.clone());
         Box::pin(async move {
             // The stage's own job tries again, and reports what is wrong.
@@ -47,7 +47,7 @@ impl StageWork {
     /// `guessed` names the inputs that come from stages which have not finished.
     pub(super) fn plan_ahead(mut self, guessed: BTreeSet<String>) -> BoxFuture<'static, ()> {
         let ((sender, plan), (wanted, unwanted)) = (oneshot::channel(), oneshot::channel::<()>());
-        let (step, arguments) = (self.step.backstage(), self.config.arguments.clone());
+        let (step, arguments) = (self.step.speculative(), self.config.arguments.clone());
         let guess = Guess {
             arguments: arguments.clone(),
             step: step.clone(),
@@ -67,7 +67,7 @@ impl StageWork {
             let planned = tokio::select! {
                 biased;
                 _ = unwanted => {
-                    step.call_off();
+                    step.cancel();
                     // The tool is waited for, so that it lets go of the state's lock.
                     drop((&mut planning).await);
                     None

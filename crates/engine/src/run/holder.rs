@@ -4,14 +4,14 @@ use futures::future::BoxFuture;
 use stack_hcl_parse::stack::{StageConfig, ToolConfig};
 use stack_hcl_parse::syntax::Diagnostic;
 
-use crate::driver::Occupant;
-use crate::driver::helm::Helm;
-use crate::driver::nomad::Nomad;
-use crate::driver::task::Task;
-use crate::driver::terraform::{Scope, Terraform};
-use crate::driver::{Applied, Basis, Driver, Observed, Planned, Situation};
 use crate::event::Activity;
 use crate::failure::Failure;
+use crate::kinds::Occupant;
+use crate::kinds::helm::Helm;
+use crate::kinds::nomad::Nomad;
+use crate::kinds::task::Task;
+use crate::kinds::terraform::{Scope, Terraform};
+use crate::kinds::{Applied, Basis, Driver, Observed, Planned, Situation};
 use crate::ledger::Record;
 use crate::plan::{Findings, Goal, StagePlan};
 use crate::step::Step;
@@ -28,7 +28,7 @@ pub(super) trait AnyDriver: Send {
         applied: Option<&'a Record>,
     ) -> BoxFuture<'a, Result<Findings, Failure>>;
     fn occupant(&self) -> Option<Occupant>;
-    fn keepsakes(&self) -> Vec<(&'static str, Option<serde_json::Value>)>;
+    fn memos(&self) -> Vec<(&'static str, Option<serde_json::Value>)>;
 }
 
 pub(super) fn driver(
@@ -61,8 +61,8 @@ struct Holder<D: Driver> {
 }
 
 impl<D: Driver> AnyDriver for Holder<D> {
-    fn keepsakes(&self) -> Vec<(&'static str, Option<serde_json::Value>)> {
-        self.driver.keepsakes()
+    fn memos(&self) -> Vec<(&'static str, Option<serde_json::Value>)> {
+        self.driver.memos()
     }
 
     fn occupant(&self) -> Option<Occupant> {

@@ -13,6 +13,7 @@ mod head_start;
 mod holder;
 mod locking;
 mod merge;
+pub(crate) mod options;
 mod outputs;
 mod owner;
 mod part;
@@ -50,18 +51,18 @@ use crate::event::{Event, Frontend, Outcome, Phase, Status, StepReport, Summary}
 use crate::failure::Failure;
 use crate::ledger::{Ledger, Place};
 
-use crate::analysis::Analysis;
+use crate::commands::status::{self, StackStatus};
 use crate::graph::StageGraph;
-use crate::host::Host;
+use crate::graph::analysis::Analysis;
 use crate::ledger::Identity;
 use crate::ledger::Neighbours;
 use crate::ledger::Records;
-use crate::options::{Approval, Choice, Options};
 use crate::plan::{Goal, Plan, StageAction};
+use crate::run::options::{Approval, Choice, Options};
 use crate::secrets::Secrets;
-use crate::status::{self, StackStatus};
 use crate::step::{RunShared, WorkDir};
-use crate::sync::locked;
+use crate::system::host::Host;
+use crate::system::sync::locked;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]

@@ -9,15 +9,15 @@ use super::Run;
 use super::place::{differs_only_in_server, names_its_server};
 use super::select::pattern_for;
 use super::stage::StageWork;
-use crate::driver::{Occupant, Owner, describe_place};
 use crate::failure::Failure;
-use crate::fetch::WorkTree;
-use crate::folders::file_name;
+use crate::kinds::terraform::rounds::shell_word;
+use crate::kinds::{Occupant, Owner, describe_place};
 use crate::ledger::{Identity, Ledger, Neighbour, Place, Record};
 use crate::plan::Goal;
-use crate::rounds::shell_word;
 use crate::sources::{self, Use};
-use crate::sync::locked;
+use crate::system::folders::file_name;
+use crate::system::git::WorkTree;
+use crate::system::sync::locked;
 
 /// Someone else who has what is in a stage's place.
 pub(super) struct Rival {

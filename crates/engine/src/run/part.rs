@@ -9,9 +9,9 @@ use stack_hcl_parse::stack::{Block, StageAddress};
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::Run;
-use crate::options::{Approval, Options};
+use super::options::{Approval, Options};
+use crate::commands::ci::split;
 use crate::plan::Goal;
-use crate::split;
 
 pub(super) enum Part {
     /// Holds all of the plan against the approval, then does the moves and the first removals.

@@ -7,13 +7,13 @@ use stack_hcl_parse::syntax::Diagnostic;
 
 use super::Run;
 use super::stage::StageWork;
-use crate::driver::Occupant;
-use crate::driver::terraform::{self, Leads};
-use crate::driver::{Planned, describe_place};
 use crate::failure::Failure;
+use crate::kinds::Occupant;
+use crate::kinds::terraform::{self, Leads};
+use crate::kinds::{Planned, describe_place};
 use crate::ledger::Place;
 use crate::plan::{Goal, StageAction, StagePlan};
-use crate::sync::locked;
+use crate::system::sync::locked;
 
 /// The parts of a place that name a server, which may get another address or be replaced.
 const SERVER_KEYS: [&str; 7] = [

@@ -12,13 +12,13 @@ use stack_hcl_parse::syntax::Diagnostic;
 use super::Run;
 use super::expand::stage_of;
 use super::stage::StageWork;
-use crate::driver::terraform;
 use crate::failure::Failure;
-use crate::fetch;
+use crate::kinds::terraform;
 use crate::ledger::Records;
 use crate::ledger::{LockScope, Place, Record};
 use crate::plan::Goal;
-use crate::sync::locked;
+use crate::system::git;
+use crate::system::sync::locked;
 
 /// The memo that keeps `each.value`, so that an instance can be destroyed once its key is dropped.
 const EACH_VALUE: &str = "each_value";
@@ -230,7 +230,7 @@ impl StageWork {
             record.seconds = took.map(|took| took.as_secs_f64()).or(record.seconds);
             if took.is_some() || record.applied_at.is_none() {
                 record.applied_at = Some(jiff::Timestamp::now());
-                record.commit = fetch::head_commit(&self.run.shared.root);
+                record.commit = git::head_commit(&self.run.shared.root);
             }
         })
         .await
@@ -246,7 +246,7 @@ impl StageWork {
         }
         // Until a stage has moved, they must go on describing its old place.
         let is_in_place = place.is_some() || record.place.is_none();
-        for (key, value) in self.keepsakes.iter().filter(|_| is_in_place) {
+        for (key, value) in self.memos.iter().filter(|_| is_in_place) {
             record.memo.remove(*key);
             record
                 .memo

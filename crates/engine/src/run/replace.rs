@@ -9,7 +9,7 @@ use stack_hcl_parse::terraform::InstanceAddress;
 use super::stage::StageWork;
 use super::{Run, removal};
 use crate::plan::{ChangeAction, StagePlan};
-use crate::sync::locked;
+use crate::system::sync::locked;
 
 /// The resources to replace, by stage.
 pub(super) fn parse(

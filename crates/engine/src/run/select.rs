@@ -8,10 +8,10 @@ use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
 use super::Run;
 use super::expand::stage_of;
+use super::options::Choice;
 use super::part::Part;
-use crate::driver::terraform;
 use crate::graph::Graph;
-use crate::options::Choice;
+use crate::kinds::terraform;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Role {

@@ -10,11 +10,11 @@ use super::Run;
 use super::first_plan::FRESH_FOR;
 use super::walk::{Finding, Job};
 use crate::data;
-use crate::environment::EnvChanges;
+use crate::data::tunnel::Tunnel;
 use crate::failure::Failure;
 use crate::step::Step;
-use crate::sync::locked;
-use crate::tunnel::Tunnel;
+use crate::system::env_changes::EnvChanges;
+use crate::system::sync::locked;
 
 /// A value that the preview read. It is only ever in memory.
 pub(super) struct Reading {

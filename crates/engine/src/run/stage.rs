@@ -13,16 +13,16 @@ use super::first_plan::Earlier;
 use super::holder::{self, AnyDriver};
 use super::values::Wake;
 use super::walk::{Finding, Job};
-use crate::driver::Occupant;
-use crate::driver::terraform::Scope;
-use crate::driver::{Applied, Observed, Planned, Situation};
+use crate::data::ready;
 use crate::event::{Event, Outcome};
 use crate::failure::{Failure, FailureKind};
+use crate::kinds::Occupant;
+use crate::kinds::terraform::Scope;
+use crate::kinds::{Applied, Observed, Planned, Situation};
 use crate::ledger::Identity;
 use crate::plan::{Deferred, Goal, StageAction, StagePlan};
-use crate::ready;
 use crate::step::Step;
-use crate::sync::locked;
+use crate::system::sync::locked;
 
 pub(super) struct StageWork {
     pub run: Arc<Run>,
@@ -41,7 +41,7 @@ pub(super) struct StageWork {
     pub interleaved: bool,
     pub notes: Vec<String>,
     /// From the driver of the latest plan.
-    pub keepsakes: Vec<(&'static str, Option<serde_json::Value>)>,
+    pub memos: Vec<(&'static str, Option<serde_json::Value>)>,
     /// Of what that driver last saw in the stage's place.
     pub identity: Option<Identity>,
 }
@@ -182,7 +182,7 @@ impl StageWork {
     }
 
     fn note_what_is_kept(&mut self, driver: &dyn AnyDriver) {
-        self.keepsakes = driver.keepsakes();
+        self.memos = driver.memos();
         self.identity = driver.occupant().map(|found| found.identity);
     }
 

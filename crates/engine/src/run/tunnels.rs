@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::tunnel::Tunnel;
+use crate::data::tunnel::Tunnel;
 
 #[derive(Default)]
 pub(super) struct Tunnels(Vec<(Tunnel, BTreeSet<usize>)>);

@@ -8,10 +8,10 @@ use stack_hcl_parse::stack::StageKind;
 use super::Run;
 use super::holder::AnyDriver;
 use super::stage::StageWork;
-use crate::driver::{Observed, Planned};
 use crate::failure::Failure;
+use crate::kinds::{Observed, Planned};
+use crate::plan::portable;
 use crate::plan::{Goal, StageAction, StagePlan};
-use crate::portable;
 use crate::sources::Inventory;
 
 /// Raise it when a fingerprint comes to cover something else. Each stage is then planned once more.

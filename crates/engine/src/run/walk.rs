@@ -12,12 +12,12 @@ use tokio::task::JoinSet;
 
 use super::Run;
 use super::merge::{merge_plans, merge_reports};
+use crate::data::tunnel::Tunnel;
 use crate::event::{Counts, Event, Outcome, StepReport};
 use crate::failure::{Failure, FailureKind};
+use crate::graph::schedule::{Effect, End, Input, Scheduler};
 use crate::plan::{Round, StagePlan};
-use crate::schedule::{Effect, End, Input, Scheduler};
 use crate::step::Step;
-use crate::tunnel::Tunnel;
 
 pub(super) struct Job {
     pub step: Step,

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use stack_hcl_parse::syntax::{SourceFile, Span, parse_body};
 
-use crate::fetch::WorkTree;
-use crate::paths::relative;
 use crate::sources::Use;
 use crate::sources::{self, Sources};
+use crate::system::git::WorkTree;
+use crate::system::paths::relative;
 use stack_hcl_parse::stack::Context;
 use stack_hcl_parse::terraform::LOCK_FILE;
 

@@ -15,13 +15,13 @@ use stack_hcl_parse::syntax::{Diagnostic, SourceFile};
 use tempfile::NamedTempFile;
 
 use self::digests::Digests;
-use crate::analysis::Analysis;
+use crate::graph::analysis::Analysis;
 use crate::ledger::Record;
 use crate::ledger::Records;
-use crate::options::Choice;
 use crate::plan::StageBounds;
 use crate::plan::{Bounds, Goal, Plan, StagePlan};
 use crate::plan::{ChangeAction, StageAction};
+use crate::run::options::Choice;
 use crate::secrets::Secrets;
 use crate::sources;
 

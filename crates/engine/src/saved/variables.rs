@@ -6,7 +6,7 @@ use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::stack::{BlockAddress, Checked, Context, Source, StageConfig, ToolConfig};
 use stack_hcl_parse::terraform::{Engine, ModuleTree};
 
-use crate::analysis::Analysis;
+use crate::graph::analysis::Analysis;
 use crate::plan::Plan;
 use crate::secrets::Secrets;
 use crate::sources::{self, Sources};

@@ -15,7 +15,7 @@ use regex::Regex;
 use stack_hcl_parse::eval::Value;
 
 use self::reach::Reach;
-use crate::sync::locked;
+use crate::system::sync::locked;
 
 pub(crate) const MASK: &str = "(sensitive)";
 

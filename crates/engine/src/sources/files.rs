@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{has_extension, is_working_file, real};
-use crate::paths::normalize;
+use crate::system::paths::normalize;
 
 /// Past this, listing a folder would cost more than planning the stage.
 const MOST_FILES: usize = 20_000;

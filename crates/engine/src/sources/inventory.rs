@@ -10,7 +10,7 @@ use stack_hcl_parse::stack::{Context, StageConfig};
 use stack_hcl_parse::terraform::LOCK_FILE;
 
 use super::{Use, has_extension};
-use crate::paths::relative;
+use crate::system::paths::relative;
 
 /// Past this, reading the files would cost more than planning the stage.
 const MOST_BYTES: u64 = 256 << 20;

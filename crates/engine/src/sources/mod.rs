@@ -21,8 +21,8 @@ pub(crate) use self::inventory::Inventory;
 use self::stages::Finder;
 pub(crate) use self::stages::module_folders;
 pub(crate) use self::variables::{secret_inputs, variable_values};
-use crate::analysis::Analysis;
-use crate::paths::normalize;
+use crate::graph::analysis::Analysis;
+use crate::system::paths::normalize;
 
 /// Of each block, with all its instances.
 pub(crate) fn by_block(analysis: &Analysis) -> BTreeMap<BlockAddress, Sources> {

@@ -12,7 +12,7 @@ use stack_hcl_parse::syntax::SourceFile;
 use stack_hcl_parse::terraform::{Engine, LOCK_FILE, ModuleTree, ModuleValues, Reads};
 
 use super::{Sources, Use, has_extension, mentions, real, variable_values};
-use crate::driver::{helm, terraform};
+use crate::kinds::{helm, terraform};
 
 pub(super) struct Finder<'a> {
     context: &'a Context,

@@ -4,8 +4,8 @@ use stack_hcl_parse::stack::Assignments;
 use tempfile::TempDir;
 
 use super::*;
-use crate::host::Host;
-use crate::project::Project;
+use crate::commands::project::Project;
+use crate::system::host::Host;
 
 const MODULE: &str = r#"terraform "a" { source = "./a" }"#;
 

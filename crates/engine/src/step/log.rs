@@ -8,8 +8,8 @@ use std::sync::{LazyLock, Mutex, MutexGuard};
 
 use regex::Regex;
 
-use crate::folders::create_private_dir;
-use crate::sync::locked;
+use crate::system::folders::create_private_dir;
+use crate::system::sync::locked;
 
 const MAX_BYTES: usize = 64 << 20;
 const MAX_LINES: usize = 200_000;

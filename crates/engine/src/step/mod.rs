@@ -1,7 +1,7 @@
 //! All that one step (a stage instance, a data source or a tunnel) may touch.
 
-mod backstage;
 mod log;
+mod speculation;
 mod stopwatch;
 #[cfg(test)]
 pub(crate) mod testing;
@@ -24,19 +24,19 @@ use tempfile::{TempDir, TempPath};
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
-use self::backstage::Backstage;
 use self::log::Log;
+use self::speculation::Speculation;
 pub(crate) use self::work_dir::WorkDir;
-use crate::durations::duration_text;
-use crate::environment::EnvChanges;
 use crate::event::{Activity, Event, Frontend, ResourceState};
 use crate::failure::Failure;
-use crate::host::Host;
 use crate::ledger::{Ledger, Record};
 use crate::plan::ChangeAction;
-use crate::process::Command;
 use crate::secrets::Secrets;
-use crate::sync::locked;
+use crate::system::durations::duration_text;
+use crate::system::env_changes::EnvChanges;
+use crate::system::host::Host;
+use crate::system::process::Command;
+use crate::system::sync::locked;
 
 /// What all the steps of a run share.
 pub(crate) struct RunShared {
@@ -128,7 +128,7 @@ pub(crate) struct Step {
     log: Arc<Log>,
     /// When the time is up, and how long it was.
     deadline: Option<(Instant, Duration)>,
-    backstage: Option<Arc<Backstage>>,
+    speculation: Option<Arc<Speculation>>,
     /// Takes the place of the run's, where the step's `env` unsets something.
     host: Option<Arc<Host>>,
 }
@@ -146,7 +146,7 @@ impl Step {
             stage,
             log,
             deadline: None,
-            backstage: None,
+            speculation: None,
             host: None,
         }
     }
@@ -186,7 +186,7 @@ impl Step {
     }
 
     pub(crate) fn status(&self, message: impl Into<String>) {
-        if self.is_backstage() {
+        if self.is_speculative() {
             return;
         }
         let message = self.secrets().mask(&message.into());
@@ -268,14 +268,14 @@ impl Step {
         Command::new(self.clone(), program.as_ref())
     }
 
-    /// What [`remember`](Self::remember) stored under `key`, in this run or an earlier one.
+    /// What [`set_memo`](Self::set_memo) stored under `key`, in this run or an earlier one.
     pub(crate) fn memo<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         let mut record = self.shared.ledger.record(self.stage.as_ref()?)?;
         serde_json::from_value(record.memo.remove(key)?).ok()
     }
 
     /// Stores `value`, which must hold no secret, in this stage's record in the ledger.
-    pub(crate) async fn remember<T: Serialize>(
+    pub(crate) async fn set_memo<T: Serialize>(
         &self,
         key: &str,
         value: Option<&T>,
@@ -343,7 +343,7 @@ impl Step {
     }
 
     pub(crate) fn is_overdue(&self) -> bool {
-        self.is_called_off()
+        self.is_cancelled()
             || self
                 .deadline
                 .is_some_and(|(deadline, _)| deadline <= Instant::now())
@@ -351,8 +351,8 @@ impl Step {
 
     pub(crate) async fn deadline_passed(&self) {
         match self.deadline {
-            Some((deadline, _)) => drop(tokio::time::timeout_at(deadline, self.called_off()).await),
-            None => self.called_off().await,
+            Some((deadline, _)) => drop(tokio::time::timeout_at(deadline, self.cancelled()).await),
+            None => self.cancelled().await,
         }
     }
 

@@ -26,7 +26,7 @@ impl Step {
 impl Drop for Stopwatch {
     fn drop(&mut self) {
         // The stage's own job counts the time that it waits for such work.
-        if self.step.is_backstage() {
+        if self.step.is_speculative() {
             return;
         }
         self.step.shared.frontend.event(Event::Spent {

@@ -6,9 +6,9 @@ use tempfile::TempDir;
 
 use super::{RunShared, Step, WorkDir};
 use crate::event::{Answer, Event, Frontend, Question};
-use crate::host::Host;
 use crate::ledger::Ledger;
 use crate::secrets::Secrets;
+use crate::system::host::Host;
 
 #[derive(Default)]
 pub(crate) struct Recorder(pub Mutex<Vec<Event>>);

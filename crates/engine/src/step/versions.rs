@@ -7,8 +7,8 @@ use sha2::{Digest, Sha256};
 
 use super::Step;
 use crate::failure::Failure;
-use crate::folders::create_private_dir;
-use crate::process::Command;
+use crate::system::folders::create_private_dir;
+use crate::system::process::Command;
 
 /// What makes a version manager's shim start another program, while the shim stays the same.
 const PIN_FILES: [&str; 5] = [
@@ -72,7 +72,7 @@ impl Step {
     fn version_file(&self, program: &str, path: Option<&str>) -> Option<(PathBuf, String)> {
         let mut env = self.host().env.clone();
         env.extend(path.map(|path| ("PATH".into(), path.into())));
-        let found = crate::host::find_program(&env, program.as_ref())?;
+        let found = crate::system::host::find_program(&env, program.as_ref())?;
         let file = found.metadata().ok()?;
         let mut digest = Sha256::new_with_prefix(format!(
             "{found:?} {} {} {}.{}",

@@ -12,8 +12,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::failure::Failure;
-use crate::folders::{create_private_dir, file_name, open_dot_stack};
-use crate::process;
+use crate::system::folders::{create_private_dir, file_name, open_dot_stack};
+use crate::system::process;
 
 const RUNS_WITH_LOGS: usize = 20;
 

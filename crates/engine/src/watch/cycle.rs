@@ -7,8 +7,8 @@ use super::policy::{Approver, Hold, Policy};
 use super::{Cause, Observer, Watch};
 use crate::event::{Outcome, Question, Status, StepReport, Summary};
 use crate::failure::Failure;
-use crate::options::Approval;
 use crate::plan::Goal;
+use crate::run::options::Approval;
 use crate::secrets::Secrets;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

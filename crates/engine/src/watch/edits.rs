@@ -11,13 +11,13 @@ use std::path::{Path, PathBuf};
 use stack_hcl_parse::stack::{BlockAddress, StageAddress};
 
 use super::{Ending, Watch};
-use crate::analysis::Analysis;
+use crate::commands::since::{self, Texts};
 use crate::event::Question;
-use crate::fetch::WorkTree;
-use crate::paths::relative;
-use crate::since::{self, Texts};
+use crate::graph::analysis::Analysis;
 use crate::sources;
 use crate::sources::Use;
+use crate::system::git::WorkTree;
+use crate::system::paths::relative;
 use stack_hcl_parse::terraform::LOCK_FILE;
 
 pub(super) struct Edit {

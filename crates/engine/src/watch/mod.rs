@@ -18,13 +18,13 @@ pub use self::cycle::{Ending, Verdict};
 use self::edits::Edits;
 use self::pace::Pace;
 pub use self::policy::{Approve, Hold};
+use crate::commands::project::Project;
 use crate::event::Frontend;
 use crate::failure::Failure;
-use crate::fetch::Follower;
-use crate::host::Host;
-use crate::options::Options;
-use crate::project::Project;
+use crate::run::options::Options;
 use crate::secrets::Secrets;
+use crate::system::git::Follower;
+use crate::system::host::Host;
 
 /// How often the local files are looked at.
 const POLL: Duration = Duration::from_millis(200);

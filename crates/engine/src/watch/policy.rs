@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use crate::event::{Answer, Event, Frontend, Question};
 use crate::plan::{Change, Plan, StageAction, StagePlan};
-use crate::sync::locked;
+use crate::system::sync::locked;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -1,0 +1,164 @@
+//! What a CI pipeline has to know of a stack, from source alone.
+
+mod needs;
+pub(crate) mod split;
+mod storage;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use git2::{BranchType, Repository};
+use sha2::{Digest, Sha256};
+use stack_hcl_parse::stack::{Environment, Stack};
+use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
+
+use crate::graph::analysis::Analysis;
+use crate::system::host::Host;
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Pipeline {
+    pub stack: String,
+    /// The top of the git work tree that the stack is in.
+    pub repository: Option<PathBuf>,
+    pub default_branch: Option<String>,
+    pub environments: Vec<PipelineEnvironment>,
+    /// Dependencies first.
+    pub jobs: Vec<StageJob>,
+    /// Those of `terraform`, `tofu`, `helm` and `nomad` that are run.
+    pub tools: BTreeSet<&'static str>,
+    /// The other programs that tasks and data sources look for on `PATH`.
+    pub programs: BTreeSet<String>,
+    /// By the name of the environment variable that gives it.
+    pub inputs: BTreeMap<String, PipelineInput>,
+    /// The variables that the stack files read with `env()`.
+    pub env_reads: BTreeSet<String>,
+    /// An error for each stage whose state would be lost with a job's checkout.
+    pub local_states: Diagnostics,
+    /// An error if the ledger would be.
+    pub local_ledger: Option<Diagnostic>,
+    pub warnings: Diagnostics,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PipelineEnvironment {
+    pub name: String,
+    /// Whether `-e` has to name it.
+    pub is_chosen: bool,
+    pub protected: bool,
+}
+
+/// A stage with all its instances, or several stages that interleave.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct StageJob {
+    /// Never empty. Any of them names the job's part of a saved plan.
+    pub stages: Vec<String>,
+    /// Positions of earlier jobs.
+    pub needs: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct PipelineInput {
+    pub secret: bool,
+    /// Some environment has no value for it.
+    pub required: bool,
+}
+
+impl Pipeline {
+    /// Each analysis is of one environment, with the name that chose it.
+    pub(crate) fn new(stack: &Stack, analyses: &[(Option<String>, Analysis)], host: &Host) -> Self {
+        let (repository, default_branch) = repository(stack.root()).unzip();
+        let mut pipeline = Self {
+            stack: stack.name().to_owned(),
+            repository,
+            default_branch: default_branch.flatten(),
+            jobs: jobs(stack),
+            ..Self::default()
+        };
+        for (chosen, analysis) in analyses {
+            pipeline.environments.push(PipelineEnvironment {
+                name: analysis.context.environment().to_owned(),
+                is_chosen: chosen.is_some(),
+                protected: analysis.context.is_protected(),
+            });
+            needs::add(&mut pipeline, analysis, host);
+        }
+        let analyses = analyses.iter().map(|(_, analysis)| analysis);
+        storage::add(&mut pipeline, stack, analyses, host);
+        pipeline
+    }
+
+    /// Changes when a pipeline has to be written again, and not when blocks are only rearranged.
+    /// Pipelines keep it, so what it covers must stay the same.
+    pub fn digest(&self, fans_out: bool) -> String {
+        let names = |job: &StageJob| job.stages.iter().cloned().collect::<BTreeSet<_>>();
+        let entry = |job: &StageJob| {
+            let needs: BTreeSet<_> = job
+                .needs
+                .iter()
+                .map(|need| names(&self.jobs[*need]))
+                .collect();
+            (names(job), needs)
+        };
+        let jobs: BTreeSet<_> = self.jobs.iter().filter(|_| fans_out).map(entry).collect();
+        let environments: BTreeSet<_> = (self.environments.iter())
+            .map(|one| (&one.name, one.protected))
+            .collect();
+        let variables: BTreeMap<_, _> = (self.inputs.iter())
+            .filter(|(name, _)| name.starts_with("STACK_VAR_"))
+            .map(|(name, input)| (name, input.secret))
+            .collect();
+        let all = serde_json::to_vec(&(jobs, environments, variables)).unwrap_or_default();
+        hex::encode(&Sha256::digest(all)[..8])
+    }
+}
+
+/// The environments that a pipeline serves when none is named.
+pub(crate) fn environments(stack: &Stack) -> Result<Vec<Option<String>>, Diagnostic> {
+    let declared = stack.environments();
+    let names = declared.iter().filter(|one| !one.is_glob());
+    let names: Vec<_> = names.map(|one| Some(one.pattern().to_owned())).collect();
+    match declared.first().map(Environment::span) {
+        None => Ok(vec![None]),
+        Some(span) if names.is_empty() => Err(Diagnostic::error(
+            "every environment is a pattern, and a pipeline needs names",
+        )
+        .at(span, "")
+        .with_help("name them with `--environments A,B`")),
+        Some(_) => Ok(names),
+    }
+}
+
+fn jobs(stack: &Stack) -> Vec<StageJob> {
+    let address = |block: &usize| stack.blocks()[*block].address().to_string();
+    let job = |group: split::Group| StageJob {
+        stages: group.stages.iter().map(address).collect(),
+        needs: group.needs.into_iter().collect(),
+    };
+    split::groups(stack.blocks()).into_iter().map(job).collect()
+}
+
+/// The work tree around `dir`, and the branch that its changes are merged into.
+fn repository(dir: &Path) -> Option<(PathBuf, Option<String>)> {
+    let repository = Repository::discover(dir).ok()?;
+    let top = repository.workdir()?.canonicalize().ok()?;
+    let target = |name: &str, prefix: &str| {
+        let reference = repository.find_reference(name).ok()?;
+        let target = String::from_utf8_lossy(reference.symbolic_target_bytes()?).into_owned();
+        target.strip_prefix(prefix).map(str::to_owned)
+    };
+    let usual = || {
+        let exists = |name: &&str| repository.find_branch(name, BranchType::Local).is_ok();
+        ["main", "master"]
+            .into_iter()
+            .find(exists)
+            .map(str::to_owned)
+    };
+    let branch = target("refs/remotes/origin/HEAD", "refs/remotes/origin/")
+        .or_else(usual)
+        .or_else(|| target("HEAD", "refs/heads/"));
+    Some((top, branch))
+}

@@ -1,0 +1,124 @@
+//! The programs, variables and credentials that a pipeline's jobs need.
+
+use std::collections::BTreeMap;
+
+use regex::Regex;
+use stack_hcl_parse::stack::{
+    BlockAddress, CommandSetting, DataSource, ToolConfig, variable_env_names,
+};
+
+use super::Pipeline;
+use super::storage::module_dir;
+use crate::graph::analysis::Analysis;
+use crate::kinds::terraform::choose_engine;
+use crate::sources;
+use crate::system::host::Host;
+
+const TOOLS: [&str; 4] = ["terraform", "tofu", "helm", "nomad"];
+
+pub(super) fn add(pipeline: &mut Pipeline, analysis: &Analysis, host: &Host) {
+    let Analysis {
+        context, checked, ..
+    } = analysis;
+    let stack = context.stack();
+    let samples = (stack.blocks().iter()).filter_map(|block| checked.stage_of(block.address()));
+    for config in checked.stages.iter().chain(samples) {
+        match &config.tool {
+            ToolConfig::Terraform(stage) => {
+                let engine = choose_engine(stage.engine, module_dir(stage), host);
+                pipeline.tools.insert(engine.program());
+            }
+            ToolConfig::Helm(_) => drop(pipeline.tools.insert("helm")),
+            ToolConfig::Nomad(_) => {
+                pipeline.tools.insert("nomad");
+                add_login(pipeline, "nomad");
+            }
+            ToolConfig::Task(task) => {
+                let others = task.unless.iter().chain(&task.destroy);
+                for command in others.chain([&task.command]) {
+                    add_program(pipeline, command);
+                }
+            }
+        }
+    }
+    let data =
+        (stack.blocks().iter()).filter(|one| matches!(one.address(), BlockAddress::Data(..)));
+    for config in data.filter_map(|block| context.data(block, &BTreeMap::new()).ok()) {
+        match &config.source {
+            DataSource::TerraformState(state) => {
+                let engine = choose_engine(state.engine, None, host);
+                pipeline.tools.insert(engine.program());
+                add_login(pipeline, state.backend.known().map_or("", String::as_str));
+            }
+            DataSource::Vault(_) => add_login(pipeline, "vault"),
+            DataSource::Command(data) => add_program(pipeline, &data.command),
+            DataSource::Kubernetes(_) => {}
+        }
+    }
+
+    for (name, value) in context.variables() {
+        let (secret, required) = (value.has_sensitive(), !value.is_wholly_known());
+        if secret || required {
+            let mut names =
+                variable_env_names(name, |other| context.variables().contains_key(other));
+            add_input(pipeline, names.pop().unwrap_or_default(), secret, required);
+        }
+    }
+    if stack.is_implicit() {
+        for name in sources::of_stack(analysis).secret_variables {
+            add_input(pipeline, format!("TF_VAR_{name}"), true, false);
+        }
+    }
+    if let Ok(call) = Regex::new(r#"\benv\(\s*"(\w+)""#) {
+        let calls = stack
+            .files()
+            .iter()
+            .flat_map(|file| call.captures_iter(file.text()));
+        pipeline
+            .env_reads
+            .extend(calls.map(|found| found[1].to_owned()));
+    }
+}
+
+/// The usual variables for reaching a kind of backend, ledger or server.
+pub(super) fn add_login(pipeline: &mut Pipeline, kind: &str) {
+    let (plain, secret): (&[&str], &[&str]) = match kind {
+        "s3" => (
+            &["AWS_REGION"],
+            &["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"],
+        ),
+        "gs" | "gcs" => (&[], &["GOOGLE_CREDENTIALS"]),
+        "az" | "azurerm" => (
+            &["ARM_CLIENT_ID", "ARM_SUBSCRIPTION_ID", "ARM_TENANT_ID"],
+            &["ARM_CLIENT_SECRET"],
+        ),
+        "cloud" | "remote" => (&[], &["TF_TOKEN_app_terraform_io"]),
+        "consul" => (&["CONSUL_HTTP_ADDR"], &["CONSUL_HTTP_TOKEN"]),
+        "http" => (&["TF_HTTP_USERNAME"], &["TF_HTTP_PASSWORD"]),
+        "pg" => (&[], &["PG_CONN_STR"]),
+        "nomad" => (&["NOMAD_ADDR"], &["NOMAD_TOKEN"]),
+        "vault" => (&["VAULT_ADDR"], &["VAULT_TOKEN"]),
+        _ => return,
+    };
+    for name in plain.iter().chain(secret) {
+        add_input(pipeline, (*name).to_owned(), secret.contains(name), false);
+    }
+}
+
+fn add_input(pipeline: &mut Pipeline, name: String, secret: bool, required: bool) {
+    let input = pipeline.inputs.entry(name).or_default();
+    input.secret |= secret;
+    input.required |= required;
+}
+
+fn add_program(pipeline: &mut Pipeline, command: &CommandSetting) {
+    let words = command.known().filter(|_| !command.is_sensitive());
+    let Some(program) = words.and_then(|words| words.first()) else {
+        return;
+    };
+    if let Some(tool) = TOOLS.into_iter().find(|tool| tool == program) {
+        pipeline.tools.insert(tool);
+    } else if !program.contains('/') && !matches!(program.as_str(), "sh" | "bash") {
+        pipeline.programs.insert(program.clone());
+    }
+}

@@ -1,0 +1,173 @@
+//! `--since GIT_REF`: the stages that the changes since a commit touch, and their dependents.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+use stack_hcl_parse::stack::{Block, BlockAddress, StageKind};
+use stack_hcl_parse::syntax::{Diagnostic, SourceFile, Span, parse_body};
+
+use crate::graph::analysis::Analysis;
+use crate::sources::{self, Sources};
+use crate::system::git;
+use stack_hcl_parse::terraform::LOCK_FILE;
+
+/// The addresses of the blocks. `var_files` are those of the command line.
+pub(crate) fn blocks(
+    analysis: &Analysis,
+    reference: &str,
+    var_files: &[PathBuf],
+) -> Result<BTreeSet<String>, Diagnostic> {
+    let stack = analysis.context.stack();
+    let mut changed = BTreeSet::new();
+    for file in git::changed_since(stack.root(), reference)? {
+        // `init` writes one into every module that has none.
+        if !file.ends_with(LOCK_FILE) || git::file_at(&file, reference)?.is_some() {
+            changed.insert(file);
+        }
+    }
+    let (then, now) = (texts_at(analysis, reference)?, texts_of(analysis)?);
+    let nodes = touched(analysis, changed, &then, &now, var_files).into_iter();
+    Ok(nodes
+        .map(|node| block_at(analysis, node).address().to_string())
+        .collect())
+}
+
+pub(crate) fn block_at(analysis: &Analysis, node: usize) -> &Block {
+    &analysis.context.stack().blocks()[analysis.graph.nodes[node].block]
+}
+
+/// The nodes that the `changed` files and the edits to the stack files touch, and their dependents.
+pub(crate) fn touched(
+    analysis: &Analysis,
+    mut changed: BTreeSet<PathBuf>,
+    then: &Texts,
+    now: &Texts,
+    var_files: &[PathBuf],
+) -> BTreeSet<usize> {
+    let stack = analysis.context.stack();
+    let mut edits = Edits::between(analysis, then, now);
+    edits.every_variable = var_files.iter().any(|file| {
+        file.canonicalize()
+            .is_ok_and(|file| changed.contains(&file))
+    });
+    for file in stack.files() {
+        changed.remove(&file.path().canonicalize().unwrap_or_default());
+    }
+
+    let sources = sources::by_block(analysis);
+    let is_touched = |block: &Block| {
+        let has = |sources: &Sources| {
+            sources.is_unsure || changed.iter().any(|file| sources.includes(file))
+        };
+        sources.get(block.address()).is_some_and(has)
+            || (!stack.is_implicit() && edits.touch(block))
+    };
+    let graph = &analysis.graph;
+    let nodes = (0..graph.nodes.len()).filter(|node| is_touched(block_at(analysis, *node)));
+    graph.downstream(nodes.collect())
+}
+
+/// The text of each block and local, by its keyword and labels.
+pub(crate) type Texts = BTreeMap<Vec<String>, String>;
+
+pub(crate) fn texts_of(analysis: &Analysis) -> Result<Texts, Diagnostic> {
+    let stack = analysis.context.stack();
+    let mut all = Texts::new();
+    for file in stack.files().iter().filter(|_| !stack.is_implicit()) {
+        all.extend(texts(file)?);
+    }
+    Ok(all)
+}
+
+fn texts_at(analysis: &Analysis, reference: &str) -> Result<Texts, Diagnostic> {
+    let mut all = Texts::new();
+    for file in analysis.context.stack().files() {
+        let old = git::file_at(file.path(), reference)?
+            .unwrap_or_default()
+            .replace("\r\n", "\n");
+        let old = SourceFile::new(file.path(), file.name(), old.trim_start_matches('\u{feff}'));
+        // If it could not be parsed then, all of it is new.
+        all.extend(texts(&old).unwrap_or_default());
+    }
+    Ok(all)
+}
+
+fn texts(file: &Arc<SourceFile>) -> Result<Texts, Diagnostic> {
+    let mut texts = Texts::new();
+    for block in parse_body(file)?.blocks() {
+        let keyword = block.ident.as_str().to_owned();
+        if keyword == "locals" {
+            texts.extend(block.body.attributes().map(|local| {
+                (
+                    vec![keyword.clone(), local.key.as_str().to_owned()],
+                    Span::of(file, local).text().trim().to_owned(),
+                )
+            }));
+        } else {
+            let labels = block.labels.iter().map(|label| label.as_str().to_owned());
+            texts.insert(
+                [keyword].into_iter().chain(labels).collect(),
+                Span::of(file, block).text().trim().to_owned(),
+            );
+        }
+    }
+    Ok(texts)
+}
+
+/// What was edited in the stack files.
+#[derive(Default)]
+struct Edits {
+    /// The text of each block and local that is new or has changed.
+    texts: BTreeSet<String>,
+    variables: BTreeSet<String>,
+    every_variable: bool,
+    /// The `backend` or the `stack` block, which every Terraform stage takes settings from.
+    settings: bool,
+    /// The text of the top-level `backend`.
+    backend: String,
+}
+
+impl Edits {
+    fn between(analysis: &Analysis, then: &Texts, now: &Texts) -> Self {
+        let context = &analysis.context;
+        let mut edits = Self::default();
+        for header in then.keys().chain(now.keys()) {
+            let (keyword, text) = (header.first().map(String::as_str), now.get(header));
+            if keyword == Some("backend")
+                && let Some(text) = text
+            {
+                edits.backend.clone_from(text);
+            }
+            match keyword {
+                _ if then.get(header) == text => {}
+                Some("variable") => edits.variables.extend(header.get(1).cloned()),
+                Some("environment") => edits.variables.extend(context.variables().keys().cloned()),
+                Some("backend" | "stack") => edits.settings = true,
+                _ => edits.texts.extend(text.cloned()),
+            }
+        }
+        edits
+    }
+
+    fn touch(&self, block: &Block) -> bool {
+        let text = block.source_text().trim();
+        let is_terraform = matches!(
+            block.address(),
+            BlockAddress::Stage(StageKind::Terraform, _)
+        );
+        self.texts.contains(text)
+            || self.touch_a_variable_of(text)
+            || (is_terraform && (self.settings || self.touch_a_variable_of(&self.backend)))
+    }
+
+    fn touch_a_variable_of(&self, text: &str) -> bool {
+        static VARIABLE: LazyLock<Option<Regex>> =
+            LazyLock::new(|| Regex::new(r"\bvar\.([\w-]+)").ok());
+        let mut read = VARIABLE
+            .iter()
+            .flat_map(|pattern| pattern.captures_iter(text));
+        read.any(|found| self.every_variable || self.variables.contains(&found[1]))
+    }
+}

@@ -1,0 +1,163 @@
+//! Builds a chart's missing dependencies in a copy, so that the user's folder stays as it is.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value as Json;
+
+use super::settings::{Settings, host_of};
+use super::{Fetcher, files};
+use crate::event::Activity;
+use crate::failure::Failure;
+use crate::kinds::helm::yaml::{self, items, text};
+use crate::system::paths::normalize;
+
+/// Whether `charts/` lacks a dependency, or holds another version than the lock file names.
+pub(super) fn are_missing(chart: &Path) -> bool {
+    let entries = std::fs::read_dir(chart.join("charts"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let present: Vec<Json> = entries
+        .filter_map(|entry| metadata(&entry.path()))
+        .collect();
+    let locked = listed(chart, ["Chart.lock", "requirements.lock"]);
+    declared(chart).iter().any(|wanted| {
+        let same_name = |other: &&Json| other["name"] == wanted["name"];
+        let mut versions = present
+            .iter()
+            .filter(same_name)
+            .map(|found| &found["version"]);
+        match locked
+            .iter()
+            .find(same_name)
+            .filter(|_| !text(&wanted["repository"]).is_empty())
+        {
+            Some(lock) => !versions.any(|version| *version == lock["version"]),
+            None => versions.next().is_none(),
+        }
+    })
+}
+
+/// The folders of the `file://` dependencies of a chart and of its subcharts.
+pub(crate) fn local_dependencies(chart: &Path) -> Vec<PathBuf> {
+    let subcharts = walkdir::WalkDir::new(chart.join("charts"))
+        .follow_links(true)
+        .into_iter();
+    let subcharts = subcharts
+        .flatten()
+        .filter(|entry| entry.file_name() == "Chart.yaml");
+    let charts = subcharts.filter_map(|entry| Some(entry.path().parent()?.to_owned()));
+    let of = |chart: PathBuf| {
+        declared(&chart).into_iter().filter_map(move |dependency| {
+            Some(normalize(&chart.join(
+                text(&dependency["repository"]).strip_prefix("file://")?,
+            )))
+        })
+    };
+    charts.chain([chart.to_owned()]).flat_map(of).collect()
+}
+
+fn metadata(subchart: &Path) -> Option<Json> {
+    let bytes = match subchart.is_dir() {
+        true => std::fs::read(subchart.join("Chart.yaml")).ok()?,
+        false => files::Files::read(subchart)
+            .ok()?
+            .get("Chart.yaml")?
+            .to_owned(),
+    };
+    Some(yaml::document(&bytes))
+}
+
+fn declared(chart: &Path) -> Vec<Json> {
+    listed(chart, ["Chart.yaml", "requirements.yaml"])
+}
+
+fn listed(chart: &Path, names: [&str; 2]) -> Vec<Json> {
+    let documents =
+        names.map(|name| yaml::document(&std::fs::read(chart.join(name)).unwrap_or_default()));
+    documents
+        .iter()
+        .flat_map(|document| items(&document["dependencies"]))
+        .cloned()
+        .collect()
+}
+
+/// The folder of a complete copy, which lasts until the run ends.
+pub(super) async fn build(fetcher: &Fetcher<'_>, chart: &Path) -> Result<PathBuf, Failure> {
+    fetcher.cli.step.status("building the chart's dependencies");
+    let _timed = fetcher.cli.step.stopwatch(Activity::Init);
+    let mirror = fetcher.cli.step.temp_dir()?.keep();
+    let mut order = Vec::new();
+    copy(&fs_err::canonicalize(chart)?, &mirror, &mut order)?;
+    for copy in order.iter().filter(|copy| are_missing(copy)) {
+        build_in_place(fetcher, copy).await?;
+    }
+    Ok(order.pop().unwrap_or(mirror))
+}
+
+/// Copies `chart` and its `file://` dependencies to their own absolute paths below `mirror`, which
+/// keeps relative references and so the lock file valid. `order` gets the copies, dependencies first.
+fn copy(chart: &Path, mirror: &Path, order: &mut Vec<PathBuf>) -> Result<(), Failure> {
+    let target = mirror.join(chart.strip_prefix("/").unwrap_or(chart));
+    if order.contains(&target) {
+        return Ok(());
+    }
+    for file in files::walk(chart) {
+        let (source, name) = file?;
+        let path = target.join(name);
+        fs_err::create_dir_all(path.parent().unwrap_or(&target))?;
+        fs_err::write(path, fs_err::read(source)?)?;
+    }
+    // Listed early too, so that a cycle ends.
+    order.push(target.clone());
+    for dependency in declared(chart) {
+        let local = text(&dependency["repository"])
+            .strip_prefix("file://")
+            .map(Path::new);
+        if let Some(local) = local.filter(|path| path.is_relative() && chart.join(path).is_dir()) {
+            copy(&normalize(&chart.join(local)), mirror, order)?;
+        }
+    }
+    order.retain(|copy| *copy != target);
+    order.push(target);
+    Ok(())
+}
+
+async fn build_in_place(fetcher: &Fetcher<'_>, chart: &Path) -> Result<(), Failure> {
+    let dependencies = declared(chart);
+    let sources: BTreeSet<&str> = dependencies
+        .iter()
+        .map(|wanted| text(&wanted["repository"]))
+        .collect();
+    let is_remote = |source: &&str| source.contains("://") && !source.starts_with("file://");
+    let hosts: BTreeSet<&str> = sources
+        .iter()
+        .copied()
+        .filter(is_remote)
+        .map(host_of)
+        .collect();
+    // With several hosts there is no telling whose login it is.
+    let login = fetcher.login.as_ref().filter(|_| hosts.len() == 1);
+    let mut settings = Settings::new(fetcher.cli)?;
+    for source in sources {
+        if let Some(alias) = source.strip_prefix('@').or(source.strip_prefix("alias:")) {
+            settings.add_alias(alias);
+        } else if source.starts_with("oci://") {
+            login
+                .into_iter()
+                .for_each(|login| settings.add_registry(source, login));
+        } else if is_remote(&source) {
+            settings.add_repository(source, login);
+        }
+    }
+    let command = settings.command()?.args(["dependency", "build"]).arg(chart);
+    let output = command
+        .args(fetcher.plain_http.then_some("--plain-http"))
+        .run_logged()
+        .await?;
+    match output.success() {
+        true => Ok(()),
+        false => Err(fetcher.failure(&output, "cannot build the chart's dependencies")),
+    }
+}

@@ -1,0 +1,121 @@
+//! What is inside a chart, subcharts included, whether it is a folder or an archive.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use flate2::read::GzDecoder;
+use sha2::{Digest, Sha256};
+
+/// Helm's own limit on an unpacked chart.
+const LARGEST_CHART: u64 = 100 << 20;
+const DEEPEST_ARCHIVE: usize = 8;
+
+pub(in crate::kinds::helm) struct Files(BTreeMap<PathBuf, Vec<u8>>);
+
+impl Files {
+    pub(super) fn read(chart: &Path) -> io::Result<Self> {
+        let mut reader = Reader {
+            files: BTreeMap::new(),
+            room: LARGEST_CHART,
+        };
+        if chart.is_dir() {
+            for file in walk(chart) {
+                let (path, name) = file?;
+                // What does not fit is either in `.helmignore` or refused by Helm.
+                if fs_err::metadata(&path)?.len() < reader.room / 4 {
+                    reader.add(name, fs_err::File::open(path)?, 0)?;
+                }
+            }
+        } else {
+            reader.unpack(Path::new(""), fs_err::File::open(chart)?, 0)?;
+        }
+        Ok(Self(reader.files))
+    }
+
+    pub(in crate::kinds::helm) fn get(&self, name: &str) -> Option<&[u8]> {
+        self.0.get(Path::new(name)).map(Vec::as_slice)
+    }
+
+    /// The files in each folder of that name, of the chart and of its subcharts.
+    pub(in crate::kinds::helm) fn under(&self, folder: &str) -> impl Iterator<Item = &[u8]> {
+        let inside = move |path: &Path| path.components().any(|part| part.as_os_str() == folder);
+        self.0
+            .iter()
+            .filter(move |(path, _)| inside(path))
+            .map(|(_, content)| content.as_slice())
+    }
+
+    /// Short enough for a label. Lock files are left out, as they hold the time of their making.
+    pub(super) fn digest(&self) -> String {
+        let mut digest = Sha256::new();
+        let is_lock = |path: &Path| {
+            path.extension()
+                .is_some_and(|extension| extension == "lock")
+        };
+        for (path, content) in self.0.iter().filter(|(path, _)| !is_lock(path)) {
+            digest.update(format!("{}\0{}\0", path.display(), content.len()));
+            digest.update(content);
+        }
+        hex::encode(digest.finalize()).chars().take(40).collect()
+    }
+}
+
+/// Each file below `chart`, with its name there. Working folders such as `.git` are left out.
+pub(super) fn walk(chart: &Path) -> impl Iterator<Item = io::Result<(PathBuf, PathBuf)>> {
+    let is_working = |entry: &walkdir::DirEntry| {
+        entry.depth() > 0
+            && matches!(
+                entry.file_name().to_str(),
+                Some(".git" | ".stack" | ".terraform")
+            )
+    };
+    let entries = walkdir::WalkDir::new(chart).follow_links(true).into_iter();
+    entries
+        .filter_entry(move |entry| !is_working(entry))
+        .filter_map(move |entry| match entry {
+            Ok(entry) if entry.file_type().is_file() => {
+                let name = entry.path().strip_prefix(chart).ok()?.to_owned();
+                Some(Ok((entry.into_path(), name)))
+            }
+            Ok(_) => None,
+            Err(error) => Some(Err(io::Error::other(error.to_string()))),
+        })
+}
+
+struct Reader {
+    files: BTreeMap<PathBuf, Vec<u8>>,
+    room: u64,
+}
+
+impl Reader {
+    fn add(&mut self, name: PathBuf, source: impl Read, depth: usize) -> io::Result<()> {
+        let mut content = Vec::new();
+        let size = source.take(self.room + 1).read_to_end(&mut content)? as u64;
+        self.room = (self.room.checked_sub(size)).ok_or_else(|| {
+            io::Error::other(format!("it holds more than {} MiB", LARGEST_CHART >> 20))
+        })?;
+        let is_subchart = name.extension().is_some_and(|extension| extension == "tgz")
+            && name
+                .parent()
+                .is_some_and(|folder| folder.ends_with("charts"));
+        if is_subchart && depth < DEEPEST_ARCHIVE {
+            return self.unpack(&name, content.as_slice(), depth + 1);
+        }
+        self.files.insert(name, content);
+        Ok(())
+    }
+
+    fn unpack(&mut self, into: &Path, mut archive: impl Read, depth: usize) -> io::Result<()> {
+        // Through `dyn`, so that the recursion needs no new type at each level.
+        let mut archive = tar::Archive::new(GzDecoder::new(&mut archive as &mut dyn Read));
+        for entry in archive.entries()? {
+            let mut entry = entry?;
+            if entry.header().entry_type().is_file() {
+                let name: PathBuf = entry.path()?.components().skip(1).collect();
+                self.add(into.join(name), &mut entry as &mut dyn Read, depth)?;
+            }
+        }
+        Ok(())
+    }
+}

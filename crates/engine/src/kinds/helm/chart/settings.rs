@@ -1,0 +1,166 @@
+//! Helm settings of our own for fetching charts: the user's are read, and never written to.
+//! Credentials travel in these files, not on a command line.
+
+use std::path::{Path, PathBuf};
+
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use percent_encoding::percent_decode_str;
+use serde_json::{Value as Json, json};
+use tempfile::TempDir;
+
+use crate::failure::Failure;
+use crate::kinds::helm::cli::Cli;
+use crate::kinds::helm::yaml::{self, items, text};
+use crate::system::process::Command;
+
+#[derive(Clone)]
+pub(super) struct Login {
+    pub username: String,
+    pub password: String,
+}
+
+/// `url` without the credentials in it, and those.
+pub(super) fn split_login(url: &str) -> (String, Option<Login>) {
+    let Some(mut parsed) = url::Url::parse(url)
+        .ok()
+        .filter(|parsed| !parsed.username().is_empty())
+    else {
+        return (url.to_owned(), None);
+    };
+    let decoded = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
+    let username = decoded(parsed.username());
+    let password = decoded(parsed.password().unwrap_or_default());
+    // Both only fail for a URL with no host, which has no user either.
+    let _ = (parsed.set_username(""), parsed.set_password(None));
+    (parsed.into(), Some(Login { username, password }))
+}
+
+pub(super) fn host_of(url: &str) -> &str {
+    url.split('/').nth(2).unwrap_or_default()
+}
+
+pub(super) struct Settings<'a> {
+    cli: &'a Cli,
+    dir: TempDir,
+    /// What the user has added with `helm repo add`.
+    users: Vec<Json>,
+    repositories: Vec<Json>,
+    registries: serde_json::Map<String, Json>,
+}
+
+impl<'a> Settings<'a> {
+    pub(super) fn new(cli: &'a Cli) -> Result<Self, Failure> {
+        let users = users_file(cli)
+            .and_then(|file| std::fs::read(file).ok())
+            .unwrap_or_default();
+        Ok(Self {
+            cli,
+            dir: cli.step.temp_dir()?,
+            users: items(&yaml::document(&users)["repositories"])
+                .cloned()
+                .collect(),
+            repositories: Vec::new(),
+            registries: serde_json::Map::new(),
+        })
+    }
+
+    fn users_entry(&self, url: &str) -> Option<&Json> {
+        let same =
+            |entry: &&Json| text(&entry["url"]).trim_end_matches('/') == url.trim_end_matches('/');
+        self.users.iter().find(same)
+    }
+
+    /// Whether the user's own settings hold a login or certificates for `url`.
+    pub(super) fn has_login_for(&self, url: &str) -> bool {
+        self.users_entry(url).is_some_and(|entry| {
+            ["username", "certFile", "caFile"]
+                .iter()
+                .any(|field| !text(&entry[field]).is_empty())
+                || entry["insecure_skip_tls_verify"] == true
+        })
+    }
+
+    /// Adds a repository, and returns the name that it goes by.
+    pub(super) fn add_repository(&mut self, url: &str, login: Option<&Login>) -> String {
+        let name = format!("stack-{}", self.repositories.len());
+        let mut entry = self.users_entry(url).cloned().unwrap_or_else(|| json!({}));
+        entry["name"] = name.as_str().into();
+        entry["url"] = url.into();
+        if let Some(Login { username, password }) = login {
+            entry["username"] = username.as_str().into();
+            entry["password"] = password.as_str().into();
+        }
+        self.cli.step.secrets().add(text(&entry["password"]));
+        self.repositories.push(entry);
+        name
+    }
+
+    /// Adds the user's repository of that name, if there is one.
+    pub(super) fn add_alias(&mut self, name: &str) {
+        self.repositories.extend(
+            self.users
+                .iter()
+                .find(|entry| entry["name"] == name)
+                .cloned(),
+        );
+    }
+
+    /// Without one of these, the user's own registry logins count.
+    pub(super) fn add_registry(&mut self, url: &str, Login { username, password }: &Login) {
+        self.cli.step.secrets().add(password);
+        let auth = BASE64_STANDARD.encode(format!("{username}:{password}"));
+        let host = match host_of(url) {
+            "docker.io" | "registry-1.docker.io" => "https://index.docker.io/v1/",
+            host => host,
+        };
+        self.registries
+            .insert(host.to_owned(), json!({ "auth": auth }));
+    }
+
+    /// Helm in an empty folder, where no folder can be mistaken for the chart.
+    pub(super) fn command(&self) -> Result<Command, Failure> {
+        let dir = self.dir.path();
+        let repositories =
+            yaml::from_json(&json!({ "apiVersion": "v1", "repositories": self.repositories }));
+        let mut command = (self.cli.command().dir(dir).read_only())
+            .env(
+                "HELM_REPOSITORY_CONFIG",
+                self.write("repositories.yaml", &repositories)?,
+            )
+            .env("HELM_REPOSITORY_CACHE", dir.join(".repository"))
+            .env("HELM_CONTENT_CACHE", dir.join(".content"));
+        if !self.registries.is_empty() {
+            let registries = json!({ "auths": self.registries }).to_string();
+            command = command.env(
+                "HELM_REGISTRY_CONFIG",
+                self.write("registries.json", &registries)?,
+            );
+        }
+        Ok(command)
+    }
+
+    fn write(&self, name: &str, content: &str) -> std::io::Result<PathBuf> {
+        let path = self.dir.path().join(name);
+        self.cli
+            .step
+            .private_file("", content.as_bytes())?
+            .persist(&path)?;
+        Ok(path)
+    }
+}
+
+fn users_file(cli: &Cli) -> Option<PathBuf> {
+    let var = |name| cli.var(name).map(Path::new);
+    let usual = if cfg!(target_os = "macos") {
+        "Library/Preferences/helm"
+    } else {
+        ".config/helm"
+    };
+    let home = (var("HELM_CONFIG_HOME").map(Path::to_owned))
+        .or_else(|| Some(var("XDG_CONFIG_HOME")?.join("helm")))
+        .or_else(|| Some(var("HOME")?.join(usual)));
+    var("HELM_REPOSITORY_CONFIG")
+        .map(Path::to_owned)
+        .or_else(|| Some(home?.join("repositories.yaml")))
+}

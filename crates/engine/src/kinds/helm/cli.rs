@@ -1,0 +1,88 @@
+//! The `helm` program, and what differs between its versions 3 and 4.
+
+use std::collections::BTreeMap;
+
+use stack_hcl_parse::syntax::Diagnostic;
+
+use crate::failure::Failure;
+use crate::step::Step;
+use crate::system::process::Command;
+
+/// The first version with `--take-ownership`.
+const OLDEST: (u32, u32) = (3, 17);
+
+#[derive(Clone)]
+pub(super) struct Cli {
+    pub step: Step,
+    env: BTreeMap<String, String>,
+    pub version: String,
+    major: u32,
+}
+
+impl Cli {
+    pub(super) async fn find(step: &Step, env: &BTreeMap<String, String>) -> Result<Self, Failure> {
+        let mut cli = Self {
+            step: step.clone(),
+            env: env.clone(),
+            version: String::new(),
+            major: 0,
+        };
+        let ask = async {
+            let command = cli
+                .command()
+                .args(["version", "--template", "{{.Version}}"]);
+            // Helm opens its storage even to say its version.
+            let output = command.env_remove("HELM_DRIVER").read_only().run().await?;
+            match output.success() {
+                true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+                false => Err(output.failure("`helm` does not say its version")),
+            }
+        };
+        let answer = step.version_from("helm", cli.var("PATH"), ask).await?;
+        let version = answer.trim().trim_start_matches('v').split('+').next();
+        cli.version = version.unwrap_or_default().to_owned();
+        let mut numbers = cli
+            .version
+            .split('.')
+            .map(|number| number.parse().unwrap_or(0));
+        let found = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
+        if found < OLDEST {
+            let (major, minor) = OLDEST;
+            return Err(
+                Diagnostic::error(format!("Helm `{}` is too old", cli.version))
+                    .with_help(format!("install Helm {major}.{minor} or later"))
+                    .into(),
+            );
+        }
+        cli.major = found.0;
+        Ok(cli)
+    }
+
+    /// With the stage's `env`. Debug output is off, as it prints values.
+    pub(super) fn command(&self) -> Command {
+        self.step
+            .command("helm")
+            .envs(&self.env)
+            .env_remove("HELM_DEBUG")
+            .env_remove("HELM_NAMESPACE")
+    }
+
+    /// A variable as Helm will see it.
+    pub(super) fn var(&self, name: &str) -> Option<&str> {
+        let own = self.env.get(name).map(String::as_str);
+        own.or_else(|| self.step.host().var(name))
+            .filter(|value| !value.is_empty())
+    }
+
+    pub(super) fn applies_server_side(&self) -> bool {
+        self.major >= 4
+    }
+
+    pub(super) fn rollback_flag(&self) -> &'static str {
+        if self.major >= 4 {
+            "--rollback-on-failure"
+        } else {
+            "--atomic"
+        }
+    }
+}

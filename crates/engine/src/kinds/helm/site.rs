@@ -1,0 +1,143 @@
+//! Where a release lives: its cluster, namespace and name.
+
+use std::collections::BTreeMap;
+
+use sha2::{Digest, Sha256};
+use stack_hcl_parse::stack::ClusterConfig;
+
+use super::cli::Cli;
+use super::history::{Storage, Store};
+use crate::failure::Failure;
+use crate::ledger::Place;
+use crate::secrets::url_credentials;
+use crate::step::Step;
+use crate::system::kube::{Access, Api, Collection};
+use crate::system::process::Command;
+
+pub(super) const RELEASE: &str = "release";
+pub(super) const NAMESPACE: &str = "namespace";
+
+pub(super) struct Site {
+    pub cli: Cli,
+    pub api: Api,
+    pub release: String,
+    pub namespace: String,
+    pub has_secret_address: bool,
+    access: Access,
+    storage: Storage,
+}
+
+impl Site {
+    pub(super) async fn connect(
+        step: &Step,
+        cluster: Option<&ClusterConfig>,
+        env: &BTreeMap<String, String>,
+        (release, namespace): (&str, &str),
+    ) -> Result<Self, Failure> {
+        // A Helm that a killed run left behind may still be writing to the release.
+        step.shared().wait_for_dead_runs().await?;
+        let cli = Cli::find(step, env).await?;
+        let storage = Storage::named(cli.var("HELM_DRIVER"))?;
+        let access = Access::new(step, cluster, env)?;
+        let api = access.api().await?;
+        Ok(Self {
+            cli,
+            api,
+            release: release.to_owned(),
+            namespace: namespace.to_owned(),
+            has_secret_address: false,
+            access,
+            storage,
+        })
+    }
+
+    /// For after a long wait, which a login's credentials may not outlast.
+    pub(super) async fn reconnect(&mut self) -> Result<(), Failure> {
+        self.api = self.access.api().await?;
+        Ok(())
+    }
+
+    pub(super) fn store(&self) -> Store<'_> {
+        Store {
+            api: &self.api,
+            storage: self.storage,
+            namespace: &self.namespace,
+            release: &self.release,
+        }
+    }
+
+    /// Helm, aimed at this cluster from whichever folder it runs in.
+    pub(super) fn command(&self) -> Command {
+        let command = self.access.apply_to_helm(self.cli.command());
+        match std::env::join_paths(self.access.ambient_files()) {
+            Ok(files) if !files.is_empty() && self.cli.var("KUBECONFIG").is_some() => {
+                command.env("KUBECONFIG", files)
+            }
+            _ => command,
+        }
+    }
+
+    /// False also if we may not look, as then we may not create it either.
+    pub(super) async fn lacks_namespace(&self) -> Result<bool, Failure> {
+        match self
+            .api
+            .get(&Collection::namespaces(), &self.namespace)
+            .await
+        {
+            Err(error) if error.code() == Some(403) => Ok(false),
+            found => Ok(found?.is_none()),
+        }
+    }
+
+    pub(super) fn cluster(&self) -> String {
+        self.access.description()
+    }
+
+    /// What the environment, and not the stack file, decided about where the release is.
+    pub(super) fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        if !self.access.overrides().is_empty() {
+            let names = self.access.overrides().join(", ");
+            notes.push(format!(
+                "the environment overrides the kubeconfig with {names}"
+            ));
+        }
+        if self.storage == Storage::ConfigMaps {
+            notes.push("HELM_DRIVER keeps the release's history in ConfigMaps".to_owned());
+        }
+        notes
+    }
+
+    pub(super) fn place(&self, tunnels: &[String]) -> Place {
+        let has_login = !url_credentials(self.access.server()).is_empty();
+        self.place_with(tunnels, self.has_secret_address || has_login)
+    }
+
+    /// Whether or not the address was a secret when `place` was recorded.
+    pub(super) fn is_at(&self, place: &Place, tunnels: &[String]) -> bool {
+        [true, false]
+            .iter()
+            .any(|is_secret| self.place_with(tunnels, *is_secret) == *place)
+    }
+
+    fn place_with(&self, tunnels: &[String], is_secret: bool) -> Place {
+        let server = self.access.server();
+        let authority = server.split('/').nth(2).unwrap_or_default();
+        let cluster = if tunnels.iter().any(|tunnel| tunnel == authority) {
+            "a tunnel".to_owned()
+        } else if is_secret {
+            format!("sha256:{}", hex::encode(Sha256::digest(server)))
+        } else {
+            server.to_owned()
+        };
+        let mut place = Place::from([
+            ("cluster".to_owned(), cluster),
+            (NAMESPACE.to_owned(), self.namespace.clone()),
+            (RELEASE.to_owned(), self.release.clone()),
+        ]);
+        if self.storage == Storage::ConfigMaps {
+            place.insert("HELM_DRIVER".to_owned(), "configmap".to_owned());
+        }
+        place
+    }
+}

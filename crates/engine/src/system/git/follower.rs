@@ -1,0 +1,152 @@
+//! Follows a branch of a repository, in a folder that is kept for good.
+//!
+//! ```text
+//! tree/     the commit's files, and beside them the local states and `.stack/`
+//! cache/    the repository, which may be deleted
+//! origin    the URL
+//! ```
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use stack_hcl_parse::stack::GitSource;
+use stack_hcl_parse::syntax::Diagnostic;
+use tokio::sync::oneshot;
+
+use super::cache::Cache;
+use super::{mirror, without_credentials};
+use crate::failure::Failure;
+use crate::system::folders::create_private_dir;
+use crate::system::host::Host;
+
+const FETCH_PATIENCE: Duration = Duration::from_secs(300);
+/// Each fetch adds a pack and its index. A new clone has one of each.
+const MOST_PACK_FILES: usize = 100;
+
+pub(crate) struct Follower {
+    home: PathBuf,
+    source: GitSource,
+    host: Host,
+    /// What `tree/` holds in full.
+    commit: Option<String>,
+    /// A fetch that has not answered. It cannot be ended, and no other may run beside it.
+    fetching: Option<oneshot::Receiver<Result<String, Failure>>>,
+    _lock: File,
+}
+
+impl Follower {
+    pub(crate) fn open(
+        home: &Path,
+        url: &str,
+        reference: Option<String>,
+        host: &Host,
+    ) -> Result<Self, Failure> {
+        create_private_dir(home)?;
+        let home = fs_err::canonicalize(home)?;
+        let refusal = |what: &str| Diagnostic::error(format!("{} {what}", home.display()));
+        let (lock, _) = fs_err::File::open(&home)?.into_parts();
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => refusal("is in use by another `stack watch`")
+                .with_help("give each its own folder with --dir"),
+            TryLockError::Error(error) => refusal(&format!("cannot be locked: {error}")),
+        })?;
+
+        let (origin, shown) = (home.join("origin"), without_credentials(url));
+        let is_taken = |name: &&str| home.join(name).exists();
+        match fs_err::read_to_string(&origin) {
+            Ok(earlier) if earlier.trim_end() != shown && is_taken(&mirror::LISTING) => {
+                let refusal = refusal(&format!("holds the state of {}", earlier.trim_end()));
+                return Err(refusal
+                    .with_help(format!(
+                        "choose another folder with --dir or, if the repository has moved, write its new URL into {}",
+                        origin.display()
+                    ))
+                    .into());
+            }
+            Err(_) if ["tree", "cache", mirror::LISTING].iter().any(is_taken) => {
+                let refusal = refusal("has files that `stack watch` did not put there");
+                return Err(refusal.with_help("name a new folder with --dir").into());
+            }
+            _ => fs_err::write(&origin, format!("{shown}\n"))?,
+        }
+        Ok(Self {
+            home,
+            source: GitSource {
+                url: url.to_owned(),
+                subdir: PathBuf::new(),
+                reference,
+            },
+            host: host.clone(),
+            commit: None,
+            fetching: None,
+            _lock: lock,
+        })
+    }
+
+    pub(crate) fn tree(&self) -> PathBuf {
+        self.home.join("tree")
+    }
+
+    /// `None` until a fetch has succeeded: what an earlier process left may be long out of date.
+    pub(crate) fn commit(&self) -> Option<String> {
+        self.commit.clone()
+    }
+
+    pub(crate) async fn update(&mut self) -> Result<(), Failure> {
+        let commit = self.fetch().await?;
+        if self.commit.as_ref() == Some(&commit) {
+            return Ok(());
+        }
+        self.commit = None;
+        let cache = self.home.join("cache");
+        for old in super::checkouts(&cache).filter(|old| !old.ends_with(&commit)) {
+            super::discard(&cache, &old)?;
+        }
+        mirror::update(&cache.join(&commit), &self.tree(), &self.home)?;
+        // With this the ledger, and `git log` in the tree, know the commit.
+        fs_err::write(self.tree().join(".git"), "gitdir: ../cache/repository\n")?;
+        self.commit = Some(commit);
+        Ok(())
+    }
+
+    async fn fetch(&mut self) -> Result<String, Failure> {
+        let (mut receiver, patience) = match self.fetching.take() {
+            Some(receiver) => (receiver, Duration::ZERO),
+            None => (self.start_fetch()?, FETCH_PATIENCE),
+        };
+        tokio::select! {
+            biased;
+            fetched = &mut receiver => fetched.map_err(std::io::Error::other)?,
+            () = self.host.interrupts.raised() => Err(Failure::interrupted()),
+            () = tokio::time::sleep(patience) => {
+                self.fetching = Some(receiver);
+                let url = without_credentials(&self.source.url);
+                Err(Diagnostic::error(format!("the fetch of {url} has not finished")).into())
+            }
+        }
+    }
+
+    fn start_fetch(&self) -> std::io::Result<oneshot::Receiver<Result<String, Failure>>> {
+        let (home, source, host) = (
+            self.home.join("cache"),
+            self.source.clone(),
+            self.host.clone(),
+        );
+        let packs = std::fs::read_dir(home.join("repository/objects/pack"));
+        if packs.is_ok_and(|packs| packs.count() > MOST_PACK_FILES) {
+            fs_err::remove_dir_all(home.join("repository"))?;
+        }
+        create_private_dir(&home)?;
+        let (sender, receiver) = oneshot::channel();
+        std::thread::Builder::new().spawn(move || {
+            let fetched = Cache::open(&home, &host).and_then(|cache| {
+                let commit = cache.materialise(&source, Path::new(""))?;
+                cache.detach_head(&commit)?;
+                Ok(commit)
+            });
+            let _ = sender.send(fetched);
+        })?;
+        Ok(receiver)
+    }
+}

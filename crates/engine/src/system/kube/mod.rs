@@ -1,0 +1,177 @@
+//! Reaching a Kubernetes cluster: for the tools through a kubeconfig, and for us through its API.
+
+mod api;
+mod kubeconfig;
+mod login;
+pub(crate) mod pod;
+mod transport;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use stack_hcl_parse::stack::ClusterConfig;
+use stack_hcl_parse::syntax::Diagnostic;
+use tempfile::TempPath;
+use tokio::sync::Mutex;
+
+use super::process::Command;
+use crate::failure::Failure;
+use crate::step::Step;
+pub(crate) use api::{Api, ApiError, Collection};
+use kubeconfig::Connection;
+
+/// What Helm, kubectl and Terraform's providers would prefer to the kubeconfig that we hand them.
+const REDIRECTING: &[&str] = &[
+    "HELM_KUBEAPISERVER",
+    "HELM_KUBEASGROUPS",
+    "HELM_KUBEASUSER",
+    "HELM_KUBECAFILE",
+    "HELM_KUBECONTEXT",
+    "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
+    "HELM_KUBETLS_SERVER_NAME",
+    "HELM_KUBETOKEN",
+    "KUBERNETES_MASTER",
+    "KUBE_CLIENT_CERT_DATA",
+    "KUBE_CLIENT_KEY_DATA",
+    "KUBE_CLUSTER_CA_CERT_DATA",
+    "KUBE_CONFIG",
+    "KUBE_CONFIG_PATHS",
+    "KUBE_CTX",
+    "KUBE_CTX_AUTH_INFO",
+    "KUBE_CTX_CLUSTER",
+    "KUBE_HOST",
+    "KUBE_INSECURE",
+    "KUBE_PASSWORD",
+    "KUBE_PROXY_URL",
+    "KUBE_TLS_SERVER_NAME",
+    "KUBE_TOKEN",
+    "KUBE_USER",
+];
+
+/// One step's way into one cluster.
+pub(crate) struct Access {
+    step: Step,
+    env: BTreeMap<String, String>,
+    /// With no declared cluster, a missing kubeconfig only matters to those who connect.
+    connection: Result<Connection, Failure>,
+    /// Written for a declared cluster.
+    private_kubeconfig: Option<TempPath>,
+    /// With the time at which its credentials expire.
+    client: Mutex<Option<(::kube::Client, Option<Timestamp>)>>,
+}
+
+impl Access {
+    /// With no `cluster`, the usual environment counts, with the stage's `env` on top.
+    pub(crate) fn new(
+        step: &Step,
+        cluster: Option<&ClusterConfig>,
+        env: &BTreeMap<String, String>,
+    ) -> Result<Self, Failure> {
+        let environment = kubeconfig::Environment {
+            step,
+            overrides: env,
+        };
+        let (connection, private_kubeconfig) = match cluster {
+            None => (Connection::ambient(&environment), None),
+            Some(cluster) => {
+                let connection = Connection::declared(cluster, &environment)?;
+                let file = step.private_file(".kubeconfig", &connection.to_file()?)?;
+                (Ok(connection), Some(file))
+            }
+        };
+        Ok(Self {
+            step: step.clone(),
+            env: env.clone(),
+            connection,
+            private_kubeconfig,
+            client: Mutex::default(),
+        })
+    }
+
+    /// Hands a declared cluster to a tool, and nothing that could lead it elsewhere.
+    pub(crate) fn apply_to(&self, command: Command) -> Command {
+        let Some(path) = &self.private_kubeconfig else {
+            return command;
+        };
+        REDIRECTING
+            .iter()
+            .fold(command, |command, name| command.env_remove(name))
+            .env("KUBECONFIG", path.as_os_str())
+            .env("KUBE_CONFIG_PATH", path.as_os_str())
+    }
+
+    /// Keeps Helm on the cluster that was planned, though the user's kubeconfig may change meanwhile.
+    pub(crate) fn apply_to_helm(&self, command: Command) -> Command {
+        let ambient = self
+            .connection
+            .as_ref()
+            .ok()
+            .filter(|_| self.private_kubeconfig.is_none());
+        match ambient.and_then(Connection::choice) {
+            Some((context, server)) => command
+                .env("HELM_KUBECONTEXT", context)
+                .env("HELM_KUBEAPISERVER", server),
+            None => self.apply_to(command),
+        }
+    }
+
+    /// The API server's URL; empty if the environment names no cluster.
+    pub(crate) fn server(&self) -> &str {
+        self.connection
+            .as_ref()
+            .map_or("", |connection| &connection.server)
+    }
+
+    /// Such as `cluster.main (https://…)` or `context dev (https://…)`.
+    pub(crate) fn description(&self) -> String {
+        match &self.connection {
+            Ok(connection) => format!("{} ({})", connection.origin, connection.server),
+            Err(_) => "no cluster".to_owned(),
+        }
+    }
+
+    /// The variables of the environment that overrode its kubeconfig.
+    pub(crate) fn overrides(&self) -> &[&'static str] {
+        self.connection
+            .as_ref()
+            .map_or(&[], |connection| &connection.overrides)
+    }
+
+    /// The environment's own kubeconfig files, as absolute paths; none for a declared cluster.
+    pub(crate) fn ambient_files(&self) -> &[PathBuf] {
+        self.connection
+            .as_ref()
+            .map_or(&[], |connection| &connection.files)
+    }
+
+    /// Logs in again if the last credentials have expired.
+    pub(crate) async fn client(&self) -> Result<::kube::Client, Failure> {
+        let connection = self.connection.as_ref().map_err(Failure::clone)?;
+        let mut cached = self.client.lock().await;
+        let soon = Timestamp::now().as_second() + 30;
+        if let Some((client, expiry)) = &*cached
+            && expiry.is_none_or(|expiry| expiry.as_second() > soon)
+        {
+            return Ok(client.clone());
+        }
+        let unusable = |cause: String| {
+            Diagnostic::error(format!("cannot use the settings of {}", self.description()))
+                .with_detail(cause)
+        };
+        let mut config = connection.to_config().map_err(unusable)?;
+        let expiry =
+            login::run_plugin(&self.step, &self.env, &connection.origin, &mut config).await?;
+        let client = transport::client(config).map_err(unusable)?;
+        *cached = Some((client.clone(), expiry));
+        Ok(client)
+    }
+
+    pub(crate) async fn api(&self) -> Result<Api, Failure> {
+        Ok(Api::new(
+            self.client().await?,
+            self.description(),
+            self.step.host().interrupts.clone(),
+        ))
+    }
+}
