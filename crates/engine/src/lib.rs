@@ -16,13 +16,13 @@ mod saved;
 mod secrets;
 mod sources;
 mod step;
-pub mod watch;
 
 pub use commands::ci::{Pipeline, PipelineEnvironment, PipelineInput, StageJob};
 pub use commands::fmt::Formatting;
 pub use commands::init::{LeftOut, Starter, StarterStage};
 pub use commands::project::Project;
 pub use commands::status::{StackStatus, StageState, StageStatus};
+pub use commands::watch;
 pub use failure::Failure;
 pub use graph::{GraphNode, StageGraph};
 pub use kinds::terraform::rounds::{ChainStep, GateReport, StageRounds};

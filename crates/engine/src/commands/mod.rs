@@ -6,3 +6,4 @@ pub(crate) mod init;
 pub(crate) mod project;
 pub(crate) mod since;
 pub(crate) mod status;
+pub mod watch;

@@ -14,17 +14,17 @@ use stack_hcl_parse::stack::Assignments;
 use stack_hcl_parse::syntax::Diagnostic;
 use tokio::time::Instant;
 
-pub use self::cycle::{Ending, Verdict};
-use self::edits::Edits;
-use self::pace::Pace;
-pub use self::policy::{Approve, Hold};
-use crate::commands::project::Project;
+use super::project::Project;
 use crate::event::Frontend;
 use crate::failure::Failure;
 use crate::run::options::Options;
 use crate::secrets::Secrets;
 use crate::system::git::Follower;
 use crate::system::host::Host;
+pub use cycle::{Ending, Verdict};
+use edits::Edits;
+use pace::Pace;
+pub use policy::{Approve, Hold};
 
 /// How often the local files are looked at.
 const POLL: Duration = Duration::from_millis(200);
