@@ -2,7 +2,6 @@
 
 pub(crate) mod command;
 pub(crate) mod kubernetes;
-pub(crate) mod ready;
 pub(crate) mod terraform_state;
 pub(crate) mod tunnel;
 pub(crate) mod vault;

@@ -13,7 +13,6 @@ use super::first_plan::Earlier;
 use super::holder::{self, AnyDriver};
 use super::values::Wake;
 use super::walk::{Finding, Job};
-use crate::data::ready;
 use crate::event::{Event, Outcome};
 use crate::failure::{Failure, FailureKind};
 use crate::kinds::Occupant;
@@ -22,6 +21,7 @@ use crate::kinds::{Applied, Observed, Planned, Situation};
 use crate::ledger::Identity;
 use crate::plan::{Deferred, Goal, StageAction, StagePlan};
 use crate::step::Step;
+use crate::step::ready;
 use crate::system::sync::locked;
 
 pub(super) struct StageWork {

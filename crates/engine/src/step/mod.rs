@@ -1,6 +1,7 @@
 //! All that one step (a stage instance, a data source or a tunnel) may touch.
 
 mod log;
+pub(crate) mod ready;
 mod speculation;
 mod stopwatch;
 #[cfg(test)]

@@ -18,9 +18,9 @@ use super::site::Site;
 use super::stall::Stall;
 use super::state::State;
 use super::{Request, diagnosis, feeders, moves, targets};
-use crate::data::ready;
 use crate::failure::Failure;
 use crate::plan::{GateKind, Reason};
+use crate::step::ready;
 use crate::system::env_changes::EnvChanges;
 
 /// Something that keeps a part of the module from being planned.

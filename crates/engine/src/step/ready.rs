@@ -8,9 +8,9 @@ use stack_hcl_parse::stack::{Probe, Ready, Setting};
 use stack_hcl_parse::syntax::Diagnostic;
 use url::Url;
 
+use super::Step;
 use crate::event::Activity;
 use crate::failure::{Failure, FailureKind};
-use crate::step::Step;
 use crate::system::durations::duration_text;
 use crate::system::http;
 use crate::system::process::Command;
