@@ -114,6 +114,16 @@ pub enum Event {
     },
 }
 
+impl Event {
+    /// A warning about the run as a whole. `message` must hold no secret.
+    pub(crate) fn warning(message: String) -> Self {
+        Self::Notice {
+            step: None,
+            diagnostic: Diagnostic::warning(message),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Activity {

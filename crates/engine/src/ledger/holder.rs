@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::LockScope;
+use crate::system::context::ProcessId;
 use crate::system::host::Host;
-use crate::system::process::ProcessId;
 
 pub(super) const VERSION: u64 = 1;
 

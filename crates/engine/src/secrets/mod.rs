@@ -9,13 +9,12 @@ mod spellings;
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use regex::Regex;
 use stack_hcl_parse::eval::Value;
 
 use self::reach::Reach;
-use crate::system::sync::locked;
 
 pub(crate) const MASK: &str = "(sensitive)";
 
@@ -136,7 +135,7 @@ impl Secrets {
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
-        locked(&self.0)
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -25,6 +25,10 @@ impl Frontend for Recorder {
 
 /// The step `task.test`, with only `PATH` in its environment, and the folder that is its root.
 pub(crate) async fn step() -> (Step, TempDir) {
+    step_reporting_to(Arc::default()).await
+}
+
+pub(crate) async fn step_reporting_to(frontend: Arc<Recorder>) -> (Step, TempDir) {
     let root = tempfile::tempdir().unwrap();
     let mut host = Host::default();
     host.env
@@ -33,7 +37,7 @@ pub(crate) async fn step() -> (Step, TempDir) {
     let ledger = Ledger::open(None, root.path(), "test", "default", &host)
         .await
         .unwrap();
-    let frontend = Arc::new(Recorder::default());
+
     let shared = RunShared::new(
         host,
         frontend,

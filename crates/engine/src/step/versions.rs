@@ -1,16 +1,16 @@
-//! What each tool says its version is: asked once a run, and kept for `--changed`, which starts no tool.
+//! Keeps each tool's version in `.stack/versions/`, so that `--changed` need not start the tool.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use sha2::{Digest, Sha256};
 
-use super::Step;
 use crate::failure::Failure;
+use crate::system::context::SharedContext;
 use crate::system::folders::create_private_dir;
-use crate::system::process::Command;
+use crate::system::host::{Host, find_program};
 
-/// What makes a version manager's shim start another program, while the shim stays the same.
+/// These files make a version manager's shim start another program, though the shim is unchanged.
 const PIN_FILES: [&str; 5] = [
     ".mise.toml",
     ".opentofu-version",
@@ -19,60 +19,23 @@ const PIN_FILES: [&str; 5] = [
     "mise.toml",
 ];
 
-impl Step {
-    /// What `command`, which starts `program`, prints.
-    pub(crate) async fn tool_version(
-        &self,
-        program: &str,
-        command: Command,
-    ) -> Result<String, Failure> {
-        let ask = async {
-            let output = command.run().await?;
-            if !output.success() {
-                return Err(output.failure(format!("`{program}` does not say its version")));
-            }
-            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-        };
-        self.version_from(program, None, ask).await
-    }
+pub(super) struct VersionFile {
+    path: PathBuf,
+    /// A digest of all that could change the version.
+    key: String,
+}
 
-    /// The answer to `ask`, which starts `program` with `path` as its `PATH`, or the host's.
-    pub(crate) async fn version_from(
-        &self,
+impl VersionFile {
+    /// `path` replaces the host's `PATH`. The result is `None` if `program` is not found.
+    pub(super) fn of(
+        shared: &SharedContext,
+        host: &Host,
         program: &str,
         path: Option<&str>,
-        ask: impl Future<Output = Result<String, Failure>>,
-    ) -> Result<String, Failure> {
-        let answer = async {
-            let Some((file, identity)) = self.version_file(program, path) else {
-                return ask.await;
-            };
-            let kept = std::fs::read_to_string(&file).unwrap_or_default();
-            let kept = (kept.strip_prefix(&identity)).and_then(|rest| rest.strip_suffix(&identity));
-            if let Some(kept) = kept.filter(|_| self.shared.reuses_versions) {
-                return Ok(kept.to_owned());
-            }
-            let answer = ask.await?;
-            if kept != Some(&answer) && file.parent().map(create_private_dir).is_some() {
-                // The identity stands at both ends, so a torn file matches nothing.
-                drop(std::fs::write(
-                    file,
-                    format!("{identity}{answer}{identity}"),
-                ));
-            }
-            Ok(answer)
-        };
-        let question = ["version", program, path.unwrap_or_default()];
-        self.shared
-            .once(question.map(String::from).into(), answer)
-            .await
-    }
-
-    /// Where the answer is kept, and a digest of all that would change it.
-    fn version_file(&self, program: &str, path: Option<&str>) -> Option<(PathBuf, String)> {
-        let mut env = self.host().env.clone();
+    ) -> Option<Self> {
+        let mut env = host.env.clone();
         env.extend(path.map(|path| ("PATH".into(), path.into())));
-        let found = crate::system::host::find_program(&env, program.as_ref())?;
+        let found = find_program(&env, program.as_ref())?;
         let file = found.metadata().ok()?;
         let mut digest = Sha256::new_with_prefix(format!(
             "{found:?} {} {} {}.{}",
@@ -81,7 +44,7 @@ impl Step {
             file.ctime(),
             file.ctime_nsec()
         ));
-        for folder in self.shared.root.ancestors() {
+        for folder in shared.root.ancestors() {
             for name in PIN_FILES {
                 digest.update(std::fs::read(folder.join(name)).unwrap_or_default());
             }
@@ -91,7 +54,30 @@ impl Step {
                 digest.update(value.as_encoded_bytes());
             }
         }
-        let file = self.shared.work.path().join("versions").join(program);
-        Some((file, hex::encode(digest.finalize())))
+        Some(Self {
+            path: shared.work.path().join("versions").join(program),
+            key: hex::encode(digest.finalize()),
+        })
+    }
+
+    /// The stored version, if `may_reuse` is set and it still holds. Otherwise asks, and stores
+    /// the answer.
+    pub(super) async fn read_or_ask(
+        self,
+        may_reuse: bool,
+        ask: impl Future<Output = Result<String, Failure>>,
+    ) -> Result<String, Failure> {
+        let Self { path, key } = self;
+        let text = std::fs::read_to_string(&path).unwrap_or_default();
+        let stored = (text.strip_prefix(&key)).and_then(|rest| rest.strip_suffix(&key));
+        if let Some(stored) = stored.filter(|_| may_reuse) {
+            return Ok(stored.to_owned());
+        }
+        let answer = ask.await?;
+        if stored != Some(&answer) && path.parent().map(create_private_dir).is_some() {
+            // The key stands at both ends, so a half-written file matches nothing.
+            let _ = std::fs::write(path, format!("{key}{answer}{key}"));
+        }
+        Ok(answer)
     }
 }

@@ -1,5 +1,6 @@
 //! The machine: processes, HTTP, git, Kubernetes and folders. It knows nothing of stages or runs.
 
+pub(crate) mod context;
 pub(crate) mod durations;
 pub(crate) mod env_changes;
 pub(crate) mod folders;
@@ -10,4 +11,3 @@ pub(crate) mod kube;
 pub(crate) mod paths;
 pub(crate) mod process;
 pub(crate) mod sync;
-pub(crate) mod tls;

@@ -17,10 +17,10 @@ use stack_hcl_parse::syntax::{Diagnostic, Span};
 
 use super::folders::create_private_dir;
 use super::process::FileLock;
-use crate::event::Activity;
+
 use crate::failure::Failure;
 use crate::secrets::url_credentials;
-use crate::step::Step;
+use crate::system::context::{Delay, ToolContext};
 use cache::Cache;
 pub(crate) use follower::Follower;
 pub(crate) use history::{WorkTree, changed_since, file_at, head_commit};
@@ -37,7 +37,7 @@ pub(crate) struct Checkout {
 /// Where `source` is on disk. A branch or tag is resolved once a run, so what is applied is what
 /// was planned. Stages that use one commit share its work tree.
 pub(crate) async fn checkout(
-    step: &Step,
+    context: &ToolContext,
     source: &Source,
     span: &Span,
 ) -> Result<Checkout, Failure> {
@@ -52,7 +52,7 @@ pub(crate) async fn checkout(
     };
     let shown = without_credentials(&git.url);
     let digest: Vec<u8> = Sha256::digest(&shown).into_iter().take(10).collect();
-    let home = step
+    let home = context
         .shared()
         .work
         .path()
@@ -63,9 +63,9 @@ pub(crate) async fn checkout(
         git.url.clone(),
         git.reference.clone().unwrap_or_default(),
     ];
-    let commit = step
+    let commit = context
         .shared()
-        .once(question, materialise(step, git, home.clone(), span))
+        .once(question, materialise(context, git, home.clone(), span))
         .await?;
 
     let tree = home.join(&commit);
@@ -105,18 +105,22 @@ pub(crate) async fn checkout(
 
 /// Puts the commit's files in `home/COMMIT`, and returns the commit.
 async fn materialise(
-    step: &Step,
+    context: &ToolContext,
     git: &GitSource,
     home: PathBuf,
     span: &Span,
 ) -> Result<String, Failure> {
     create_private_dir(&home)?;
-    let lock = FileLock::acquire(&home, step).await?;
+    let lock = FileLock::acquire(&home, context).await?;
     let shown = without_credentials(&git.url);
-    step.status(format!("fetching {shown}"));
-    let _timed = step.stopwatch(Activity::Init);
+    context.status(format!("fetching {shown}"));
+    let _timed = context.time(Delay::Fetch);
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    let (git, host, root) = (git.clone(), step.host().clone(), step.shared().root.clone());
+    let (git, host, root) = (
+        git.clone(),
+        context.host().clone(),
+        context.shared().root.clone(),
+    );
     // libgit2 can block on the network, and the runtime would wait for one of its own threads.
     std::thread::Builder::new().spawn(move || {
         let result = Cache::open(&home, &host).and_then(|cache| cache.materialise(&git, &root));
@@ -124,21 +128,21 @@ async fn materialise(
         drop(lock);
         let _ = sender.send(result);
     })?;
-    match step
+    match context
         .until_stopped(receiver)
         .await?
         .map_err(std::io::Error::other)?
     {
         Ok(commit) => {
-            step.log(&format!("{shown} is at commit {commit}"));
+            context.log(&format!("{shown} is at commit {commit}"));
             Ok(commit)
         }
         Err(mut failure) => {
-            step.may_start()?;
+            context.may_start()?;
             let locate = |problem: Diagnostic| {
                 problem
                     .at(span, "")
-                    .map_text(|text| step.secrets().mask(text))
+                    .map_text(|text| context.secrets().mask(text))
             };
             failure.diagnostics = failure.diagnostics.into_iter().map(locate).collect();
             Err(failure)

@@ -5,7 +5,7 @@ use stack_hcl_parse::syntax::SourceFile;
 use tempfile::TempDir;
 
 use super::*;
-use crate::step::testing::step;
+use crate::system::context::testing::context;
 
 struct Upstream(TempDir, Repository);
 
@@ -49,7 +49,7 @@ impl Upstream {
 
     async fn checkout(
         &self,
-        step: &Step,
+        context: &ToolContext,
         subdir: &str,
         reference: Option<&str>,
     ) -> Result<Checkout, String> {
@@ -62,7 +62,7 @@ impl Upstream {
         let span = Span::new(&SourceFile::new("stack.hcl", "stack.hcl", ""), 0..0);
         let describe =
             |problem: &Diagnostic| format!("{problem}; {}", problem.help().unwrap_or_default());
-        checkout(step, &source, &span)
+        checkout(context, &source, &span)
             .await
             .map_err(|failure| describe(&failure.diagnostics[0]))
     }
@@ -99,7 +99,7 @@ async fn branches_tags_and_commits_are_checked_out() {
         .reference("refs/pull/7/head", first, false, "")
         .unwrap();
     upstream.commit("modules/app/main.tf", "two");
-    let (step, _root) = step().await;
+    let (context, _root) = context();
     let id = first.to_string();
     for reference in [
         &id,
@@ -110,7 +110,7 @@ async fn branches_tags_and_commits_are_checked_out() {
         "refs/pull/7/head",
     ] {
         let checkout = upstream
-            .checkout(&step, "modules/app", Some(reference))
+            .checkout(&context, "modules/app", Some(reference))
             .await
             .unwrap();
         assert_eq!(
@@ -118,18 +118,18 @@ async fn branches_tags_and_commits_are_checked_out() {
             ("one", Some(id.clone()))
         );
     }
-    let default = upstream.checkout(&step, "", None).await.unwrap();
+    let default = upstream.checkout(&context, "", None).await.unwrap();
     assert_eq!(read(&default.dir, "modules/app/main.tf"), "two");
 
     upstream.commit("modules/app/main.tf", "three");
     assert_eq!(
-        upstream.checkout(&step, "", None).await.unwrap().commit,
+        upstream.checkout(&context, "", None).await.unwrap().commit,
         default.commit,
         "a run resolves a name once"
     );
 
     let problem = upstream
-        .checkout(&step, "", Some("v1.0.1"))
+        .checkout(&context, "", Some("v1.0.1"))
         .await
         .err()
         .unwrap();
@@ -138,7 +138,7 @@ async fn branches_tags_and_commits_are_checked_out() {
         "{problem}"
     );
     let problem = upstream
-        .checkout(&step, "modules/ap", None)
+        .checkout(&context, "modules/ap", None)
         .await
         .err()
         .unwrap();
@@ -170,10 +170,10 @@ async fn submodules_are_checked_out() {
         ".gitmodules",
         &format!("[submodule \"v\"]\npath = vendor\nurl = ../{name}\n"),
     );
-    let (step, _root) = step().await;
+    let (context, _root) = context();
     assert_eq!(
         read(
-            &outer.checkout(&step, "vendor", None).await.unwrap().dir,
+            &outer.checkout(&context, "vendor", None).await.unwrap().dir,
             "inner.tf"
         ),
         "inner"

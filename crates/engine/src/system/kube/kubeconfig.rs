@@ -13,7 +13,7 @@ use stack_hcl_parse::stack::{ClusterAccess, ClusterConfig, ClusterLogin};
 use stack_hcl_parse::syntax::Diagnostic;
 
 use crate::failure::Failure;
-use crate::step::Step;
+use crate::system::context::ToolContext;
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -24,14 +24,14 @@ printf '%s\n' "$answer" | sed 's,\(client\.authentication\.k8s\.io/v1\)",\1beta1
 
 /// The process's environment with a stage's `env` on top.
 pub(super) struct Environment<'a> {
-    pub step: &'a Step,
+    pub tools: &'a ToolContext,
     pub overrides: &'a BTreeMap<String, String>,
 }
 
 impl Environment<'_> {
     fn var(&self, name: &str) -> Option<&str> {
         let own = self.overrides.get(name).map(String::as_str);
-        own.or_else(|| self.step.host().var(name))
+        own.or_else(|| self.tools.host().var(name))
             .filter(|value| !value.is_empty())
     }
 
@@ -46,7 +46,7 @@ impl Environment<'_> {
         std::env::split_paths(list)
             .filter(|path| !path.as_os_str().is_empty())
             .map(|path| match from_stack_file {
-                true => self.step.shared().root.join(path),
+                true => self.tools.shared().root.join(path),
                 false => std::path::absolute(&path).unwrap_or(path),
             })
             .collect()
@@ -83,7 +83,7 @@ impl Connection {
                     |error| unreadable(&error, &format!("`kubeconfig_raw` of {origin}")),
                 )?;
                 let mut connection = Self::select(all, context.as_deref(), &origin)?;
-                connection.anchor_paths(&env.step.shared().root);
+                connection.anchor_paths(&env.tools.shared().root);
                 connection
             }
             ClusterAccess::Direct {
@@ -98,7 +98,7 @@ impl Connection {
                         .map(|pem| BASE64_STANDARD.encode(pem)),
                     ..Cluster::default()
                 },
-                user: user_of(login, env.step),
+                user: user_of(login, env.tools),
                 context_name: config.name.clone(),
                 ..Self::default()
             },
@@ -183,7 +183,7 @@ impl Connection {
             cluster.insecure_skip_tls_verify = Some(true);
         }
         if let Some(token) = take("HELM_KUBETOKEN") {
-            env.step.secrets().add(&token);
+            env.tools.secrets().add(&token);
             (user.token, user.token_file, user.exec) = (Some(token.into()), None, None);
         }
         user.impersonate = take("HELM_KUBEASUSER").or(user.impersonate.take());
@@ -323,15 +323,15 @@ impl Connection {
     }
 }
 
-fn user_of(login: &ClusterLogin, step: &Step) -> AuthInfo {
+fn user_of(login: &ClusterLogin, tools: &ToolContext) -> AuthInfo {
     let mut user = AuthInfo::default();
     match login {
         ClusterLogin::Token(token) => {
-            step.secrets().add(token.trim());
+            tools.secrets().add(token.trim());
             user.token = Some(token.trim().to_owned().into());
         }
         ClusterLogin::Certificate { certificate, key } => {
-            step.secrets().add(key);
+            tools.secrets().add(key);
             user.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
             user.client_key_data = Some(BASE64_STANDARD.encode(key).into());
         }

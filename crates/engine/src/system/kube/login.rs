@@ -11,7 +11,8 @@ use serde_json::json;
 use stack_hcl_parse::syntax::Diagnostic;
 
 use crate::failure::Failure;
-use crate::step::Step;
+use crate::system::context::ToolContext;
+use crate::system::process::Command;
 
 #[derive(Deserialize)]
 struct Answer {
@@ -29,7 +30,7 @@ struct Credentials {
 
 /// Replaces the plugin in `config`, if it has one, with its credentials. Returns when they expire.
 pub(super) async fn run_plugin(
-    step: &Step,
+    tools: &ToolContext,
     env: &BTreeMap<String, String>,
     origin: &str,
     config: &mut ::kube::Config,
@@ -45,8 +46,7 @@ pub(super) async fn run_plugin(
     let request =
         json!({ "apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec });
     let own_env = plugin.env.iter().flatten();
-    let output = step
-        .command(plugin.command.as_deref().unwrap_or_default())
+    let output = Command::new(tools, plugin.command.as_deref().unwrap_or_default())
         .args(plugin.args.iter().flatten())
         .envs(env)
         .envs(own_env.filter_map(|entry| entry.get("name").zip(entry.get("value"))))
@@ -64,11 +64,11 @@ pub(super) async fn run_plugin(
             .into());
     };
     if let Some(token) = status.token {
-        step.secrets().add(&token);
+        tools.secrets().add(&token);
         user.token = Some(token.into());
     }
     if let Some((certificate, key)) = status.client_certificate_data.zip(status.client_key_data) {
-        step.secrets().add(&key);
+        tools.secrets().add(&key);
         user.client_certificate_data = Some(BASE64_STANDARD.encode(certificate));
         user.client_key_data = Some(BASE64_STANDARD.encode(key).into());
     }

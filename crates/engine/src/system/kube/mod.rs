@@ -17,7 +17,7 @@ use tokio::sync::Mutex;
 
 use super::process::Command;
 use crate::failure::Failure;
-use crate::step::Step;
+use crate::system::context::ToolContext;
 pub(crate) use api::{Api, ApiError, Collection};
 use kubeconfig::Connection;
 
@@ -51,7 +51,7 @@ const REDIRECTING: &[&str] = &[
 
 /// One step's way into one cluster.
 pub(crate) struct Access {
-    step: Step,
+    tools: ToolContext,
     env: BTreeMap<String, String>,
     /// With no declared cluster, a missing kubeconfig only matters to those who connect.
     connection: Result<Connection, Failure>,
@@ -64,24 +64,24 @@ pub(crate) struct Access {
 impl Access {
     /// With no `cluster`, the usual environment counts, with the stage's `env` on top.
     pub(crate) fn new(
-        step: &Step,
+        tools: &ToolContext,
         cluster: Option<&ClusterConfig>,
         env: &BTreeMap<String, String>,
     ) -> Result<Self, Failure> {
         let environment = kubeconfig::Environment {
-            step,
+            tools,
             overrides: env,
         };
         let (connection, private_kubeconfig) = match cluster {
             None => (Connection::ambient(&environment), None),
             Some(cluster) => {
                 let connection = Connection::declared(cluster, &environment)?;
-                let file = step.private_file(".kubeconfig", &connection.to_file()?)?;
+                let file = tools.private_file(".kubeconfig", &connection.to_file()?)?;
                 (Ok(connection), Some(file))
             }
         };
         Ok(Self {
-            step: step.clone(),
+            tools: tools.clone(),
             env: env.clone(),
             connection,
             private_kubeconfig,
@@ -161,7 +161,7 @@ impl Access {
         };
         let mut config = connection.to_config().map_err(unusable)?;
         let expiry =
-            login::run_plugin(&self.step, &self.env, &connection.origin, &mut config).await?;
+            login::run_plugin(&self.tools, &self.env, &connection.origin, &mut config).await?;
         let client = transport::client(config).map_err(unusable)?;
         *cached = Some((client.clone(), expiry));
         Ok(client)
@@ -171,7 +171,7 @@ impl Access {
         Ok(Api::new(
             self.client().await?,
             self.description(),
-            self.step.host().interrupts.clone(),
+            self.tools.host().interrupts.clone(),
         ))
     }
 }

@@ -16,7 +16,7 @@ use rustls::pki_types::pem::PemObject as _;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
-use crate::system::tls::Verifier;
+use crate::system::http::tls::Verifier;
 
 pub(super) fn client(mut config: Config) -> Result<Client, String> {
     crate::system::http::install_crypto();

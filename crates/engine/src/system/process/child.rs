@@ -10,9 +10,10 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::capture::{self, Capture, Lines, Tail};
-use super::survivor::Trace;
-use super::{Command, Logged, Output, Stdout};
+use super::command::{Command, Logged};
+use super::output::Output;
 use crate::failure::Failure;
+use crate::system::context::RunningMarker;
 
 const QUICKEST_POLL: Duration = Duration::from_millis(1);
 const SLOWEST_POLL: Duration = Duration::from_millis(32);
@@ -28,16 +29,43 @@ enum Stopped {
     WantsTerminal,
 }
 
-pub(super) async fn run(command: Command, stdout: Stdout<'_>) -> Result<Output, Failure> {
-    let step = &command.step;
-    step.may_start()?;
-    step.shared().wait_for_dead_runs().await?;
+/// What becomes of a tool's stdout.
+enum Stdout<'a> {
+    Keep,
+    Lines(&'a mut (dyn FnMut(&str) + Send)),
+    WithStderr,
+}
+
+impl Command {
+    /// Runs the command and keeps its stdout. Any exit code is `Ok`.
+    pub(crate) async fn run(self) -> Result<Output, Failure> {
+        run(self, Stdout::Keep).await
+    }
+
+    /// Passes on each line of stdout as it comes. Those lines are neither kept nor logged.
+    pub(crate) async fn stream(
+        self,
+        mut on_line: impl FnMut(&str) + Send,
+    ) -> Result<Output, Failure> {
+        run(self, Stdout::Lines(&mut on_line)).await
+    }
+
+    /// Logs both streams as they come. [`Output::stderr`] has the end of both.
+    pub(crate) async fn run_logged(self) -> Result<Output, Failure> {
+        run(self, Stdout::WithStderr).await
+    }
+}
+
+async fn run(command: Command, stdout: Stdout<'_>) -> Result<Output, Failure> {
+    let context = &command.context;
+    context.may_start()?;
+    context.shared().wait_for_dead_runs().await?;
     let program = command.locate()?;
-    step.may_start()?;
-    step.log(&command.line());
+    context.may_start()?;
+    context.log(&command.line());
     let (mut child, mut streams) = start(&command, &program, stdout)?;
 
-    let interrupts = &step.host().interrupts;
+    let interrupts = &context.host().interrupts;
     let mut stopped = None;
     let mut seen = 0;
     let mut pause = QUICKEST_POLL;
@@ -59,8 +87,8 @@ pub(super) async fn run(command: Command, stdout: Stdout<'_>) -> Result<Output, 
             }
         };
         if stopped.is_none() && seen == 0 {
-            if step.is_overdue() {
-                step.status(format!("timed out; waiting for {} to stop", command.name()));
+            if context.is_overdue() {
+                context.status(format!("timed out; waiting for {} to stop", command.name()));
                 stopped = Some(Stopped::Deadline);
             } else if streams.is_over_limit(&command) {
                 stopped = Some(Stopped::TooMuchOutput);
@@ -71,7 +99,7 @@ pub(super) async fn run(command: Command, stdout: Stdout<'_>) -> Result<Output, 
         // Our own interrupt stands for the user's first, as a second makes Terraform give up.
         child.escalate(seen.max(usize::from(stopped.is_some())));
     };
-    child.trace = None;
+    child.marker = None;
 
     streams.end()?;
     while streams.read(&command)? {
@@ -90,7 +118,7 @@ pub(super) async fn run(command: Command, stdout: Stdout<'_>) -> Result<Output, 
         stdout,
         stderr,
         interrupted: seen > 0,
-        step: step.clone(),
+        context: context.clone(),
     };
     conclude(&command, output, status, stopped)
 }
@@ -112,13 +140,13 @@ fn conclude(
     let name = command.name();
     if !status.success() {
         command
-            .step
+            .context
             .log(&format!("({name} ended with {})", output.ending()));
     }
     // A script may exit 0 from a trap without having done its work, so the code is not asked.
     let problem = match stopped {
         None => return Ok(output),
-        Some(Stopped::Deadline) => command.step.timed_out(),
+        Some(Stopped::Deadline) => command.context.timed_out(),
         Some(Stopped::TooMuchOutput) => Diagnostic::error(format!(
             "`{name}` printed more than {} MiB, the most that is read from it",
             command.stdout_limit >> 20
@@ -140,7 +168,7 @@ fn start<'a>(
     program: &Path,
     stdout: Stdout<'a>,
 ) -> Result<(Child, Streams<'a>), Failure> {
-    let temp = command.step.shared().work.temp();
+    let temp = command.context.shared().work.temp();
     let open = || {
         if command.read_only {
             Capture::pipe()
@@ -148,11 +176,11 @@ fn start<'a>(
             Capture::file(capture::file_off_disk()?)
         }
     };
-    let mut trace = None;
+    let mut marker = None;
     let (errors, errors_end) = if command.read_only {
         open()?
     } else {
-        Capture::file(trace.insert(Trace::begin(temp)?).file()?)?
+        Capture::file(marker.insert(RunningMarker::begin(temp)?).file()?)?
     };
     let (output, output_end) = match stdout {
         Stdout::WithStderr => (None, errors_end.try_clone()?),
@@ -184,10 +212,10 @@ fn start<'a>(
         process,
         signal_group: command.signal_group,
         sent: 0,
-        trace,
+        marker,
     };
-    if let Some((pid, trace)) = child.pid().zip(child.trace.as_mut()) {
-        trace.started(pid, &command.name(), command.step.name());
+    if let Some((pid, marker)) = child.pid().zip(child.marker.as_mut()) {
+        marker.started(pid, &command.name(), command.context.name());
     }
     let streams = Streams {
         stdout,
@@ -222,7 +250,7 @@ struct Child {
     signal_group: bool,
     /// How many interrupts it has had.
     sent: usize,
-    trace: Option<Trace>,
+    marker: Option<RunningMarker>,
 }
 
 impl Child {
@@ -264,10 +292,10 @@ impl Child {
 
 impl Drop for Child {
     fn drop(&mut self) {
-        // Nobody wants the result any more. The trace stays, so that a later run waits for the end.
+        // Nobody wants the result any more. The marker stays, so that a later run waits for the end.
         self.escalate(1);
-        if let Some(trace) = self.trace.take() {
-            trace.keep();
+        if let Some(marker) = self.marker.take() {
+            marker.keep();
         }
     }
 }
@@ -286,7 +314,7 @@ struct Streams<'a> {
 impl Streams<'_> {
     /// Reads a bounded amount, and says whether there was any.
     fn read(&mut self, command: &Command) -> io::Result<bool> {
-        if command.step.log_is_full() && self.errors.skip_to_last(Tail::BYTES)? {
+        if command.context.log_is_full() && self.errors.skip_to_last(Tail::BYTES)? {
             self.error_lines.skip_line();
         }
         let chunk = self.errors.read()?;
@@ -347,8 +375,8 @@ impl Streams<'_> {
         if command.logged == Logged::Everything {
             let text = String::from_utf8_lossy(&kept);
             text.lines()
-                .take_while(|_| !command.step.log_is_full())
-                .for_each(|line| command.step.log(line));
+                .take_while(|_| !command.context.log_is_full())
+                .for_each(|line| command.context.log(line));
         }
         Ok((kept, self.tail.into_text()))
     }
@@ -356,7 +384,7 @@ impl Streams<'_> {
 
 fn note_error(command: &Command, tail: &mut Tail, line: &str) {
     if command.logged >= Logged::Stderr {
-        command.step.log(line);
+        command.context.log(line);
     }
     tail.push(line);
 }

@@ -7,15 +7,15 @@ use std::time::Duration;
 use stack_hcl_parse::syntax::Diagnostic;
 
 use crate::failure::Failure;
-use crate::step::Step;
+use crate::system::context::ToolContext;
 
 /// Held until it is dropped.
 pub(crate) struct FileLock(File);
 
 impl FileLock {
     /// Locks a folder or a file, which is created if it is missing.
-    pub(crate) async fn acquire(path: &Path, step: &Step) -> Result<Self, Failure> {
-        step.shared().wait_for_dead_runs().await?;
+    pub(crate) async fn acquire(path: &Path, context: &ToolContext) -> Result<Self, Failure> {
+        context.shared().wait_for_dead_runs().await?;
         let file = if path.is_dir() {
             fs_err::File::open(path)?
         } else {
@@ -41,18 +41,18 @@ impl FileLock {
             tries += 1;
             // Most waits are over too soon to be worth a word.
             if tries == 40 {
-                let shown = path.strip_prefix(&step.shared().root).unwrap_or(path);
+                let shown = path.strip_prefix(&context.shared().root).unwrap_or(path);
                 let shown = if shown.as_os_str().is_empty() {
                     path
                 } else {
                     shown
                 };
-                step.status(format!(
+                context.status(format!(
                     "waiting for another step or run to finish with {}",
                     shown.display()
                 ));
             }
-            step.sleep(Duration::from_millis(tries.min(25))).await?;
+            context.sleep(Duration::from_millis(tries.min(25))).await?;
         }
     }
 }

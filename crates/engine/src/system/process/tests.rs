@@ -2,16 +2,18 @@ use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
 use super::*;
-use crate::step::testing::step;
+use crate::failure::FailureKind;
+use crate::system::context::testing::context;
+use crate::system::context::{ToolContext, surviving_tool};
 
-fn sh(step: &Step, script: &str) -> Command {
+fn sh(context: &ToolContext, script: &str) -> Command {
     // Started in the background, the tests ignore SIGINT, and so would the script. `stack` has a handler.
     drop(tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt()).unwrap());
-    step.command("sh").args(["-c", script])
+    Command::new(context, "sh").args(["-c", script])
 }
 
-fn log(step: &Step) -> String {
-    std::fs::read_to_string(step.log_path().unwrap()).unwrap()
+fn log(context: &ToolContext) -> String {
+    std::fs::read_to_string(context.log_path().unwrap()).unwrap()
 }
 
 async fn problem(command: Command) -> String {
@@ -22,10 +24,10 @@ async fn problem(command: Command) -> String {
 
 #[tokio::test]
 async fn output_is_kept_and_logged_without_secrets() {
-    let (step, _root) = step().await;
-    step.secrets().add("it's-a-secret");
+    let (context, _root) = context();
+    context.secrets().add("it's-a-secret");
     let command = sh(
-        &step,
+        &context,
         r#"cat; printf '\033[31m%s\033[0m\r\n' "$0" >&2; exit 3"#,
     )
     .arg("it's-a-secret");
@@ -40,7 +42,7 @@ async fn output_is_kept_and_logged_without_secrets() {
             .unwrap()
             .contains("a-secret")
     );
-    let log = log(&step);
+    let log = log(&context);
     assert!(
         log.ends_with(" '(sensitive)'\n(sensitive)\ngiven\n(sh ended with exit code 3)\n"),
         "{log}"
@@ -49,22 +51,22 @@ async fn output_is_kept_and_logged_without_secrets() {
 
 #[tokio::test]
 async fn secret_stdout_is_not_logged() {
-    let (step, _root) = step().await;
-    let output = sh(&step, "echo $((6 * 7))")
+    let (context, _root) = context();
+    let output = sh(&context, "echo $((6 * 7))")
         .secret_stdout()
         .run()
         .await
         .unwrap();
     assert_eq!(output.stdout, b"42\n");
-    assert!(!log(&step).contains("42"));
+    assert!(!log(&context).contains("42"));
 }
 
 #[tokio::test]
 async fn lines_arrive_while_the_tool_runs() {
-    let (step, root) = step().await;
+    let (context, root) = context();
     let mut lines = Vec::new();
     let command = sh(
-        &step,
+        &context,
         "echo one; until [ -e seen ]; do sleep 0.01; done; printf 'two\\r\\nthree'",
     );
     let on_line = |line: &str| {
@@ -77,13 +79,13 @@ async fn lines_arrive_while_the_tool_runs() {
 
 #[tokio::test]
 async fn reopening_a_stream_does_not_hide_the_last_words() {
-    let (step, _root) = step().await;
-    let output = sh(&step, "seq 500 >&2; sleep 0.1; echo why > /dev/stderr")
+    let (context, _root) = context();
+    let output = sh(&context, "seq 500 >&2; sleep 0.1; echo why > /dev/stderr")
         .run_logged()
         .await
         .unwrap();
     assert!(output.stderr.ends_with("why"), "{}", output.stderr);
-    let output = sh(&step, "echo a > /dev/stdout; echo b > /dev/stdout")
+    let output = sh(&context, "echo a > /dev/stdout; echo b > /dev/stdout")
         .read_only()
         .run()
         .await
@@ -93,8 +95,8 @@ async fn reopening_a_stream_does_not_hide_the_last_words() {
 
 #[tokio::test]
 async fn endless_output_is_refused() {
-    let (step, _root) = step().await;
-    let endless = || step.command("yes").stdout_limit(1 << 20);
+    let (context, _root) = context();
+    let endless = || Command::new(&context, "yes").stdout_limit(1 << 20);
     assert!(problem(endless()).await.contains("printed more than 1 MiB"));
     assert!(
         problem(endless().read_only())
@@ -105,46 +107,49 @@ async fn endless_output_is_refused() {
 
 #[tokio::test]
 async fn a_huge_line_is_cut() {
-    let (step, _root) = step().await;
+    let (context, _root) = context();
     let output = sh(
-        &step,
+        &context,
         "head -c 5000000 /dev/zero | tr '\\0' x; echo; echo end",
     )
     .run_logged()
     .await
     .unwrap();
     assert_eq!(output.stderr, "end");
-    assert!(log(&step).len() < 100_000);
+    assert!(log(&context).len() < 100_000);
 }
 
 #[tokio::test]
 async fn a_daemon_holds_nobody_up() {
-    let (step, root) = step().await;
+    let (context, root) = context();
     let daemon = "(while [ -e alive ]; do sleep 0.05; done) & echo started";
     std::fs::write(root.path().join("alive"), "").unwrap();
-    assert_eq!(sh(&step, daemon).run().await.unwrap().stdout, b"started\n");
     assert_eq!(
-        sh(&step, daemon).read_only().run().await.unwrap().stdout,
+        sh(&context, daemon).run().await.unwrap().stdout,
         b"started\n"
     );
-    assert_eq!(surviving_tool(step.shared().work.temp()), None);
+    assert_eq!(
+        sh(&context, daemon).read_only().run().await.unwrap().stdout,
+        b"started\n"
+    );
+    assert_eq!(surviving_tool(context.shared().work.temp()), None);
 }
 
 #[tokio::test]
 async fn two_interrupts_are_passed_on_and_the_third_kills() {
-    let (step, _root) = step().await;
+    let (context, _root) = context();
     let mut lines = Vec::new();
     let on_line = |line: &str| {
         lines.push(line.to_owned());
         assert!(
-            surviving_tool(step.shared().work.temp())
+            surviving_tool(context.shared().work.temp())
                 .unwrap()
                 .contains("of task.test")
         );
-        step.host().interrupts.raise();
+        context.host().interrupts.raise();
     };
     let command = sh(
-        &step,
+        &context,
         "trap 'echo INT' INT; echo up; while :; do sleep 0.01; done",
     );
     let output = command.stream(on_line).await.unwrap();
@@ -155,15 +160,15 @@ async fn two_interrupts_are_passed_on_and_the_third_kills() {
     );
     assert_eq!(output.failure("stopped").kind, FailureKind::Interrupted);
     assert_eq!(
-        sh(&step, "true").run().await.err().unwrap().kind,
+        sh(&context, "true").run().await.err().unwrap().kind,
         FailureKind::Interrupted
     );
 }
 
 #[tokio::test]
 async fn a_deadline_interrupts_and_says_so() {
-    let (step, _root) = step().await;
-    let limited = step
+    let (context, _root) = context();
+    let limited = context
         .with_deadline(Some(Duration::from_millis(200)))
         .with_deadline(Some(Duration::MAX));
     let message = problem(sh(&limited, "sleep 600; true").signal_group()).await;
@@ -176,7 +181,7 @@ async fn a_deadline_interrupts_and_says_so() {
 
 #[tokio::test]
 async fn a_program_that_cannot_start_says_why() {
-    let (step, root) = step().await;
+    let (context, root) = context();
     std::fs::write(root.path().join("run.sh"), "#!/bin/sh\r\ntrue\r\n").unwrap();
     for (program, expected) in [
         ("no-such-tool", "install no-such-tool"),
@@ -185,13 +190,17 @@ async fn a_program_that_cannot_start_says_why() {
         ("./other.sh", "no such file"),
         ("./run.sh", "chmod +x"),
     ] {
-        let message = problem(step.command(program)).await;
+        let message = problem(Command::new(&context, program)).await;
         assert!(message.contains(expected), "{message}");
     }
     std::fs::set_permissions(root.path().join("run.sh"), PermissionsExt::from_mode(0o755)).unwrap();
-    assert!(problem(step.command("./run.sh")).await.contains("CRLF"));
     assert!(
-        problem(step.command("true").dir(root.path().join("gone")))
+        problem(Command::new(&context, "./run.sh"))
+            .await
+            .contains("CRLF")
+    );
+    assert!(
+        problem(Command::new(&context, "true").dir(root.path().join("gone")))
             .await
             .contains("is not a folder")
     );
@@ -199,17 +208,17 @@ async fn a_program_that_cannot_start_says_why() {
 
 #[tokio::test]
 async fn a_file_lock_has_one_holder() {
-    let (step, root) = step().await;
-    let first = FileLock::acquire(root.path(), &step).await.unwrap();
-    let impatient = step.with_deadline(Some(Duration::from_millis(50)));
+    let (context, root) = context();
+    let first = FileLock::acquire(root.path(), &context).await.unwrap();
+    let impatient = context.with_deadline(Some(Duration::from_millis(50)));
     assert!(FileLock::acquire(root.path(), &impatient).await.is_err());
     drop(first);
-    assert!(FileLock::acquire(root.path(), &step).await.is_ok());
+    assert!(FileLock::acquire(root.path(), &context).await.is_ok());
 }
 
 #[tokio::test]
 async fn a_tool_that_stops_for_the_terminal_is_not_waited_for() {
-    let (step, _root) = step().await;
-    let message = problem(sh(&step, "kill -TTIN $$; sleep 600").signal_group()).await;
+    let (context, _root) = context();
+    let message = problem(sh(&context, "kill -TTIN $$; sleep 600").signal_group()).await;
     assert!(message.contains("on the terminal"), "{message}");
 }

@@ -1,5 +1,7 @@
 //! HTTP clients, set up from the host's environment.
 
+pub(super) mod tls;
+
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,10 +14,10 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use stack_hcl_parse::syntax::Diagnostic;
 use url::Url;
 
+use self::tls::Verifier;
 use super::host::Host;
-use super::tls::Verifier;
 use crate::failure::Failure;
-use crate::step::Step;
+use crate::system::context::ToolContext;
 
 /// With no authority of its own, the system's are trusted.
 #[derive(Clone, Debug, Default)]
@@ -44,8 +46,8 @@ fn crypto() -> CryptoProvider {
 }
 
 /// A client with a time limit on connecting only.
-pub(crate) fn client(step: &Step, tls: &Tls) -> Result<reqwest::Client, Failure> {
-    build(builder(step.host(), tls)?)
+pub(crate) fn client(context: &ToolContext, tls: &Tls) -> Result<reqwest::Client, Failure> {
+    build(builder(context.host(), tls)?)
 }
 
 pub(crate) fn build(builder: reqwest::ClientBuilder) -> Result<reqwest::Client, Failure> {

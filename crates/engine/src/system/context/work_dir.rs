@@ -8,12 +8,11 @@
 
 use std::fs::File;
 use std::io;
-
 use std::path::{Path, PathBuf};
 
+use super::survivor::surviving_tool;
 use crate::failure::Failure;
 use crate::system::folders::{create_private_dir, file_name, open_dot_stack};
-use crate::system::process;
 
 const RUNS_WITH_LOGS: usize = 20;
 
@@ -39,7 +38,6 @@ impl WorkDir {
         create_private_dir(&temp)?;
         let alive = File::open(&temp)?;
         alive.lock()?;
-        drop(listing);
 
         let work = Self {
             root: root.to_owned(),
@@ -49,7 +47,8 @@ impl WorkDir {
             temp,
             _alive: alive,
         };
-        work.sweep()?;
+        work.remove_unlocked_folders();
+        drop(listing);
         work.remove_old_logs();
         Ok(work)
     }
@@ -68,30 +67,37 @@ impl WorkDir {
         &self.temp
     }
 
-    pub(super) fn log_path(&self, step: &str) -> PathBuf {
+    pub(super) fn log_path(&self, name: &str) -> PathBuf {
         self.logs()
             .join(&self.run)
-            .join(format!("{}.log", file_name(step)))
+            .join(format!("{}.log", file_name(name)))
     }
 
     /// Removes what dead runs left, unless a tool of theirs still runs. Names such a tool, if one
     /// belongs to this environment.
-    pub(super) fn sweep(&self) -> io::Result<Option<String>> {
+    pub(super) fn clean_up_dead_runs(&self) -> io::Result<Option<String>> {
         let _listing = lock_listing(&self.dot_stack)?;
+        Ok(self.remove_unlocked_folders())
+    }
+
+    /// The caller holds the lock of [`lock_listing`].
+    fn remove_unlocked_folders(&self) -> Option<String> {
         let mut running = None;
         for environment in entries(&self.dot_stack.join("tmp")) {
             for run in entries(&environment) {
-                if !File::open(&run).is_ok_and(|dir| dir.try_lock_shared().is_ok()) {
+                if run == self.temp
+                    || !File::open(&run).is_ok_and(|dir| dir.try_lock_shared().is_ok())
+                {
                     continue;
                 }
-                match process::surviving_tool(&run) {
+                match surviving_tool(&run) {
                     None => drop(std::fs::remove_dir_all(&run)),
                     tool if environment.ends_with(&self.environment) => running = tool,
                     Some(_) => {}
                 }
             }
         }
-        Ok(running)
+        running
     }
 
     fn logs(&self) -> PathBuf {
@@ -112,14 +118,14 @@ impl WorkDir {
 
 impl Drop for WorkDir {
     fn drop(&mut self) {
-        // If a tool is still running, or this fails, a later run sweeps the folder.
-        if process::surviving_tool(&self.temp).is_none() {
+        // If a tool is still running, or this fails, a later run removes the folder.
+        if surviving_tool(&self.temp).is_none() {
             let _ = std::fs::remove_dir_all(&self.temp);
         }
     }
 }
 
-/// Keeps a sweep from seeing a run's folder before that run has locked it.
+/// Keeps a clean-up from seeing a run's new folder before that run has locked it.
 fn lock_listing(dot_stack: &Path) -> io::Result<File> {
     let dir = dot_stack.join("tmp");
     create_private_dir(&dir)?;
@@ -142,7 +148,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_dead_runs_are_swept() {
+    fn only_the_folders_of_dead_runs_are_removed() {
         let root = tempfile::tempdir().unwrap();
         let live = WorkDir::open(root.path(), "dev").unwrap();
         let dead = live.temp().with_file_name("dead");

@@ -61,27 +61,27 @@ struct Running {
 }
 
 /// The file in a run's folder that says that one tool is running. It is removed on drop.
-pub(super) struct Trace {
+pub(crate) struct RunningMarker {
     stderr: File,
     path: TempPath,
 }
 
-impl Trace {
-    pub(super) fn begin(run_dir: &Path) -> io::Result<Self> {
+impl RunningMarker {
+    pub(crate) fn begin(run_dir: &Path) -> io::Result<Self> {
         let (stderr, path) = new_file(run_dir, STARTING)?.into_parts();
         stderr.lock()?;
         Ok(Self { stderr, path })
     }
 
     /// The file that the tool must have as its stderr.
-    pub(super) fn file(&self) -> io::Result<File> {
+    pub(crate) fn file(&self) -> io::Result<File> {
         self.stderr.try_clone()
     }
 
     /// If this cannot be written, as on a full disk, the lock goes on standing in.
-    pub(super) fn started(&mut self, pid: Pid, program: &str, step: &str) {
+    pub(crate) fn started(&mut self, pid: Pid, program: &str, owner: &str) {
         let process = ProcessId::of(pid);
-        let description = format!("{program} (pid {}) of {step}", process.pid);
+        let description = format!("{program} (pid {}) of {owner}", process.pid);
         let write = || {
             let file = new_file(self.path.parent()?, RUNNING).ok()?;
             let content = serde_json::to_vec(&Running {
@@ -98,7 +98,7 @@ impl Trace {
         }
     }
 
-    pub(super) fn keep(self) {
+    pub(crate) fn keep(self) {
         let _ = self.path.keep();
     }
 }
