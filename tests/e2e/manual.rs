@@ -1,12 +1,16 @@
-//! Every stack file in the README and the manual passes `stack validate`.
+//! Every stack file in the READMEs and the manual passes `stack validate`, and every link leads somewhere.
 //!
 //! A fence marked `hcl` is a whole stack file. One marked `hcl fragment` may name blocks that it does
 //! not show, and gets stand-ins for them. Both get stand-ins for the local files that they name.
 
 use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use regex::Regex;
 use stack_e2e::Test;
+use walkdir::WalkDir;
+use xtask::workspace_root;
 
 struct Example {
     page: String,
@@ -15,18 +19,28 @@ struct Example {
     text: String,
 }
 
+/// The README, and every page under `docs` and `stacks`.
+fn pages() -> Vec<PathBuf> {
+    let root = workspace_root();
+    let entries = ["README.md", "docs", "stacks"].into_iter().flat_map(|top| {
+        let walk = WalkDir::new(root.join(top)).into_iter();
+        // A run leaves other people's pages in `.terraform`.
+        walk.filter_entry(|entry| !entry.file_name().to_string_lossy().starts_with('.'))
+    });
+    let paths = entries.map(|entry| entry.unwrap().into_path());
+    paths
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+        .collect()
+}
+
 fn examples() -> Vec<Example> {
-    let root = xtask::workspace_root();
-    let docs = std::fs::read_dir(root.join("docs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let pages = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+    let root = workspace_root();
     let fence = Regex::new(r"(?ms)^ *```hcl( fragment)? *\n(.*?)^ *```").unwrap();
     let mut examples = Vec::new();
-    for path in pages.chain([root.join("README.md")]) {
-        let page = std::fs::read_to_string(&path).unwrap();
+    for path in pages() {
+        let page = fs::read_to_string(&path).unwrap();
         examples.extend(fence.captures_iter(&page).map(|found| Example {
-            page: path.file_name().unwrap().to_string_lossy().into_owned(),
+            page: path.strip_prefix(root).unwrap().display().to_string(),
             line: page[..found.get(2).unwrap().start()].lines().count(),
             is_fragment: found.get(1).is_some(),
             text: found[2].to_owned(),
@@ -155,7 +169,8 @@ fn write_stand_ins(t: &Test, dir: &str, text: &str) {
                 .collect();
             write(path, &format!("{variables}job \"{}\" {{}}\n", path.len()));
         } else {
-            write(path, if path.ends_with(".tfvars") { "" } else { "{}" });
+            let is_hcl = path.ends_with(".tfvars") || path.ends_with(".hcl");
+            write(path, if is_hcl { "" } else { "{}" });
         }
     }
 }
@@ -184,4 +199,42 @@ fn every_stack_file_in_the_manual_is_valid() {
         "mark a fence `hcl fragment` if it names blocks that it does not show:\n{}",
         invalid.join("\n")
     );
+}
+
+/// A page without its fenced code, in which `#` starts no heading and `[a](b)` is no link.
+fn prose(page: &Path) -> String {
+    let fence = Regex::new(r"(?ms)^ *```.*?^ *```").unwrap();
+    let text = fs::read_to_string(page).unwrap();
+    fence.replace_all(&text, "").into_owned()
+}
+
+/// The anchor that GitHub gives to a heading.
+fn anchor(heading: &str) -> String {
+    let is_kept = |c: &char| c.is_alphanumeric() || " -_".contains(*c);
+    let kept: String = heading.chars().filter(is_kept).collect();
+    kept.to_lowercase().replace(' ', "-")
+}
+
+#[test]
+fn every_link_in_the_manual_leads_somewhere() {
+    let mut broken = Vec::new();
+    for page in pages() {
+        // A link with a colon leads out of the repository.
+        for link in all(r"\]\(([^):\s]+)\)", &prose(&page)) {
+            let (path, wanted) = link.split_once('#').unwrap_or((link, ""));
+            let target = match path {
+                "" => page.clone(),
+                _ => page.with_file_name(path),
+            };
+            let has_anchor = || {
+                let text = prose(&target);
+                let mut headings = all(r"(?m)^#+ (.*)", &text).into_iter();
+                headings.any(|heading| anchor(heading) == wanted)
+            };
+            if !(target.exists() && (wanted.is_empty() || has_anchor())) {
+                broken.push(format!("{}: {link}", page.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "\n{}", broken.join("\n"));
 }

@@ -100,7 +100,7 @@ fn results_agree_with_those_recorded_from_terraform() {
 
 #[test]
 fn the_manual_lists_every_function() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/expressions.md");
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/reference/expressions.md");
     let manual = std::fs::read_to_string(path).unwrap();
     let missing: Vec<_> = functions::names()
         .filter(|name| !manual.contains(&format!("`{name}`")))
