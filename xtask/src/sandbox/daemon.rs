@@ -40,7 +40,7 @@ impl Daemon {
 
     /// Waits until `ready`, and fails with the end of the log if the server exits first.
     pub fn wait_until(&self, mut ready: impl FnMut() -> bool) -> Result<()> {
-        let waited = super::wait_until(&self.name, || match self.child().try_wait()? {
+        let waited = super::wait::wait_until(&self.name, || match self.child().try_wait()? {
             Some(status) => bail!("{} ended ({status})", self.name),
             None => Ok(ready()),
         });

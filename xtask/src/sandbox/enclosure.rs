@@ -18,6 +18,7 @@ use rustix::process::{Pid, WaitOptions, geteuid, wait};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tempfile::TempDir;
 
+use super::processes::{OWNER_VARIABLE, end_processes_under};
 use crate::tools::{self, Tools, capture};
 
 const DIR_VARIABLE: &str = "STACK_SANDBOX_DIR";
@@ -112,7 +113,7 @@ impl Enclosure {
             .envs(program.get_envs().filter_map(|(k, v)| Some((k, v?))))
             .env(DIR_VARIABLE, self.dir())
             .env(tools::DIR_VARIABLE, self.tools.cache())
-            .env(super::OWNER_VARIABLE, self.dir())
+            .env(OWNER_VARIABLE, self.dir())
             .stdin(Stdio::piped())
             .spawn()
             .context("cannot start the sandbox")?;
@@ -133,7 +134,7 @@ impl Enclosure {
 impl Drop for Enclosure {
     fn drop(&mut self) {
         if self.isolation == Isolation::None {
-            super::end_processes_under(self.dir());
+            end_processes_under(self.dir());
         }
         let cgroups = fs::read_to_string(self.dir().join(CGROUP_LIST)).unwrap_or_default();
         for cgroup in cgroups.lines().map(Path::new).filter(|path| path.exists()) {

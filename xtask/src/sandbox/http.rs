@@ -40,7 +40,7 @@ pub fn request(method: &str, url: &str, headers: &[(&str, &str)], body: &str) ->
     );
 
     let mut stream = TcpStream::connect(host).with_context(|| format!("cannot reach {url}"))?;
-    stream.set_read_timeout(Some(super::PATIENCE))?;
+    stream.set_read_timeout(Some(super::wait::PATIENCE))?;
     stream.write_all(request.as_bytes())?;
     let mut answer = Vec::new();
     stream.read_to_end(&mut answer)?;

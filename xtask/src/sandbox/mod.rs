@@ -5,28 +5,25 @@ pub mod enclosure;
 pub mod files;
 pub mod http;
 pub mod network;
+mod processes;
+mod wait;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, fs};
 
-use anyhow::{Context, Result, bail};
-use rustix::process::{Pid, Signal, geteuid, kill_process};
+use anyhow::{Context, Result};
+use rustix::process::{Pid, geteuid};
 
 pub use daemon::Daemon;
+pub use wait::{PATIENCE, wait_until};
 
+use self::processes::{OWNER_VARIABLE, end_processes_under, processes_under};
 use crate::tools::{Tools, capture};
-
-/// Holds the sandbox's folder. Every process inherits it, which finds even those that detach.
-const OWNER_VARIABLE: &str = "SANDBOX_OWNER";
-
-/// How long anything may take. It only turns a hang into a failure.
-pub const PATIENCE: Duration = Duration::from_secs(480);
 
 pub struct Sandbox {
     dir: PathBuf,
@@ -126,52 +123,5 @@ impl Sandbox {
 impl Drop for Sandbox {
     fn drop(&mut self) {
         end_processes_under(&self.dir);
-    }
-}
-
-fn processes_under(dir: &Path) -> Vec<Pid> {
-    let marker = format!("{OWNER_VARIABLE}=");
-    let names_dir = |variable: &[u8]| {
-        let owner = variable.strip_prefix(marker.as_bytes());
-        owner.is_some_and(|owner| Path::new(OsStr::from_bytes(owner)).starts_with(dir))
-    };
-    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries
-        .filter_map(|entry| {
-            let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-            let environment = fs::read(entry.path().join("environ")).ok()?;
-            let mut variables = environment.split(|byte| *byte == 0);
-            variables.any(names_dir).then_some(pid)
-        })
-        .collect()
-}
-
-fn end_processes_under(dir: &Path) {
-    // Repeated, because one may have forked between the listing and the signal.
-    let ended = wait_until("the sandbox's processes to end", || {
-        let left = processes_under(dir);
-        for pid in &left {
-            let _ = kill_process(*pid, Signal::KILL);
-        }
-        Ok(left.is_empty())
-    });
-    if let Err(error) = ended {
-        eprintln!("warning: {error}");
-    }
-}
-
-/// Polls until `done` says so or fails. Slow checks are made less often, to leave the CPU free.
-pub fn wait_until(what: &str, mut done: impl FnMut() -> Result<bool>) -> Result<()> {
-    let start = Instant::now();
-    loop {
-        let asked = Instant::now();
-        if done()? {
-            return Ok(());
-        }
-        if start.elapsed() > PATIENCE {
-            bail!("gave up waiting for {what}");
-        }
-        let pause = (asked.elapsed() * 2).max(start.elapsed() / 20);
-        thread::sleep(pause.clamp(Duration::from_millis(5), Duration::from_millis(500)));
     }
 }

@@ -9,7 +9,8 @@ use rcgen::KeyPair;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{Certificates, Env};
+use super::certificates::Certificates;
+use super::env::Env;
 use crate::sandbox::network::free_port;
 use crate::sandbox::{Daemon, Sandbox};
 use crate::tools::capture;

@@ -5,7 +5,8 @@ use std::fs;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{Certificates, Env};
+use super::certificates::Certificates;
+use super::env::Env;
 use crate::sandbox::network::free_port;
 use crate::sandbox::{Daemon, Sandbox};
 use crate::tools::capture;

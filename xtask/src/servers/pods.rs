@@ -10,7 +10,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use rustix::process::geteuid;
 
-use super::Kubernetes;
+use super::kubernetes::Kubernetes;
 use crate::sandbox::{Daemon, Sandbox, enclosure, network};
 use crate::tools::on_path;
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::Result;
 
-use super::Env;
+use super::env::Env;
 use crate::sandbox::network::free_port;
 use crate::sandbox::{Daemon, Sandbox, http};
 use crate::tools::capture;

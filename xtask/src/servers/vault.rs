@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Env;
+use super::env::Env;
 use crate::sandbox::{Daemon, Sandbox};
 
 const ROOT_TOKEN: &str = "sandbox-root-token";

@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
-use super::{capture, on_path};
+use super::programs::{capture, on_path};
 use crate::workspace_root;
 
 /// The folder of a prefix that holds its providers, laid out as a filesystem mirror.

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::capture;
+use super::programs::capture;
 
 pub(super) fn unpack(packages: &[&str], prefix: &Path) -> Result<()> {
     let bin = prefix.join("bin");
