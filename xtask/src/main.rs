@@ -2,41 +2,65 @@
 
 mod tasks;
 
-use std::env;
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::Result;
+use clap::Parser;
 use xtask::sandbox::enclosure;
 
-const USAGE: &str = "\
-Usage: cargo xtask COMMAND
+use crate::tasks::{bench, chaos, demo, dist, lint, picture, semver, test, tools};
 
-  bench [OPTION]... [WORKLOAD]...
-                            Race stack against Terragrunt, Helmfile and the bare tools, on the
-                            workloads wide, deep, helm, stages and rounds
-      --runs N              Take the median of N runs, not of 3
-      --stack FILE          Measure this binary, and build none
-  chaos [--seeds FROM..TO]  Kill or interrupt the flagship example at 100 random moments, and rerun it
-  demo                      Plan and apply the flagship example on private servers
-  dist [--check]            Write the release archive to target/dist
-      --check               Also run the flagship with stack from it, from git and from the packages
-  picture                   Run the demo, and draw its apply for the README
-  test [OPTION]... [FILTER]... [-- HARNESS_OPTION...]
-                            Run every test, or the end-to-end tests that match a filter
-      --full                Add the slow tests, and every engine and Helm version
-      --engine NAME         Use only this engine: terraform, tofu or terraform-1.5
-      --helm VERSION        Use only this Helm: 4 or 3
-      --seeds FROM..TO      Give the generated tests of --full these seeds
-      --no-skips            Fail the tests that this machine cannot run
-      --keep                Leave the tests' files and the servers' logs
-  tools [--full]            Get the tools that the tests use, and list them
-
-The tools are cached in ~/.cache/stack-cli/tools, or in $STACK_TOOLS_DIR.";
+/// Builds, tests and measures stack.
+///
+/// The tools are cached in ~/.cache/stack-cli/tools, or in $STACK_TOOLS_DIR.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Race stack against Terragrunt, Helmfile and the bare tools
+    Bench(bench::Options),
+    #[command(name = bench::INSIDE, hide = true)]
+    BenchInside(bench::Options),
+    /// Kill or interrupt the flagship example at 100 random moments, and rerun it
+    Chaos(test::Options),
+    /// Plan and apply the flagship example on private servers
+    Demo,
+    #[command(name = demo::INSIDE, hide = true)]
+    DemoInside {
+        stack: PathBuf,
+        #[arg(long)]
+        own_network: bool,
+    },
+    /// Write the release archive to target/dist
+    Dist {
+        /// Also run the flagship with stack from it, from git and from the packages
+        #[arg(long)]
+        check: bool,
+    },
+    #[command(hide = true)]
+    Init {
+        program: OsString,
+        args: Vec<OsString>,
+    },
+    /// Run clippy on the workspace and the fuzz targets, and fail on any warning
+    Lint,
+    /// Run the demo, and draw its apply for the README
+    Picture,
+    /// Check that the library crates still export all that was released
+    Semver,
+    /// Run every test, or the end-to-end tests that match a filter
+    Test(test::Options),
+    /// Get the tools that the tests use, and list them
+    Tools {
+        /// Also get those of `test --full`
+        #[arg(long)]
+        full: bool,
+    },
+}
 
 fn main() -> ExitCode {
-    let args: Vec<_> = env::args_os().skip(1).collect();
-    match run(&args) {
+    match run(Task::parse()) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
@@ -47,33 +71,19 @@ fn main() -> ExitCode {
 }
 
 /// `Ok(false)` is a failure that has been reported already.
-fn run(args: &[OsString]) -> Result<bool> {
-    if let [command, program, args @ ..] = args
-        && command == "init"
-    {
-        return enclosure::init(program, args);
-    }
-    let args = args
-        .iter()
-        .map(|arg| arg.to_str().ok_or_else(|| anyhow!("{arg:?} is not UTF-8")))
-        .collect::<Result<Vec<_>>>()?;
-    match args.as_slice() {
-        [] | ["help" | "-h" | "--help"] | [_, "-h" | "--help"] => {
-            println!("{USAGE}");
-            Ok(true)
-        }
-        ["chaos", args @ ..] => tasks::chaos::run(args),
-        ["bench", args @ ..] => tasks::bench::run(args),
-        [tasks::bench::INSIDE, args @ ..] => tasks::bench::run_inside(args),
-        ["demo"] => tasks::demo::run(),
-        [tasks::demo::INSIDE, stack, own_network @ ..] => {
-            tasks::demo::run_inside(stack, !own_network.is_empty())
-        }
-        ["dist", args @ ..] => tasks::dist::run(args),
-        ["picture"] => tasks::picture::run(),
-        ["test", args @ ..] => tasks::test::run(args),
-        ["tools"] => tasks::tools::list(false),
-        ["tools", "--full"] => tasks::tools::list(true),
-        _ => bail!("unknown command `{}`\n\n{USAGE}", args.join(" ")),
+fn run(task: Task) -> Result<bool> {
+    match task {
+        Task::Bench(options) => bench::run(options),
+        Task::BenchInside(options) => bench::run_inside(options),
+        Task::Chaos(options) => chaos::run(options),
+        Task::Demo => demo::run(),
+        Task::DemoInside { stack, own_network } => demo::run_inside(&stack, own_network),
+        Task::Dist { check } => dist::run(check),
+        Task::Init { program, args } => enclosure::init(&program, &args),
+        Task::Lint => lint::run(),
+        Task::Picture => picture::run(),
+        Task::Semver => semver::run(),
+        Task::Test(options) => test::run(&options),
+        Task::Tools { full } => tools::list(full),
     }
 }

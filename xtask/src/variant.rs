@@ -12,8 +12,8 @@ pub const BINARY_VARIABLE: &str = "STACK_E2E_BIN";
 pub const ENGINE_VARIABLE: &str = "STACK_E2E_ENGINE";
 /// A [`Helm`], by name.
 pub const HELM_VARIABLE: &str = "STACK_E2E_HELM";
-/// Set when a test that the machine cannot run must fail.
-pub const NO_SKIPS_VARIABLE: &str = "STACK_E2E_NO_SKIPS";
+/// Set when a test must fail, and not be skipped, if a program that it needs is missing.
+pub const STRICT_VARIABLE: &str = "STACK_E2E_STRICT";
 /// Set when the tests' folders are to be left for inspection.
 pub const KEEP_VARIABLE: &str = "STACK_E2E_KEEP";
 /// The seeds of the generated tests, as `FROM..TO`.

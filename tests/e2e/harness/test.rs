@@ -116,7 +116,7 @@ impl Test {
     #[track_caller]
     pub fn skip(&self, reason: &str) {
         assert!(
-            env::var_os(variant::NO_SKIPS_VARIABLE).is_none(),
+            env::var_os(variant::STRICT_VARIABLE).is_none(),
             "this test cannot run here, and no skip is allowed: {reason}"
         );
         let line = format!(

@@ -107,7 +107,7 @@ impl Enclosure {
             command.current_dir(dir);
         }
         let mut child = command
-            .arg("init")
+            .args(["init", "--"])
             .arg(program.get_program())
             .args(program.get_args())
             .envs(program.get_envs().filter_map(|(k, v)| Some((k, v?))))

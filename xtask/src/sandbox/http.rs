@@ -1,9 +1,10 @@
-//! Plain HTTP to a server on loopback. HTTP/1.0 keeps answers free of chunks.
-
-use std::io::{Read, Write};
-use std::net::TcpStream;
+//! Plain HTTP to a server on loopback.
 
 use anyhow::{Context, Result};
+use ureq::Agent;
+use ureq::http::Request;
+
+use super::wait::PATIENCE;
 
 #[derive(Debug)]
 pub struct Response {
@@ -26,32 +27,22 @@ pub fn is_up(url: &str) -> bool {
     get(url).is_ok_and(|response| response.status == 200)
 }
 
+/// Any status is an answer. No redirect is followed, and the user's proxy is not used.
 pub fn request(method: &str, url: &str, headers: &[(&str, &str)], body: &str) -> Result<Response> {
-    let rest = url.strip_prefix("http://");
-    let rest = rest.with_context(|| format!("{url} is not an http:// URL"))?;
-    let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
-    let headers: String = headers
-        .iter()
-        .map(|(name, value)| format!("{name}: {value}\r\n"))
-        .collect();
-    let length = body.len();
-    let request = format!(
-        "{method} /{path} HTTP/1.0\r\nHost: {host}\r\nContent-Length: {length}\r\n{headers}\r\n{body}"
-    );
-
-    let mut stream = TcpStream::connect(host).with_context(|| format!("cannot reach {url}"))?;
-    stream.set_read_timeout(Some(super::wait::PATIENCE))?;
-    stream.write_all(request.as_bytes())?;
-    let mut answer = Vec::new();
-    stream.read_to_end(&mut answer)?;
-
-    let answer = String::from_utf8_lossy(&answer);
-    let parse = || {
-        let (head, body) = answer.split_once("\r\n\r\n")?;
-        Some(Response {
-            status: head.split(' ').nth(1)?.parse().ok()?,
-            body: body.to_owned(),
-        })
-    };
-    parse().with_context(|| format!("{url} did not answer in HTTP: {answer:?}"))
+    let config = Agent::config_builder()
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .proxy(None)
+        .timeout_recv_response(Some(PATIENCE))
+        .timeout_recv_body(Some(PATIENCE));
+    let mut request = Request::builder().method(method).uri(url);
+    for (name, value) in headers {
+        request = request.header(*name, *value);
+    }
+    let answer = config.build().new_agent().run(request.body(body)?);
+    let mut answer = answer.with_context(|| format!("cannot reach {url}"))?;
+    Ok(Response {
+        status: answer.status().as_u16(),
+        body: String::from_utf8_lossy(&answer.body_mut().read_to_vec()?).into_owned(),
+    })
 }

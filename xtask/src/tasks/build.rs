@@ -4,13 +4,13 @@
 //! resolve other features, and the dependencies would be built a second time.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, iter};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use xtask::tools::{Group, Tools, capture, on_path};
+use xtask::tools::{Group, Tools, capture, cargo_program, on_path};
 use xtask::workspace_root;
 
 /// What `cargo run` sets for xtask itself. Some build scripts watch these, and would run again.
@@ -44,7 +44,12 @@ impl Cargo {
 
     /// Cargo with no argument yet.
     pub(super) fn bare(&self) -> Command {
-        let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+        self.plugin(&cargo_program())
+    }
+
+    /// A program that runs cargo, in the folder and with the variables that cargo itself would get.
+    pub(super) fn plugin(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
         for (name, _) in env::vars_os() {
             let text = name.to_string_lossy();
             if RUN_VARIABLES.iter().any(|prefix| text.starts_with(prefix)) {

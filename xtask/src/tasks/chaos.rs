@@ -2,14 +2,10 @@
 
 use anyhow::Result;
 
-const DEFAULTS: [&str; 4] = [
-    "chaos::many_moments",
-    "--full",
-    "--engine=terraform",
-    "--seeds=0..100",
-];
+use super::test::{self, Options};
 
-/// Takes the options of `cargo xtask test`, of which the later wins.
-pub(crate) fn run(args: &[&str]) -> Result<bool> {
-    super::test::run(&[&DEFAULTS, args].concat())
+pub(crate) fn run(mut options: Options) -> Result<bool> {
+    options.filters.push("chaos::many_moments".to_owned());
+    options.seeds.get_or_insert_with(|| "0..100".to_owned());
+    test::run(&options)
 }

@@ -46,7 +46,7 @@ pub(super) fn run_with(tools: &Tools, stack: &Path) -> Result<bool> {
     Ok(succeeded)
 }
 
-pub(crate) fn run_inside(stack: &str, own_network: bool) -> Result<bool> {
+pub(crate) fn run_inside(stack: &Path, own_network: bool) -> Result<bool> {
     let _network = own_network.then(network::Network::enter_new).transpose()?;
     let sandbox = Sandbox::new("demo")?;
     println!("Starting etcd, kube-apiserver and Nomad on loopback");

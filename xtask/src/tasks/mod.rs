@@ -3,6 +3,8 @@ mod build;
 pub(crate) mod chaos;
 pub(crate) mod demo;
 pub(crate) mod dist;
+pub(crate) mod lint;
 pub(crate) mod picture;
+pub(crate) mod semver;
 pub(crate) mod test;
 pub(crate) mod tools;

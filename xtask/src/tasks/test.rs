@@ -3,14 +3,14 @@
 use std::process::Command;
 use std::{env, fs, thread};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use xtask::sandbox::enclosure::{self, Enclosure, Isolation};
 use xtask::tools::{Group, Tools, capture};
 use xtask::variant::{self, Engine, Helm};
 use xtask::workspace_root;
 
 use super::build::{Built, Cargo};
-use super::tools;
+use super::{semver, tools};
 
 /// The tests that the first pass of the matrix covers: they choose their own engine, or use none.
 const COVERED_BY_ONE_PASS: [&str; 6] = [
@@ -25,45 +25,34 @@ const COVERED_BY_ONE_PASS: [&str; 6] = [
 /// The tests that only need another pass for another Helm.
 const OF_HELM_ALONE: [&str; 3] = ["helm::", "tunnel", "data_kubernetes::"];
 
-#[derive(Default)]
-struct Options {
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// Run only the end-to-end tests whose names contain one of these
+    pub(super) filters: Vec<String>,
+    /// Add the slow tests, every engine and Helm version, and the semver check
+    #[arg(long)]
     full: bool,
+    /// Use only this engine: terraform, tofu or terraform-1.5
+    #[arg(long, value_name = "NAME")]
     engine: Option<Engine>,
+    /// Use only this Helm: 4 or 3
+    #[arg(long, value_name = "VERSION")]
     helm: Option<Helm>,
-    no_skips: bool,
+    /// Give these seeds to the tests many_moments and many_seeds
+    #[arg(long, value_name = "FROM..TO")]
+    pub(super) seeds: Option<String>,
+    /// Fail where a program is missing or no namespace can be made, instead of skipping
+    #[arg(long)]
+    strict: bool,
+    /// Leave the tests' files and the servers' logs
+    #[arg(long)]
     keep: bool,
-    seeds: Option<String>,
-    filters: Vec<String>,
+    /// Options for the binary of the end-to-end tests
+    #[arg(last = true)]
     harness_args: Vec<String>,
 }
 
 impl Options {
-    fn parse(args: &[&str]) -> Result<Self> {
-        let mut options = Self::default();
-        let mut args = args.iter().copied();
-        while let Some(arg) = args.next() {
-            let (flag, inline) = arg
-                .split_once('=')
-                .map_or((arg, None), |(f, v)| (f, Some(v)));
-            let mut value = || {
-                let value = inline.or_else(|| args.next());
-                value.with_context(|| format!("{flag} needs a value"))
-            };
-            match (flag, inline) {
-                ("--engine", _) => options.engine = Some(value()?.parse()?),
-                ("--helm", _) => options.helm = Some(value()?.parse()?),
-                ("--seeds", _) => options.seeds = Some(value()?.to_owned()),
-                ("--full", None) => options.full = true,
-                ("--no-skips", None) => options.no_skips = true,
-                ("--keep", None) => options.keep = true,
-                ("--", None) => options.harness_args.extend(args.by_ref().map(String::from)),
-                _ if arg.starts_with('-') => bail!("unknown option {arg}: see `cargo xtask help`"),
-                _ => options.filters.push(arg.to_owned()),
-            }
-        }
-        Ok(options)
-    }
-
     /// Every engine and every Helm runs once; they do not interact, so not every pair does.
     fn matrix(&self) -> Vec<(Engine, Helm)> {
         if self.full && self.engine.is_none() && self.helm.is_none() {
@@ -80,8 +69,7 @@ impl Options {
     }
 }
 
-pub(crate) fn run(args: &[&str]) -> Result<bool> {
-    let options = Options::parse(args)?;
+pub(crate) fn run(options: &Options) -> Result<bool> {
     let xtask = env::current_exe()?;
     let tools = Tools::locate()?;
     let matrix = options.matrix();
@@ -92,23 +80,22 @@ pub(crate) fn run(args: &[&str]) -> Result<bool> {
     let mut failed = Vec::new();
     let built = tools::install_during(&tools, &tools::for_tests(older), || {
         let built = cargo.build(&["--bin", "stack", "--test", "e2e"])?;
-        if options.filters.is_empty()
-            && !cargo
-                .command("test")
-                .arg("--no-fail-fast")
-                .status()?
-                .success()
-        {
-            failed.push("the unit tests".to_owned());
+        let mut plain = cargo.command("test");
+        plain.args(["--no-fail-fast", "--"]);
+        plain.args(options.full.then_some("--include-ignored"));
+        if options.filters.is_empty() && !plain.status()?.success() {
+            failed.push("the tests of `cargo test`".to_owned());
         }
         Ok(built)
     })?;
 
     let mut skipped = String::new();
     if let Err(error) = enclosure::check_namespaces() {
-        skipped = format!("every end-to-end test: they need network namespaces, and {error:#}");
+        let reason = format!("they need network namespaces, and {error:#}");
+        ensure!(!options.strict, "no end-to-end test can run: {reason}");
+        skipped = format!("every end-to-end test: {reason}");
     } else {
-        ensure_a_match(&built, &options)?;
+        ensure_a_match(&built, options)?;
         for (pass, (engine, helm)) in matrix.into_iter().enumerate() {
             let name = format!(
                 "end-to-end tests on {} and Helm {}",
@@ -116,7 +103,7 @@ pub(crate) fn run(args: &[&str]) -> Result<bool> {
                 helm.name()
             );
             eprintln!("\nRunning the {name}");
-            let mut command = harness(&built, &options)?;
+            let mut command = harness(&built, options)?;
             command.env(variant::ENGINE_VARIABLE, engine.name());
             command.env(variant::HELM_VARIABLE, helm.name());
             if pass > 0 {
@@ -138,9 +125,12 @@ pub(crate) fn run(args: &[&str]) -> Result<bool> {
         }
     }
 
+    if options.full && options.filters.is_empty() && !semver::run()? {
+        failed.push("the semver check".to_owned());
+    }
+
     if !skipped.is_empty() {
-        eprintln!("\nSKIPPED, so NOT TESTED on this machine:\n{skipped}");
-        ensure!(!options.no_skips, "--no-skips allows no test to be skipped");
+        eprintln!("\nSKIPPED, so NOT TESTED:\n{skipped}");
     }
     ensure!(failed.is_empty(), "these failed: {}", failed.join("; "));
     Ok(true)
@@ -156,11 +146,7 @@ fn harness(built: &Built, options: &Options) -> Result<Command> {
         .args(options.full.then_some("--include-ignored"))
         .env(variant::BINARY_VARIABLE, built.executable("stack")?)
         .env("INSTA_WORKSPACE_ROOT", workspace_root())
-        .envs(
-            options
-                .no_skips
-                .then_some((variant::NO_SKIPS_VARIABLE, "1")),
-        )
+        .envs(options.strict.then_some((variant::STRICT_VARIABLE, "1")))
         .envs(options.keep.then_some((variant::KEEP_VARIABLE, "1")));
     if let Some(seeds) = &options.seeds {
         command.env(variant::SEEDS_VARIABLE, seeds);

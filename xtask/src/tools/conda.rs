@@ -1,6 +1,5 @@
 //! Installs packages from conda-forge.
 
-use std::env;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -8,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
-use super::programs::{capture, on_path};
+use super::programs::{capture, cargo_program, on_path};
 use crate::workspace_root;
 
 /// The folder of a prefix that holds its providers, laid out as a filesystem mirror.
@@ -40,7 +39,7 @@ fn install_with_getter(packages: &[&str], prefix: &Path, cache: &Path) -> Result
             "micromamba is not on PATH, so a getter is built first. That takes minutes, once."
         );
     }
-    let status = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+    let status = Command::new(cargo_program())
         .args(["run", "--quiet", "--locked", "--manifest-path"])
         .arg(workspace_root().join("xtask/getter/Cargo.toml"))
         // Its own folders, so that it neither waits for nor blocks the workspace's build.

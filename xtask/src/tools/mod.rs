@@ -1,6 +1,7 @@
 //! The cache of pinned tools.
 
 mod conda;
+mod crates;
 mod debian;
 mod pins;
 mod programs;
@@ -13,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 
 pub use pins::Group;
-pub use programs::{capture, on_path};
+pub use programs::{capture, cargo_program, on_path};
 
 /// Overrides the cache's folder.
 pub const DIR_VARIABLE: &str = "STACK_TOOLS_DIR";
@@ -112,6 +113,7 @@ impl Tools {
         }
         match group {
             Group::Pods | Group::Registry => debian::unpack(group.packages(), &prefix),
+            Group::Semver => crates::install(group.packages(), &prefix, &self.cache),
             _ => conda::install(group.packages(), &prefix, &self.cache),
         }
         .with_context(|| format!("cannot install the tools into {}", prefix.display()))?;

@@ -17,6 +17,8 @@ pub enum Group {
     Build,
     /// What the benchmark races against. No test uses it.
     Rivals,
+    /// The checker of the libraries' exports. It is built from its crate, as conda-forge lacks it.
+    Semver,
 }
 
 impl Group {
@@ -29,6 +31,7 @@ impl Group {
             Self::Registry => "registry",
             Self::Build => "build",
             Self::Rivals => "rivals",
+            Self::Semver => "semver",
         }
     }
 
@@ -69,6 +72,7 @@ impl Group {
             Self::Registry => &["docker-registry"],
             Self::Build => &["make==4.4.1", "perl==5.44.0"],
             Self::Rivals => &["helmfile==1.5.2", "terragrunt==1.0.6"],
+            Self::Semver => &["cargo-semver-checks@0.51.0"],
         }
     }
 
@@ -100,6 +104,7 @@ impl Group {
             Self::Registry => &["docker-registry"],
             Self::Build => &["make", "perl"],
             Self::Rivals => &["helmfile", "terragrunt"],
+            Self::Semver => &["cargo-semver-checks"],
             Self::Pods => &[
                 "busybox",
                 "containerd",

@@ -13,6 +13,11 @@ pub fn on_path(program: &str) -> Option<PathBuf> {
         .find(|path| path.is_file())
 }
 
+/// The cargo that started this process, or else the one on `PATH`.
+pub fn cargo_program() -> PathBuf {
+    env::var_os("CARGO").map_or_else(|| "cargo".into(), PathBuf::from)
+}
+
 /// Runs a command to its end and returns its stdout. A failure carries all that it printed.
 pub fn capture(command: &mut Command) -> Result<String> {
     let program = command.get_program().display().to_string();

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use sha2::{Digest, Sha256};
 use xtask::sandbox::files;
 use xtask::tools::{Tools, capture};
@@ -31,12 +31,7 @@ const COMPLETIONS: [(&str, &str); 4] = [
     ("zsh", "share/zsh/site-functions/_stack"),
 ];
 
-pub(crate) fn run(args: &[&str]) -> Result<bool> {
-    let is_checked = match args {
-        [] => false,
-        ["--check"] => true,
-        _ => bail!("`dist` takes only --check: see `cargo xtask help`"),
-    };
+pub(crate) fn run(is_checked: bool) -> Result<bool> {
     let tools = Tools::locate()?;
     let cargo = Cargo::prepare(&tools)?;
     let archive = archive(&cargo.release()?, &workspace_root().join("target/dist"))?;
