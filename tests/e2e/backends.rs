@@ -1,6 +1,6 @@
 //! State in real backends, and moving it between them.
 
-use stack_e2e::{Engine, Minio, Test};
+use stack_e2e::{Minio, Test};
 
 use crate::modules::*;
 
@@ -57,8 +57,7 @@ fn keeps_and_locks_state(t: &Test, backend: &str) {
 #[test]
 fn in_s3() {
     let t = Test::shared();
-    // Its `s3` backend has other arguments, and cannot lock without DynamoDB.
-    if t.engine() != Engine::OldTerraform {
+    if t.has_s3_locking() {
         keeps_and_locks_state(&t, &s3(&t, "app"));
     }
 }
@@ -111,7 +110,7 @@ fn a_wrong_argument_points_at_its_line() {
 #[ignore = "full tier"]
 fn credentials_among_the_arguments_are_written_nowhere() {
     let t = Test::shared();
-    if t.engine() == Engine::OldTerraform {
+    if !t.has_s3_locking() {
         return;
     }
     let keys = format!(

@@ -12,8 +12,9 @@ use walkdir::WalkDir;
 const NEEDS_A_GATE: &str = "04-provider-static-no-signal";
 
 /// One test for each case and engine: `CASE: [engines of the default tier] [of the full tier]`.
+/// The first list cannot be empty, so CI runs every case.
 macro_rules! cases {
-    ($($case:ident: [$($quick:ident),*] [$($slow:ident),*])*) => {
+    ($($case:ident: [$($quick:ident),+] [$($slow:ident),*])*) => {
         const TESTED: &[(&str, &[&str])] =
             &[$((stringify!($case), &[$(stringify!($quick),)* $(stringify!($slow),)*])),*];
         $(mod $case {
@@ -32,22 +33,22 @@ macro_rules! cases {
 
 cases! {
     c01_provider_computed_resource_only: [terraform] [tofu, old_terraform]
-    c02_provider_computed_data: [] [terraform, tofu, old_terraform]
+    c02_provider_computed_data: [terraform] [tofu, old_terraform]
     c03_provider_static_depends_on: [terraform] [tofu, old_terraform]
     c05_provider_known_argument: [terraform] [tofu, old_terraform]
     c06_provider_module_local_data: [terraform] [tofu, old_terraform]
     c07_provider_alias_into_child: [tofu] [terraform, old_terraform]
-    c08_provider_in_legacy_child: [] [terraform, tofu, old_terraform]
-    c09_count_resource: [] [terraform, tofu, old_terraform]
-    c10_for_each_resource: [] [terraform, tofu, old_terraform]
+    c08_provider_in_legacy_child: [terraform] [tofu, old_terraform]
+    c09_count_resource: [terraform] [tofu, old_terraform]
+    c10_for_each_resource: [terraform] [tofu, old_terraform]
     c11_count_for_each_data: [terraform] [tofu, old_terraform]
     c12_count_for_each_module: [terraform] [tofu, old_terraform]
     c13_control_known_keys_unknown_values: [terraform, tofu] [old_terraform]
     c14_chain_three_deep: [terraform] [tofu, old_terraform]
-    c15_two_independent_chains: [] [terraform, tofu, old_terraform]
+    c15_two_independent_chains: [terraform] [tofu, old_terraform]
     c16_deferred_data_feeds_count: [terraform] [tofu, old_terraform]
-    c17_deferred_data_feeds_provider: [] [terraform, tofu, old_terraform]
-    c18_crd_by_manifest: [] [terraform, tofu, old_terraform]
+    c17_deferred_data_feeds_provider: [terraform] [tofu, old_terraform]
+    c18_crd_by_manifest: [terraform] [tofu, old_terraform]
     c19_crd_by_helm: [terraform] [tofu, old_terraform]
     c20_cluster_crd_resource: [terraform] [tofu, old_terraform]
     c21_import_unknown_id: [terraform] [tofu]
@@ -58,8 +59,8 @@ cases! {
     c26_control_known_argument: [terraform] [tofu, old_terraform]
     c27_count_inside_keyed_module: [tofu] [terraform, old_terraform]
     c28_module_depends_on_defers_data: [terraform] [tofu, old_terraform]
-    c29_count_not_null_refinement: [] [terraform, tofu, old_terraform]
-    c30_vault_data_feeds_for_each: [] [terraform, tofu, old_terraform]
+    c29_count_not_null_refinement: [terraform] [tofu, old_terraform]
+    c30_vault_data_feeds_for_each: [terraform] [tofu, old_terraform]
     c31_unknown_module_then_inner_count: [terraform] [tofu, old_terraform]
     c32_control_provider_from_plain_data: [terraform] [tofu, old_terraform]
     c33_data_read_early_through_local: [terraform] [tofu, old_terraform]

@@ -128,6 +128,8 @@ fn moved_import_and_removed_blocks_beside_a_gate() {
     let forgets = t.engine() != Engine::OldTerraform;
     if forgets {
         module += "removed {\n  from = vault_policy.kept\n  lifecycle { destroy = false }\n}\n";
+    } else {
+        t.skip("it has no `removed` block, so only `moved` and `import` are checked");
     }
     let id = attribute(&t, ".", "old", "id");
     let decoy = t.decoy();

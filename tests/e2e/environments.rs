@@ -77,19 +77,6 @@ fn inherited_terraform_variables_redirect_nothing() {
 }
 
 #[test]
-fn a_fixed_workspace_would_be_shared() {
-    let t = Test::isolated();
-    let stack = "environment \"dev-*\" {}\nterraform \"app\" {\n  source = \"./app\"\n  workspace = \"w\"\n}\n";
-    t.write("stack.hcl", stack).write("app/main.tf", THING);
-    t.stack(&["validate", "-e", "dev-a"])
-        .exits(1)
-        .says("every environment would share");
-    t.edit("stack.hcl", "\"w\"", "stack.environment")
-        .stack(&["validate"])
-        .success();
-}
-
-#[test]
 fn two_stack_files_in_a_folder_have_a_ledger_each() {
     let t = Test::isolated();
     for key in ["one", "two"] {

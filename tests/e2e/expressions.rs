@@ -14,7 +14,7 @@ const DATA: &str = "../../crates/hcl-parse/tests/data/expressions";
 fn expressions_mean_what_they_mean_in_terraform() {
     let t = Test::isolated();
     if t.engine() != Engine::Terraform {
-        eprintln!("the table describes the pinned Terraform only; the default tier checks it");
+        t.skip("the table describes only the current Terraform");
         return;
     }
     t.copy(DATA, ".");

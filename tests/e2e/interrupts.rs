@@ -160,7 +160,6 @@ fn real_terraform_is_waited_for_until_its_backend_has_the_state_and_the_lock_bac
 }
 
 #[test]
-#[ignore = "full tier"]
 fn real_terraform_gives_up_on_the_second_signal() {
     let t = Test::isolated();
     let store = StateStore::start(&t);

@@ -42,7 +42,6 @@ rm filler
 }
 
 #[test]
-#[ignore = "full tier"]
 fn the_heartbeat_goes_on_while_nobody_reads_the_output() {
     let t = Test::isolated();
     t.minio();
@@ -127,7 +126,6 @@ fn what_a_newer_release_wrote_in_the_ledger_is_kept() {
 }
 
 #[test]
-#[ignore = "full tier"]
 fn ten_thousand_instances_apply() {
     let t = Test::isolated();
     let stack = r#"

@@ -1,25 +1,6 @@
-//! A pull-request comment for a stack that is large or has instances. `plan_page` has a small one.
+//! A pull-request comment for a stack that is large. `plan_page` has a small one.
 
 use stack_e2e::Test;
-
-#[test]
-fn the_graph_has_an_arrow_from_each_instance() {
-    let t = Test::isolated();
-    t.write(
-        "stack.hcl",
-        r#"
-task "a" {
-  for_each = toset(["x", "y"])
-  command  = ["true"]
-}
-task "b" {
-  depends_on = [task.a]
-  command    = ["true"]
-}"#,
-    );
-    let comment = t.stack(&["plan", "--format", "markdown"]).success();
-    assert!(comment.stdout.contains("  n0 --> n2\n  n1 --> n2\n```"));
-}
 
 #[test]
 fn a_large_plan_fits_a_comment_and_begins_with_what_is_lost() {

@@ -69,15 +69,22 @@ fn the_stores_serve_their_clients() {
     t.run("consul", &["kv", "put", "a", "b"]).success();
     t.vault();
     t.run("vault", &["kv", "put", "secret/a", "b=c"]).success();
-    if t.engine() != Engine::OldTerraform {
-        let arguments = t.minio().backend_arguments();
-        t.write(
-            "main.tf",
-            format!("terraform {{\nbackend \"s3\" {{\nkey = \"a\"{arguments}}}\n}}"),
-        );
-        t.terraform(".", &["init"]).success();
-        t.terraform(".", &["apply", "-auto-approve"]).success();
+}
+
+#[test]
+#[ignore = "full tier"]
+fn minio_serves_as_a_backend() {
+    let t = Test::isolated();
+    if !t.has_s3_locking() {
+        return;
     }
+    let arguments = t.minio().backend_arguments();
+    t.write(
+        "main.tf",
+        format!("terraform {{\nbackend \"s3\" {{\nkey = \"a\"{arguments}}}\n}}"),
+    );
+    t.terraform(".", &["init"]).success();
+    t.terraform(".", &["apply", "-auto-approve"]).success();
 }
 
 #[test]

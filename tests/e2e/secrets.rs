@@ -303,7 +303,6 @@ job "NAME" {
 "#;
 
 #[test]
-#[ignore = "full tier"]
 fn secrets_of_every_origin_pass_unseen_through_every_kind_of_stage() {
     let t = Test::shared();
     t.kubernetes();

@@ -252,7 +252,6 @@ task "look" {
 }
 
 #[test]
-#[ignore = "full tier"]
 fn a_gigabyte_of_output_does_not_grow_our_memory() {
     let t = Test::isolated();
     t.write("flood.sh", "#!/bin/sh\nyes $(seq -s- 300) | head -c 1000000000\necho\ngrep VmHWM /proc/$PPID/status > peak\necho last words\nexit 1\n");

@@ -1,14 +1,13 @@
 //! `stacks/examples/teams`, on S3 state and an S3 ledger, driven from two clones.
 
 use serde_json::Value;
-use stack_e2e::{Engine, Invocation, Test};
+use stack_e2e::{Invocation, Test};
 
 use crate::modules::*;
 
 fn clones() -> Option<Test> {
     let t = Test::shared();
-    // Its `s3` backend cannot lock without DynamoDB.
-    if t.engine() == Engine::OldTerraform {
+    if !t.has_s3_locking() {
         return None;
     }
     t.set_env("STACK_VAR_s3_endpoint", &t.minio().url);

@@ -96,7 +96,6 @@ task "c" {
 }
 
 #[test]
-#[ignore = "full tier"]
 fn text_and_keys_pass_through_terraform_to_helm_and_nomad() {
     let t = Test::shared();
     t.kubernetes();

@@ -97,7 +97,6 @@ fn a_tunnel_waits_for_its_pod_and_outlives_it() {
 }
 
 #[test]
-#[ignore = "full tier"]
 fn after_an_interrupt_a_tunnel_lasts_as_long_as_the_tool_that_uses_it() {
     let Some(app) = App::with_pods(&server(free_port())) else {
         return;

@@ -49,7 +49,6 @@ fn vault() {
 }
 
 #[test]
-#[ignore = "full tier"]
 fn kubernetes_and_helm() {
     let t = Test::isolated();
     let (_cluster, decoy) = (t.start_kubernetes(16443, "lab"), t.decoy());
@@ -82,7 +81,6 @@ resource "helm_release" "r" {
 }
 
 #[test]
-#[ignore = "full tier"]
 fn consul() {
     let t = Test::isolated();
     let (address, decoy) = (t.consul().address.clone(), t.decoy());
@@ -99,7 +97,6 @@ resource "consul_key_prefix" "k" {
 }
 
 #[test]
-#[ignore = "full tier"]
 fn postgresql() {
     let t = Test::isolated();
     let (port, decoy) = (t.postgres().port, t.decoy());
@@ -119,7 +116,6 @@ resource "postgresql_role" "r" { name = "app" }
 }
 
 #[test]
-#[ignore = "full tier"]
 fn destroy_refuses_a_provider_whose_server_has_left_the_state() {
     let t = Test::isolated();
     write_vault_root(&t, ".", &policy("p"));

@@ -29,7 +29,6 @@ fn a_few_moments() {
 }
 
 #[test]
-#[ignore = "full tier"]
 fn many_moments() {
     survives(seeds::chosen(2..4));
 }

@@ -53,7 +53,6 @@ fn destroy_leaves_a_foreign_release_that_has_taken_the_recorded_ones_place() {
 }
 
 #[test]
-#[ignore = "full tier"]
 fn a_stage_whose_cluster_has_changed_under_it_stops() {
     let t = Test::isolated();
     let first = t.start_kubernetes(16443, "token");

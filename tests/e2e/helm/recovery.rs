@@ -46,7 +46,6 @@ fn a_pending_release_is_explained_and_freed_by_unlock() {
 }
 
 #[test]
-#[ignore = "full tier"]
 fn a_release_that_our_own_dead_run_left_pending_is_recovered() {
     let app = App::new(SETTINGS);
     app.apply();
@@ -73,7 +72,6 @@ fn a_release_that_our_own_dead_run_left_pending_is_recovered() {
 }
 
 #[test]
-#[ignore = "full tier"]
 fn an_interrupted_install_is_tried_again() {
     let app = waiting_app();
     let mut run = app.stack_command(&["apply", "--auto-approve"]).spawn();

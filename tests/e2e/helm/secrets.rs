@@ -75,7 +75,6 @@ fn secrets_and_what_is_made_of_them_are_hidden() {
 }
 
 #[test]
-#[ignore = "full tier"]
 fn errors_do_not_quote_secrets() {
     let app = App::new("{{ fail .Values.password }}");
     app.set_env("STACK_VAR_password", "first-canary");

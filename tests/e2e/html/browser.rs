@@ -22,8 +22,7 @@ pub struct Browser {
 impl Browser {
     /// `None` reports the test as skipped.
     pub fn start(t: &Test) -> Option<Self> {
-        if t.run("sh", &["-c", "command -v chromium"]).code != 0 {
-            t.skip("chromium is not on PATH");
+        if !t.has_programs(&["chromium"]) {
             return None;
         }
         let mut command = t.command("sh", &["-c", START]).into_command();

@@ -212,7 +212,6 @@ fn a_job_without_deployments_is_judged_by_its_allocations() {
 }
 
 #[test]
-#[ignore = "full tier"]
 fn an_interrupted_wait_is_taken_up_by_the_next_run() {
     let app = App::new();
     let t = &app.t;

@@ -57,7 +57,6 @@ fn inputs_beat_var_files_which_beat_the_environment() {
 }
 
 #[test]
-#[ignore = "full tier"]
 fn a_jobspec_is_the_same_however_it_is_saved() {
     let app = App::new();
     let t = &app.t;

@@ -132,7 +132,6 @@ fn a_secret_number_is_masked_in_a_tasks_config() {
 }
 
 #[test]
-#[ignore = "full tier"]
 fn a_failing_task_does_not_show_its_secrets() {
     let app = App::new();
     let script = "echo cannot log in with $PASSWORD or $BACKWARDS; exit 1";

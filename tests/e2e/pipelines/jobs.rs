@@ -27,9 +27,7 @@ struct Project {
 
 impl Project {
     fn new(t: Test, ledger: &str, stages: &str) -> Option<Self> {
-        let look = "command -v curl && command -v jq && command -v unzip";
-        if t.run("sh", &["-c", look]).code != 0 {
-            t.skip("the pipelines' jobs need curl, jq and unzip");
+        if !t.has_programs(&["curl", "jq", "unzip"]) {
             return None;
         }
         let head = format!(

@@ -1,12 +1,10 @@
 //! `stack graph`, in each format.
 
-use stack_e2e::Test;
-
-use crate::transcript;
+use crate::{Test, transcript};
 
 #[test]
 fn each_format_shows_the_same_order() {
-    let t = Test::isolated();
+    let t = Test::new();
     t.write(
         "stack.hcl",
         r#"

@@ -1,8 +1,6 @@
 //! What scripts read.
 
-use stack_e2e::Test;
-
-use crate::transcript;
+use crate::{Test, transcript};
 
 const STACK: &str = r#"
 task "a" { command = ["sh", "-c", "exit $(cat code)"] }
@@ -19,7 +17,7 @@ output "token" {
 
 #[test]
 fn a_plan_is_one_document() {
-    let t = Test::isolated();
+    let t = Test::new();
     t.write("stack.hcl", STACK);
     insta::assert_snapshot!(transcript::of_stdout(
         &t,
@@ -29,7 +27,7 @@ fn a_plan_is_one_document() {
 
 #[test]
 fn an_apply_is_one_event_a_line_and_always_ends_in_a_summary() {
-    let t = Test::isolated();
+    let t = Test::with_programs(&["sh", "cat", "true"]);
     t.write("stack.hcl", STACK);
     let mut summaries = Vec::new();
     for (line, task_code, code) in [
@@ -66,7 +64,7 @@ fn an_apply_is_one_event_a_line_and_always_ends_in_a_summary() {
 
 #[test]
 fn errors_are_documents_too() {
-    let t = Test::isolated();
+    let t = Test::new();
     t.write("stack.hcl", "task {");
     for command in ["plan", "output", "validate", "graph", "rounds", "nope"] {
         let run = t.stack(&[command, "--json"]).exits(1);

@@ -1,8 +1,6 @@
 //! Arguments, usage errors and shell completion.
 
-use stack_e2e::Test;
-
-use crate::transcript;
+use crate::{Test, transcript};
 
 const STACK: &str = r#"
 variable "a" {}
@@ -17,7 +15,7 @@ output "both" { value = "${var.a} ${var.b} ${stack.environment}" }
 
 #[test]
 fn usage_errors_exit_with_1_and_say_what_to_do() {
-    let t = Test::isolated();
+    let t = Test::new();
     let mistakes: [&[&str]; 9] = [
         &["aply"],
         &["apply", "-target=aws_instance.web"],
@@ -43,7 +41,7 @@ fn usage_errors_exit_with_1_and_say_what_to_do() {
 
 #[test]
 fn flags_work_in_terraforms_spelling_and_on_either_side_of_the_command() {
-    let t = Test::isolated();
+    let t = Test::with_programs(&["true"]);
     t.write("sub/stack.hcl", STACK)
         .write("sub/b.tfvars", "b = \"from a file\"");
     let run = t.stack(&[
@@ -77,7 +75,7 @@ fn flags_work_in_terraforms_spelling_and_on_either_side_of_the_command() {
 
 #[test]
 fn plan_tells_changes_from_errors_in_its_exit_code() {
-    let t = Test::isolated();
+    let t = Test::with_programs(&["true"]);
     t.write("stack.hcl", r#"task "a" { command = ["true"] }"#);
     t.stack(&["plan"]).exits(0);
     t.stack(&["plan", "-detailed-exitcode"]).exits(2);
@@ -90,7 +88,7 @@ fn plan_tells_changes_from_errors_in_its_exit_code() {
 
 #[test]
 fn bash_completes_commands_stages_and_environments() {
-    let t = Test::isolated();
+    let t = Test::new();
     t.write("sub/stack.hcl", STACK);
     t.write(
         "completions",
@@ -98,7 +96,7 @@ fn bash_completes_commands_stages_and_environments() {
     );
     let complete = |line: &str| {
         let script = r#"
-            PATH=$(dirname "$1"):$PATH
+            PATH=${1%/*}:$PATH
             . ./completions
             IFS=, read -ra COMP_WORDS <<<"$2,"
             COMP_CWORD=$((${#COMP_WORDS[@]} - 1))

@@ -1,6 +1,6 @@
 //! Past each limit the refusal is clear, and comes within 1 GB of memory and 10 s of CPU.
 
-use stack_e2e::{Run, Test};
+use crate::{Run, Test};
 
 #[track_caller]
 fn assert_refused(t: &Test, args: &[&str], reason: &str) {
@@ -33,7 +33,7 @@ fn instances(count: usize, argument: &str) -> String {
 
 #[test]
 fn a_file_that_is_too_large_or_too_deep_is_refused() {
-    let t = Test::isolated();
+    let t = Test::new();
     t.write("stack.hcl", "");
     std::fs::File::create(t.path("huge.json"))
         .unwrap()
@@ -66,7 +66,7 @@ fn a_file_that_is_too_large_or_too_deep_is_refused() {
 
 #[test]
 fn a_value_that_is_too_large_is_refused() {
-    let t = Test::isolated();
+    let t = Test::new();
     t.write("self.tftpl", "${templatefile(\"self.tftpl\", {})}");
     for (value, reason) in [
         ("range(1e12)", "1000000"),
@@ -81,7 +81,7 @@ fn a_value_that_is_too_large_is_refused() {
 #[test]
 #[ignore = "full tier"]
 fn nested_loops_are_refused_once_for_all_instances() {
-    let t = Test::isolated();
+    let t = Test::new();
     let loops = "[for a in range(1000) : [for b in range(1000) : [for c in range(1000) : c]]]";
     assert_invalid(
         &t,
@@ -93,7 +93,7 @@ fn nested_loops_are_refused_once_for_all_instances() {
 #[test]
 #[ignore = "full tier"]
 fn many_large_values_are_refused_together() {
-    let t = Test::isolated();
+    let t = Test::new();
     t.write("big", "x".repeat(10 << 20));
     let copies: String = (0..300)
         .map(|n| format!("a{n} = \"${{local.big}}{n}\"\n"))
@@ -113,7 +113,7 @@ fn many_large_values_are_refused_together() {
 
 #[test]
 fn a_command_that_never_stops_printing_is_refused() {
-    let t = Test::isolated();
+    let t = Test::with_programs(&["yes", "echo"]);
     let stack = r#"
         data "command" "flood" { command = ["yes"] }
         task "t" { command = ["echo", nonsensitive(data.command.flood.stdout)] }"#;
@@ -122,7 +122,7 @@ fn a_command_that_never_stops_printing_is_refused() {
 
 #[test]
 fn a_large_secret_document_within_the_limit_is_read() {
-    let t = Test::isolated();
+    let t = Test::with_programs(&["cat", "printenv"]);
     let entries =
         (0..200_000).map(|n| format!(r#""k{n}": {{"password": "{n:x}-Made-up-{n:032}"}}"#));
     t.write(

@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{must, wait_until};
+use crate::{must, wait_until};
 
 /// A command that has not started yet.
 #[must_use]

@@ -1,7 +1,8 @@
 //! A run as a snapshot holds it: the exit code and both streams, less what differs between runs.
 
 use regex::Regex;
-use stack_e2e::{Run, Test};
+
+use crate::{Run, Test};
 
 pub fn of(t: &Test, run: &Run) -> String {
     steady(t, &run.to_string())
