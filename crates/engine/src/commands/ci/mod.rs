@@ -5,14 +5,14 @@ pub(crate) mod split;
 mod storage;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use git2::{BranchType, Repository};
 use sha2::{Digest, Sha256};
 use stack_hcl_parse::stack::{Environment, Stack};
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
 use crate::graph::analysis::Analysis;
+use crate::system::git::WorkTree;
 use crate::system::host::Host;
 
 #[derive(Clone, Debug, Default)]
@@ -70,11 +70,11 @@ pub struct PipelineInput {
 impl Pipeline {
     /// Each analysis is of one environment, with the name that chose it.
     pub(crate) fn new(stack: &Stack, analyses: &[(Option<String>, Analysis)], host: &Host) -> Self {
-        let (repository, default_branch) = repository(stack.root()).unzip();
+        let work_tree = WorkTree::around(stack.root());
         let mut pipeline = Self {
             stack: stack.name().to_owned(),
-            repository,
-            default_branch: default_branch.flatten(),
+            repository: work_tree.as_ref().map(|it| it.top().to_owned()),
+            default_branch: work_tree.as_ref().and_then(WorkTree::default_branch),
             jobs: jobs(stack),
             ..Self::default()
         };
@@ -139,26 +139,4 @@ fn jobs(stack: &Stack) -> Vec<StageJob> {
         needs: group.needs.into_iter().collect(),
     };
     split::groups(stack.blocks()).into_iter().map(job).collect()
-}
-
-/// The work tree around `dir`, and the branch that its changes are merged into.
-fn repository(dir: &Path) -> Option<(PathBuf, Option<String>)> {
-    let repository = Repository::discover(dir).ok()?;
-    let top = repository.workdir()?.canonicalize().ok()?;
-    let target = |name: &str, prefix: &str| {
-        let reference = repository.find_reference(name).ok()?;
-        let target = String::from_utf8_lossy(reference.symbolic_target_bytes()?).into_owned();
-        target.strip_prefix(prefix).map(str::to_owned)
-    };
-    let usual = || {
-        let exists = |name: &&str| repository.find_branch(name, BranchType::Local).is_ok();
-        ["main", "master"]
-            .into_iter()
-            .find(exists)
-            .map(str::to_owned)
-    };
-    let branch = target("refs/remotes/origin/HEAD", "refs/remotes/origin/")
-        .or_else(usual)
-        .or_else(|| target("HEAD", "refs/heads/"));
-    Some((top, branch))
 }

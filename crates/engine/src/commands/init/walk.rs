@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use git2::Repository;
 use stack_hcl_parse::stack::STACK_FILE;
-use tempfile::TempDir;
+
+use crate::system::git::Ignores;
 
 /// Other people's code, and what tools make. Hidden folders are passed over too.
 const JUNK: [&str; 7] = [
@@ -75,45 +75,4 @@ pub(super) fn folders(root: &Path, leave: &mut dyn FnMut(&Path, &str)) -> Vec<Fo
         });
     }
     folders
-}
-
-struct Ignores {
-    repository: Repository,
-    _stand_in: Option<TempDir>,
-}
-
-impl Ignores {
-    /// Where `root` is in no repository, or in one that ignores it, only its own rules count.
-    fn of(root: &Path) -> Option<Self> {
-        let around = Repository::discover(root).ok().map(|repository| Self {
-            repository,
-            _stand_in: None,
-        });
-        around
-            .filter(|it| it.repository.workdir().is_some() && !it.covers(root))
-            .or_else(|| {
-                let dir = TempDir::new().ok()?;
-                let repository = Repository::init_bare(dir.path()).ok()?;
-                repository.set_workdir(root, false).ok()?;
-                Some(Self {
-                    repository,
-                    _stand_in: Some(dir),
-                })
-            })
-    }
-
-    /// As in git, what is tracked is not ignored.
-    fn covers(&self, path: &Path) -> bool {
-        let top = self.repository.workdir();
-        let inner = top.and_then(|top| path.strip_prefix(top).ok()?.to_str());
-        let Some(inner) = inner.filter(|inner| !inner.is_empty()) else {
-            return false;
-        };
-        let is_tracked = |index: git2::Index| {
-            index.get_path(Path::new(inner), 0).is_some()
-                || index.find_prefix(format!("{inner}/")).is_ok()
-        };
-        self.repository.is_path_ignored(inner).unwrap_or(false)
-            && !self.repository.index().is_ok_and(is_tracked)
-    }
 }

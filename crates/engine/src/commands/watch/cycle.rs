@@ -3,38 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::policy::{Approver, Hold, Policy};
-use super::{Cause, Observer, Watch};
-use crate::event::{Outcome, Question, Status, StepReport, Summary};
+use super::observer::{Cause, Ending, Observer, Verdict};
+use super::policy::{Hold, Policy, PolicyFrontend};
+use super::settings::Watch;
+use crate::event::{Outcome, Question, Status};
 use crate::failure::Failure;
 use crate::plan::Goal;
 use crate::run::options::Approval;
 use crate::secrets::Secrets;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Verdict {
-    InSync,
-    Applied,
-    Held(Hold),
-    Failed,
-    Interrupted,
-}
-
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Ending {
-    pub verdict: Verdict,
-    /// The changes that were not applied.
-    pub held: Vec<Question>,
-    /// Of an apply that got as far as its first stage.
-    pub summary: Option<Summary>,
-    /// The steps that did not succeed.
-    pub failures: Vec<StepReport>,
-    /// What kept the run from starting.
-    pub error: Option<Failure>,
-    pub secrets: Secrets,
-}
 
 pub(super) async fn run(
     watch: &Watch,
@@ -76,8 +52,8 @@ async fn reconcile(
     let mut options = watch.options.clone();
     options.within = within.cloned();
 
-    // A plan takes no lock, and at an interval there is mostly nothing to do. A new source is
-    // applied even then, as it may change only what the ledger says.
+    // At an interval there is mostly nothing to do, so a plan, which takes no lock, comes first.
+    // A changed source goes straight to the apply, as it may change only the ledger's records.
     if policy.forbids().is_some() || *cause == Cause::Interval {
         let frontend = observer.frontend(project.secrets(), false);
         let preview = project.plan(Goal::Apply, &options, frontend).await?;
@@ -95,10 +71,10 @@ async fn reconcile(
     }
 
     let frontend = observer.frontend(project.secrets(), true);
-    let approver = Arc::new(Approver::new(policy, frontend));
-    let summary = (project.apply(Goal::Apply, Approval::Ask, &options, approver.clone())).await?;
+    let frontend = Arc::new(PolicyFrontend::new(policy, frontend));
+    let summary = (project.apply(Goal::Apply, Approval::Ask, &options, frontend.clone())).await?;
     let holds: Vec<Hold>;
-    (holds, ending.held) = approver.take_refusals().into_iter().unzip();
+    (holds, ending.held) = frontend.take_refusals().into_iter().unzip();
     let has_acted = (summary.steps.iter()).any(|step| matches!(step.outcome, Outcome::Done));
     let verdict = match (summary.status, holds.first()) {
         (Status::Succeeded, _) if has_acted => Verdict::Applied,

@@ -1,7 +1,8 @@
 //! Notices edits to the local files, and says which stages they touch.
 //!
-//! Stamps of files and folders are cheap, and say when to look. Only contents say what was edited,
-//! so state, locks and all else that a run leaves beside the source start no cycle.
+//! A file's stamp (inode, size and change time) is cheap to poll, and says when to read the files.
+//! Only their contents say what was edited, so the states and locks that a run writes beside the
+//! source start no cycle.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -9,8 +10,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use stack_hcl_parse::stack::{BlockAddress, StageAddress};
+use stack_hcl_parse::terraform::LOCK_FILE;
 
-use super::{Ending, Watch};
+use super::observer::Ending;
+use super::settings::Watch;
 use crate::commands::since::{self, Texts};
 use crate::event::Question;
 use crate::graph::analysis::Analysis;
@@ -18,7 +21,6 @@ use crate::sources;
 use crate::sources::Use;
 use crate::system::git::WorkTree;
 use crate::system::paths::relative;
-use stack_hcl_parse::terraform::LOCK_FILE;
 
 pub(super) struct Edit {
     pub files: Vec<String>,
@@ -30,18 +32,18 @@ type Stamps = BTreeMap<PathBuf, Option<[i64; 4]>>;
 
 pub(super) struct Edits<'a> {
     watch: &'a Watch,
-    source: Source,
-    /// From before `source` was read, so that no write falls between the two.
+    source: Snapshot,
+    /// These were taken before `source` was read, so that no write is missed between the two.
     stamps: Stamps,
-    /// From the last poll. An editor or a checkout has finished once they stay the same.
-    moving: Option<Stamps>,
+    /// An editor or a checkout has finished once two polls in a row give the same stamps.
+    last_polled: Option<Stamps>,
     /// The stages whose last plan failed or was not applied; `None` if that is not known.
-    unsettled: Option<BTreeSet<String>>,
+    pending: Option<BTreeSet<String>>,
 }
 
 /// The stack's files at one time.
 #[derive(Default)]
-struct Source {
+struct Snapshot {
     root: PathBuf,
     digests: BTreeMap<PathBuf, Option<u64>>,
     /// Where a new file would matter.
@@ -54,25 +56,27 @@ struct Source {
 
 impl<'a> Edits<'a> {
     pub(super) fn new(watch: &'a Watch) -> Self {
-        let nothing = Source {
+        let nothing = Snapshot {
             root: watch.dir.clone(),
-            ..Source::default()
+            ..Snapshot::default()
         };
         Self {
             watch,
-            source: Source::read(watch, &nothing),
+            source: Snapshot::read(watch, &nothing),
             stamps: Stamps::new(),
-            moving: None,
-            unsettled: None,
+            last_polled: None,
+            pending: None,
         }
     }
 
     pub(super) fn poll(&mut self) -> Option<Edit> {
         let stamps = self.source.stamps();
-        if stamps == self.stamps || self.moving.replace(stamps.clone()).as_ref() != Some(&stamps) {
+        if stamps == self.stamps
+            || self.last_polled.replace(stamps.clone()).as_ref() != Some(&stamps)
+        {
             return None;
         }
-        self.look(stamps, false)
+        self.compare(stamps, false)
     }
 
     /// What was edited while a cycle over the blocks `within` ran.
@@ -82,18 +86,18 @@ impl<'a> Edits<'a> {
         within: Option<&BTreeSet<String>>,
     ) -> Option<Edit> {
         let untouched = match within {
-            Some(within) => self.unsettled.as_ref().map(|before| before - within),
+            Some(within) => self.pending.as_ref().map(|before| before - within),
             None => Some(BTreeSet::new()),
         };
-        self.unsettled = (untouched.filter(|_| ending.error.is_none()))
-            .map(|untouched| &untouched | &unsettled_by(ending));
+        self.pending = (untouched.filter(|_| ending.error.is_none()))
+            .map(|untouched| &untouched | &pending_after(ending));
         let stamps = self.source.stamps();
-        (stamps != self.stamps).then(|| self.look(stamps, true))?
+        (stamps != self.stamps).then(|| self.compare(stamps, true))?
     }
 
-    fn look(&mut self, stamps: Stamps, has_run: bool) -> Option<Edit> {
-        let now = Source::read(self.watch, &self.source);
-        // It may hold one version's stack and another's digests. A later poll looks again.
+    fn compare(&mut self, stamps: Stamps, has_run: bool) -> Option<Edit> {
+        let now = Snapshot::read(self.watch, &self.source);
+        // A write during the read may have mixed two versions. A later poll reads again.
         if self.source.stamps() != stamps {
             return None;
         }
@@ -102,7 +106,7 @@ impl<'a> Edits<'a> {
         self.stamps = stamps;
         let is_written =
             |file: &PathBuf| has_run && (now.outputs.contains(file) || then.outputs.contains(file));
-        // A stack that breaks or is mended has other files, with no edit to them.
+        // When a stack breaks or is mended, its list of files changes though they were not edited.
         let differs = |file: &PathBuf| match (then.digests.get(file), now.digests.get(file)) {
             (Some(old), Some(new)) => old != new,
             (Some(old), None) => old.is_some() && !file.exists(),
@@ -116,8 +120,8 @@ impl<'a> Edits<'a> {
             return None;
         }
         let files = (changed.iter().map(|file| relative(file, &now.root))).collect();
-        let (Some((_, old)), Some((analysis, new)), Some(unsettled)) =
-            (&then.stack, &now.stack, &self.unsettled)
+        let (Some((_, old)), Some((analysis, new)), Some(pending)) =
+            (&then.stack, &now.stack, &self.pending)
         else {
             return Some(Edit {
                 files,
@@ -140,9 +144,9 @@ impl<'a> Edits<'a> {
                 blocks: None,
             });
         }
-        // A stage is planned on what those before it will be, not on what they still are.
+        // Pending stages upstream are planned too, so that a stage sees what they will become.
         let before = analysis.graph.upstream(touched.clone()).into_iter();
-        let before = before.filter(|node| unsettled.contains(&address(node).to_string()));
+        let before = before.filter(|node| pending.contains(&address(node).to_string()));
         let blocks = before.chain(touched).map(|node| address(&node).to_string());
         Some(Edit {
             files,
@@ -151,7 +155,7 @@ impl<'a> Edits<'a> {
     }
 }
 
-fn unsettled_by(ending: &Ending) -> BTreeSet<String> {
+fn pending_after(ending: &Ending) -> BTreeSet<String> {
     let held = ending.held.iter().flat_map(|question| match question {
         Question::Plan(plan) => plan.stages.as_slice(),
         Question::Unapproved { plan, .. } => std::slice::from_ref(plan),
@@ -166,7 +170,7 @@ fn unsettled_by(ending: &Ending) -> BTreeSet<String> {
         .collect()
 }
 
-impl Source {
+impl Snapshot {
     fn read(watch: &Watch, earlier: &Self) -> Self {
         let project = watch.load().ok();
         let root = project

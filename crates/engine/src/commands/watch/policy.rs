@@ -54,17 +54,17 @@ impl Policy {
 }
 
 /// Answers a run's questions by the policy. The run asks again about a delete in a deferred part.
-pub(super) struct Approver {
+pub(super) struct PolicyFrontend {
     policy: Policy,
-    shown_to: Arc<dyn Frontend>,
+    inner: Arc<dyn Frontend>,
     refused: Mutex<Vec<(Hold, Question)>>,
 }
 
-impl Approver {
-    pub(super) fn new(policy: Policy, shown_to: Arc<dyn Frontend>) -> Self {
+impl PolicyFrontend {
+    pub(super) fn new(policy: Policy, inner: Arc<dyn Frontend>) -> Self {
         Self {
             policy,
-            shown_to,
+            inner,
             refused: Mutex::default(),
         }
     }
@@ -74,9 +74,9 @@ impl Approver {
     }
 }
 
-impl Frontend for Approver {
+impl Frontend for PolicyFrontend {
     fn event(&self, event: Event) {
-        self.shown_to.event(event);
+        self.inner.event(event);
     }
 
     fn ask(&self, question: &Question) -> Answer {

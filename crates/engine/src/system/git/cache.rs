@@ -1,6 +1,7 @@
 //! One URL's bare repository, and a folder of files for each commit that is used.
 
 use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use git2::build::CheckoutBuilder;
 use git2::{
@@ -9,25 +10,27 @@ use git2::{
 use stack_hcl_parse::stack::GitSource;
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::{credentials, without_credentials};
+use super::credentials::{self, without_credentials};
 use crate::failure::Failure;
 use crate::system::host::Host;
 
+/// A checkout that has been unused for this long is removed. No run lasts as long.
+const UNUSED_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 const DEEPEST_SUBMODULE: usize = 8;
 const BRANCHES_AND_TAGS: [&str; 2] = [
     "+refs/heads/*:refs/source/heads/*",
     "+refs/tags/*:refs/source/tags/*",
 ];
 
-/// Its user holds the lock on `home`.
-pub(super) struct Cache<'a> {
+/// The caller must hold a lock on `home`.
+pub(crate) struct Cache<'a> {
     home: &'a Path,
     host: &'a Host,
     repository: Repository,
 }
 
 impl<'a> Cache<'a> {
-    pub(super) fn open(home: &'a Path, host: &'a Host) -> Result<Self, Failure> {
+    pub(crate) fn open(home: &'a Path, host: &'a Host) -> Result<Self, Failure> {
         let dir = home.join("repository");
         // A fetch that was killed may have left lock files, and it is only a cache.
         let repository = match Repository::open_bare(&dir) {
@@ -45,7 +48,8 @@ impl<'a> Cache<'a> {
         })
     }
 
-    pub(super) fn materialise(&self, source: &GitSource, root: &Path) -> Result<String, Failure> {
+    /// Puts the source's files in `home/COMMIT`, and returns the commit. A relative URL starts at `root`.
+    pub(crate) fn check_out(&self, source: &GitSource, root: &Path) -> Result<String, Failure> {
         let url = if source.url.starts_with('.') {
             root.join(&source.url).display().to_string()
         } else {
@@ -62,7 +66,7 @@ impl<'a> Cache<'a> {
         Ok(commit.id().to_string())
     }
 
-    pub(super) fn detach_head(&self, commit: &str) -> Result<(), Failure> {
+    pub(crate) fn detach_head(&self, commit: &str) -> Result<(), Failure> {
         let id = Oid::from_str(commit).map_err(|error| damaged(&error))?;
         (self.repository.set_head_detached(id)).map_err(|error| damaged(&error))
     }
@@ -187,6 +191,35 @@ impl<'a> Cache<'a> {
         }
         Ok(())
     }
+}
+
+/// The folder of each commit in `home`.
+pub(crate) fn checkouts(home: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let entries = std::fs::read_dir(home).into_iter().flatten().flatten();
+    let is_commit = |name: &[u8]| name.len() == 40 && name.iter().all(u8::is_ascii_hexdigit);
+    entries
+        .filter(move |entry| is_commit(entry.file_name().as_encoded_bytes()))
+        .map(|entry| entry.path())
+}
+
+/// Marks `commit` as used, and removes the checkouts that a branch has long moved on from.
+pub(super) fn remove_unused_checkouts(home: &Path, commit: &str) {
+    let used = std::fs::File::open(home.join(commit));
+    let _ = used.and_then(|dir| dir.set_modified(SystemTime::now()));
+    for dir in checkouts(home).filter(|dir| !dir.ends_with(commit)) {
+        let used = dir.metadata().and_then(|dir| dir.modified());
+        if used.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > UNUSED_FOR)) {
+            let _ = remove_checkout(home, &dir);
+        }
+    }
+}
+
+/// The folder is renamed first, so that a half-removed checkout is never taken for a whole one.
+pub(crate) fn remove_checkout(home: &Path, checkout: &Path) -> std::io::Result<()> {
+    let aside = home.join("partial");
+    let _ = std::fs::remove_dir_all(&aside);
+    fs_err::rename(checkout, &aside)?;
+    fs_err::remove_dir_all(aside)
 }
 
 /// The path, URL and commit of each submodule of `commit`, whose files are in `dir`.

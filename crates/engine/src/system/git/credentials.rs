@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use git2::{Config, Cred, CredentialType, ErrorClass, ErrorCode, RemoteCallbacks};
 
+use crate::secrets::url_credentials;
 use crate::system::host::Host;
 
 pub(super) fn callbacks(host: &Host) -> RemoteCallbacks<'_> {
@@ -53,4 +54,13 @@ fn key_files(host: &Host) -> Vec<PathBuf> {
     let files = ["id_ed25519", "id_ecdsa", "id_rsa"]
         .map(|name| PathBuf::from(home).join(".ssh").join(name));
     files.into_iter().filter(|file| file.is_file()).collect()
+}
+
+/// `url` as it may be shown and stored.
+pub(crate) fn without_credentials(url: &str) -> String {
+    let mut url = url.to_owned();
+    for range in url_credentials(&url).into_iter().rev() {
+        url.replace_range(range.start..=range.end, "");
+    }
+    url
 }

@@ -1,15 +1,13 @@
-//! The only place that clones, and that reads the stack's own git history.
+//! Fetches git sources, and reads the repository that the stack is in.
 
-mod cache;
+pub(crate) mod cache;
 mod credentials;
-mod follower;
-mod history;
-mod mirror;
+mod ignores;
 #[cfg(test)]
 mod tests;
+mod work_tree;
 
-use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::path::PathBuf;
 
 use sha2::{Digest, Sha256};
 use stack_hcl_parse::stack::{GitSource, Source};
@@ -19,14 +17,11 @@ use super::folders::create_private_dir;
 use super::process::FileLock;
 
 use crate::failure::Failure;
-use crate::secrets::url_credentials;
 use crate::system::context::{Delay, ToolContext};
 use cache::Cache;
-pub(crate) use follower::Follower;
-pub(crate) use history::{WorkTree, changed_since, file_at, head_commit};
-
-/// No run lasts this long, so none needs a checkout that has lain unused for it.
-const UNUSED_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
+pub(crate) use credentials::without_credentials;
+pub(crate) use ignores::Ignores;
+pub(crate) use work_tree::{WorkTree, changed_since, file_at, head_commit};
 
 pub(crate) struct Checkout {
     /// The source's own folder or file, inside the work tree.
@@ -65,7 +60,7 @@ pub(crate) async fn checkout(
     ];
     let commit = context
         .shared()
-        .once(question, materialise(context, git, home.clone(), span))
+        .once(question, fetch(context, git, home.clone(), span))
         .await?;
 
     let tree = home.join(&commit);
@@ -104,7 +99,7 @@ pub(crate) async fn checkout(
 }
 
 /// Puts the commit's files in `home/COMMIT`, and returns the commit.
-async fn materialise(
+async fn fetch(
     context: &ToolContext,
     git: &GitSource,
     home: PathBuf,
@@ -123,8 +118,10 @@ async fn materialise(
     );
     // libgit2 can block on the network, and the runtime would wait for one of its own threads.
     std::thread::Builder::new().spawn(move || {
-        let result = Cache::open(&home, &host).and_then(|cache| cache.materialise(&git, &root));
-        result.iter().for_each(|commit| sweep(&home, commit));
+        let result = Cache::open(&home, &host).and_then(|cache| cache.check_out(&git, &root));
+        result
+            .iter()
+            .for_each(|commit| cache::remove_unused_checkouts(&home, commit));
         drop(lock);
         let _ = sender.send(result);
     })?;
@@ -148,42 +145,4 @@ async fn materialise(
             Err(failure)
         }
     }
-}
-
-/// The folder of each commit in `home`.
-fn checkouts(home: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = std::fs::read_dir(home).into_iter().flatten().flatten();
-    let is_commit = |name: &[u8]| name.len() == 40 && name.iter().all(u8::is_ascii_hexdigit);
-    entries
-        .filter(move |entry| is_commit(entry.file_name().as_encoded_bytes()))
-        .map(|entry| entry.path())
-}
-
-/// Marks `commit` as used, and removes the checkouts that a branch has long moved on from.
-fn sweep(home: &Path, commit: &str) {
-    let used = std::fs::File::open(home.join(commit));
-    let _ = used.and_then(|dir| dir.set_modified(SystemTime::now()));
-    for dir in checkouts(home).filter(|dir| !dir.ends_with(commit)) {
-        let used = dir.metadata().and_then(|dir| dir.modified());
-        if used.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > UNUSED_FOR)) {
-            let _ = discard(home, &dir);
-        }
-    }
-}
-
-/// Half a checkout must not pass for a whole one.
-fn discard(home: &Path, checkout: &Path) -> std::io::Result<()> {
-    let aside = home.join("partial");
-    let _ = std::fs::remove_dir_all(&aside);
-    fs_err::rename(checkout, &aside)?;
-    fs_err::remove_dir_all(aside)
-}
-
-/// `url` as it may be shown and stored.
-pub(crate) fn without_credentials(url: &str) -> String {
-    let mut url = url.to_owned();
-    for range in url_credentials(&url).into_iter().rev() {
-        url.replace_range(range.start..=range.end, "");
-    }
-    url
 }

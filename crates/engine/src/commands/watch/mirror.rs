@@ -1,4 +1,4 @@
-//! Brings a lasting folder to a commit's files. Only what a commit put there is ever removed, and
+//! Updates a permanent folder to a commit's files. Only what a commit put there is ever removed, and
 //! no commit writes over a state or into `.stack/`.
 
 use std::collections::BTreeSet;
@@ -8,18 +8,18 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use stack_hcl_parse::syntax::Diagnostic;
+use stack_hcl_parse::terraform::LOCK_FILE;
 use walkdir::WalkDir;
 
 use crate::failure::Failure;
 use crate::sources::{is_working_file, module_folders};
-use stack_hcl_parse::terraform::LOCK_FILE;
 
 /// The paths that commits have put in the folder, each followed by a zero byte.
-pub(super) const LISTING: &str = "files";
+pub(super) const FILE_LIST: &str = "files";
 
-/// `home` holds the listing, and is on the same file system as `tree`.
+/// `home` holds the list of files, and is on the same file system as `tree`.
 pub(super) fn update(commit: &Path, tree: &Path, home: &Path) -> Result<(), Failure> {
-    let listed = match fs_err::read(home.join(LISTING)) {
+    let listed = match fs_err::read(home.join(FILE_LIST)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
         listed => listed?,
     };
@@ -27,11 +27,11 @@ pub(super) fn update(commit: &Path, tree: &Path, home: &Path) -> Result<(), Fail
         .filter(|path| !path.is_empty())
         .map(|path| OsStr::from_bytes(path).into())
         .collect();
-    let (seeds, new): (BTreeSet<_>, BTreeSet<_>) =
+    let (working_files, new): (BTreeSet<_>, BTreeSet<_>) =
         (files_in(commit)?.into_iter()).partition(|path| is_working_file(path));
 
     // After a crash, the next update still knows all that may be there.
-    write_listing(home, old.union(&new))?;
+    write_file_list(home, old.union(&new))?;
     fs_err::create_dir_all(tree)?;
     let mut changed: Vec<&PathBuf> = old.difference(&new).collect();
     for path in changed
@@ -46,9 +46,9 @@ pub(super) fn update(commit: &Path, tree: &Path, home: &Path) -> Result<(), Fail
             changed.push(path);
         }
     }
-    // A state that was committed is where this one starts from.
+    // A committed state is copied only if the folder has none yet.
     let is_state = |path: &&PathBuf| path.extension().is_some_and(|end| end == "tfstate");
-    for path in seeds.iter().filter(is_state) {
+    for path in working_files.iter().filter(is_state) {
         if tree.join(path).symlink_metadata().is_err() {
             copy(commit, tree, path, home)?;
         }
@@ -73,7 +73,7 @@ pub(super) fn update(commit: &Path, tree: &Path, home: &Path) -> Result<(), Fail
             fs_err::remove_file(&lock)?;
         }
     }
-    Ok(write_listing(home, &new)?)
+    Ok(write_file_list(home, &new)?)
 }
 
 /// A `local` backend may give its file any name.
@@ -98,11 +98,14 @@ fn files_in(dir: &Path) -> io::Result<BTreeSet<PathBuf>> {
     Ok(files)
 }
 
-fn write_listing<'a>(home: &Path, paths: impl IntoIterator<Item = &'a PathBuf>) -> io::Result<()> {
+fn write_file_list<'a>(
+    home: &Path,
+    paths: impl IntoIterator<Item = &'a PathBuf>,
+) -> io::Result<()> {
     let entries = paths.into_iter().map(|path| path.as_os_str().as_bytes());
     let bytes: Vec<u8> = entries.flat_map(|path| [path, b"\0"].concat()).collect();
     fs_err::write(home.join("partial"), bytes)?;
-    fs_err::rename(home.join("partial"), home.join(LISTING))
+    fs_err::rename(home.join("partial"), home.join(FILE_LIST))
 }
 
 fn is_same(one: &Path, other: &Path) -> bool {
@@ -118,7 +121,7 @@ fn is_same(one: &Path, other: &Path) -> bool {
 }
 
 /// Whether each folder on the way is a real one, or missing. A link could lead anywhere.
-fn is_direct(tree: &Path, path: &Path) -> bool {
+fn has_no_link_above(tree: &Path, path: &Path) -> bool {
     let mut folders = path.ancestors().skip(1);
     !folders.any(|folder| {
         let found = tree.join(folder).symlink_metadata();
@@ -126,10 +129,10 @@ fn is_direct(tree: &Path, path: &Path) -> bool {
     })
 }
 
-/// With the folders that this leaves empty.
+/// Removes a file, and the folders that this leaves empty.
 fn remove(tree: &Path, path: &Path) -> io::Result<()> {
     let found = tree.join(path).symlink_metadata();
-    if is_direct(tree, path) && found.is_ok_and(|found| !found.is_dir()) {
+    if has_no_link_above(tree, path) && found.is_ok_and(|found| !found.is_dir()) {
         fs_err::remove_file(tree.join(path))?;
         let folders = path.ancestors().skip(1);
         for folder in folders.filter(|folder| !folder.as_os_str().is_empty()) {
@@ -141,7 +144,7 @@ fn remove(tree: &Path, path: &Path) -> io::Result<()> {
 
 fn copy(commit: &Path, tree: &Path, path: &Path, home: &Path) -> Result<(), Failure> {
     let (from, to, partial) = (commit.join(path), tree.join(path), home.join("partial"));
-    if !is_direct(tree, path) || to.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+    if !has_no_link_above(tree, path) || to.symlink_metadata().is_ok_and(|found| found.is_dir()) {
         let message = format!(
             "cannot write {}: something that no commit holds is in its way",
             to.display()

@@ -1,23 +1,23 @@
-//! When something that is done again and again is next due.
+//! When the next cycle or fetch is due: after the interval, or later after a failure.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Cause;
+use super::observer::Cause;
 
 /// What a wait is doubled from, where no interval is given.
 const BASE: Duration = Duration::from_secs(5);
 const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
 
-pub(super) struct Pace {
+pub(super) struct Timer {
     interval: Option<Duration>,
-    /// In a row.
+    /// How many tries in a row have failed.
     failures: u32,
     due: Option<Instant>,
 }
 
-impl Pace {
+impl Timer {
     /// It is due at once.
     pub(super) fn new(interval: Option<Duration>) -> Self {
         Self {
@@ -27,7 +27,7 @@ impl Pace {
         }
     }
 
-    /// After a failure, gives the wait, which doubles with each.
+    /// Sets the next time. After a failure it returns the wait, which doubles with each failure.
     pub(super) fn record(&mut self, succeeded: bool) -> Option<Duration> {
         self.failures = if succeeded {
             0
@@ -41,8 +41,8 @@ impl Pace {
         backoff
     }
 
-    /// Failures of another source say nothing of this one.
-    pub(super) fn forgive(&mut self) {
+    /// This is for a changed source, about which the earlier failures say nothing.
+    pub(super) fn reset_backoff(&mut self) {
         self.failures = 0;
     }
 

@@ -14,17 +14,18 @@ use stack_hcl_parse::stack::GitSource;
 use stack_hcl_parse::syntax::Diagnostic;
 use tokio::sync::oneshot;
 
-use super::cache::Cache;
-use super::{mirror, without_credentials};
+use super::mirror;
 use crate::failure::Failure;
 use crate::system::folders::create_private_dir;
+use crate::system::git::cache::{Cache, checkouts, remove_checkout};
+use crate::system::git::without_credentials;
 use crate::system::host::Host;
 
-const FETCH_PATIENCE: Duration = Duration::from_secs(300);
+const FETCH_TIMEOUT: Duration = Duration::from_secs(300);
 /// Each fetch adds a pack and its index. A new clone has one of each.
 const MOST_PACK_FILES: usize = 100;
 
-pub(crate) struct Follower {
+pub(super) struct Follower {
     home: PathBuf,
     source: GitSource,
     host: Host,
@@ -36,7 +37,7 @@ pub(crate) struct Follower {
 }
 
 impl Follower {
-    pub(crate) fn open(
+    pub(super) fn open(
         home: &Path,
         url: &str,
         reference: Option<String>,
@@ -55,7 +56,7 @@ impl Follower {
         let (origin, shown) = (home.join("origin"), without_credentials(url));
         let is_taken = |name: &&str| home.join(name).exists();
         match fs_err::read_to_string(&origin) {
-            Ok(earlier) if earlier.trim_end() != shown && is_taken(&mirror::LISTING) => {
+            Ok(earlier) if earlier.trim_end() != shown && is_taken(&mirror::FILE_LIST) => {
                 let refusal = refusal(&format!("holds the state of {}", earlier.trim_end()));
                 return Err(refusal
                     .with_help(format!(
@@ -64,7 +65,7 @@ impl Follower {
                     ))
                     .into());
             }
-            Err(_) if ["tree", "cache", mirror::LISTING].iter().any(is_taken) => {
+            Err(_) if ["tree", "cache", mirror::FILE_LIST].iter().any(is_taken) => {
                 let refusal = refusal("has files that `stack watch` did not put there");
                 return Err(refusal.with_help("name a new folder with --dir").into());
             }
@@ -84,24 +85,24 @@ impl Follower {
         })
     }
 
-    pub(crate) fn tree(&self) -> PathBuf {
+    pub(super) fn tree(&self) -> PathBuf {
         self.home.join("tree")
     }
 
     /// `None` until a fetch has succeeded: what an earlier process left may be long out of date.
-    pub(crate) fn commit(&self) -> Option<String> {
+    pub(super) fn commit(&self) -> Option<String> {
         self.commit.clone()
     }
 
-    pub(crate) async fn update(&mut self) -> Result<(), Failure> {
+    pub(super) async fn update(&mut self) -> Result<(), Failure> {
         let commit = self.fetch().await?;
         if self.commit.as_ref() == Some(&commit) {
             return Ok(());
         }
         self.commit = None;
         let cache = self.home.join("cache");
-        for old in super::checkouts(&cache).filter(|old| !old.ends_with(&commit)) {
-            super::discard(&cache, &old)?;
+        for old in checkouts(&cache).filter(|old| !old.ends_with(&commit)) {
+            remove_checkout(&cache, &old)?;
         }
         mirror::update(&cache.join(&commit), &self.tree(), &self.home)?;
         // With this the ledger, and `git log` in the tree, know the commit.
@@ -111,15 +112,15 @@ impl Follower {
     }
 
     async fn fetch(&mut self) -> Result<String, Failure> {
-        let (mut receiver, patience) = match self.fetching.take() {
+        let (mut receiver, timeout) = match self.fetching.take() {
             Some(receiver) => (receiver, Duration::ZERO),
-            None => (self.start_fetch()?, FETCH_PATIENCE),
+            None => (self.start_fetch()?, FETCH_TIMEOUT),
         };
         tokio::select! {
             biased;
             fetched = &mut receiver => fetched.map_err(std::io::Error::other)?,
             () = self.host.interrupts.raised() => Err(Failure::interrupted()),
-            () = tokio::time::sleep(patience) => {
+            () = tokio::time::sleep(timeout) => {
                 self.fetching = Some(receiver);
                 let url = without_credentials(&self.source.url);
                 Err(Diagnostic::error(format!("the fetch of {url} has not finished")).into())
@@ -141,7 +142,7 @@ impl Follower {
         let (sender, receiver) = oneshot::channel();
         std::thread::Builder::new().spawn(move || {
             let fetched = Cache::open(&home, &host).and_then(|cache| {
-                let commit = cache.materialise(&source, Path::new(""))?;
+                let commit = cache.check_out(&source, Path::new(""))?;
                 cache.detach_head(&commit)?;
                 Ok(commit)
             });

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use git2::{DiffOptions, ErrorCode, Repository, Tree};
+use git2::{BranchType, DiffOptions, ErrorCode, Repository, Tree};
 use stack_hcl_parse::syntax::Diagnostic;
 
 /// The commit that `dir` has checked out, if it is in a repository that has one.
@@ -124,6 +124,24 @@ impl WorkTree {
 
     pub(crate) fn top(&self) -> &Path {
         &self.top
+    }
+
+    /// The branch that changes are merged into.
+    pub(crate) fn default_branch(&self) -> Option<String> {
+        let target = |name: &str, prefix: &str| {
+            let reference = self.repository.find_reference(name).ok()?;
+            let target = String::from_utf8_lossy(reference.symbolic_target_bytes()?).into_owned();
+            target.strip_prefix(prefix).map(str::to_owned)
+        };
+        let exists = |name: &&str| self.repository.find_branch(name, BranchType::Local).is_ok();
+        target("refs/remotes/origin/HEAD", "refs/remotes/origin/")
+            .or_else(|| {
+                ["main", "master"]
+                    .into_iter()
+                    .find(exists)
+                    .map(str::to_owned)
+            })
+            .or_else(|| target("HEAD", "refs/heads/"))
     }
 
     pub(crate) fn tracked(&self) -> Vec<PathBuf> {
