@@ -4,31 +4,15 @@ use std::num::NonZeroU32;
 
 use sha2::{Digest, Sha256};
 
-use super::Ledger;
 use crate::failure::Failure;
 
-/// Part of the stored format: another count would make every fingerprint differ.
-const ROUNDS: NonZeroU32 = NonZeroU32::MIN.saturating_add(600_000 - 1);
+/// This is part of the stored format: another count would change every fingerprint.
+const ITERATIONS: NonZeroU32 = NonZeroU32::MIN.saturating_add(600_000 - 1);
 
-impl Ledger {
-    /// A salted digest of `text`. With a secret in it, the digest is a password hash, so that each
-    /// guess at the secret is slow even for someone who has the ledger.
-    pub(crate) async fn fingerprint(
-        &self,
-        text: String,
-        holds_secret: bool,
-    ) -> Result<String, Failure> {
-        let salt = self.salt();
-        if !holds_secret {
-            let digest = Sha256::new()
-                .chain_update(salt)
-                .chain_update([0])
-                .chain_update(text)
-                .finalize();
-            return Ok(format!("sha256:{}", hex::encode(digest)));
-        }
-        Ok(format!("pbkdf2:{}", slow_digest(text, salt).await?))
-    }
+/// A SHA-256 digest of `text`, in hex.
+pub(super) fn fast_digest(text: &str, salt: &str) -> String {
+    let digest = Sha256::new_with_prefix(salt).chain_update([0]);
+    hex::encode(digest.chain_update(text).finalize())
 }
 
 /// A password hash of `text`, in hex.
@@ -37,7 +21,7 @@ pub(crate) async fn slow_digest(text: String, salt: String) -> Result<String, Fa
         let mut key = [0; 32];
         ring::pbkdf2::derive(
             ring::pbkdf2::PBKDF2_HMAC_SHA256,
-            ROUNDS,
+            ITERATIONS,
             salt.as_bytes(),
             text.as_bytes(),
             &mut key,

@@ -22,11 +22,11 @@ pub(crate) type Place = BTreeMap<String, String>;
 
 pub(crate) type Records = BTreeMap<StageAddress, Record>;
 
-/// What tells a state, release or job from another of the same name.
+/// Tells a state, release or job apart from another of the same name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Identity {
-    /// Two identities that share one of these are of the same thing.
+    /// Ids such as a state's lineage. Two identities that share one are of the same thing.
     pub marks: Vec<String>,
     /// The server's own id, where it has one that may be read.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,7 +51,7 @@ impl Identity {
 pub(crate) struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
-    /// Of what was last seen in that place.
+    /// The identity of what was last seen in that place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub identity: Option<Identity>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -77,7 +77,7 @@ pub(crate) struct Record {
     /// Its last change stopped half way, or it did not become ready.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub failed: bool,
-    /// What the stage's driver remembers.
+    /// The memos of the stage's kind, by key.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub memo: BTreeMap<String, Json>,
     /// The entries of `depends_on` whose kind only a later release knows.
@@ -89,6 +89,7 @@ pub(crate) struct Record {
 }
 
 impl Record {
+    /// Replaces the identity. If it is of the same thing, a later release's fields are kept.
     pub(crate) fn identify(&mut self, mut seen: Option<Identity>) {
         if let Some((then, now)) = self
             .identity
@@ -100,6 +101,7 @@ impl Record {
         }
         self.identity = seen;
     }
+    /// Reads a record, setting aside the dependencies that this release cannot parse.
     pub(super) fn from_stored(mut json: Json) -> serde_json::Result<Self> {
         let is_later = |name: &mut Json| StageAddress::deserialize(&*name).is_err();
         let later_dependencies = (json.get_mut("depends_on").and_then(Json::as_array_mut))
@@ -121,7 +123,7 @@ impl Record {
     }
 }
 
-/// A journal whose entries come on top of the records.
+/// A journal whose entries must be replayed over the stored records.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct OpenJournal {
     /// What its run has locked.
@@ -132,7 +134,7 @@ pub(super) struct OpenJournal {
 
 #[derive(Clone, Debug)]
 pub(super) struct Document {
-    /// Counts the writes, so that no two have the same bytes, and so the same ETag.
+    /// Counts the writes. Without it, two writes could have the same bytes and so the same ETag.
     pub serial: u64,
     pub salt: String,
     pub stages: Arc<Records>,
@@ -186,8 +188,9 @@ impl Document {
             serial: stored.serial,
             salt: stored.salt,
             journals: stored.journals,
+            stages: Arc::default(),
+            later_stages: Map::new(),
             later_fields: stored.later_fields,
-            ..Self::empty()
         };
         for (name, record) in stored.stages {
             document.set_stored(name, record).map_err(damaged)?;

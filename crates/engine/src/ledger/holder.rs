@@ -1,19 +1,21 @@
-//! Who holds the run lock.
+//! Who holds the run lock, and whether that run is still alive.
 
 use std::fmt;
 use std::path::Path;
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::LockScope;
+use super::scope::LockScope;
 use crate::system::context::ProcessId;
 use crate::system::host::Host;
 
 pub(super) const VERSION: u64 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Holder {
+pub(crate) struct LockHolder {
     version: u64,
     pub(super) id: String,
     pub user: String,
@@ -27,14 +29,14 @@ pub(crate) struct Holder {
     /// The stack's folder on that host.
     pub root: String,
     process: ProcessId,
-    /// Equal for two processes that can see each other's ids. A host name does not say that.
+    /// This is equal for two processes that can see each other's ids, which a host name cannot tell.
     process_space: Option<String>,
     /// The fields that only a later release knows. Every holder rewrites the others' entries.
     #[serde(flatten)]
     later_fields: serde_json::Map<String, serde_json::Value>,
 }
 
-impl Holder {
+impl LockHolder {
     pub(super) fn this_run(operation: &str, scope: LockScope, root: &Path, host: &Host) -> Self {
         let user = host.var("USER").or_else(|| host.var("LOGNAME"));
         Self {
@@ -54,14 +56,14 @@ impl Holder {
             heard_at: Timestamp::now(),
             root: root.display().to_string(),
             process: ProcessId::of(rustix::process::getpid()),
-            process_space: process_space(),
+            process_space: PROCESS_SPACE.clone(),
             later_fields: serde_json::Map::new(),
         }
     }
 
     /// `None` unless the holder is a process that we can see.
     pub(super) fn is_alive_here(&self) -> Option<bool> {
-        (self.process_space.as_ref()? == &process_space()?).then(|| self.process.is_alive())
+        (self.process_space.as_ref()? == PROCESS_SPACE.as_ref()?).then(|| self.process.is_alive())
     }
 
     /// `None` for a damaged lock, or one of a newer format.
@@ -76,7 +78,7 @@ impl Holder {
     }
 }
 
-impl fmt::Display for Holder {
+impl fmt::Display for LockHolder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
             operation,
@@ -103,8 +105,42 @@ impl fmt::Display for Holder {
     }
 }
 
-fn process_space() -> Option<String> {
+pub(crate) enum LockAttempt<T> {
+    /// The lock, and the holders that had died without releasing it.
+    Taken(T, Vec<LockHolder>),
+    /// The holder in the way, which is `None` if it could not be read.
+    Busy(Option<Box<LockHolder>>, Liveness),
+}
+
+/// The holders that were cleared, and those that are left. One is `None` if it could not be read.
+pub(crate) struct Cleanup {
+    pub dead: Vec<Option<LockHolder>>,
+    pub alive: Vec<Option<LockHolder>>,
+}
+
+impl<T> LockAttempt<T> {
+    pub(super) fn map<U>(self, change: impl FnOnce(T) -> U) -> LockAttempt<U> {
+        match self {
+            Self::Taken(lock, dead) => LockAttempt::Taken(change(lock), dead),
+            Self::Busy(holder, liveness) => LockAttempt::Busy(holder, liveness),
+        }
+    }
+}
+
+/// Whether a holder still runs.
+#[derive(Clone, Copy)]
+pub(crate) enum Liveness {
+    Alive,
+    Dead,
+    /// It is on another machine, and sent a heartbeat this long ago.
+    RecentHeartbeat(Duration),
+    /// It is on another machine, and has sent no heartbeat for this long.
+    NoHeartbeat(Duration),
+}
+
+/// This process's boot and pid namespace, neither of which can change while it runs.
+static PROCESS_SPACE: LazyLock<Option<String>> = LazyLock::new(|| {
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
     let namespace = std::fs::read_link("/proc/self/ns/pid").ok()?;
     Some(format!("{} {}", boot.trim(), namespace.display()))
-}
+});

@@ -1,64 +1,47 @@
 //! What was applied in one environment and where it lives, and the lock that runs take.
 
-mod bucket;
-mod cloud;
 mod fingerprint;
-mod folder;
 mod format;
 mod holder;
-mod lease;
+mod local_copy;
 mod lock;
 mod neighbours;
 mod scope;
 mod store;
 #[cfg(test)]
 mod tests;
-mod writing;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
+use std::time::Duration;
 
 use stack_hcl_parse::stack::{Stack, StageAddress};
 use stack_hcl_parse::syntax::Span;
 
 pub(crate) use self::fingerprint::slow_digest;
-use self::format::Document;
 pub(crate) use self::format::{Identity, Place, Record, Records};
-pub(crate) use self::holder::Holder;
+use self::holder::LockHolder;
+use self::local_copy::LocalCopy;
 pub(crate) use self::lock::{RunLock, Unlocked};
 pub(crate) use self::neighbours::{Neighbour, Neighbours};
 pub(crate) use self::scope::LockScope;
-
-use self::store::{Store, Version};
+use self::store::Store;
+use crate::event::Frontend;
 use crate::failure::Failure;
 use crate::system::host::{Host, Interrupts};
-use crate::system::sync::locked;
 
-/// Clones share one copy.
+/// Clones share their records.
 #[derive(Clone)]
-pub(crate) struct Ledger(Arc<Shared>);
-
-struct Shared {
-    store: Store,
-    root: PathBuf,
+pub(crate) struct Ledger {
+    copy: Arc<LocalCopy>,
+    /// The stack file's folder.
+    root: Arc<Path>,
     interrupts: Interrupts,
-    copy: Mutex<Snapshot>,
-    writer: tokio::sync::Mutex<writing::Writer>,
-    lock_lost: Arc<AtomicBool>,
-}
-
-struct Snapshot {
-    document: Document,
-    /// `None` if nothing is stored yet.
-    version: Option<Version>,
-    /// In bytes, as it is stored.
-    size: usize,
-    existed: bool,
 }
 
 impl Ledger {
-    /// What an environment's ledger is called. The stack files of one folder share its `.stack/`.
+    /// What an environment's ledger is called. The stack files of one folder share its `.stack/`,
+    /// so the name includes that of the file, unless it is `stack.hcl`.
     pub(crate) fn name_for(stack: &Stack, environment: &str) -> String {
         let file = stack
             .files()
@@ -81,71 +64,112 @@ impl Ledger {
         let store = Store::open(url, root, stack, environment, host)?;
         let ledger = Self::at(store, root, host.interrupts.clone());
         tokio::select! {
-            read = ledger.reload() => read?,
+            read = ledger.copy.reload() => read?,
             () = host.interrupts.raised() => return Err(Failure::interrupted()),
         }
         Ok(ledger)
     }
 
     fn at(store: Store, root: &Path, interrupts: Interrupts) -> Self {
-        let copy = Mutex::new(Snapshot {
-            document: Document::empty(),
-            version: None,
-            size: 0,
-            existed: false,
-        });
-        Self(Arc::new(Shared {
-            store,
-            root: root.to_owned(),
+        Self {
+            copy: Arc::new(LocalCopy::new(store)),
+            root: root.into(),
             interrupts,
-            copy,
-            lock_lost: Arc::default(),
-            writer: tokio::sync::Mutex::default(),
-        }))
+        }
     }
 
     /// Whether a ledger was there when it was last read, as opposed to made by this run.
     pub(crate) fn existed(&self) -> bool {
-        self.copy().existed
+        self.copy.snapshot().existed
     }
 
     /// Its path or URL.
     pub(crate) fn location(&self) -> String {
-        self.0.store.location()
+        self.copy.store.location()
     }
 
-    /// Cheap, but a change while it is held copies them all.
+    /// This is cheap, but a change that is made while the result is alive copies all the records.
     pub(crate) fn records(&self) -> Arc<Records> {
-        Arc::clone(&self.copy().document.stages)
+        self.copy.records()
     }
 
     pub(crate) fn record(&self, stage: &StageAddress) -> Option<Record> {
-        self.copy().document.stages.get(stage).cloned()
+        self.copy.snapshot().document.stages.get(stage).cloned()
     }
 
-    /// Random text that fingerprints are made with.
+    /// The random text that this ledger's fingerprints are salted with.
     pub(crate) fn salt(&self) -> String {
-        self.copy().document.salt.clone()
+        self.copy.snapshot().document.salt.clone()
     }
 
-    async fn reload(&self) -> Result<(), Failure> {
-        let Some((bytes, version)) = self.0.store.read().await? else {
-            // If it was deleted under us, the next write puts back what we know.
-            self.copy().version = None;
-            return Ok(());
-        };
-        let mut document = Document::parse(&bytes, &self.location())?;
-        self.replay_journals(&mut document).await?;
-        *self.copy() = Snapshot {
-            document,
-            version: Some(version),
-            size: bytes.len(),
-            existed: true,
-        };
-        Ok(())
+    /// A salted digest of `text`, which may be stored. If `text` holds a secret, the digest is a
+    /// password hash, so that each guess is slow even for someone who has the ledger.
+    pub(crate) async fn fingerprint(
+        &self,
+        text: String,
+        holds_secret: bool,
+    ) -> Result<String, Failure> {
+        Ok(match holds_secret {
+            true => format!("pbkdf2:{}", slow_digest(text, self.salt()).await?),
+            false => format!("sha256:{}", fingerprint::fast_digest(&text, &self.salt())),
+        })
     }
 
-    fn copy(&self) -> MutexGuard<'_, Snapshot> {
-        locked(&self.0.copy)
+    /// Changes the record of `stage`, which is `None` if there is none, and stores it if it differs.
+    pub(crate) async fn change(
+        &self,
+        stage: &StageAddress,
+        change: impl FnOnce(&mut Option<Record>) + Send,
+    ) -> Result<(), Failure> {
+        let changes = |records: &Records| {
+            let mut record = records.get(stage).cloned();
+            change(&mut record);
+            let differs = record.as_ref() != records.get(stage);
+            differs
+                .then(|| (stage.clone(), record))
+                .into_iter()
+                .collect()
+        };
+        self.copy.update(changes).await
+    }
+
+    /// As [`change`](Self::change), for any number of records at once.
+    pub(crate) async fn change_all(
+        &self,
+        change: impl FnOnce(&mut Records) + Send,
+    ) -> Result<(), Failure> {
+        let changes = |before: &Records| {
+            let mut after = before.clone();
+            change(&mut after);
+            (before.keys().chain(after.keys()))
+                .filter(|stage| before.get(stage) != after.get(stage))
+                .map(|stage| (stage.clone(), after.get(stage).cloned()))
+                .collect()
+        };
+        self.copy.update(changes).await
+    }
+
+    /// Takes the lock, waiting for up to `timeout`, and reads the ledger again.
+    pub(crate) async fn lock(
+        &self,
+        operation: &str,
+        scope: LockScope,
+        timeout: Duration,
+        host: &Host,
+        frontend: &dyn Frontend,
+    ) -> Result<RunLock, Failure> {
+        let this_run = LockHolder::this_run(operation, scope, &self.root, host);
+        RunLock::acquire(&self.copy, this_run, timeout, &host.interrupts, frontend).await
+    }
+
+    /// Clears the locks of dead holders. It fails if none is dead and a live one excludes `scope`.
+    /// Telling them apart takes up to 35 seconds if a holder is on another machine.
+    pub(crate) async fn force_unlock(&self, scope: &LockScope) -> Result<Unlocked, Failure> {
+        lock::force_unlock(&self.copy.store, scope, &self.interrupts).await
+    }
+
+    /// The ledgers beside this one, and those in the `.stack/` of other stacks below `around`.
+    pub(crate) async fn neighbours(&self, around: Option<PathBuf>) -> Result<Neighbours, Failure> {
+        Neighbours::find(&self.copy.store, &self.root, around).await
     }
 }

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use stack_hcl_parse::stack::STACK_FILE;
 use walkdir::{DirEntry, WalkDir};
 
-use super::folder::Folder;
+use super::format::Records;
+use super::local_copy::LocalCopy;
 use super::store::Store;
-use super::{Ledger, Records};
+use super::store::folder::Folder;
 use crate::failure::Failure;
 use crate::system::paths::relative;
 
@@ -28,29 +29,37 @@ pub(crate) struct Neighbours {
     pub denied: Vec<String>,
 }
 
-impl Ledger {
-    /// Also those that other stacks keep in their own folders, anywhere in `around`.
-    pub(crate) async fn neighbours(&self, around: Option<PathBuf>) -> Result<Neighbours, Failure> {
-        let mut found = Neighbours::default();
-        let mut stores = self.0.store.neighbours(&mut found.denied).await?;
+impl Neighbours {
+    /// `own` and `own_root` are the store and the folder of the stack that asks.
+    pub(super) async fn find(
+        own: &Store,
+        own_root: &Path,
+        around: Option<PathBuf>,
+    ) -> Result<Self, Failure> {
+        let mut found = Self::default();
+        let mut stores = own.neighbours(&mut found.denied).await?;
         for root in around
             .iter()
             .flat_map(|top| stack_folders(top))
-            .filter(|root| *root != self.0.root)
+            .filter(|root| root != own_root)
         {
             let ledgers = Folder::in_dot_stack(&root, "").neighbours().into_iter();
-            let stack = Some(relative(&root, &self.0.root));
+            let stack = Some(relative(&root, own_root));
             stores.extend(ledgers.map(|(_, name, folder)| {
-                (stack.clone(), name, Store::Folder(folder.named_in_full()))
+                (
+                    stack.clone(),
+                    name,
+                    Store::Folder(folder.with_absolute_location()),
+                )
             }));
         }
         for (stack, name, store) in stores {
-            let ledger = Self::at(store, &self.0.root, self.0.interrupts.clone());
+            let ledger = LocalCopy::new(store);
             match ledger.reload().await {
                 Ok(()) => found.readable.push(Neighbour {
                     stack,
                     name,
-                    location: ledger.location(),
+                    location: ledger.store.location(),
                     records: ledger.records(),
                 }),
                 Err(failure) if stack.is_none() => return Err(failure),
@@ -62,7 +71,8 @@ impl Ledger {
     }
 }
 
-/// Another checkout inside `top` holds clones, not other stacks.
+/// The folders below `top` that have a stack file. A nested git checkout is left out, as its stacks
+/// are copies of ours and not other stacks.
 fn stack_folders(top: &Path) -> impl Iterator<Item = PathBuf> {
     const DEEPEST: usize = 6;
     const MOST_FOLDERS: usize = 50_000;

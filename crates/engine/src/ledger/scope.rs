@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-/// Stages are named by their blocks, so the instances of one go together.
+/// A stage is named by its block, so all its instances are locked together.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum LockScope {
@@ -19,11 +19,11 @@ pub(crate) enum LockScope {
 impl LockScope {
     /// Whether either changes a stage that the other changes or reads.
     pub(super) fn excludes(&self, other: &Self) -> bool {
-        let disturbs = |one: &Self, other: &Self| match one {
+        let changes_what_is_used = |one: &Self, other: &Self| match one {
             Self::Everything => true,
             Self::Stages { changes, .. } => changes.iter().any(|stage| other.uses(stage)),
         };
-        disturbs(self, other) || disturbs(other, self)
+        changes_what_is_used(self, other) || changes_what_is_used(other, self)
     }
 
     pub(crate) fn uses(&self, stage: &str) -> bool {

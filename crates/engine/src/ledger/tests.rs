@@ -3,12 +3,23 @@ use std::time::Duration;
 use object_store::memory::InMemory;
 use stack_hcl_parse::syntax::SourceFile;
 
-use super::bucket::Object;
+use super::format::Document;
+use super::store::bucket::Object;
 use super::*;
-use crate::step::testing::Recorder;
+use crate::event::{Answer, Event, Question};
 
 const LEDGER: &str = include_str!("samples/ledger-1.json");
 const LOCK: &str = include_str!("samples/lock-1.json");
+
+struct Silent;
+
+impl Frontend for Silent {
+    fn event(&self, _: Event) {}
+
+    fn ask(&self, _: &Question) -> Answer {
+        Answer::Nobody
+    }
+}
 
 fn span() -> Span {
     Span::new(&SourceFile::new("stack.hcl", "stack.hcl", ""), 0..0)
@@ -45,8 +56,7 @@ async fn lock(ledger: &Ledger, seconds: u64) -> Result<RunLock, Failure> {
 
 async fn lock_for(ledger: &Ledger, scope: LockScope, seconds: u64) -> Result<RunLock, Failure> {
     let timeout = Duration::from_secs(seconds);
-    let (host, recorder) = (Host::default(), Recorder::default());
-    ledger.lock("apply", scope, timeout, &host, &recorder).await
+    (ledger.lock("apply", scope, timeout, &Host::default(), &Silent)).await
 }
 
 fn scope(changes: &str, reads: &str) -> LockScope {
@@ -226,7 +236,7 @@ async fn fingerprints_depend_on_the_salt_and_are_slow_for_secrets() {
         a.fingerprint("x".into(), false).await.unwrap(),
         b.fingerprint("x".into(), false).await.unwrap()
     );
-    a.copy().document.salt = "salt".into();
+    a.copy.snapshot().document.salt = "salt".into();
     // From Python's hashlib.pbkdf2_hmac.
     assert_eq!(
         a.fingerprint("secret".into(), true).await.unwrap(),
@@ -330,16 +340,16 @@ async fn a_large_ledger_is_seldom_written_whole_and_a_reader_misses_nothing() {
                 .await
                 .unwrap();
         }
-        whole_writes.push(ledger.copy().document.serial);
+        whole_writes.push(ledger.copy.snapshot().document.serial);
     }
     assert!(whole_writes[2] - whole_writes[0] < 5, "{whole_writes:?}");
 
     let reader = in_bucket(&store);
-    reader.reload().await.unwrap();
+    reader.copy.reload().await.unwrap();
     assert_eq!(reader.records().len(), 3000);
     held.release().await.unwrap();
-    reader.reload().await.unwrap();
-    assert!(reader.copy().document.journals.is_empty() && reader.records().len() == 3000);
+    reader.copy.reload().await.unwrap();
+    assert!(reader.copy.snapshot().document.journals.is_empty() && reader.records().len() == 3000);
 }
 
 #[test]

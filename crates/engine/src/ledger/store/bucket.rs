@@ -4,16 +4,15 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, future, stream};
 use object_store::path::Path;
-use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion as Version};
 use stack_hcl_parse::syntax::{Diagnostic, Span};
 
-use super::store::Version;
 use crate::failure::Failure;
 use crate::secrets::Secrets;
 
 /// One object: the ledger, or its lock.
 #[derive(Clone)]
-pub(super) struct Object {
+pub(crate) struct Object {
     pub store: Arc<dyn ObjectStore>,
     /// Such as `s3://bucket`.
     pub bucket: String,
@@ -24,7 +23,7 @@ pub(super) struct Object {
     pub secrets: Secrets,
 }
 
-pub(super) struct Stored {
+pub(crate) struct Stored {
     pub bytes: Vec<u8>,
     pub version: Version,
     /// Since it was written, by the store's clock and ours.
@@ -32,11 +31,11 @@ pub(super) struct Stored {
 }
 
 impl Object {
-    pub(super) fn location(&self) -> String {
+    pub(crate) fn location(&self) -> String {
         format!("{}/{}", self.bucket, self.path)
     }
 
-    pub(super) async fn read(&self) -> Result<Option<Stored>, Failure> {
+    pub(crate) async fn read(&self) -> Result<Option<Stored>, Failure> {
         let found = match self.store.get(&self.path).await {
             Err(error) if is_missing_object(&error) => return Ok(None),
             found => found.map_err(|error| self.cannot("read", &error))?,
@@ -58,7 +57,7 @@ impl Object {
     }
 
     /// `None` if the object is not at the `expected` version.
-    pub(super) async fn write(
+    pub(crate) async fn write(
         &self,
         bytes: Vec<u8>,
         expected: Option<Version>,
@@ -77,7 +76,7 @@ impl Object {
         }
     }
 
-    pub(super) async fn add_to_journal(
+    pub(crate) async fn add_to_journal(
         &self,
         id: &str,
         number: usize,
@@ -92,7 +91,7 @@ impl Object {
             .map_err(|error| self.cannot("write", &error))
     }
 
-    pub(super) async fn journal_entries(
+    pub(crate) async fn journal_entries(
         &self,
         id: &str,
         first: usize,
@@ -109,7 +108,7 @@ impl Object {
             .await
     }
 
-    pub(super) async fn discard_journal(&self, id: &str, entries: usize) {
+    pub(crate) async fn discard_journal(&self, id: &str, entries: usize) {
         let paths: Vec<_> = (0..entries)
             .map(|number| Ok(self.journal_entry(id, number).path))
             .collect();
@@ -126,7 +125,7 @@ impl Object {
     }
 
     /// The other `PREFIX/STACK/NAME.json`, each with its stack unless that is ours, and its name.
-    pub(super) async fn neighbours(
+    pub(crate) async fn neighbours(
         &self,
         denied: &mut Vec<String>,
     ) -> Result<Vec<(Option<String>, String, Self)>, Failure> {

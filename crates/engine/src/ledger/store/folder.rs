@@ -5,17 +5,15 @@ use std::fs::{File, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use object_store::UpdateVersion as Version;
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::Holder;
-use super::lock::{Attempt, Life, Swept};
-use super::store::Version;
 use crate::failure::Failure;
-use crate::system::folders::file_name;
-use crate::system::folders::open_dot_stack;
+use crate::ledger::holder::{Cleanup, Liveness, LockAttempt, LockHolder};
+use crate::system::folders::{file_name, open_dot_stack};
 
 #[derive(Clone)]
-pub(super) struct Folder {
+pub(crate) struct Folder {
     dir: PathBuf,
     environment: String,
     /// The stack's folder, if the ledger is in its `.stack/`.
@@ -23,14 +21,14 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    pub(super) fn in_dot_stack(root: &Path, environment: &str) -> Self {
+    pub(crate) fn in_dot_stack(root: &Path, environment: &str) -> Self {
         Self {
             root: Some(root.to_owned()),
             ..Self::shared(&root.join(".stack/ledger"), environment)
         }
     }
 
-    pub(super) fn shared(dir: &Path, environment: &str) -> Self {
+    pub(crate) fn shared(dir: &Path, environment: &str) -> Self {
         Self {
             dir: dir.to_owned(),
             environment: environment.to_owned(),
@@ -38,12 +36,12 @@ impl Folder {
         }
     }
 
-    /// For a ledger that is not this stack's.
-    pub(super) fn named_in_full(self) -> Self {
+    /// Another stack's ledger is shown by its whole path, not by the one from its own folder.
+    pub(crate) fn with_absolute_location(self) -> Self {
         Self { root: None, ..self }
     }
 
-    pub(super) fn location(&self) -> String {
+    pub(crate) fn location(&self) -> String {
         let path = self.path("json");
         let relative = self
             .root
@@ -52,7 +50,7 @@ impl Folder {
         relative.unwrap_or(&path).display().to_string()
     }
 
-    pub(super) fn read(&self) -> Result<Option<(Vec<u8>, Version)>, Failure> {
+    pub(crate) fn read(&self) -> Result<Option<(Vec<u8>, Version)>, Failure> {
         match std::fs::read(self.path("json")) {
             Ok(bytes) => {
                 let version = version_of(&bytes);
@@ -63,7 +61,7 @@ impl Folder {
         }
     }
 
-    pub(super) fn write(
+    pub(crate) fn write(
         &self,
         bytes: &[u8],
         expected: Option<&Version>,
@@ -89,7 +87,7 @@ impl Folder {
         })
     }
 
-    pub(super) fn add_to_journal(&self, id: &str, mut entry: Vec<u8>) -> Result<(), Failure> {
+    pub(crate) fn add_to_journal(&self, id: &str, mut entry: Vec<u8>) -> Result<(), Failure> {
         entry.push(b'\n');
         let mut options = File::options();
         (options.append(true).create(true).open(self.journal(id)))
@@ -97,8 +95,8 @@ impl Folder {
             .map_err(|error| self.cannot("write", &error))
     }
 
-    /// A last line with no end was torn, or is being written.
-    pub(super) fn journal_entries(&self, id: &str, first: usize) -> Result<Vec<Vec<u8>>, Failure> {
+    /// A last line with no newline is left out: its write was cut short, or has not finished.
+    pub(crate) fn journal_entries(&self, id: &str, first: usize) -> Result<Vec<Vec<u8>>, Failure> {
         let bytes = match std::fs::read(self.journal(id)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             bytes => bytes.map_err(|error| self.cannot("read", &error))?,
@@ -108,7 +106,7 @@ impl Folder {
         Ok(whole.skip(first).map(<[u8]>::to_vec).collect())
     }
 
-    pub(super) fn discard_journal(&self, id: &str) {
+    pub(crate) fn discard_journal(&self, id: &str) {
         let _ = std::fs::remove_file(self.journal(id));
     }
 
@@ -117,7 +115,7 @@ impl Folder {
     }
 
     /// A shared folder has one subfolder for each stack.
-    pub(super) fn neighbours(&self) -> Vec<(Option<String>, String, Self)> {
+    pub(crate) fn neighbours(&self) -> Vec<(Option<String>, String, Self)> {
         let (top, depth) = match self.dir.parent().filter(|_| self.root.is_none()) {
             Some(shared) => (shared, 2),
             None => (self.dir.as_path(), 1),
@@ -141,23 +139,29 @@ impl Folder {
             .collect()
     }
 
-    pub(super) fn try_lock(&self, us: &Holder) -> Result<Attempt<FolderLock>, Failure> {
+    pub(crate) fn try_lock(
+        &self,
+        this_run: &LockHolder,
+    ) -> Result<LockAttempt<FolderLock>, Failure> {
         let guard = self.open("lock")?;
         let attempt = || {
             guard.lock()?;
-            let Survey { alive, dead } = self.survey()?;
-            let rival = alive
-                .into_iter()
-                .find(|one| one.as_ref().is_none_or(|one| one.scope.excludes(&us.scope)));
+            let HolderFiles { alive, dead } = self.holder_files()?;
+            let rival = alive.into_iter().find(|one| {
+                one.as_ref()
+                    .is_none_or(|one| one.scope.excludes(&this_run.scope))
+            });
             if let Some(rival) = rival {
-                return Ok(Attempt::Busy(rival.map(Box::new), Life::Alive));
+                return Ok(LockAttempt::Busy(rival.map(Box::new), Liveness::Alive));
             }
-            let path = self.dir.join(format!("{}{}", self.holder_prefix(), us.id));
+            let path = self
+                .dir
+                .join(format!("{}{}", self.holder_prefix(), this_run.id));
             let file = File::create_new(&path)?;
             let mut lock = FolderLock { file, path };
             lock.file.lock()?;
-            lock.file.write_all(&us.to_bytes()?)?;
-            Ok(Attempt::Taken(lock, bury(dead)))
+            lock.file.write_all(&this_run.to_bytes()?)?;
+            Ok(LockAttempt::Taken(lock, remove_dead(dead)))
         };
         let attempt = attempt();
         // A child that is being started shares the file for a moment, so closing it is not enough.
@@ -165,17 +169,17 @@ impl Folder {
         attempt.map_err(|error| self.cannot("lock", &error))
     }
 
-    pub(super) fn sweep(&self) -> Result<Swept, Failure> {
+    pub(crate) fn clear_dead_holders(&self) -> Result<Cleanup, Failure> {
         let guard = self.open("lock")?;
-        let survey = guard.lock().and_then(|()| self.survey());
-        let Survey { alive, dead } = survey.map_err(|error| self.cannot("lock", &error))?;
-        let dead = bury(dead).into_iter().map(Some).collect();
-        Ok(Swept { dead, alive })
+        let files = guard.lock().and_then(|()| self.holder_files());
+        let HolderFiles { alive, dead } = files.map_err(|error| self.cannot("lock", &error))?;
+        let dead = remove_dead(dead).into_iter().map(Some).collect();
+        Ok(Cleanup { dead, alive })
     }
 
-    /// Only under the guard, which keeps it from seeing a file that is not locked yet.
-    fn survey(&self) -> io::Result<Survey> {
-        let mut survey = Survey::default();
+    /// The caller holds the `.lock` file, so no holder's file is seen before it has been locked.
+    fn holder_files(&self) -> io::Result<HolderFiles> {
+        let mut files = HolderFiles::default();
         for entry in std::fs::read_dir(&self.dir)? {
             let entry = entry?;
             let name = entry.file_name();
@@ -194,12 +198,12 @@ impl Folder {
             let mut bytes = Vec::new();
             file.read_to_end(&mut bytes)?;
             if is_alive && !bytes.is_empty() {
-                survey.alive.push(Holder::parse(&bytes));
+                files.alive.push(LockHolder::parse(&bytes));
             } else {
-                survey.dead.push((entry.path(), Holder::parse(&bytes)));
+                files.dead.push((entry.path(), LockHolder::parse(&bytes)));
             }
         }
-        Ok(survey)
+        Ok(files)
     }
 
     /// No environment's file name has an `@`.
@@ -244,20 +248,21 @@ fn version_of(bytes: &[u8]) -> Version {
 
 /// The holders' files. A holder is `None` if its file does not name it.
 #[derive(Default)]
-struct Survey {
-    alive: Vec<Option<Holder>>,
-    dead: Vec<(PathBuf, Option<Holder>)>,
+struct HolderFiles {
+    alive: Vec<Option<LockHolder>>,
+    dead: Vec<(PathBuf, Option<LockHolder>)>,
 }
 
 /// Removes the files, and gives the holders that died without releasing the lock.
-fn bury(dead: Vec<(PathBuf, Option<Holder>)>) -> Vec<Holder> {
+fn remove_dead(dead: Vec<(PathBuf, Option<LockHolder>)>) -> Vec<LockHolder> {
     let remove =
-        |(path, holder): (PathBuf, Option<Holder>)| std::fs::remove_file(path).ok().and(holder);
+        |(path, holder): (PathBuf, Option<LockHolder>)| std::fs::remove_file(path).ok().and(holder);
     dead.into_iter().filter_map(remove).collect()
 }
 
-/// The file names its holder. It is emptied first, for a run that has it open when it is removed.
-pub(super) struct FolderLock {
+/// A holder's file. It is emptied before it is removed, so that a run which already has it open
+/// does not report its holder as dead.
+pub(crate) struct FolderLock {
     file: File,
     path: PathBuf,
 }

@@ -1,15 +1,20 @@
-//! Where a ledger is kept.
+//! Where a ledger and its lock are kept: in a folder, or in an object store's bucket.
+
+pub(super) mod bucket;
+mod cloud;
+pub(super) mod folder;
+pub(super) mod lease;
+pub(super) mod retries;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
+use object_store::UpdateVersion as Version;
 use stack_hcl_parse::syntax::{Diagnostic, Span};
 use url::Url;
 
-use super::bucket::Object;
-use super::cloud;
-use super::folder::Folder;
+use self::bucket::Object;
+use self::folder::Folder;
 use crate::failure::Failure;
 use crate::secrets::Secrets;
 use crate::system::folders::file_name;
@@ -18,36 +23,6 @@ use crate::system::host::Host;
 pub(super) enum Store {
     Folder(Folder),
     Bucket { ledger: Object, lock: Object },
-}
-
-/// Tells one stored content from the next.
-pub(super) type Version = object_store::UpdateVersion;
-
-/// Paces the tries of a conditional write. The pauses are random, so that rivals fall out of step.
-#[derive(Default)]
-pub(super) struct Turns(u32);
-
-impl Turns {
-    const MOST: u32 = 60;
-    const LONGEST_PAUSE_MS: u32 = 2000;
-
-    /// Whether to try, or try again.
-    pub(super) async fn next(&mut self) -> bool {
-        if self.0 > 0 {
-            let longest = (10 << self.0.min(10)).min(Self::LONGEST_PAUSE_MS);
-            let pause = uuid::Uuid::new_v4().as_fields().0 % longest;
-            tokio::time::sleep(Duration::from_millis(pause.into())).await;
-        }
-        self.0 += 1;
-        self.0 <= Self::MOST
-    }
-
-    pub(super) fn exhausted(location: &str) -> Failure {
-        Diagnostic::error(format!(
-            "cannot write {location}: other runs keep changing it"
-        ))
-        .into()
-    }
 }
 
 impl Store {
@@ -150,7 +125,7 @@ impl Store {
         }
     }
 
-    /// Replaces the content, all at once, if it is still `expected`. Otherwise `None`.
+    /// Replaces the content atomically. Returns `None` if it is not at the `expected` version.
     pub(super) async fn write(
         &self,
         bytes: Vec<u8>,
@@ -184,7 +159,7 @@ impl Store {
         }
     }
 
-    /// Those from the number `first` on.
+    /// A journal's entries, from the number `first` on.
     pub(super) async fn journal_entries(
         &self,
         id: &str,
@@ -196,7 +171,7 @@ impl Store {
         }
     }
 
-    /// It may fail, as for credentials that cannot delete: nothing reads the journal any more.
+    /// A failure is ignored: nothing reads the journal any more, and credentials may forbid deletes.
     pub(super) async fn discard_journal(&self, id: &str, entries: usize) {
         match self {
             Self::Bucket { ledger, .. } => ledger.discard_journal(id, entries).await,
@@ -204,7 +179,7 @@ impl Store {
         }
     }
 
-    /// The other ledgers: each one's stack unless it is ours, its name, and its store.
+    /// The other ledgers in this store, each as its stack (`None` for ours), its name and its store.
     pub(super) async fn neighbours(
         &self,
         denied: &mut Vec<String>,
