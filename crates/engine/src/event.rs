@@ -10,7 +10,7 @@ use crate::failure::Failure;
 use crate::graph::StageGraph;
 use crate::plan::{Change, ChangeAction, Goal, Plan, Round, StagePlan};
 
-/// The engine's only way to a person. Calls come from several threads.
+/// Shows a run's events to a person, and asks its questions. Calls come from several threads.
 pub trait Frontend: Send + Sync {
     fn event(&self, event: Event);
 
@@ -96,7 +96,7 @@ pub enum Event {
         step: String,
         line: String,
     },
-    /// The step has spent the last `elapsed` on this. Such spells nest, and the innermost counts.
+    /// The step has spent the last `elapsed` on this. Such periods nest, and the innermost counts.
     Spent {
         step: String,
         activity: Activity,

@@ -47,7 +47,7 @@ impl Failure {
         }
     }
 
-    /// Points the problems that have no place of their own at `span`.
+    /// Points the problems that have no position of their own at `span`.
     #[must_use]
     pub(crate) fn or_at(mut self, span: &stack_hcl_parse::syntax::Span) -> Self {
         let locate = |problem: Diagnostic| {
@@ -85,7 +85,7 @@ impl From<Diagnostic> for Failure {
     }
 }
 
-/// For errors from `fs_err`, which name the path and the operation.
+/// This is meant for errors from `fs_err`, which name the path and the operation.
 impl From<std::io::Error> for Failure {
     fn from(error: std::io::Error) -> Self {
         Diagnostic::error(error.to_string()).into()

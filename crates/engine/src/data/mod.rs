@@ -1,4 +1,4 @@
-//! Data sources: read afresh on each run, and never stored.
+//! Data sources and tunnels. Each run reads or opens them afresh, and stores nothing of them.
 
 pub(crate) mod command;
 pub(crate) mod kubernetes;

@@ -22,12 +22,12 @@ use crate::step::Step;
 use crate::system::durations::duration_text;
 use crate::system::kube::{Access, ApiError, Collection, pod};
 
-const LOOK_EVERY: Duration = Duration::from_millis(250);
-const CONNECT_PATIENCE: Duration = Duration::from_secs(30);
+const POLL: Duration = Duration::from_millis(250);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long what has arrived may take to reach the client, once the pod's side has failed.
-const LAST_BYTES_PATIENCE: Duration = Duration::from_secs(1);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 /// Below the ports that Linux hands out by itself, and below Kubernetes's node ports.
-const USUAL_PORTS: std::ops::Range<u16> = 12_000..20_000;
+const DEFAULT_PORTS: std::ops::Range<u16> = 12_000..20_000;
 
 pub(crate) struct Tunnel {
     local: SocketAddr,
@@ -80,12 +80,12 @@ async fn listen(step: &Step, config: &TunnelConfig) -> Result<TcpListener, Failu
     let shared = step.shared();
     let port = match &config.local_port {
         Some(setting) => *setting.required()?,
-        None => usual_port(&[&shared.stack_name, &shared.environment, &config.name]),
+        None => default_port(&[&shared.stack_name, &shared.environment, &config.name]),
     };
     let mut bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
     if bound.is_err() {
         // This run's last tunnel of that name may still be closing.
-        step.sleep(LOOK_EVERY).await?;
+        step.sleep(POLL).await?;
         bound = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
     }
     match (bound, &config.local_port) {
@@ -100,28 +100,28 @@ async fn listen(step: &Step, config: &TunnelConfig) -> Result<TcpListener, Failu
     }
 }
 
-/// The same on each run, so that what keeps the address does not see a change.
-fn usual_port(names: &[&str]) -> u16 {
+/// The port is the same on each run, so that a stage which stores the address sees no change.
+fn default_port(names: &[&str]) -> u16 {
     let digest = Sha256::digest(names.join("\0"));
     let number = digest
         .iter()
         .take(2)
         .fold(0, |number, &byte| number << 8 | u16::from(byte));
-    USUAL_PORTS.start + number % (USUAL_PORTS.end - USUAL_PORTS.start)
+    DEFAULT_PORTS.start + number % (DEFAULT_PORTS.end - DEFAULT_PORTS.start)
 }
 
 async fn serve(listener: TcpListener, route: Arc<Route>) {
-    // Dropped with this task, which closes the connections too.
+    // The set is dropped with this task, which closes the connections too.
     let mut connections = JoinSet::new();
     loop {
         let Ok((client, _)) = listener.accept().await else {
-            tokio::time::sleep(LOOK_EVERY).await;
+            tokio::time::sleep(POLL).await;
             continue;
         };
         while connections.try_join_next().is_some() {}
         let route = Arc::clone(&route);
         connections.spawn(async move {
-            if let Err(why) = route.carry(client).await {
+            if let Err(why) = route.forward(client).await {
                 route.step.log(&format!("a connection was dropped: {why}"));
             }
         });
@@ -138,14 +138,14 @@ struct Route {
 }
 
 /// Why there is no pod to connect to.
-enum Obstacle {
+enum NoPod {
     /// What was seen, which may yet change.
     Waiting(String),
     Api(ApiError),
-    Final(Failure),
+    Fatal(Failure),
 }
 
-impl From<ApiError> for Obstacle {
+impl From<ApiError> for NoPod {
     fn from(error: ApiError) -> Self {
         Self::Api(error)
     }
@@ -158,13 +158,13 @@ impl Route {
         loop {
             let seen = match self.find_pod().await {
                 Ok(found) => return Ok(found),
-                Err(Obstacle::Waiting(seen)) => seen,
+                Err(NoPod::Waiting(seen)) => seen,
                 // A cluster that never answered is not worth the wait.
-                Err(Obstacle::Api(error)) if error.may_pass() && last_seen.is_some() => {
+                Err(NoPod::Api(error)) if error.is_transient() && last_seen.is_some() => {
                     error.to_string()
                 }
-                Err(Obstacle::Api(error)) => return Err(error.into()),
-                Err(Obstacle::Final(failure)) => return Err(failure),
+                Err(NoPod::Api(error)) => return Err(error.into()),
+                Err(NoPod::Fatal(failure)) => return Err(failure),
             };
             if began.elapsed() >= self.config.timeout {
                 let waited = duration_text(self.config.timeout);
@@ -174,7 +174,7 @@ impl Route {
                 self.step.status(format!("waiting: {seen}"));
             }
             last_seen = Some(seen);
-            self.step.sleep(LOOK_EVERY).await?;
+            self.step.sleep(POLL).await?;
         }
     }
 
@@ -188,13 +188,13 @@ impl Route {
     }
 
     /// A pod's name, and the port on it.
-    async fn find_pod(&self) -> Result<(String, u16), Obstacle> {
+    async fn find_pod(&self) -> Result<(String, u16), NoPod> {
         // A tool that was interrupted may have to connect again, to save its state.
         let api = self
             .access
             .api()
             .await
-            .map_err(Obstacle::Final)?
+            .map_err(NoPod::Fatal)?
             .despite_interrupts();
         let (pods, namespace) = (Collection::core("pods", &self.namespace), &self.namespace);
         let (kind, name) = match &self.target {
@@ -205,7 +205,7 @@ impl Route {
             .get(&Collection::core(&format!("{kind}s"), namespace), name)
             .await?
         else {
-            return Err(Obstacle::Waiting(
+            return Err(NoPod::Waiting(
                 match api.get(&Collection::namespaces(), namespace).await {
                     Ok(None) => format!("there is no namespace {namespace}"),
                     _ => format!("there is no {kind} {name} in {namespace}"),
@@ -216,8 +216,8 @@ impl Route {
             TunnelTarget::Pod(_) => (vec![found], Json::from(self.port)),
             TunnelTarget::Service(_) => {
                 let (selector, port) = self
-                    .behind(name, &found)
-                    .map_err(|why| Obstacle::Final(why.into()))?;
+                    .service_backend(name, &found)
+                    .map_err(|why| NoPod::Fatal(why.into()))?;
                 (
                     api.list(&pods, &[("labelSelector", &selector)]).await?,
                     port,
@@ -237,19 +237,19 @@ impl Route {
         let Some(chosen) =
             running.min_by_key(|candidate| (!pod::is_ready(candidate), name_of(candidate)))
         else {
-            return Err(Obstacle::Waiting(match candidates.first() {
+            return Err(NoPod::Waiting(match candidates.first() {
                 Some(first) => format!("pod {} is {}", name_of(first), pod::state(first)),
                 None => format!("service {name} selects no pod"),
             }));
         };
         let number = port_number(chosen, &port);
         let lacks_port =
-            || Obstacle::Waiting(format!("pod {} has no port named {port}", name_of(chosen)));
+            || NoPod::Waiting(format!("pod {} has no port named {port}", name_of(chosen)));
         Ok((name_of(chosen), number.ok_or_else(lacks_port)?))
     }
 
     /// The selector of a service's pods, and the number or name of the port on them.
-    fn behind(&self, name: &str, service: &Json) -> Result<(String, Json), Diagnostic> {
+    fn service_backend(&self, name: &str, service: &Json) -> Result<(String, Json), Diagnostic> {
         let selector = pod::selector(&service["spec"]["selector"]).ok_or_else(|| {
             Diagnostic::error(format!("service {name} has no selector"))
                 .at(self.config.target.span(), "")
@@ -270,7 +270,7 @@ impl Route {
         ))
     }
 
-    async fn carry(&self, mut client: TcpStream) -> Result<(), String> {
+    async fn forward(&self, mut client: TcpStream) -> Result<(), String> {
         let reason = |failure: Failure| {
             failure
                 .diagnostics
@@ -283,7 +283,7 @@ impl Route {
             self.access.client().await.map_err(reason)?,
             &self.namespace,
         );
-        let mut forward = tokio::time::timeout(CONNECT_PATIENCE, pods.portforward(&name, &[port]))
+        let mut forward = tokio::time::timeout(CONNECT_TIMEOUT, pods.portforward(&name, &[port]))
             .await
             .map_err(|_| "the API server did not open the connection".to_owned())?
             .map_err(|error| error.to_string())?;
@@ -300,14 +300,14 @@ impl Route {
                 return std::future::pending().await;
             };
             self.step.log(&format!("a connection was dropped: {why}"));
-            tokio::time::sleep(LAST_BYTES_PATIENCE).await;
+            tokio::time::sleep(DRAIN_TIMEOUT).await;
         };
-        let carried = tokio::select! {
+        let result = tokio::select! {
             copied = copying => copied.map(drop).map_err(|error| error.to_string()),
             () = refused => Ok(()),
         };
         forward.abort();
-        carried
+        result
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use similar::{Algorithm, DiffOp};
 use stack_hcl_parse::eval::{Value, View};
 
-use super::{FieldChange, FieldValue};
+use super::model::{FieldChange, FieldValue};
 
 /// One entry for each leaf that differs. Where either side is sensitive both are hidden, as an old
 /// secret is still a secret. A null and a missing field are the same.
@@ -65,8 +65,8 @@ fn compare(path: &str, before: Option<&Value>, after: Option<&Value>, out: &mut 
     let hidden = before.into_iter().chain(after).any(Value::has_sensitive);
     out.push(FieldChange {
         path: path.to_owned(),
-        before: before.map(|value| shown(value, hidden)),
-        after: after.map(|value| shown(value, hidden)),
+        before: before.map(|value| field_value(value, hidden)),
+        after: after.map(|value| field_value(value, hidden)),
         forces_replacement: false,
     });
 }
@@ -75,7 +75,7 @@ fn has_content<'a>(items: impl IntoIterator<Item = &'a Value>) -> bool {
     items.into_iter().any(|item| !item.is_null())
 }
 
-fn shown(value: &Value, hidden: bool) -> FieldValue {
+fn field_value(value: &Value, hidden: bool) -> FieldValue {
     match value.expose_json() {
         None => FieldValue::Unknown,
         Some(_) if hidden => FieldValue::Sensitive,

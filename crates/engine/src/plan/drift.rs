@@ -3,31 +3,10 @@
 use serde::Serialize;
 use stack_hcl_parse::stack::StageAddress;
 
-use super::{Change, ChangeAction, FieldChange, FieldValue, StageAction, StagePlan};
+use super::model::{
+    Change, ChangeAction, Drift, DriftKind, FieldChange, FieldValue, StageAction, StagePlan,
+};
 use crate::secrets::Secrets;
-
-/// One thing that is no longer as it was last applied.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct Drift {
-    pub address: String,
-    pub kind: DriftKind,
-    /// `before` is what was applied, and `after` what was found.
-    pub fields: Vec<FieldChange>,
-    pub note: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum DriftKind {
-    Changed,
-    Deleted,
-    Added,
-    Stopped,
-    /// A task's `unless` no longer holds.
-    Undone,
-}
 
 impl Drift {
     pub(crate) fn new(address: impl Into<String>, kind: DriftKind) -> Self {
@@ -39,7 +18,7 @@ impl Drift {
         }
     }
 
-    /// From the change that would bring back what was last applied.
+    /// The drift that `change` would undo.
     pub(crate) fn repaired_by(change: Change) -> Self {
         let kind = match change.action {
             ChangeAction::Create => return Self::new(change.address, DriftKind::Deleted),
@@ -65,13 +44,13 @@ impl Drift {
     }
 }
 
-/// What a driver finds when it holds a stage against its last apply.
+/// What a driver finds when it compares a stage with its last apply.
 #[derive(Default)]
 pub(crate) struct Findings {
     pub drift: Vec<Drift>,
-    /// A sentence for each part that could not be held against it.
+    /// A sentence for each part that could not be compared.
     pub unchecked: Vec<String>,
-    /// All of the stage is gone, so its plan says nothing of edits.
+    /// The whole stage is gone, so its plan creates everything and cannot show what was edited.
     pub is_gone: bool,
 }
 

@@ -1,7 +1,7 @@
-//! A plan as it may be shown. The drivers have hidden each value that comes from a secret; this is
-//! the net under that. What is compared or stored is never masked.
+//! Masks a plan for display. The drivers have already hidden each sensitive value; this catches
+//! what they missed, by its text. A plan that is compared or stored is never masked.
 
-use super::{FieldChange, FieldValue, StagePlan};
+use super::model::{FieldChange, FieldValue, StagePlan};
 use crate::secrets::Secrets;
 
 impl StagePlan {
@@ -43,7 +43,7 @@ impl StagePlan {
         plan
     }
 
-    /// What masks the texts of this plan.
+    /// The function that masks this plan's texts.
     pub(crate) fn hider<'a>(&self, secrets: &'a Secrets) -> impl Fn(&str) -> String + use<'a> {
         let has_secret_keys = self.has_secret_keys;
         move |text| match has_secret_keys {
@@ -54,7 +54,7 @@ impl StagePlan {
 }
 
 impl FieldChange {
-    /// Both sides go: where a secret is now, the old value was most likely one too.
+    /// If either side holds a secret, both are hidden, as the other is most likely a secret too.
     pub(super) fn mask(&mut self, hide: &impl Fn(&str) -> String) {
         self.path = hide(&self.path);
         let holds_secret = |side: &&mut FieldValue| {

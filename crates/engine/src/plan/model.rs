@@ -3,7 +3,9 @@
 use serde::Serialize;
 use stack_hcl_parse::stack::StageAddress;
 
-/// Destroying is a goal given to planning, not a second engine.
+use super::terms::Terms;
+
+/// Whether a plan brings the stages into line with the stack file, or destroys them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Goal {
@@ -49,12 +51,12 @@ pub struct StagePlan {
     pub resolved: std::collections::BTreeMap<String, String>,
     /// What the refresh for a Terraform plan found, for a drift report to mask and show.
     #[serde(skip)]
-    pub(crate) outside: Vec<super::Drift>,
+    pub(crate) outside: Vec<Drift>,
     /// Its addresses may be made of secrets, even of those that read as ordinary words.
     #[serde(skip)]
     pub(crate) has_secret_keys: bool,
     #[serde(skip)]
-    pub(crate) terms: Box<super::Terms>,
+    pub(crate) terms: Box<Terms>,
 }
 
 impl StagePlan {
@@ -174,6 +176,29 @@ pub enum FieldValue {
     Known(serde_json::Value),
     Unknown,
     Sensitive,
+}
+
+/// One thing that is no longer as it was last applied.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Drift {
+    pub address: String,
+    pub kind: DriftKind,
+    /// `before` is what was applied, and `after` what was found.
+    pub fields: Vec<FieldChange>,
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum DriftKind {
+    Changed,
+    Deleted,
+    Added,
+    Stopped,
+    /// A task's `unless` no longer holds.
+    Undone,
 }
 
 /// Something that cannot be planned yet. Its address covers every instance below it; the stage's

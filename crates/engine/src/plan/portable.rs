@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde_json::Value as Json;
 
-/// The texts to fingerprint. The arguments are unchanged if one of them is.
-/// The second has no tunnel's port; the first is there because a number may be a tunnel's
-/// port only by chance.
+/// The texts to fingerprint; the arguments are unchanged if any of them is. The stack's folder is
+/// replaced in both. The tunnels' ports are replaced only in the second, because a number may
+/// equal a tunnel's port by chance.
 pub(crate) fn texts(arguments: &Json, root: &Path, tunnels: &[String]) -> Vec<String> {
     let root = root.to_string_lossy();
     let portable = rewrite(arguments, &|text| {
@@ -27,7 +27,7 @@ pub(crate) fn texts(arguments: &Json, root: &Path, tunnels: &[String]) -> Vec<St
     texts
 }
 
-/// As [`texts`], and with the paths that lead out of the stack's folder, up to each of some levels.
+/// As [`texts`], and more texts in which the folders above the stack's are replaced too.
 pub(crate) fn texts_with_paths_above(value: &Json, root: &Path, tunnels: &[String]) -> Vec<String> {
     const MOST_LEVELS: usize = 4;
     let mut all = texts(value, root, tunnels);

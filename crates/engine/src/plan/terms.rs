@@ -8,14 +8,14 @@ use stack_hcl_parse::eval::Value;
 /// It may hold secrets, so it is dropped when the plan is masked.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Terms {
-    /// By the address of each thing that is created or changed.
+    /// The value of each thing that is created or changed, by its address.
     pub values: BTreeMap<String, PlannedValue>,
-    /// What is only replaced because its creation failed.
+    /// The resources that Terraform replaces only because their creation failed.
     pub tainted: BTreeSet<String>,
     /// The versions of providers and fetched modules.
     pub pins: BTreeMap<String, String>,
     pub state: Option<StateVersion>,
-    /// The inputs that the module takes for secrets.
+    /// The inputs that the module treats as sensitive.
     pub secret_inputs: BTreeSet<String>,
     /// The stack's folder and the open tunnels, which differ from run to run.
     pub root: PathBuf,
@@ -62,6 +62,6 @@ pub(crate) struct StateVersion {
 pub(crate) enum Progress {
     Unknown,
     Begun,
-    /// With the serial that it left the state at.
+    /// It holds the state's serial after the apply.
     Finished(Option<u64>),
 }

@@ -1,10 +1,10 @@
 //! Takes known secrets out of free text, such as a tool's output.
 //!
-//! A plan hides a value for where it came from, which the drivers work out. There, matching by text
-//! is only a net for the secrets that cannot be taken for ordinary words.
+//! In a plan, the drivers hide each value that comes from a secret. Matching by text is only a
+//! fallback there, and leaves out the secrets that read as ordinary words.
 
-mod reach;
-mod spellings;
+mod encodings;
+mod masking;
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
@@ -14,46 +14,47 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use regex::Regex;
 use stack_hcl_parse::eval::Value;
 
-use self::reach::Reach;
+use self::masking::Masking;
 
 pub(crate) const MASK: &str = "(sensitive)";
 
 /// Only this much of one secret is looked for.
 const LONGEST_SEARCHED: usize = 1 << 20;
-/// A value with more secrets than this is a document: they are masked as they are, not encoded.
-/// A part that is handed to a stage is added again, in every spelling.
+/// If a value has more secret lines than this, they are masked only as they are, not encoded.
+/// A part of it that is passed to a stage is added again, with all its encodings.
 const MOST_ENCODED: usize = 10_000;
-/// No spelling is shorter.
-const START: usize = 4;
+/// Secrets are indexed by this many first bytes. A shorter text is never masked.
+const PREFIX: usize = 4;
 
 /// The secrets that a run has seen. Clones share them.
 #[derive(Clone, Default)]
 pub struct Secrets(Arc<Mutex<Known>>);
 
-/// Tables and not an automaton, which takes 40 times the text's size and cannot be added to.
+/// These are hash tables, as a search automaton takes 40 times the text's size and cannot grow.
 #[derive(Default)]
 struct Known {
     encoded: HashSet<Box<str>>,
-    spellings: HashMap<Box<str>, Reach>,
-    /// The lengths of the spellings, by how they start.
-    lengths: HashMap<[u8; START], Vec<usize>>,
+    /// Each secret in each of its encodings.
+    forms: HashMap<Box<str>, Masking>,
+    /// The lengths of the keys of `forms`, by their first bytes.
+    lengths: HashMap<[u8; PREFIX], Vec<usize>>,
 }
 
 impl Known {
-    fn insert(&mut self, spelling: &str, reach: Reach) {
-        let Some(start) = spelling.as_bytes().first_chunk() else {
+    fn insert(&mut self, form: &str, masking: Masking) {
+        let Some(start) = form.as_bytes().first_chunk() else {
             return;
         };
         let lengths = self.lengths.entry(*start).or_default();
-        if let Err(position) = lengths.binary_search(&spelling.len()) {
-            lengths.insert(position, spelling.len());
+        if let Err(position) = lengths.binary_search(&form.len()) {
+            lengths.insert(position, form.len());
         }
-        let known = self.spellings.entry(spelling.into()).or_insert(reach);
-        *known = reach.max(*known);
+        let known = self.forms.entry(form.into()).or_insert(masking);
+        *known = masking.max(*known);
     }
 
-    /// Where `text` has a secret of at least that reach.
-    fn find(&self, text: &str, least: Reach) -> Vec<Range<usize>> {
+    /// Where `text` has a secret that is masked at least as widely as `least`.
+    fn find(&self, text: &str, least: Masking) -> Vec<Range<usize>> {
         let mut found = Vec::new();
         if self.lengths.is_empty() {
             return found;
@@ -62,11 +63,10 @@ impl Known {
             let ranges =
                 (self.lengths.get(bytes).into_iter().flatten()).map(|length| start..start + length);
             found.extend(ranges.rev().find(|range| {
-                let reach = text
-                    .get(range.clone())
-                    .and_then(|it| self.spellings.get(it));
-                reach.is_some_and(|reach| {
-                    *reach >= least && (*reach > Reach::Word || is_whole_word(text, range.clone()))
+                let masking = text.get(range.clone()).and_then(|it| self.forms.get(it));
+                masking.is_some_and(|masking| {
+                    *masking >= least
+                        && (*masking > Masking::Word || is_whole_word(text, range.clone()))
                 })
             }));
         }
@@ -77,9 +77,9 @@ impl Known {
 impl Secrets {
     pub(crate) fn add(&self, secret: &str) {
         let (secret, mut known) = (searched(secret), self.known());
-        if Reach::of(secret.trim()).is_some() && known.encoded.insert(secret.into()) {
-            for (spelling, reach) in spellings::all(secret) {
-                known.insert(&spelling, reach);
+        if Masking::of(secret.trim()).is_some() && known.encoded.insert(secret.into()) {
+            for (form, masking) in encodings::all(secret) {
+                known.insert(&form, masking);
             }
         }
     }
@@ -87,7 +87,7 @@ impl Secrets {
     /// Adds every sensitive part of `value`.
     pub(crate) fn add_value(&self, value: &Value) {
         let secrets = value.expose_secrets();
-        let lines = || secrets.iter().flat_map(|it| spellings::lines(searched(it)));
+        let lines = || secrets.iter().flat_map(|it| encodings::lines(searched(it)));
         if lines().nth(MOST_ENCODED).is_none()
             && lines().map(str::len).sum::<usize>() <= 2 * LONGEST_SEARCHED
         {
@@ -95,40 +95,40 @@ impl Secrets {
         }
         let mut known = self.known();
         for line in lines() {
-            Reach::of(line)
+            Masking::of(line)
                 .into_iter()
-                .for_each(|reach| known.insert(line, reach));
+                .for_each(|masking| known.insert(line, masking));
         }
     }
 
     /// `text` without the secrets (plain, base64, JSON-escaped or URL-encoded, and line by line),
     /// and without the credentials of any URL.
     pub fn mask(&self, text: &str) -> String {
-        without(text, self.find(text, Reach::Word))
+        without(text, self.find(text, Masking::Word))
     }
 
     /// As [`mask`](Self::mask), but it leaves the secrets that read as ordinary words.
     #[doc(hidden)]
     pub fn mask_in_plan(&self, text: &str) -> String {
-        without(text, self.find(text, Reach::Plans))
+        without(text, self.find(text, Masking::Plans))
     }
 
     /// Whether [`mask`](Self::mask) would change `text`.
     pub(crate) fn appears_in(&self, text: &str) -> bool {
-        !self.find(text, Reach::Word).is_empty()
+        !self.find(text, Masking::Word).is_empty()
     }
 
     /// Whether [`mask_in_plan`](Self::mask_in_plan) would change `text`.
     pub(crate) fn plainly_in(&self, text: &str) -> bool {
-        !self.find(text, Reach::Plans).is_empty()
+        !self.find(text, Masking::Plans).is_empty()
     }
 
-    fn find(&self, text: &str, least: Reach) -> Vec<Range<usize>> {
+    fn find(&self, text: &str, least: Masking) -> Vec<Range<usize>> {
         let mut ranges = self.known().find(text, least);
         // A URL's user with no password is as often a name as a token.
         let counts = |range: &Range<usize>| {
             let user = text.get(range.clone()).unwrap_or_default();
-            least < Reach::Plans || user.contains(':') || is_distinctive(user)
+            least < Masking::Plans || user.contains(':') || is_distinctive(user)
         };
         ranges.extend(url_credentials(text).into_iter().filter(counts));
         ranges
@@ -147,7 +147,7 @@ impl fmt::Debug for Secrets {
 
 /// Whether `text` is more than a few ordinary words, so that finding it anywhere is no accident.
 pub(crate) fn is_distinctive(text: &str) -> bool {
-    Reach::of(text) == Some(Reach::Plans)
+    Masking::of(text) == Some(Masking::Plans)
 }
 
 fn searched(secret: &str) -> &str {

@@ -72,7 +72,7 @@ async fn poll(
 ) -> Result<(), Failure> {
     let mut pause = FIRST_PAUSE;
     loop {
-        let Sight::NotReady(seen) = check.attempt(step).await? else {
+        let Readiness::NotReady(seen) = check.attempt(step).await? else {
             return Ok(());
         };
         let seen = step.secrets().mask(&seen);
@@ -85,7 +85,7 @@ async fn poll(
     }
 }
 
-enum Sight {
+enum Readiness {
     Ready,
     NotReady(String),
 }
@@ -165,7 +165,7 @@ impl<'a> Check<'a> {
         }
     }
 
-    async fn attempt(&self, step: &Step) -> Result<Sight, Failure> {
+    async fn attempt(&self, step: &Step) -> Result<Readiness, Failure> {
         match self {
             Self::Http {
                 client,
@@ -176,9 +176,9 @@ impl<'a> Check<'a> {
                 let connect =
                     tokio::time::timeout(NETWORK_ATTEMPT, tokio::net::TcpStream::connect(*address));
                 Ok(match step.until_stopped(connect).await? {
-                    Ok(Ok(_)) => Sight::Ready,
-                    Ok(Err(error)) => Sight::NotReady(error.to_string()),
-                    Err(_) => Sight::NotReady("no answer in time".to_owned()),
+                    Ok(Ok(_)) => Readiness::Ready,
+                    Ok(Err(error)) => Readiness::NotReady(error.to_string()),
+                    Err(_) => Readiness::NotReady("no answer in time".to_owned()),
                 })
             }
             Self::Command { list, dir, env } => {
@@ -189,9 +189,9 @@ impl<'a> Check<'a> {
                     .run_logged()
                     .await?;
                 Ok(if output.success() && !output.interrupted {
-                    Sight::Ready
+                    Readiness::Ready
                 } else {
-                    Sight::NotReady(
+                    Readiness::NotReady(
                         format!("{}\n{}", output.ending(), output.stderr)
                             .trim_end()
                             .to_owned(),
@@ -202,14 +202,14 @@ impl<'a> Check<'a> {
     }
 }
 
-async fn get(step: &Step, client: &reqwest::Client, url: &Url, wanted: &[u16]) -> Sight {
+async fn get(step: &Step, client: &reqwest::Client, url: &Url, wanted: &[u16]) -> Readiness {
     let mut response = match client.get(url.clone()).send().await {
         Ok(response) => response,
-        Err(error) => return Sight::NotReady(http::describe(&error)),
+        Err(error) => return Readiness::NotReady(http::describe(&error)),
     };
     let status = response.status();
     if wanted.contains(&status.as_u16()) || (wanted.is_empty() && status.is_success()) {
-        return Sight::Ready;
+        return Readiness::Ready;
     }
     let mut body = Vec::new();
     while body.len() < BODY_READ
@@ -223,7 +223,7 @@ async fn get(step: &Step, client: &reqwest::Client, url: &Url, wanted: &[u16]) -
         .chars()
         .take(BODY_SHOWN)
         .collect();
-    Sight::NotReady(format!("HTTP {status}\n{body}").trim_end().to_owned())
+    Readiness::NotReady(format!("HTTP {status}\n{body}").trim_end().to_owned())
 }
 
 fn known<T>(setting: &Setting<T>) -> Result<&T, Diagnostic> {

@@ -10,7 +10,7 @@ use super::host::Host;
 struct Login {
     /// One of these in `env` names a login.
     naming: &'static [&'static str],
-    /// These only go with one.
+    /// These belong to a login, but do not name one by themselves.
     parts: &'static [&'static str],
 }
 
@@ -52,7 +52,7 @@ pub(crate) struct EnvChanges {
 }
 
 impl EnvChanges {
-    /// Of the `env` among a block's evaluated arguments, as far as it is known.
+    /// Reads the `env` among a block's evaluated arguments, as far as it is known.
     pub(crate) fn of(arguments: &Value) -> Self {
         let mut changes = Self::default();
         let env = arguments.get("env");
@@ -67,7 +67,7 @@ impl EnvChanges {
             }
         }
         let is_named = |name: &&str| changes.set.get(*name).is_some_and(|it| !it.is_empty());
-        // An access key's id is no login without the secret that is inherited.
+        // If `env` sets only an access key's id, the inherited secret key is still needed.
         let is_half =
             is_named(&"AWS_ACCESS_KEY_ID") && !entries.contains_key("AWS_SECRET_ACCESS_KEY");
         let is_whole = |name: &&str| is_named(name) && !(is_half && *name == "AWS_ACCESS_KEY_ID");

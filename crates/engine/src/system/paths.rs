@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-/// Without `.` and `..`, and without asking the file system.
+/// Resolves each `..` without asking the file system. One that leads above the path's start is dropped.
 pub(crate) fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for component in path.components() {

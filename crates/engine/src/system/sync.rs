@@ -1,4 +1,4 @@
-//! Locking that outlasts another thread's panic.
+//! Locks a mutex even after another thread has panicked.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,4 +1,4 @@
-//! One step's log file, which is bounded whatever its tools print.
+//! A log file whose size is limited, however much the tools print.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -69,7 +69,7 @@ impl Log {
         Some(line)
     }
 
-    // Not kept open: a stack may have more steps than the process may have files.
+    // The file is not kept open, as there may be more logs than the process may have open files.
     fn write(&self, line: &str, exists: bool) -> io::Result<()> {
         if let Some(dir) = self.path.parent().filter(|_| !exists) {
             create_private_dir(dir)?;

@@ -1,7 +1,8 @@
 //! Lets a later run see that a killed run's tool is still going.
 //!
-//! A tool is known by its process id and start time, so a daemon that it leaves behind holds
-//! nobody up. Until the id is on disk, a lock on the tool's stderr, which it inherits, stands in.
+//! A tool is identified by its process id and start time, so nobody waits for a daemon that it
+//! leaves behind. Until the id is on disk, the tool is recognised by a lock on its stderr file,
+//! which it inherits.
 
 use std::fs::File;
 use std::io;
@@ -78,7 +79,7 @@ impl RunningMarker {
         self.stderr.try_clone()
     }
 
-    /// If this cannot be written, as on a full disk, the lock goes on standing in.
+    /// If this cannot be written, as on a full disk, the lock on stderr remains in use.
     pub(crate) fn started(&mut self, pid: Pid, program: &str, owner: &str) {
         let process = ProcessId::of(pid);
         let description = format!("{program} (pid {}) of {owner}", process.pid);

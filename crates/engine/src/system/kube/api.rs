@@ -72,7 +72,7 @@ fn version_path(api_version: &str) -> String {
 }
 
 impl Api {
-    /// For what a tool needs in order to stop.
+    /// Makes requests go on after a signal, for a tool that needs them in order to stop cleanly.
     pub(crate) fn despite_interrupts(self) -> Self {
         Self {
             interrupts: Interrupts::default(),
@@ -366,7 +366,7 @@ impl ApiError {
     }
 
     /// Whether asking again, with the same credentials, could go differently.
-    pub(crate) fn may_pass(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         matches!(
             self.cause,
             Cause::Unreachable(_)

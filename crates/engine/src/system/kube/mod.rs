@@ -49,20 +49,20 @@ const REDIRECTING: &[&str] = &[
     "KUBE_USER",
 ];
 
-/// One step's way into one cluster.
+/// The address of one cluster, and a login to it.
 pub(crate) struct Access {
     tools: ToolContext,
     env: BTreeMap<String, String>,
     /// With no declared cluster, a missing kubeconfig only matters to those who connect.
     connection: Result<Connection, Failure>,
-    /// Written for a declared cluster.
+    /// The kubeconfig that is written for a declared cluster.
     private_kubeconfig: Option<TempPath>,
-    /// With the time at which its credentials expire.
+    /// The cached client, and the time at which its credentials expire.
     client: Mutex<Option<(::kube::Client, Option<Timestamp>)>>,
 }
 
 impl Access {
-    /// With no `cluster`, the usual environment counts, with the stage's `env` on top.
+    /// With no `cluster`, the host's environment variables choose one, and `env` overrides them.
     pub(crate) fn new(
         tools: &ToolContext,
         cluster: Option<&ClusterConfig>,

@@ -9,7 +9,7 @@ use std::os::unix::fs::FileExt;
 use rustix::fs::OFlags;
 
 const CHUNK: u64 = 64 << 10;
-const REMEMBERED: usize = 64;
+const COMPARED_BYTES: usize = 64;
 
 pub(super) struct Capture {
     source: Source,
@@ -103,8 +103,12 @@ impl Capture {
                     self.offset,
                     size.saturating_sub(self.offset).min(CHUNK),
                 )?;
-                last.extend(chunk.iter().skip(chunk.len().saturating_sub(REMEMBERED)));
-                last.drain(..last.len().saturating_sub(REMEMBERED));
+                last.extend(
+                    chunk
+                        .iter()
+                        .skip(chunk.len().saturating_sub(COMPARED_BYTES)),
+                );
+                last.drain(..last.len().saturating_sub(COMPARED_BYTES));
                 if !chunk.is_empty() {
                     free_disk(file, self.offset);
                 }
@@ -135,7 +139,8 @@ impl Capture {
     }
 }
 
-/// A file with no name, for a tool's stdout. On a full disk, that is where Terraform prints its state.
+/// A file for a tool's stdout, in memory where possible: if the disk is full, Terraform prints the
+/// state that it could not save.
 pub(super) fn file_off_disk() -> io::Result<File> {
     #[cfg(target_os = "linux")]
     return Ok(rustix::fs::memfd_create("stdout", rustix::fs::MemfdFlags::CLOEXEC)?.into());

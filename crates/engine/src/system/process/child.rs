@@ -17,7 +17,7 @@ use crate::system::context::RunningMarker;
 
 const QUICKEST_POLL: Duration = Duration::from_millis(1);
 const SLOWEST_POLL: Duration = Duration::from_millis(32);
-/// The interrupt that kills.
+/// The number of the interrupt that kills the tool.
 const KILL: usize = 3;
 const LONGEST_STREAMED_LINE: usize = 64 << 20;
 const LONGEST_LOGGED_LINE: usize = 1 << 20;
@@ -69,20 +69,20 @@ async fn run(command: Command, stdout: Stdout<'_>) -> Result<Output, Failure> {
     let mut stopped = None;
     let mut seen = 0;
     let mut pause = QUICKEST_POLL;
-    let mut trouble = None;
+    let mut read_error = None;
     let status = loop {
         tokio::select! {
             biased;
             status = child.process.wait() => break status?,
             () = interrupts.exceeds(seen) => seen = interrupts.count(),
-            () = rest(pause) => {}
+            () = pause_for(pause) => {}
         }
         // The tool is waited for even if its output cannot be read.
         pause = match streams.read(&command) {
             Ok(true) => Duration::ZERO,
             Ok(false) => (pause * 2).clamp(QUICKEST_POLL, SLOWEST_POLL),
             Err(error) => {
-                trouble = Some(error);
+                read_error = Some(error);
                 SLOWEST_POLL
             }
         };
@@ -96,7 +96,7 @@ async fn run(command: Command, stdout: Stdout<'_>) -> Result<Output, Failure> {
                 stopped = Some(Stopped::WantsTerminal);
             }
         }
-        // Our own interrupt stands for the user's first, as a second makes Terraform give up.
+        // Our own interrupt counts as the user's first, because a second makes Terraform give up.
         child.escalate(seen.max(usize::from(stopped.is_some())));
     };
     child.marker = None;
@@ -108,7 +108,7 @@ async fn run(command: Command, stdout: Stdout<'_>) -> Result<Output, Failure> {
     if streams.is_over_limit(&command) {
         stopped = Some(Stopped::TooMuchOutput);
     }
-    if let Some(error) = trouble {
+    if let Some(error) = read_error {
         return Err(error.into());
     }
     let (stdout, stderr) = streams.finish(&command)?;
@@ -123,7 +123,7 @@ async fn run(command: Command, stdout: Stdout<'_>) -> Result<Output, Failure> {
     conclude(&command, output, status, stopped)
 }
 
-async fn rest(pause: Duration) {
+async fn pause_for(pause: Duration) {
     if pause.is_zero() {
         tokio::task::yield_now().await;
     } else {
@@ -143,7 +143,7 @@ fn conclude(
             .context
             .log(&format!("({name} ended with {})", output.ending()));
     }
-    // A script may exit 0 from a trap without having done its work, so the code is not asked.
+    // A script may exit 0 from a trap without having done its work, so the exit code is ignored.
     let problem = match stopped {
         None => return Ok(output),
         Some(Stopped::Deadline) => command.context.timed_out(),
@@ -320,7 +320,7 @@ impl Streams<'_> {
         let chunk = self.errors.read()?;
         let mut any = !chunk.is_empty();
         self.error_lines.push(&chunk, &mut |line| {
-            note_error(command, &mut self.tail, line)
+            take_error_line(command, &mut self.tail, line)
         });
         let Some(output) = &mut self.output else {
             return Ok(any);
@@ -371,7 +371,7 @@ impl Streams<'_> {
             _ => self.piped,
         };
         self.error_lines
-            .flush(&mut |line| note_error(command, &mut self.tail, line));
+            .flush(&mut |line| take_error_line(command, &mut self.tail, line));
         if command.logged == Logged::Everything {
             let text = String::from_utf8_lossy(&kept);
             text.lines()
@@ -382,7 +382,7 @@ impl Streams<'_> {
     }
 }
 
-fn note_error(command: &Command, tail: &mut Tail, line: &str) {
+fn take_error_line(command: &Command, tail: &mut Tail, line: &str) {
     if command.logged >= Logged::Stderr {
         command.context.log(line);
     }

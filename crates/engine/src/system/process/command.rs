@@ -118,7 +118,7 @@ impl Command {
         self
     }
 
-    /// Given from a file that has no name. Without it, stdin is empty.
+    /// The content reaches the tool through a file that has no name. By default, stdin is empty.
     pub(crate) fn stdin(mut self, content: Vec<u8>) -> Self {
         self.stdin = Some(content);
         self

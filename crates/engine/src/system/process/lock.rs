@@ -1,4 +1,4 @@
-//! A lock between steps and between processes, which frees itself when its holder dies.
+//! A lock between tasks and between processes, which frees itself when its holder dies.
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
@@ -39,7 +39,7 @@ impl FileLock {
                 }
             }
             tries += 1;
-            // Most waits are over too soon to be worth a word.
+            // Most waits are over too soon to be worth a message.
             if tries == 40 {
                 let shown = path.strip_prefix(&context.shared().root).unwrap_or(path);
                 let shown = if shown.as_os_str().is_empty() {

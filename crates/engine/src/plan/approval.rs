@@ -1,4 +1,5 @@
-//! What an approval covers: the changes and values that the plan showed, plus creates and updates where it deferred.
+//! What an approval covers: the changes and values that the plan showed, and any create or update
+//! in a part that the plan deferred.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,20 +7,21 @@ use serde::{Deserialize, Serialize};
 use stack_hcl_parse::stack::{StageAddress, StageKind};
 use stack_hcl_parse::terraform::InstanceAddress;
 
-use super::shown::{Digester, Leeway, Shown};
-use super::{Change, ChangeAction, StageAction, StagePlan};
-use super::{PlannedValue, Progress};
+use super::digest::{Digester, Tolerance, ValueDigest};
+use super::model::{Change, ChangeAction, StageAction, StagePlan};
+use super::terms::{PlannedValue, Progress};
 use crate::secrets::{MASK, Secrets};
 
-/// Before the digest that stands for a text with a secret in it.
-const SEALED: &str = "sealed:";
+/// A text that holds a secret is stored as this prefix and its digest.
+const DIGEST_PREFIX: &str = "sealed:";
 
+/// All that has been approved in a run.
 #[derive(Default)]
 pub(crate) struct Bounds {
     pub stages: BTreeMap<StageAddress, StageBounds>,
     salt: String,
     secrets: Secrets,
-    /// From a saved plan of format 1, which has its addresses and places as they were masked.
+    /// Set for a saved plan of format 1, which stored its addresses and places masked.
     is_masked: bool,
     /// The fields that were found to differ on every plan.
     varying: BTreeSet<(StageAddress, Field)>,
@@ -28,29 +30,31 @@ pub(crate) struct Bounds {
 /// The address of a change, and a path in it.
 type Field = (String, String);
 
+/// What has been approved for one stage. A saved plan stores it under these field names.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StageBounds {
+    /// The approved actions, by address.
     shown: BTreeMap<String, BTreeSet<ChangeAction>>,
     deferred: BTreeSet<String>,
     /// The stage itself was shown as one to be deleted.
     deleted: bool,
     resolved: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    values: BTreeMap<String, Shown>,
+    values: BTreeMap<String, ValueDigest>,
     /// The addresses among `values` that may gain fields.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     partial: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pins: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    state: Option<SeenState>,
+    state: Option<PlannedState>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct SeenState {
+struct PlannedState {
     lineage: Option<String>,
     serial: u64,
-    /// Of each resource that is to change and that exists: digests of its id, and of all of it.
+    /// For each existing resource that is to change, a digest of its id and one of all its attributes.
     objects: BTreeMap<String, [String; 2]>,
 }
 
@@ -75,14 +79,15 @@ impl Bounds {
         }
     }
 
+    /// Adds `plan` to what is approved.
     pub(crate) fn widen(&mut self, plan: &StagePlan) {
         let mut bounds = self.stages.remove(&plan.address).unwrap_or_default();
         let digester = self.digester(plan);
         let stored = |text: &String| match self.secrets.appears_in(text) {
-            true => format!("{SEALED}{}", digester.of_text(text)),
+            true => format!("{DIGEST_PREFIX}{}", digester.of_text(text)),
             false => text.clone(),
         };
-        for change in plan.changes.iter().chain(&forgetting(plan)) {
+        for change in plan.changes.iter().chain(&forget_change(plan)) {
             bounds
                 .shown
                 .entry(stored(&change.address))
@@ -95,12 +100,14 @@ impl Bounds {
             .iter()
             .filter(|_| plan.action.is_pending())
         {
-            bounds.values.insert(stored(address), digester.shown(value));
+            bounds
+                .values
+                .insert(stored(address), digester.of_value(value));
             bounds
                 .partial
                 .extend(value.is_partial.then(|| stored(address)));
         }
-        // Only Terraform defers by address, and those have no keys.
+        // Terraform's deferred addresses are parsed later. They have no keys, so they hold no secret.
         let deferred = plan.deferred.iter().map(|it| &it.address);
         bounds.deferred.extend(deferred.map(|it| {
             if plan.address.kind == StageKind::Terraform {
@@ -124,7 +131,7 @@ impl Bounds {
                     self.object_digests(plan, &change.address)?,
                 ))
             };
-            Some(SeenState {
+            Some(PlannedState {
                 lineage: state.lineage.clone(),
                 serial: state.serial,
                 objects: plan.changes.iter().filter_map(seen).collect(),
@@ -144,13 +151,17 @@ impl Bounds {
             return Vec::new();
         };
         let line = |key: &str, then: &str, now: &str| {
-            let then = if then.starts_with(SEALED) { MASK } else { then };
+            let then = if then.starts_with(DIGEST_PREFIX) {
+                MASK
+            } else {
+                then
+            };
             format!(
                 "{}: the {key} is {now}, and was {then} in the plan",
                 plan.address
             )
         };
-        // Once a state's place is known, all of it is, so a part that is missing says something too.
+        // If both sides know the state's place, they know all of it, so a missing key is a difference.
         let is_whole = [approved, &plan.resolved]
             .iter()
             .all(|side| side.contains_key("backend") || side.contains_key("state"));
@@ -163,7 +174,8 @@ impl Bounds {
                     .or(must_be_set.then_some("not set"))
             });
             let (then, now) = then.zip(now)?;
-            (!self.spellings(plan, now).iter().any(|it| it == then)).then(|| line(key, then, now))
+            (!self.stored_forms(plan, now).iter().any(|it| it == then))
+                .then(|| line(key, then, now))
         });
         let of_pins = plan.terms.pins.iter().filter_map(|(key, now)| {
             pins.get(key)
@@ -188,7 +200,7 @@ impl Bounds {
             self.covers(plan, change)
                 || block.is_some_and(|bounds| bounds.defers(&whole_block, &change.address))
         };
-        let changes = plan.changes.iter().cloned().chain(forgetting(plan));
+        let changes = plan.changes.iter().cloned().chain(forget_change(plan));
         changes.filter(|change| !covered(change)).collect()
     }
 
@@ -209,7 +221,7 @@ impl Bounds {
             let Some((key, shown)) = self.look_up(&bounds.values, plan, address) else {
                 continue;
             };
-            // What is asked about again is shown again.
+            // A change that is not covered is asked about anyway, with all its values.
             if change.is_some_and(|change| !self.covers(plan, change)) {
                 continue;
             }
@@ -219,12 +231,12 @@ impl Bounds {
                     .get(key)
                     .is_some_and(|it| it.contains(&change.action))
             };
-            let leeway = Leeway {
+            let tolerance = Tolerance {
                 new_fields: bounds.partial.contains(key),
                 unknowns: now.is_partial || !plan.deferred.is_empty(),
-                kept_parts: !change.is_none_or(was_shown_so),
+                unchanged_parts: !change.is_none_or(was_shown_so),
             };
-            let paths = self.digester(plan).differences(shown, now, leeway);
+            let paths = self.digester(plan).differences(shown, now, tolerance);
             changed.extend(paths.into_iter().map(|path| (address.clone(), path)));
         }
         changed.retain(|field| {
@@ -235,8 +247,8 @@ impl Bounds {
         changed
     }
 
-    /// Leaves open the fields in which two plans of the same thing differ, as a time or a random text does.
-    /// Gives those that are news.
+    /// Allows any value in the fields that differ between two plans of the same thing, as a
+    /// timestamp or a random text does. Returns the fields that were not allowed to vary before.
     pub(crate) fn open_what_varies(&mut self, first: &StagePlan, second: &StagePlan) -> Vec<Field> {
         let mut of_first = Self::new(BTreeMap::new(), &self.salt, &self.secrets);
         of_first.widen(first);
@@ -245,7 +257,8 @@ impl Bounds {
         varying
     }
 
-    /// Why the stage's state is not the one that was planned, nor one that this very plan has left.
+    /// A message if the stage's state has changed since the approval, unless an earlier apply of
+    /// the same plan changed it.
     pub(crate) fn outdated_state(&self, plan: &StagePlan, progress: Progress) -> Option<String> {
         let bounds = self
             .stages
@@ -281,7 +294,7 @@ impl Bounds {
                 .changes
                 .iter()
                 .all(|it| !it.action.is_destructive() || is_as_seen(it, 0)),
-            // With no ledger to tell, a part of the plan must be done and the rest untouched.
+            // The ledger cannot tell, so some of the plan must be done and the rest be untouched.
             Progress::Unknown => {
                 let is_shown =
                     |address: &&String| self.look_up(&bounds.shown, plan, address).is_some();
@@ -303,7 +316,7 @@ impl Bounds {
         let (stage, Some(bounds)) = (&plan.address, self.stages.get(&plan.address)) else {
             return false;
         };
-        // To replace what a failed creation has left is to finish that creation.
+        // Replacing a tainted resource only finishes its creation.
         let finishes = plan.terms.tainted.contains(&change.address) && !self.is_masked;
         let shown = self.look_up(&bounds.shown, plan, &change.address);
         let mut shown = shown.into_iter().flat_map(|(_, actions)| actions);
@@ -325,11 +338,11 @@ impl Bounds {
         }
     }
 
-    /// How an approval may have stored `text`. Which secrets were known then decides.
-    fn spellings(&self, plan: &StagePlan, text: &str) -> [String; 2] {
+    /// The forms in which an approval may have stored `text`, depending on the secrets known then.
+    fn stored_forms(&self, plan: &StagePlan, text: &str) -> [String; 2] {
         let other = match self.is_masked {
             true => self.secrets.mask(text),
-            false => format!("{SEALED}{}", self.digester(plan).of_text(text)),
+            false => format!("{DIGEST_PREFIX}{}", self.digester(plan).of_text(text)),
         };
         [text.to_owned(), other]
     }
@@ -340,7 +353,7 @@ impl Bounds {
         plan: &StagePlan,
         address: &str,
     ) -> Option<(&'a String, &'a T)> {
-        self.spellings(plan, address)
+        self.stored_forms(plan, address)
             .iter()
             .find_map(|it| map.get_key_value(it))
     }
@@ -353,14 +366,14 @@ impl Bounds {
         );
         let parts = [object.get("id").unwrap_or(object.clone()), object.clone()];
         Some(parts.map(|part| {
-            let shown = digester.shown(&PlannedValue::new(None, part));
+            let shown = digester.of_value(&PlannedValue::new(None, part));
             digester.of_text(&serde_json::to_string(&shown).unwrap_or_default())
         }))
     }
 }
 
-/// A stage that is forgotten has no change of its own to approve.
-fn forgetting(plan: &StagePlan) -> Option<Change> {
+/// The plan that forgets a stage lists no change, so this one stands for it in an approval.
+fn forget_change(plan: &StagePlan) -> Option<Change> {
     (plan.action == StageAction::Forget)
         .then(|| Change::new(plan.address.to_string(), ChangeAction::Forget))
 }
@@ -396,7 +409,7 @@ fn includes(shown: ChangeAction, now: ChangeAction) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::Deferred;
+    use crate::plan::model::Deferred;
 
     fn plan(stage: &str, changes: &[(&str, ChangeAction)], deferred: &[&str]) -> StagePlan {
         let mut plan = StagePlan::new(stage.parse().unwrap(), StageAction::Update);

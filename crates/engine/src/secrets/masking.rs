@@ -1,4 +1,4 @@
-//! Where a secret is looked for, which depends on how easily its text turns up by chance.
+//! How widely a secret is masked, which depends on how easily its text turns up by chance.
 
 const SHORTEST_WORD: usize = 4;
 const SHORTEST_ANYWHERE: usize = 8;
@@ -7,7 +7,7 @@ const SHORTEST_PHRASE: usize = 20;
 const MOST_WORDS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Reach {
+pub(super) enum Masking {
     /// In logs and errors, as a whole word.
     Word,
     /// In logs and errors, wherever it stands.
@@ -16,8 +16,8 @@ pub(super) enum Reach {
     Plans,
 }
 
-impl Reach {
-    /// `None` for a text whose masking would garble all output, and whose gaps would give it away.
+impl Masking {
+    /// `None` for a text so common that masking it would garble the output and give it away.
     pub(super) fn of(secret: &str) -> Option<Self> {
         match secret.chars().take(SHORTEST_PHRASE).count() {
             _ if matches!(secret, "true" | "false" | "null") => None,
@@ -50,7 +50,7 @@ fn is_word(word: &str) -> bool {
 }
 
 #[test]
-fn only_what_reads_as_no_ordinary_word_reaches_plans() {
+fn only_what_reads_as_no_ordinary_word_is_masked_in_plans() {
     for ordinary in [
         "postgres",
         "eu-west-1",
@@ -64,7 +64,7 @@ fn only_what_reads_as_no_ordinary_word_reaches_plans() {
         "\"user\": \"orders\",",
         "équipe-données",
     ] {
-        assert_eq!(Reach::of(ordinary), Some(Reach::Logs), "{ordinary}");
+        assert_eq!(Masking::of(ordinary), Some(Masking::Logs), "{ordinary}");
     }
     for secret in [
         "tr0mbone-Orchard-41",
@@ -77,6 +77,6 @@ fn only_what_reads_as_no_ordinary_word_reaches_plans() {
         "a-made-up-value",
         "correcthorsebatterystaple",
     ] {
-        assert_eq!(Reach::of(secret), Some(Reach::Plans), "{secret}");
+        assert_eq!(Masking::of(secret), Some(Masking::Plans), "{secret}");
     }
 }

@@ -4,7 +4,7 @@ use base64::Engine as _;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::reach::Reach;
+use super::masking::Masking;
 
 /// A longer secret is a document: its lines are masked, but not its encodings.
 const LONGEST_ENCODED: usize = 16 << 10;
@@ -20,12 +20,12 @@ pub(super) fn lines(secret: &str) -> impl Iterator<Item = &str> {
     (secret.lines().map(str::trim)).filter(|line| line.contains(char::is_alphanumeric))
 }
 
-pub(super) fn all(secret: &str) -> Vec<(String, Reach)> {
+pub(super) fn all(secret: &str) -> Vec<(String, Masking)> {
     let mut all = Vec::new();
     let trimmed = secret.trim();
     let whole = Some(trimmed).filter(|text| text.len() <= LONGEST_ENCODED);
     for text in lines(trimmed).chain(whole) {
-        let Some(reach) = Reach::of(text) else {
+        let Some(masking) = Masking::of(text) else {
             continue;
         };
         let json = json_escaped(text);
@@ -46,18 +46,18 @@ pub(super) fn all(secret: &str) -> Vec<(String, Reach)> {
                 .into_iter()
                 .chain(quoted)
                 .chain(twice)
-                .map(|form| (form, reach)),
+                .map(|form| (form, masking)),
         );
     }
-    if let Some((text, reach)) = whole.zip(Reach::of(trimmed)) {
+    if let Some((text, masking)) = whole.zip(Masking::of(trimmed)) {
         let url = utf8_percent_encode(text, URL_ESCAPED).to_string();
-        all.extend([(url.replace("%20", "+"), reach), (url, reach)]);
-        all.extend([secret, text].map(|text| (STANDARD.encode(text), reach)));
-        if reach > Reach::Word {
+        all.extend([(url.replace("%20", "+"), masking), (url, masking)]);
+        all.extend([secret, text].map(|text| (STANDARD.encode(text), masking)));
+        if masking > Masking::Word {
             for inner in (0..3).map(|offset| base64_inside(text, offset)) {
                 all.extend([
-                    (inner.replace('+', "-").replace('/', "_"), reach),
-                    (inner, reach),
+                    (inner.replace('+', "-").replace('/', "_"), masking),
+                    (inner, masking),
                 ]);
             }
         }

@@ -1,4 +1,4 @@
-//! A planned value as an approval keeps it: digests where it was known, and nothing of a secret.
+//! A planned value as an approval stores it: digests of its known parts, and nothing of a secret.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,39 +6,40 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use stack_hcl_parse::eval::{Value, View};
 
-use super::diff::field_path;
+use super::diff::{diff, field_path};
+use super::model::FieldValue;
 use super::portable;
-use super::{FieldValue, PlannedValue, Terms, diff};
+use super::terms::{PlannedValue, Terms};
 use crate::secrets::Secrets;
 
-/// Before the digest of a part that the change leaves as it is.
-const KEPT: &str = "=";
+/// The prefix of the digest of a part that the change leaves as it is.
+const UNCHANGED: &str = "=";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
-pub(super) enum Shown {
+pub(super) enum ValueDigest {
     /// Unknown or sensitive, so it may be anything.
-    Open,
-    /// One digest for each way to read it, with spaces between.
+    Any,
+    /// A digest of each of its [`portable`] texts, with spaces between.
     Known(String),
-    List(Vec<Shown>),
-    /// Without the fields that are null, and stay so.
-    Map(BTreeMap<String, Shown>),
+    List(Vec<ValueDigest>),
+    /// The fields that are null both before and after are left out.
+    Map(BTreeMap<String, ValueDigest>),
 }
 
-impl Shown {
-    fn has_open(&self) -> bool {
+impl ValueDigest {
+    fn has_any(&self) -> bool {
         match self {
-            Self::Open => true,
+            Self::Any => true,
             Self::Known(_) => false,
-            Self::List(items) => items.iter().any(Self::has_open),
-            Self::Map(entries) => entries.values().any(Self::has_open),
+            Self::List(items) => items.iter().any(Self::has_any),
+            Self::Map(entries) => entries.values().any(Self::has_any),
         }
     }
 
-    /// Terraform shows one such block for a `dynamic` one whose collection is unknown.
-    fn stands_for_many(&self) -> bool {
-        matches!(self, Self::Map(entries) if entries.values().all(|it| *it == Self::Open))
+    /// Terraform shows a `dynamic` block whose collection is unknown as one block of unknown fields.
+    fn is_unknown_dynamic_block(&self) -> bool {
+        matches!(self, Self::Map(entries) if entries.values().all(|it| *it == Self::Any))
     }
 }
 
@@ -52,7 +53,7 @@ impl<'a> Sides<'a> {
         Self(set(before), set(after))
     }
 
-    fn is_kept(self) -> bool {
+    fn is_unchanged(self) -> bool {
         self.1.is_none_or(Value::is_wholly_known) && diff(self.0, self.1).is_empty()
     }
 
@@ -96,15 +97,15 @@ pub(super) struct Digester<'a> {
     pub terms: &'a Terms,
 }
 
-/// What may differ from an approved value beside its open parts.
+/// How a value may differ from the approved one, other than in its [`ValueDigest::Any`] parts.
 #[derive(Clone, Copy)]
-pub(super) struct Leeway {
+pub(super) struct Tolerance {
     /// Fields that were not shown, as the plan was partial.
     pub new_fields: bool,
     /// Parts that are not known at this point.
     pub unknowns: bool,
-    /// Parts that are no longer changed, as they have been made and a server has respelt them.
-    pub kept_parts: bool,
+    /// Parts that have been applied already, and that a server has written in another form.
+    pub unchanged_parts: bool,
 }
 
 impl Digester<'_> {
@@ -113,7 +114,7 @@ impl Digester<'_> {
         hex::encode(digest.finalize().split_at(8).0)
     }
 
-    pub(super) fn shown(&self, value: &PlannedValue) -> Shown {
+    pub(super) fn of_value(&self, value: &PlannedValue) -> ValueDigest {
         let (before, after) = self.decoded_sides(value);
         self.of_sides(Sides::of(before.as_ref(), Some(&after)))
     }
@@ -125,7 +126,7 @@ impl Digester<'_> {
         )
     }
 
-    /// A JSON document is held field by field, so that a time in it leaves the rest closed.
+    /// Decodes JSON strings, so that one varying field in a document does not free all the others.
     fn decoded(&self, value: &Value) -> Value {
         match value.expose() {
             _ if value.is_sensitive() => value.clone(),
@@ -151,16 +152,16 @@ impl Digester<'_> {
     /// The paths at which `now` is not what was shown.
     pub(super) fn differences(
         &self,
-        shown: &Shown,
+        shown: &ValueDigest,
         now: &PlannedValue,
-        leeway: Leeway,
+        tolerance: Tolerance,
     ) -> Vec<String> {
         let (before, after) = self.decoded_sides(now);
         self.compare(
             "",
             Some(shown),
             Sides::of(before.as_ref(), Some(&after)),
-            leeway,
+            tolerance,
         )
     }
 
@@ -173,50 +174,50 @@ impl Digester<'_> {
             .collect()
     }
 
-    fn of_sides(&self, sides: Sides<'_>) -> Shown {
+    fn of_sides(&self, sides: Sides<'_>) -> ValueDigest {
         let both = || sides.0.into_iter().chain(sides.1);
         if both().any(Value::is_sensitive) || sides.1.is_some_and(|it| !it.is_known()) {
-            return Shown::Open;
+            return ValueDigest::Any;
         }
         let known = |mark: &str| {
             let texts = self.texts(sides.1);
             let digests: Vec<String> = texts.iter().map(|text| self.of_text(text)).collect();
             let is_secret = both().any(Value::has_sensitive)
                 || texts.iter().any(|it| self.secrets.plainly_in(it));
-            (!is_secret).then(|| Shown::Known(format!("{mark}{}", digests.join(" "))))
+            (!is_secret).then(|| ValueDigest::Known(format!("{mark}{}", digests.join(" "))))
         };
-        if let Some(kept) = sides.is_kept().then(|| known(KEPT)).flatten() {
-            return kept;
+        if let Some(unchanged) = sides.is_unchanged().then(|| known(UNCHANGED)).flatten() {
+            return unchanged;
         }
         match sides.1.map(Value::expose) {
             Some(View::Mapping(_))
                 if sides.keys().iter().any(|key| self.secrets.plainly_in(key)) =>
             {
-                Shown::Open
+                ValueDigest::Any
             }
             Some(View::Mapping(_)) => {
                 let fields = sides.keys().into_iter().map(|key| (key, sides.field(key)));
                 let set = fields.filter(|(_, field)| field.0.or(field.1).is_some());
-                Shown::Map(
+                ValueDigest::Map(
                     set.map(|(key, field)| (key.clone(), self.of_sides(field)))
                         .collect(),
                 )
             }
-            Some(View::Sequence(all)) => Shown::List(
+            Some(View::Sequence(all)) => ValueDigest::List(
                 (0..all.len())
                     .map(|index| self.of_sides(sides.item(index)))
                     .collect(),
             ),
-            _ => known("").unwrap_or(Shown::Open),
+            _ => known("").unwrap_or(ValueDigest::Any),
         }
     }
 
     fn compare(
         &self,
         path: &str,
-        shown: Option<&Shown>,
+        shown: Option<&ValueDigest>,
         now: Sides<'_>,
-        leeway: Leeway,
+        tolerance: Tolerance,
     ) -> Vec<String> {
         let here = || vec![path.to_owned()];
         let is_one_of = |digests: &str| {
@@ -227,11 +228,12 @@ impl Digester<'_> {
                     .any(|digest| digest == self.of_text(&text))
             })
         };
-        // Inside a part that was to stay as it is, the fields that now change are the news.
+        // In a part that was to stay as it is, each field that changes is a difference.
         let changed = || {
             let mut fields = diff(now.0, now.1);
-            fields.retain(|field| !(leeway.unknowns && field.after == Some(FieldValue::Unknown)));
-            fields.retain(|field| !(leeway.new_fields && field.before.is_none()));
+            fields
+                .retain(|field| !(tolerance.unknowns && field.after == Some(FieldValue::Unknown)));
+            fields.retain(|field| !(tolerance.new_fields && field.before.is_none()));
             let below = |inner: String| match inner.chars().next() {
                 Some(first) if first != '[' && !path.is_empty() => format!("{path}.{inner}"),
                 _ => format!("{path}{inner}"),
@@ -239,29 +241,31 @@ impl Digester<'_> {
             fields.into_iter().map(|field| below(field.path)).collect()
         };
         match (shown, now.1.map(Value::expose)) {
-            (Some(Shown::Open), _) => Vec::new(),
-            (_, Some(View::Unknown)) if leeway.unknowns => Vec::new(),
+            (Some(ValueDigest::Any), _) => Vec::new(),
+            (_, Some(View::Unknown)) if tolerance.unknowns => Vec::new(),
 
             (None, _) => changed(),
-            (Some(Shown::Known(digests)), _) if is_one_of(digests.trim_start_matches(KEPT)) => {
+            (Some(ValueDigest::Known(digests)), _)
+                if is_one_of(digests.trim_start_matches(UNCHANGED)) =>
+            {
                 Vec::new()
             }
-            (Some(Shown::Known(digests)), _) if digests.starts_with(KEPT) => changed(),
-            _ if leeway.kept_parts && now.is_kept() => Vec::new(),
-            (Some(Shown::Map(fields)), None | Some(View::Mapping(_))) => {
+            (Some(ValueDigest::Known(digests)), _) if digests.starts_with(UNCHANGED) => changed(),
+            _ if tolerance.unchanged_parts && now.is_unchanged() => Vec::new(),
+            (Some(ValueDigest::Map(fields)), None | Some(View::Mapping(_))) => {
                 let keys: BTreeSet<&String> = fields.keys().chain(now.keys()).collect();
                 let of = |key: &String| {
                     self.compare(
                         &field_path(path, key),
                         fields.get(key),
                         now.field(key),
-                        leeway,
+                        tolerance,
                     )
                 };
                 keys.into_iter().flat_map(of).collect()
             }
-            (Some(Shown::List(shown)), None | Some(View::Sequence(_))) => {
-                self.compare_lists(path, shown, now, leeway)
+            (Some(ValueDigest::List(shown)), None | Some(View::Sequence(_))) => {
+                self.compare_lists(path, shown, now, tolerance)
             }
             _ => here(),
         }
@@ -270,9 +274,9 @@ impl Digester<'_> {
     fn compare_lists(
         &self,
         path: &str,
-        shown: &[Shown],
+        shown: &[ValueDigest],
         now: Sides<'_>,
-        leeway: Leeway,
+        tolerance: Tolerance,
     ) -> Vec<String> {
         let count = items(now.1).len();
         let at = |index: usize| match shown.get(index) {
@@ -280,26 +284,28 @@ impl Digester<'_> {
                 &format!("{path}[{index}]"),
                 Some(one),
                 now.item(index),
-                leeway,
+                tolerance,
             ),
             _ => vec![format!("{path}[{index}]")],
         };
         let in_order: Vec<String> = (0..count.max(shown.len())).flat_map(at).collect();
-        if in_order.is_empty() || !(leeway.new_fields || shown.iter().any(Shown::has_open)) {
+        if in_order.is_empty() || !(tolerance.new_fields || shown.iter().any(ValueDigest::has_any))
+        {
             return in_order;
         }
         // The members of a set fall into another order once all of them are known.
-        let fits = |one: &Shown, index| {
-            self.compare("", Some(one), now.item(index), leeway)
+        let fits = |one: &ValueDigest, index| {
+            self.compare("", Some(one), now.item(index), tolerance)
                 .is_empty()
         };
-        let has_room = count <= shown.len() || shown.iter().any(Shown::stands_for_many);
+        let has_room =
+            count <= shown.len() || shown.iter().any(ValueDigest::is_unknown_dynamic_block);
         let are_all_there = shown
             .iter()
-            .all(|one| one.stands_for_many() || (0..count).any(|index| fits(one, index)));
+            .all(|one| one.is_unknown_dynamic_block() || (0..count).any(|index| fits(one, index)));
         let were_all_shown =
             || has_room && (0..count).all(|index| shown.iter().any(|one| fits(one, index)));
-        match are_all_there && (leeway.new_fields || were_all_shown()) {
+        match are_all_there && (tolerance.new_fields || were_all_shown()) {
             true => Vec::new(),
             false => in_order,
         }
@@ -345,16 +351,16 @@ mod tests {
             secrets: &secrets,
             terms: &terms,
         };
-        let shown = digester.shown(&PlannedValue::new(Some(value(&before)), value(&shown)));
+        let shown = digester.of_value(&PlannedValue::new(Some(value(&before)), value(&shown)));
         let stored = serde_json::to_string(&shown).unwrap();
         assert!(!stored.contains('!'));
-        let leeway = Leeway {
+        let tolerance = Tolerance {
             new_fields: is_partial,
             unknowns: false,
-            kept_parts: false,
+            unchanged_parts: false,
         };
         let now = PlannedValue::new(Some(value(&before_now)), value(&now));
-        digester.differences(&serde_json::from_str(&stored).unwrap(), &now, leeway)
+        digester.differences(&serde_json::from_str(&stored).unwrap(), &now, tolerance)
     }
 
     #[test]
