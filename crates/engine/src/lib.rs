@@ -18,6 +18,8 @@ mod sources;
 mod step;
 
 pub use commands::ci::{Pipeline, PipelineEnvironment, PipelineInput, StageJob};
+pub use commands::drift::DriftReport;
+pub use commands::exec::Workplace;
 pub use commands::fmt::Formatting;
 pub use commands::init::{LeftOut, Starter, StarterStage};
 pub use commands::project::Project;
@@ -26,8 +28,7 @@ pub use commands::watch;
 pub use failure::Failure;
 pub use graph::{GraphNode, StageGraph};
 pub use kinds::terraform::rounds::{ChainStep, GateReport, StageRounds};
-pub use run::options::{Approval, Options};
-pub use run::{DriftReport, Preview, Workplace};
+pub use run::{Approval, Options, Preview};
 pub use saved::SavedPlan;
 pub use secrets::Secrets;
 pub use system::host::{Host, Interrupts};

@@ -8,6 +8,7 @@ use regex::Regex;
 use stack_hcl_parse::stack::{Block, BlockAddress, StageKind};
 use stack_hcl_parse::syntax::{Diagnostic, SourceFile, Span, parse_body};
 
+use crate::graph::NodeSet;
 use crate::graph::analysis::Analysis;
 use crate::sources::{self, Sources};
 use crate::system::git;
@@ -30,12 +31,8 @@ pub(crate) fn blocks(
     let (then, now) = (texts_at(analysis, reference)?, texts_of(analysis)?);
     let nodes = touched(analysis, changed, &then, &now, var_files).into_iter();
     Ok(nodes
-        .map(|node| block_at(analysis, node).address().to_string())
+        .map(|node| analysis.graph.address(node).to_string())
         .collect())
-}
-
-pub(crate) fn block_at(analysis: &Analysis, node: usize) -> &Block {
-    &analysis.context.stack().blocks()[analysis.graph.nodes[node].block]
 }
 
 /// The nodes that the `changed` files and the edits to the stack files touch, and their dependents.
@@ -45,7 +42,7 @@ pub(crate) fn touched(
     then: &Texts,
     now: &Texts,
     var_files: &[PathBuf],
-) -> BTreeSet<usize> {
+) -> NodeSet {
     let stack = analysis.context.stack();
     let mut edits = Edits::between(analysis, then, now);
     edits.every_variable = var_files.iter().any(|file| {
@@ -65,8 +62,7 @@ pub(crate) fn touched(
             || (!stack.is_implicit() && edits.touch(block))
     };
     let graph = &analysis.graph;
-    let nodes = (0..graph.nodes.len()).filter(|node| is_touched(block_at(analysis, *node)));
-    graph.downstream(nodes.collect())
+    graph.downstream(graph.filter(|node| is_touched(graph.block(node))))
 }
 
 /// The text of each block and local, by its keyword and labels.

@@ -1,12 +1,14 @@
 //! What the ledger says of each stage, held against the stack file. No tool is run.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::Serialize;
 use stack_hcl_parse::stack::{BlockAddress, StageAddress};
 
 use crate::graph::analysis::Analysis;
 use crate::ledger::Records;
+use crate::run::Run;
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -42,9 +44,19 @@ pub enum StageState {
     Orphaned,
 }
 
+pub(super) fn of(run: &Run) -> StackStatus {
+    let ledger = &run.shared.ledger;
+    StackStatus {
+        stack: run.shared.stack_name.clone(),
+        environment: run.shared.environment.clone(),
+        ledger: ledger.existed().then(|| ledger.location()),
+        stages: stages(&run.analysis, Arc::unwrap_or_clone(run.records.all())),
+    }
+}
+
 /// The stages in the order in which they run, then the orphans.
-pub(crate) fn stages(analysis: &Analysis, mut records: Records) -> Vec<StageStatus> {
-    let blocks = analysis.context.stack().blocks();
+fn stages(analysis: &Analysis, mut records: Records) -> Vec<StageStatus> {
+    let graph = &analysis.graph;
     let mut wanted: BTreeMap<BlockAddress, BTreeSet<StageAddress>> = BTreeMap::new();
     for stage in &analysis.checked.stages {
         wanted
@@ -53,31 +65,16 @@ pub(crate) fn stages(analysis: &Analysis, mut records: Records) -> Vec<StageStat
             .insert(stage.address.clone());
     }
     let mut stages = Vec::new();
-    for (position, node) in analysis
-        .graph
-        .nodes
-        .iter()
-        .enumerate()
-        .filter(|(_, node)| node.early.is_none())
-    {
-        let (BlockAddress::Stage(kind, name) | BlockAddress::Removed(kind, name)) =
-            blocks[node.block].address()
-        else {
+    for node in graph.filter(|node| graph[node].is_last_part()) {
+        let Some(block) = graph.stage(node) else {
             continue;
         };
-        let block = StageAddress {
-            kind: *kind,
-            name: name.clone(),
-            key: None,
-        };
-        let is_removal = blocks[node.block].removal_destroys().is_some();
+        let is_removal = graph.block(node).removal_destroys().is_some();
         let wanted = wanted
             .remove(&block.block())
             .filter(|_| !is_removal)
             .unwrap_or_default();
-        let keys_are_open = !is_removal
-            && wanted.is_empty()
-            && analysis.graph.reads_keys_at_run_time(position, blocks);
+        let keys_are_open = !is_removal && wanted.is_empty() && graph.reads_keys_at_run_time(node);
         let mut addresses: BTreeSet<StageAddress> = records
             .keys()
             .filter(|stage| stage.block() == block.block())

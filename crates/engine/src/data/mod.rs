@@ -2,6 +2,7 @@
 
 pub(crate) mod command;
 pub(crate) mod kubernetes;
+pub(crate) mod source;
 pub(crate) mod terraform_state;
 pub(crate) mod tunnel;
 pub(crate) mod vault;

@@ -1,24 +1,24 @@
-//! Orders blocks that refer to each other, by giving Terraform stages early parts.
+//! Orders blocks that refer to each other, by giving stages early parts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use stack_hcl_parse::stack::{Block, BlockAddress, StageKind};
+use stack_hcl_parse::stack::Block;
 use stack_hcl_parse::syntax::Diagnostics;
-use stack_hcl_parse::terraform::ModuleTree;
 
-use super::links::Links;
-use super::{EarlyReads, Export, Node, cycle};
+use super::node::{Node, NodeId, NodeMap};
+use super::parts::{EarlyReads, Export, Links, LinksOf};
 
+/// Blocks are named by their positions in `blocks`, and references by theirs in a block.
 pub(super) struct Builder<'a> {
     pub blocks: &'a [Block],
     /// For each reference of each block, the block that it names.
     pub targets: &'a [Vec<Option<usize>>],
-    pub nodes: Vec<Node>,
-    pub links: BTreeMap<usize, Links>,
+    pub nodes: NodeMap<Node>,
+    pub links: BTreeMap<usize, Box<dyn Links>>,
     /// The node that completes each block.
-    whole: Vec<Option<usize>>,
+    whole: Vec<Option<NodeId>>,
     /// The latest early part of each block.
-    early: BTreeMap<usize, usize>,
+    early: BTreeMap<usize, NodeId>,
 }
 
 impl<'a> Builder<'a> {
@@ -27,50 +27,26 @@ impl<'a> Builder<'a> {
         Self {
             blocks,
             targets,
-            nodes: Vec::new(),
+            nodes: NodeMap::default(),
             links: BTreeMap::new(),
             whole,
             early: BTreeMap::new(),
         }
     }
 
-    /// Adds one strongly connected component, all of whose dependencies have been added.
-    pub(super) fn place(
-        &mut self,
-        members: &[usize],
-        module_of: &dyn Fn(&Block) -> Option<ModuleTree>,
-    ) -> Result<(), Diagnostics> {
-        let mut left: BTreeSet<usize> = members.iter().copied().collect();
-        self.add_complete(&mut left);
-        let result = if left.is_empty() {
-            Ok(())
-        } else {
-            self.interleave(&mut left, module_of)
-        };
-        // What follows a cycle is still ordered, so that its own cycles are found in the same pass.
-        left.into_iter().for_each(|block| self.add(block, None));
-        result
-    }
-
-    fn interleave(
+    /// Adds one strongly connected component, all of whose dependencies have been added. The blocks
+    /// that stay in `left` are on a cycle that no early part breaks, or behind one.
+    pub(super) fn add_component(
         &mut self,
         left: &mut BTreeSet<usize>,
-        module_of: &dyn Fn(&Block) -> Option<ModuleTree>,
+        links_of: LinksOf<'_>,
     ) -> Result<(), Diagnostics> {
+        self.add_complete(left);
         for &member in left.iter() {
-            let block = &self.blocks[member];
-            if matches!(
-                block.address(),
-                BlockAddress::Stage(StageKind::Terraform, _)
-            ) && let Some(tree) = module_of(block)
-            {
-                self.links.insert(member, Links::new(block, tree)?);
-            }
+            self.links
+                .extend(links_of(&self.blocks[member])?.map(|links| (member, links)));
         }
-        while let Some(&first) = left.first() {
-            let Some(stage) = self.stage_with_something_to_give(left) else {
-                return Err(cycle::report(self, first).into());
-            };
+        while let Some(stage) = self.stage_with_something_to_give(left) {
             self.add(stage, Some(EarlyReads::new()));
             self.add_complete(left);
         }
@@ -116,7 +92,7 @@ impl<'a> Builder<'a> {
         })
     }
 
-    fn answer(&self, block: usize, reference: usize) -> Option<usize> {
+    fn answer(&self, block: usize, reference: usize) -> Option<NodeId> {
         self.whole[self.targets[block][reference]?].or_else(|| {
             let (stage, needed) = self.needs(block, reference)?;
             let part = *self.early.get(&stage)?;
@@ -127,7 +103,7 @@ impl<'a> Builder<'a> {
         })
     }
 
-    fn add(&mut self, block: usize, early: Option<EarlyReads>) {
+    pub(super) fn add(&mut self, block: usize, early: Option<EarlyReads>) {
         let source = &self.blocks[block];
         let answers: Vec<_> = (0..self.targets[block].len())
             .map(|reference| self.answer(block, reference))
@@ -142,18 +118,17 @@ impl<'a> Builder<'a> {
                     .insert(source.address().clone());
             }
         }
-        let position = self.nodes.len();
-        let previous = self.early.get(&block).copied();
-        if early.is_some() {
-            self.early.insert(block, position);
-        } else {
-            self.whole[block] = Some(position);
-        }
-        self.nodes.push(Node {
+        let (previous, is_early) = (self.early.get(&block).copied(), early.is_some());
+        let node = self.nodes.push(Node {
             block,
             answers,
             previous,
             early,
         });
+        if is_early {
+            self.early.insert(block, node);
+        } else {
+            self.whole[block] = Some(node);
+        }
     }
 }

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use stack_hcl_parse::stack::BlockAddress;
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::Export;
 use super::component::Builder;
+use super::parts::Export;
 
 /// A block, and one of its references by position.
 type Hop = (usize, usize);

@@ -3,19 +3,24 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use petgraph::Direction;
+use petgraph::algo::toposort;
+
+use super::node::{Edges, NodeId, NodeMap};
+
 /// A node first expands into jobs, one for each instance, and ends when they all have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Input {
     Begin,
     Expanded {
-        node: usize,
+        node: NodeId,
         jobs: usize,
     },
     ExpansionFailed {
-        node: usize,
+        node: NodeId,
     },
     JobEnded {
-        node: usize,
+        node: NodeId,
         succeeded: bool,
     },
     /// A slot from [`Scheduler::borrow_slot`] is free again.
@@ -27,20 +32,20 @@ pub(crate) enum Input {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Effect {
     Expand {
-        node: usize,
+        node: NodeId,
     },
     Start {
-        node: usize,
+        node: NodeId,
         job: usize,
     },
     /// The job will never start.
     Cancel {
-        node: usize,
+        node: NodeId,
         job: usize,
     },
     /// Comes once for each node, and before anything that depends on it expands.
     Close {
-        node: usize,
+        node: NodeId,
         end: End,
     },
 }
@@ -50,7 +55,7 @@ pub(crate) enum End {
     Succeeded,
     Failed,
     Skipped {
-        cause: usize,
+        cause: NodeId,
     },
     /// Stopped before it expanded.
     Cancelled,
@@ -65,11 +70,11 @@ enum State {
 }
 
 pub(crate) struct Scheduler {
-    states: Vec<State>,
-    dependents: Vec<Vec<usize>>,
+    states: NodeMap<State>,
+    dependents: NodeMap<Vec<NodeId>>,
     /// The cost of the longest path that starts at each node.
-    urgency: Vec<u64>,
-    queue: BinaryHeap<(u64, Reverse<(usize, usize)>)>,
+    urgency: NodeMap<u64>,
+    queue: BinaryHeap<(u64, Reverse<(NodeId, usize)>)>,
     expanding: usize,
     /// Jobs, and borrowed slots.
     running: usize,
@@ -79,28 +84,25 @@ pub(crate) struct Scheduler {
 }
 
 impl Scheduler {
-    /// `dependencies` must have no cycle. `costs` only decides what starts first.
+    /// `order` must have no cycle. `costs` only decides what starts first.
     pub(crate) fn new(
-        dependencies: &[Vec<usize>],
-        costs: &[u64],
+        order: &Edges,
+        costs: NodeMap<u64>,
         parallelism: usize,
         fail_fast: bool,
     ) -> Self {
-        let mut dependents = vec![Vec::new(); dependencies.len()];
-        for (node, before) in dependencies.iter().enumerate() {
-            for dependency in before {
-                dependents[*dependency].push(node);
-            }
-        }
+        let waiting = |node| State::Waiting {
+            dependencies: order.neighbors_directed(node, Direction::Incoming).count(),
+        };
+        let dependents = |node| {
+            let mut dependents = Vec::from_iter(order.neighbors(node));
+            dependents.sort_unstable();
+            dependents
+        };
         Self {
-            states: dependencies
-                .iter()
-                .map(|before| State::Waiting {
-                    dependencies: before.len(),
-                })
-                .collect(),
-            urgency: longest_paths(dependencies, &dependents, costs),
-            dependents,
+            states: order.node_indices().map(waiting).collect(),
+            urgency: longest_paths(order, costs),
+            dependents: order.node_indices().map(dependents).collect(),
             queue: BinaryHeap::new(),
             expanding: 0,
             running: 0,
@@ -113,9 +115,10 @@ impl Scheduler {
     pub(crate) fn handle(&mut self, input: Input) -> Vec<Effect> {
         let mut effects = Vec::new();
         match input {
-            Input::Begin => {
-                (0..self.states.len()).for_each(|node| self.expand_if_free(node, &mut effects))
-            }
+            Input::Begin => self
+                .states
+                .ids()
+                .for_each(|node| self.expand_if_free(node, &mut effects)),
             Input::Expanded { node, jobs } => {
                 self.expanding -= 1;
                 self.states[node] = State::Running {
@@ -156,7 +159,7 @@ impl Scheduler {
         self.running += 1;
     }
 
-    fn expand_if_free(&mut self, node: usize, effects: &mut Vec<Effect>) {
+    fn expand_if_free(&mut self, node: NodeId, effects: &mut Vec<Effect>) {
         if matches!(self.states[node], State::Waiting { dependencies: 0 }) && !self.stopped {
             self.states[node] = State::Expanding;
             self.expanding += 1;
@@ -164,7 +167,7 @@ impl Scheduler {
         }
     }
 
-    fn end_job(&mut self, node: usize, job_succeeded: bool, effects: &mut Vec<Effect>) {
+    fn end_job(&mut self, node: NodeId, job_succeeded: bool, effects: &mut Vec<Effect>) {
         if let State::Running { jobs, succeeded } = &mut self.states[node] {
             *jobs -= 1;
             *succeeded &= job_succeeded;
@@ -172,7 +175,7 @@ impl Scheduler {
         self.close_if_finished(node, effects);
     }
 
-    fn close_if_finished(&mut self, node: usize, effects: &mut Vec<Effect>) {
+    fn close_if_finished(&mut self, node: NodeId, effects: &mut Vec<Effect>) {
         if let State::Running { jobs: 0, succeeded } = self.states[node] {
             self.close(
                 node,
@@ -186,7 +189,7 @@ impl Scheduler {
         }
     }
 
-    fn close(&mut self, node: usize, end: End, effects: &mut Vec<Effect>) {
+    fn close(&mut self, node: NodeId, end: End, effects: &mut Vec<Effect>) {
         self.states[node] = State::Closed;
         effects.push(Effect::Close { node, end });
         let mut next = self.dependents[node].clone();
@@ -221,7 +224,7 @@ impl Scheduler {
     }
 
     fn cancel(&mut self, effects: &mut Vec<Effect>) {
-        for node in 0..self.states.len() {
+        for node in self.states.ids() {
             if matches!(self.states[node], State::Waiting { .. }) {
                 self.states[node] = State::Closed;
                 effects.push(Effect::Close {
@@ -237,23 +240,10 @@ impl Scheduler {
     }
 }
 
-fn longest_paths(
-    dependencies: &[Vec<usize>],
-    dependents: &[Vec<usize>],
-    costs: &[u64],
-) -> Vec<u64> {
-    let mut lengths = costs.to_vec();
-    let mut open: Vec<usize> = dependents.iter().map(Vec::len).collect();
-    let mut settled: Vec<usize> = (0..open.len()).filter(|node| open[*node] == 0).collect();
-    while let Some(node) = settled.pop() {
-        for &dependency in &dependencies[node] {
-            lengths[dependency] =
-                lengths[dependency].max(lengths[node].saturating_add(costs[dependency]));
-            open[dependency] -= 1;
-            if open[dependency] == 0 {
-                settled.push(dependency);
-            }
-        }
+fn longest_paths(order: &Edges, mut lengths: NodeMap<u64>) -> NodeMap<u64> {
+    for node in toposort(order, None).into_iter().flatten().rev() {
+        let onward = order.neighbors(node).map(|next| lengths[next]).max();
+        lengths[node] = lengths[node].saturating_add(onward.unwrap_or_default());
     }
     lengths
 }
@@ -312,9 +302,13 @@ mod tests {
 
     /// Drives a case to its end, checking each effect as it comes.
     fn drive(case: &Case) -> (BTreeMap<usize, End>, Vec<usize>) {
-        let costs = vec![1; case.jobs.len()];
-        let mut scheduler =
-            Scheduler::new(&case.dependencies, &costs, case.parallelism, case.fail_fast);
+        let mut order = Edges::new();
+        for before in &case.dependencies {
+            let node = order.add_node(());
+            order.extend_with_edges(before.iter().map(|before| (NodeId::new(*before), node)));
+        }
+        let costs = case.jobs.iter().map(|_| 1).collect();
+        let mut scheduler = Scheduler::new(&order, costs, case.parallelism, case.fail_fast);
         let mut effects = VecDeque::from(scheduler.handle(Input::Begin));
         let (mut ends, mut decided, mut running, mut started) =
             (BTreeMap::new(), BTreeSet::new(), vec![], vec![]);
@@ -324,24 +318,26 @@ mod tests {
                 match effect {
                     Effect::Expand { node } => {
                         assert!(
-                            case.dependencies[node]
+                            case.dependencies[node.index()]
                                 .iter()
                                 .all(|before| ends[before] == End::Succeeded)
                         );
-                        effects.extend(scheduler.handle(match case.jobs[node] {
-                            0 if case.failing[node] => Input::ExpansionFailed { node },
+                        effects.extend(scheduler.handle(match case.jobs[node.index()] {
+                            0 if case.failing[node.index()] => Input::ExpansionFailed { node },
                             jobs => Input::Expanded { node, jobs },
                         }));
                     }
                     Effect::Start { node, job } => {
                         assert!(decided.insert((node, job)) && !stopped);
                         running.push(node);
-                        started.push(node);
+                        started.push(node.index());
                         assert!(running.len() <= case.parallelism);
                     }
                     Effect::Cancel { node, job } => assert!(decided.insert((node, job))),
                     Effect::Close { node, end } => {
-                        assert!(ends.insert(node, end).is_none() && !running.contains(&node));
+                        assert!(
+                            ends.insert(node.index(), end).is_none() && !running.contains(&node)
+                        );
                     }
                 }
             }
@@ -353,10 +349,10 @@ mod tests {
                 Input::Stop
             } else {
                 let node = running.swap_remove(case.picks[turn % case.picks.len()] % running.len());
-                stopped |= case.fail_fast && case.failing[node];
+                stopped |= case.fail_fast && case.failing[node.index()];
                 Input::JobEnded {
                     node,
-                    succeeded: !case.failing[node],
+                    succeeded: !case.failing[node.index()],
                 }
             };
             effects.extend(scheduler.handle(input));
@@ -383,7 +379,7 @@ mod tests {
             for (node, end) in &ends {
                 let free = case.dependencies[*node].iter().all(|before| ends[before] == End::Succeeded);
                 match end {
-                    End::Skipped { cause } => prop_assert!(!free && ends[cause] == End::Failed),
+                    End::Skipped { cause } => prop_assert!(!free && ends[&cause.index()] == End::Failed),
                     _ => prop_assert!(free && (*end == End::Failed) == case.failing[*node]),
                 }
             }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use stack_hcl_parse::stack::{Block, BlockAddress, StageAddress};
+use stack_hcl_parse::stack::{BlockAddress, StageConfig};
 
-use super::Graph;
+use super::dag::Graph;
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -27,11 +27,8 @@ pub struct GraphNode {
 }
 
 impl StageGraph {
-    pub(crate) fn new<'a>(
-        graph: &Graph,
-        blocks: &[Block],
-        instances: impl Iterator<Item = &'a StageAddress>,
-    ) -> Self {
+    pub(crate) fn new(graph: &Graph, stages: &[StageConfig]) -> Self {
+        let instances = stages.iter().map(|stage| &stage.address);
         let mut keyed: BTreeMap<BlockAddress, Vec<String>> = BTreeMap::new();
         for instance in instances.filter(|instance| instance.key.is_some()) {
             keyed
@@ -39,22 +36,18 @@ impl StageGraph {
                 .or_default()
                 .push(instance.to_string());
         }
-        let shown = |block: usize| {
+        let shown = |node| {
             !matches!(
-                blocks[block].address(),
+                graph.address(node),
                 BlockAddress::Local(_) | BlockAddress::Output(_)
             )
         };
+        let nearest = graph.nearest(shown);
         let mut positions = BTreeMap::new();
         let mut nodes: Vec<GraphNode> = Vec::new();
-        for (node, before) in graph
-            .nodes
-            .iter()
-            .zip(graph.nearest(shown))
-            .filter(|(node, _)| shown(node.block))
-        {
-            let position = *positions.entry(node.block).or_insert_with(|| {
-                let block = blocks[node.block].address();
+        for node in graph.filter(shown) {
+            let block = graph.address(node);
+            let position = *positions.entry(block).or_insert_with(|| {
                 let address = block.to_string();
                 let kind = address.split('.').next().unwrap_or_default().to_owned();
                 nodes.push(GraphNode {
@@ -67,9 +60,9 @@ impl StageGraph {
             });
             let depends_on = &mut nodes[position].depends_on;
             depends_on.extend(
-                before
-                    .into_iter()
-                    .map(|before| blocks[graph.nodes[before].block].address().to_string()),
+                nearest[node]
+                    .iter()
+                    .map(|before| graph.address(*before).to_string()),
             );
             depends_on.sort();
             depends_on.dedup();

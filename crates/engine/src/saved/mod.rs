@@ -1,5 +1,6 @@
 //! A plan that is approved now and applied later, perhaps elsewhere. It holds no secret.
 
+mod choice;
 mod digests;
 mod variables;
 
@@ -14,6 +15,7 @@ use stack_hcl_parse::stack::{Assignments, variable_env_names};
 use stack_hcl_parse::syntax::{Diagnostic, SourceFile};
 use tempfile::NamedTempFile;
 
+pub(crate) use self::choice::Choice;
 use self::digests::Digests;
 use crate::graph::analysis::Analysis;
 use crate::ledger::Record;
@@ -21,7 +23,6 @@ use crate::ledger::Records;
 use crate::plan::StageBounds;
 use crate::plan::{Bounds, Goal, Plan, StagePlan};
 use crate::plan::{ChangeAction, StageAction};
-use crate::run::options::Choice;
 use crate::secrets::Secrets;
 use crate::sources;
 

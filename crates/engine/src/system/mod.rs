@@ -10,4 +10,5 @@ pub(crate) mod http;
 pub(crate) mod kube;
 pub(crate) mod paths;
 pub(crate) mod process;
+pub(crate) mod shell;
 pub(crate) mod sync;

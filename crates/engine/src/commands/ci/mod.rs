@@ -1,7 +1,7 @@
 //! What a CI pipeline has to know of a stack, from source alone.
 
 mod needs;
-pub(crate) mod split;
+
 mod storage;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,6 +12,7 @@ use stack_hcl_parse::stack::{Environment, Stack};
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
 use crate::graph::analysis::Analysis;
+use crate::graph::groups::{Group, groups};
 use crate::system::git::WorkTree;
 use crate::system::host::Host;
 
@@ -133,10 +134,9 @@ pub(crate) fn environments(stack: &Stack) -> Result<Vec<Option<String>>, Diagnos
 }
 
 fn jobs(stack: &Stack) -> Vec<StageJob> {
-    let address = |block: &usize| stack.blocks()[*block].address().to_string();
-    let job = |group: split::Group| StageJob {
-        stages: group.stages.iter().map(address).collect(),
+    let job = |group: Group| StageJob {
+        stages: group.stages.iter().map(ToString::to_string).collect(),
         needs: group.needs.into_iter().collect(),
     };
-    split::groups(stack.blocks()).into_iter().map(job).collect()
+    groups(stack.blocks()).into_iter().map(job).collect()
 }

@@ -11,8 +11,8 @@ use stack_hcl_parse::terraform::ModuleTree;
 use super::Project;
 use crate::event::{Event, Frontend};
 use crate::failure::Failure;
-use crate::graph::Graph;
 use crate::graph::analysis::Analysis;
+use crate::graph::{self, Links};
 use crate::kinds::terraform;
 use crate::kinds::terraform::rounds;
 
@@ -68,9 +68,19 @@ impl Project {
             .iter()
             .for_each(|stage| self.secrets.add_value(&stage.arguments));
         diagnostics.extend(checked.diagnostics.iter().cloned());
-        let module_of = |block: &Block| self.module_of(checked.stage_of(block.address())?);
-        let graph = diagnostics.keep(Graph::build(self.stack.blocks(), &module_of))?;
+        let links_of = |block: &Block| {
+            let tree = checked
+                .stage_of(block.address())
+                .and_then(|it| self.module_of(it));
+            let links = tree.filter(|_| block.removal_destroys().is_none());
+            let links = links
+                .map(|tree| terraform::ModuleLinks::new(block, tree))
+                .transpose()?;
+            Ok(links.map(|links| Box::new(links) as Box<dyn Links>))
+        };
+        let graph = diagnostics.keep(graph::build(&self.stack, &links_of))?;
         Some(Analysis {
+            known_instances: checked.stages.iter().map(|it| it.address.clone()).collect(),
             context,
             checked,
             graph,

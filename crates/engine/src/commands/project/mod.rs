@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{Assignments, Stack, StageAddress};
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
@@ -14,15 +15,22 @@ use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 use super::ci::{self, Pipeline};
 use super::since;
 use super::status::StackStatus;
+use super::{
+    drift::{self, DriftReport},
+    exec::{self, Workplace},
+    output, status, unlock,
+};
 use crate::event::{Event, Frontend, Status, Summary};
 use crate::failure::Failure;
 use crate::graph::StageGraph;
 use crate::graph::analysis::Analysis;
 use crate::graph::analysis::OuterGuards;
+use crate::kinds::handle::Drivers;
 use crate::kinds::terraform::rounds::{self, StageRounds};
+use crate::kinds::{self, terraform};
 use crate::plan::Goal;
-use crate::run::options::{Approval, Choice, Options};
-use crate::run::{DriftReport, Preview, Run, Workplace, mismatch};
+use crate::run::{self, Approval, Options, Preview, Run, Selection, Setup, mismatch};
+use crate::saved::Choice;
 use crate::saved::SavedPlan;
 use crate::secrets::Secrets;
 use crate::system::host::Host;
@@ -35,6 +43,7 @@ pub struct Project {
     host: Host,
     secrets: Secrets,
     outer_guards: OuterGuards,
+    pub(crate) drivers: Drivers,
 }
 
 impl Project {
@@ -74,6 +83,7 @@ impl Project {
             host,
             secrets,
             outer_guards,
+            drivers: kinds::drivers(),
         })
     }
 
@@ -110,11 +120,7 @@ impl Project {
 
     pub fn graph(&self) -> Result<StageGraph, Diagnostics> {
         let Analysis { checked, graph, .. } = self.analyse_any(&self.assignments)?;
-        Ok(StageGraph::new(
-            &graph,
-            self.stack.blocks(),
-            checked.stages.iter().map(|stage| &stage.address),
-        ))
+        Ok(StageGraph::new(&graph, &checked.stages))
     }
 
     /// The predicted rounds of each Terraform stage whose module is a local folder.
@@ -172,7 +178,7 @@ impl Project {
                 .iter()
                 .try_for_each(|out| SavedPlan::check_destination(out))?;
             let run = self.begin(options, frontend).await?;
-            let preview = run.preview(goal).await?;
+            let preview = run::preview(&run, goal).await?;
             if let Some(out) = options
                 .out
                 .as_ref()
@@ -204,7 +210,7 @@ impl Project {
                 _ => Ok(self.begin(options, Arc::clone(&frontend)).await?),
             };
             match run {
-                Ok(run) => run.apply(goal, approval).await,
+                Ok(run) => run::apply(&run, goal, approval).await,
                 Err(differences) => {
                     frontend.event(Event::Notice {
                         step: None,
@@ -229,7 +235,7 @@ impl Project {
         options: &Options,
         frontend: Arc<dyn Frontend>,
     ) -> Result<DriftReport, Failure> {
-        self.masked(async { self.begin(options, frontend).await?.drift().await })
+        self.masked(async { drift::find(&self.begin(options, frontend).await?).await })
             .await
     }
 
@@ -248,10 +254,11 @@ impl Project {
             } else {
                 self.analyse_any(&self.assignments)?
             };
-            Ok(self
-                .open(analysis, Choice::default(), &Options::default(), frontend)
-                .await?
-                .report_status())
+            let options = Options::default();
+            let run = self
+                .open(analysis, Choice::default(), None, &options, frontend)
+                .await?;
+            Ok(status::of(&run))
         };
         self.masked(work).await
     }
@@ -262,7 +269,7 @@ impl Project {
         options: &Options,
         frontend: Arc<dyn Frontend>,
     ) -> Result<Vec<String>, Failure> {
-        self.masked(async { self.begin(options, frontend).await?.unlock().await })
+        self.masked(async { unlock::unlock(&self.begin(options, frontend).await?).await })
             .await
     }
 
@@ -274,10 +281,8 @@ impl Project {
         work: impl AsyncFnOnce(Workplace) -> T,
     ) -> Result<T, Failure> {
         self.masked(async {
-            self.begin(&Options::default(), frontend)
-                .await?
-                .exec(stage, work)
-                .await
+            let run = self.begin(&Options::default(), frontend).await?;
+            exec::exec(&run, stage, work).await
         })
         .await
     }
@@ -289,7 +294,7 @@ impl Project {
         options: &Options,
         frontend: Arc<dyn Frontend>,
     ) -> Result<Vec<(String, Value)>, Failure> {
-        self.masked(async { self.begin(options, frontend).await?.outputs(name).await })
+        self.masked(async { output::read(&self.begin(options, frontend).await?, name).await })
             .await
     }
 
@@ -307,7 +312,7 @@ impl Project {
     ) -> Result<Arc<Run>, Failure> {
         let analysis = self.prepare(&self.assignments, &*frontend)?;
         let choice = self.choice(options, &analysis)?;
-        self.open(analysis, choice, options, frontend).await
+        self.open(analysis, choice, None, options, frontend).await
     }
 
     /// The inner error has a line for each thing that is no longer as it was when the plan was saved.
@@ -330,6 +335,7 @@ impl Project {
         self.open(
             analysis,
             saved.choice.clone(),
+            Some(saved.made_at),
             options,
             Arc::clone(frontend),
         )
@@ -349,17 +355,24 @@ impl Project {
         &self,
         analysis: Analysis,
         choice: Choice,
+        saved_at: Option<Timestamp>,
         options: &Options,
         frontend: Arc<dyn Frontend>,
     ) -> Result<Arc<Run>, Failure> {
-        Run::open(
+        let selection = Selection::new(&choice, options, &analysis)?;
+        let setup = Setup {
+            replacements: terraform::parse_replacements(
+                &choice.replace,
+                &self.stack,
+                &analysis.checked,
+            )?,
             analysis,
+            options: options.clone(),
             choice,
-            options.clone(),
-            self.host.clone(),
-            self.secrets.clone(),
-            frontend,
-        )
-        .await
+            selection,
+            saved_at,
+            drivers: Arc::clone(&self.drivers),
+        };
+        Run::open(setup, self.host.clone(), self.secrets.clone(), frontend).await
     }
 }

@@ -12,9 +12,9 @@ use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
 use crate::graph::analysis::OuterGuards;
 use crate::kinds::terraform;
-use crate::kinds::terraform::rounds::shell_word;
 use crate::system::host::Host;
 use crate::system::paths::relative;
+use crate::system::shell::shell_word;
 
 /// Warns of each such stack: run alone, the module lacks the inputs and the backend that it gives.
 pub(super) fn guards(

@@ -9,7 +9,7 @@ use super::settings::Watch;
 use crate::event::{Outcome, Question, Status};
 use crate::failure::Failure;
 use crate::plan::Goal;
-use crate::run::options::Approval;
+use crate::run::Approval;
 use crate::secrets::Secrets;
 
 pub(super) async fn run(

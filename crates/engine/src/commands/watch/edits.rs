@@ -9,13 +9,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use stack_hcl_parse::stack::{BlockAddress, StageAddress};
+use stack_hcl_parse::stack::StageAddress;
 use stack_hcl_parse::terraform::LOCK_FILE;
 
 use super::observer::Ending;
 use super::settings::Watch;
 use crate::commands::since::{self, Texts};
 use crate::event::Question;
+use crate::graph::NodeId;
 use crate::graph::analysis::Analysis;
 use crate::sources;
 use crate::sources::Use;
@@ -131,14 +132,11 @@ impl<'a> Edits<'a> {
 
         let var_files = &self.watch.assignments.var_files;
         let touched = since::touched(analysis, changed, old, new, var_files);
-        let address = |node: &usize| since::block_at(analysis, *node).address();
-        let is_stage = |node| {
-            matches!(
-                address(node),
-                BlockAddress::Stage(..) | BlockAddress::Removed(..)
-            )
-        };
-        if !touched.iter().any(is_stage) {
+        let address = |node: &NodeId| analysis.graph.address(*node);
+        if touched
+            .iter()
+            .all(|node| analysis.graph.stage(*node).is_none())
+        {
             return (old != new).then_some(Edit {
                 files,
                 blocks: None,

@@ -9,7 +9,7 @@ use stack_hcl_parse::syntax::Diagnostic;
 use super::policy::Approve;
 use crate::commands::project::Project;
 use crate::failure::Failure;
-use crate::run::options::Options;
+use crate::run::Options;
 use crate::system::host::Host;
 
 #[derive(Clone)]

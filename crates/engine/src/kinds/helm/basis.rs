@@ -5,7 +5,7 @@ use stack_hcl_parse::stack::Chart;
 use super::Helm;
 use super::cli::Cli;
 use crate::failure::Failure;
-use crate::kinds::Basis;
+use crate::kinds::driver::Basis;
 use crate::system::git;
 
 /// `None` if the chart may have a newer version than last time.

@@ -11,6 +11,7 @@ mod cli;
 mod drift;
 mod history;
 mod integers;
+mod kind;
 mod live;
 mod manifest;
 mod ownership;
@@ -33,8 +34,9 @@ use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{HelmConfig, Setting, StageConfig};
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::Occupant;
-use super::{Applied, Basis, Driver, Observed, Planned, Situation};
+pub(crate) use self::kind::TRAITS;
+use super::driver::{Applied, Basis, Driver, Memos, Observed, Occupant, Planned, Shell};
+use super::situation::Situation;
 use crate::failure::{Failure, FailureKind};
 use crate::ledger::Record;
 use crate::plan::{Change, Findings, Goal, StageAction, StagePlan};
@@ -100,7 +102,7 @@ impl Helm {
     }
 
     /// Frees a release that a dead Helm left pending, and says what it did.
-    pub(crate) async fn unlock(&mut self) -> Result<Option<String>, Failure> {
+    async fn unlock(&mut self) -> Result<Option<String>, Failure> {
         let Some(site) = self.connect(Goal::Destroy).await? else {
             return Ok(None);
         };
@@ -284,6 +286,26 @@ impl Driver for Helm {
         }
     }
 
+    async fn prepare(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn shell(&mut self) -> Result<Option<Shell>, Failure> {
+        let (env, Some(namespace)) = (&self.common.env, self.config.namespace.known()) else {
+            return Ok(None);
+        };
+        let command = self
+            .step
+            .command("")
+            .envs(env.known().into_iter().flatten());
+        let command = command.env("HELM_NAMESPACE", namespace);
+        Shell::on_cluster(&self.step, command, env, self.config.cluster.as_ref())
+    }
+
+    async fn recover(&mut self) -> Result<Option<String>, Failure> {
+        self.unlock().await
+    }
+
     async fn basis(&mut self) -> Result<Option<Basis>, Failure> {
         basis::of(self).await
     }
@@ -300,7 +322,7 @@ impl Driver for Helm {
         locked(&self.occupant).clone()
     }
 
-    fn memos(&self) -> Vec<(&'static str, Option<serde_json::Value>)> {
+    fn memos(&self) -> Memos {
         let mark = self.in_sync.get().into_iter();
         mark.map(|mark| (drift::APPLIED, serde_json::to_value(mark).ok()))
             .collect()

@@ -9,7 +9,7 @@ use super::history::History;
 use super::site::Site;
 use super::yaml::text;
 use crate::failure::{Failure, FailureKind};
-use crate::kinds::{Occupant, Owner};
+use crate::kinds::driver::{Occupant, Owner};
 use crate::ledger::Identity;
 use crate::system::kube::Collection;
 use crate::system::sync::locked;
@@ -29,8 +29,9 @@ pub(super) fn labels(helm: &Helm) -> [String; 2] {
     };
     let stack = helm
         .situation
-        .declared_stack_name
-        .as_deref()
+        .analysis
+        .stack()
+        .declared_name()
         .filter(is_label);
     [
         format!("{ENVIRONMENT_LABEL}={}", helm.step.shared().environment),

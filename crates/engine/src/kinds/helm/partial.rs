@@ -17,7 +17,7 @@ use super::site::Site;
 use super::values::{self, ValuesFiles, map_leaves};
 use super::{Helm, Ticket, plan};
 use crate::failure::Failure;
-use crate::kinds::Planned;
+use crate::kinds::driver::Planned;
 use crate::plan::{Deferred, Goal, StageAction};
 
 /// Such as `cluster` and `values.image.tag`.

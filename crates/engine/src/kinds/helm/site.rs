@@ -8,6 +8,7 @@ use stack_hcl_parse::stack::ClusterConfig;
 use super::cli::Cli;
 use super::history::{Storage, Store};
 use crate::failure::Failure;
+use crate::kinds::place::A_TUNNEL;
 use crate::ledger::Place;
 use crate::secrets::url_credentials;
 use crate::step::Step;
@@ -124,7 +125,7 @@ impl Site {
         let server = self.access.server();
         let authority = server.split('/').nth(2).unwrap_or_default();
         let cluster = if tunnels.iter().any(|tunnel| tunnel == authority) {
-            "a tunnel".to_owned()
+            A_TUNNEL.to_owned()
         } else if is_secret {
             format!("sha256:{}", hex::encode(Sha256::digest(server)))
         } else {

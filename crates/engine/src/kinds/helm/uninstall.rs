@@ -3,7 +3,7 @@
 use super::manifest::{Manifest, Object};
 use super::{Helm, Ticket, changes, partial};
 use crate::failure::Failure;
-use crate::kinds::Planned;
+use crate::kinds::driver::Planned;
 use crate::plan::{Goal, StageAction};
 
 pub(super) async fn plan(helm: &Helm) -> Result<Planned<Ticket>, Failure> {

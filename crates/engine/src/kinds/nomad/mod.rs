@@ -8,6 +8,7 @@ mod drift;
 mod evidence;
 mod fields;
 mod health;
+mod kind;
 mod masks;
 mod placement;
 mod planning;
@@ -27,10 +28,12 @@ use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{NomadConfig, StageConfig};
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::Occupant;
-use super::{Applied, Basis, Driver, Observed, Planned, Situation};
+pub(crate) use self::kind::TRAITS;
+use super::driver::{Applied, Basis, Driver, Memos, Observed, Occupant, Planned, Shell};
+use super::situation::Situation;
 use crate::event::ResourceState;
 use crate::failure::Failure;
+use crate::kinds::place::A_TUNNEL;
 use crate::ledger::Identity;
 use crate::ledger::{Place, Record};
 use crate::plan::{ChangeAction, Findings, Goal, StagePlan};
@@ -128,7 +131,7 @@ impl Nomad {
     fn place(&self, connection: &Connection, key: &JobKey) -> Place {
         let is_tunnel = connection.is_one_of(&self.situation.tunnels);
         let address = if is_tunnel {
-            "a tunnel"
+            A_TUNNEL
         } else {
             connection.address()
         };
@@ -263,6 +266,36 @@ impl Nomad {
 impl Driver for Nomad {
     type Ticket = Ticket;
 
+    async fn prepare(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn shell(&mut self) -> Result<Option<Shell>, Failure> {
+        let env = &self.common.env;
+        let mut command = self
+            .step
+            .command("")
+            .envs(env.known().into_iter().flatten());
+        for (name, setting) in [
+            ("NOMAD_ADDR", &self.config.address),
+            ("NOMAD_TOKEN", &self.config.token),
+            ("NOMAD_NAMESPACE", &self.config.namespace),
+            ("NOMAD_REGION", &self.config.region),
+        ] {
+            match setting.as_ref().map(|setting| setting.known()) {
+                Some(Some(value)) => command = command.env(name, value),
+                Some(None) => return Ok(None),
+                None => {}
+            }
+        }
+        Shell::on_cluster(&self.step, command, env, None)
+    }
+
+    /// Nomad finishes a registration by itself, so nothing is ever left pending.
+    async fn recover(&mut self) -> Result<Option<String>, Failure> {
+        Ok(None)
+    }
+
     async fn basis(&mut self) -> Result<Option<Basis>, Failure> {
         let mut basis = Basis::default();
         let command = self.step.command("nomad").arg("version");
@@ -317,7 +350,7 @@ impl Driver for Nomad {
         locked(&self.occupant).clone()
     }
 
-    fn memos(&self) -> Vec<(&'static str, Option<serde_json::Value>)> {
+    fn memos(&self) -> Memos {
         let index = self.in_sync.get().into_iter();
         index
             .map(|index| (drift::APPLIED, Some(vec![*index].into())))

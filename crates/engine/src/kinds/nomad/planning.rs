@@ -14,7 +14,7 @@ use super::render::{self, Rendered};
 use super::replies::JobPlan;
 use super::{Action, Nomad, SENSITIVE_FIELDS, Ticket, absent_value, key_of, services, value};
 use crate::failure::{Failure, FailureKind};
-use crate::kinds::Planned;
+use crate::kinds::driver::Planned;
 use crate::plan::{Change, ChangeAction, Deferred, StageAction, StagePlan};
 
 /// Nomad ignores a job that it already has, even one that failed. This key in the job's `meta`

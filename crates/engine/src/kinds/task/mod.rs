@@ -2,6 +2,7 @@
 
 mod drift;
 mod identity;
+mod kind;
 
 use std::collections::BTreeMap;
 
@@ -10,7 +11,9 @@ use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{CommandSetting, EnvSetting, StageAddress, StageConfig, TaskConfig};
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::{Applied, Driver, Observed, Planned, Situation};
+pub(crate) use self::kind::TRAITS;
+use super::driver::{Applied, Basis, Driver, Memos, Observed, Occupant, Planned, Shell};
+use super::situation::Situation;
 use crate::failure::Failure;
 use crate::ledger::Record;
 use crate::plan::PlannedValue;
@@ -368,6 +371,26 @@ impl Task {
 impl Driver for Task {
     type Ticket = Ticket;
 
+    async fn prepare(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    async fn basis(&mut self) -> Result<Option<Basis>, Failure> {
+        Ok(None)
+    }
+
+    async fn shell(&mut self) -> Result<Option<Shell>, Failure> {
+        let Some((env, dir)) = self.env.known().zip(self.config.dir.known()) else {
+            return Ok(None);
+        };
+        let command = self.step.command("").envs(env).dir(dir);
+        Shell::on_cluster(&self.step, command, &self.env, self.config.cluster.as_ref())
+    }
+
+    async fn recover(&mut self) -> Result<Option<String>, Failure> {
+        Ok(None)
+    }
+
     async fn observe(&mut self) -> Result<Observed, Failure> {
         Ok(match &self.config.unless {
             _ if self.memo().is_some() => Observed::Present(no_value()),
@@ -398,11 +421,11 @@ impl Driver for Task {
         Ok(self.find_drift(plan, applied))
     }
 
-    fn occupant(&self) -> Option<super::Occupant> {
+    fn occupant(&self) -> Option<Occupant> {
         None
     }
 
-    fn memos(&self) -> Vec<(&'static str, Option<serde_json::Value>)> {
+    fn memos(&self) -> Memos {
         vec![(drift::ASKED, self.question().map(Into::into))]
     }
 

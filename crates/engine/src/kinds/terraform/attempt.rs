@@ -8,7 +8,6 @@ use tempfile::TempPath;
 use super::inputs::StandIns;
 use super::plan_file::{self, PlanFile};
 use super::problem::{self, Problem};
-use super::rounds::shell_word;
 use super::scratch::Scratch;
 use super::site::Site;
 use super::state::State;
@@ -18,6 +17,7 @@ use super::{Request, files, stream};
 use crate::failure::Failure;
 use crate::system::env_changes::EnvChanges;
 use crate::system::process::Command;
+use crate::system::shell::shell_word;
 
 /// Linux allows one environment variable 128 KiB.
 const LONGEST_VARIABLE: usize = 100 << 10;
@@ -190,7 +190,10 @@ fn learn_secrets(site: &Site, plan: &PlanFile) {
 }
 
 fn lock_timeout(request: &Request) -> String {
-    format!("-lock-timeout={}ms", request.scope.lock_timeout.as_millis())
+    format!(
+        "-lock-timeout={}ms",
+        request.situation.lock_timeout.as_millis()
+    )
 }
 
 /// Applies a plan file that was made in the real folder.

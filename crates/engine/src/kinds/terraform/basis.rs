@@ -3,7 +3,7 @@
 use super::engine;
 use super::site::Site;
 use crate::failure::Failure;
-use crate::kinds::Basis;
+use crate::kinds::driver::Basis;
 
 /// Inherited variables that lead common providers to another account or server.
 const SELECTORS: [&str; 13] = [

@@ -76,7 +76,7 @@ fn left_out(
     let tree = &surveyor.site.tree;
     let exports = surveyor
         .request
-        .scope
+        .situation
         .early
         .iter()
         .flatten()

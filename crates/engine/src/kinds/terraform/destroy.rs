@@ -18,7 +18,7 @@ use super::rounds::{self, Gate};
 use super::settings;
 use super::{Request, changes, diagnosis, init, moves, report};
 use crate::failure::Failure;
-use crate::kinds::Planned;
+use crate::kinds::driver::Planned;
 use crate::plan::{Change, ChangeAction, Reason, Round, StageAction, StagePlan};
 
 pub(super) struct Demolition<'a> {
@@ -70,7 +70,7 @@ impl Demolition<'_> {
             ..
         } = *self;
         let doomed = self.doomed();
-        if request.scope.destroy_only.is_some() && doomed.is_empty() {
+        if request.situation.destroy_only.is_some() && doomed.is_empty() {
             return Ok(Some(report::unchanged(request, site, Value::unknown())));
         }
         let mut plan = StagePlan::new(request.common.address.clone(), StageAction::Delete);
@@ -118,7 +118,7 @@ impl Demolition<'_> {
             None => {
                 self.check_providers(Mode::Managed)?;
                 let stale = self.stale(!targets.is_empty());
-                if !stale.is_empty() && request.scope.preview {
+                if !stale.is_empty() && request.situation.preview {
                     let planned = report::planned(Some(site), plan, Value::unknown());
                     return Ok(Some(Planned {
                         ticket: Some(Ticket::PlanAgain),
@@ -162,7 +162,7 @@ impl Demolition<'_> {
             .into());
         }
         // A preview shows the later rounds' deletes too.
-        if targets.is_empty() || !request.scope.preview {
+        if targets.is_empty() || !request.situation.preview {
             plan.changes = changes::of_resources(site, &plan_file);
         }
         let mut planned = report::planned(Some(site), plan, Value::unknown());
@@ -202,7 +202,7 @@ impl Demolition<'_> {
 
     /// What this part of the stage destroys.
     fn doomed(&self) -> Vec<&Object> {
-        let Some(late) = &self.request.scope.destroy_only else {
+        let Some(late) = &self.request.situation.destroy_only else {
             return self.state.managed().collect();
         };
         let tree = &self.site.tree;
@@ -277,7 +277,7 @@ impl Demolition<'_> {
                 .collect();
             rounds.push(round(&now, reasons, !rounds.is_empty()));
         }
-        match self.request.scope.destroy_only {
+        match self.request.situation.destroy_only {
             Some(_) if left.is_empty() => {}
             Some(_) => rounds.push(round(&left, Vec::new(), !rounds.is_empty())),
             None => rounds.push(round(&[], Vec::new(), !rounds.is_empty())),

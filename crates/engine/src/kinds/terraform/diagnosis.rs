@@ -7,11 +7,12 @@ use stack_hcl_parse::terraform::{InstanceAddress, NodeId};
 
 use super::Request;
 use super::problem::Problem;
-use super::rounds::{Gate, shell_word};
+use super::rounds::Gate;
 use super::site::Site;
 use super::state::State;
 use super::survey::{Cause, Hold};
 use crate::failure::Failure;
+use crate::system::shell::shell_word;
 
 /// Each instance of a resource repeats its error. The log has them all.
 const MOST_SHOWN: usize = 10;
@@ -110,7 +111,7 @@ fn add_a_gate(
         "gate {:?} {{ after = [{after}] }}",
         site.tree.label(provider)
     );
-    let block = if request.scope.implicit {
+    let block = if request.implicit {
         format!(
             "write a stack.hcl beside it:\nterraform \"main\" {{\n  source = \".\"\n  {gate}\n}}"
         )

@@ -22,10 +22,10 @@ use crate::plan::{ChangeAction, Drift, DriftKind, FieldChange, FieldValue, Findi
 /// A short digest of each address that the last apply left. A destroy by hand leaves no other trace.
 const BUILT: &str = "built";
 
-pub(crate) fn note_resources(memo: &mut BTreeMap<String, Json>, stage: &Value) {
-    let resources = stage.get("resources");
-    let Some(View::Mapping(resources)) = resources.as_ref().map(Value::expose) else {
-        return;
+pub(super) fn built_memo(stage: &Value) -> Option<(&'static str, Option<Json>)> {
+    let resources = stage.get("resources")?;
+    let View::Mapping(resources) = resources.expose() else {
+        return None;
     };
     let has_instances = |address: &String| {
         let first = format!("{address}[");
@@ -34,7 +34,7 @@ pub(crate) fn note_resources(memo: &mut BTreeMap<String, Json>, stage: &Value) {
     };
     let instances = resources.keys().filter(|address| !has_instances(address));
     let digests: Vec<String> = instances.map(|address| digest(address)).collect();
-    memo.insert(BUILT.to_owned(), digests.join(" ").into());
+    Some((BUILT, Some(digests.join(" ").into())))
 }
 
 fn digest(address: &str) -> String {

@@ -53,7 +53,7 @@ pub(super) async fn read(
         let value = planned
             .as_ref()
             .and_then(|planned| planned.get(&name))
-            .filter(|value| request.scope.preview || value.is_wholly_known());
+            .filter(|value| request.situation.preview || value.is_wholly_known());
         // Once all is applied, what is still unknown changes on every plan, or is null.
         outputs.insert(
             name.clone(),
@@ -98,7 +98,7 @@ pub(super) async fn read(
             );
         }
     }
-    let resources = if request.scope.preview {
+    let resources = if request.situation.preview {
         report::planned_resources(site, survey, state)
     } else {
         value::with_open_resources(site, state.resources())

@@ -34,10 +34,9 @@ pub(super) async fn ensure(request: &Request, site: &mut Site) -> Result<(), Fai
     connect_backend(request, site).await?;
     follow_backend(request, site).await?;
     if let Some(file) = request
-        .scope
         .stack_file
         .as_ref()
-        .filter(|_| !request.scope.implicit && site.commit.is_none())
+        .filter(|_| !request.implicit && site.commit.is_none())
     {
         initialised::note_user(&site.dir, file);
     }
@@ -87,7 +86,7 @@ pub(super) async fn without_backend(request: &Request, site: &mut Site) -> Resul
 pub(super) async fn ahead(request: &Request, site: &mut Site) -> Result<(), Failure> {
     let has_remote_of_its_own =
         !site.location.has_private_backend() && site.location.file.is_none();
-    if has_remote_of_its_own && request.scope.guessed_inputs.is_none() {
+    if has_remote_of_its_own && request.guessed_inputs.is_none() {
         return Ok(());
     }
     ensure_installed(request, site, !site.location.has_private_backend()).await
@@ -138,8 +137,7 @@ async fn warn_of_surroundings(request: &Request, site: &Site) {
     let step = &site.step;
     let mut ignored = engine::redirecting_variables(step.host());
     ignored.retain(|name| {
-        step.host().var(name).is_some()
-            && (!request.scope.passthrough || name.starts_with("TF_CLI_ARGS"))
+        step.host().var(name).is_some() && (!request.passthrough || name.starts_with("TF_CLI_ARGS"))
     });
     let warn = async {
         let message = format!(
@@ -269,7 +267,7 @@ async fn run_init(
 /// The ledger shows that the state is where the module says, whatever an earlier `init` was told.
 fn state_is_in_place(request: &Request, site: &Site) -> bool {
     let is_partial = site.tree.backend().is_some_and(|backend| backend.is_empty);
-    !request.scope.passthrough
+    !request.passthrough
         && !is_partial
         && request.situation.recorded.is_some()
         && Origin::of(request, site).is_none()

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use stack_hcl_parse::stack::{Moved, StageAddress, StageConfig, TerraformConfig, ToolConfig};
+use stack_hcl_parse::stack::{StageAddress, StageConfig, TerraformConfig, ToolConfig};
 
 use super::location::{local_file, workspace_of};
+use crate::graph::analysis::Analysis;
 
 /// Paths are from the module's folder.
 #[derive(Clone, Debug, Default)]
@@ -17,15 +18,9 @@ pub(crate) struct Leads {
 }
 
 impl Leads {
-    pub(crate) fn of(
-        config: &StageConfig,
-        stages: &[StageConfig],
-        moves: &[Moved],
-        environment: &str,
-    ) -> Self {
-        let ToolConfig::Terraform(own) = &config.tool else {
-            return Self::default();
-        };
+    pub(super) fn of(config: &StageConfig, own: &TerraformConfig, analysis: &Analysis) -> Self {
+        let (stages, context) = (&analysis.checked.stages, &analysis.context);
+        let (moves, environment) = (context.stack().moves(), context.environment());
         let file = |stage: &TerraformConfig, address: &StageAddress| match &stage.workspace {
             Some(workspace) => Some(local_file(Some(workspace.known()?.as_str()))),
             None => Some(local_file(workspace_of(environment, address).as_deref())),

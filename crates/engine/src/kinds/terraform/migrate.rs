@@ -14,7 +14,8 @@ use super::site::Site;
 use super::state::State;
 use super::{Request, Ticket, report, sealed};
 use crate::failure::Failure;
-use crate::kinds::{Planned, describe_place};
+use crate::kinds::driver::Planned;
+use crate::kinds::place::describe_place;
 use crate::ledger::Place;
 use crate::plan::{Deferred, StageAction, StagePlan};
 use crate::step::Step;
@@ -50,10 +51,11 @@ impl Origin {
         let has_resources = |file: &PathBuf| {
             State::from_file(file).is_none_or(|state| state.managed().next().is_some())
         };
-        let recorded =
-            request.situation.recorded.as_ref().filter(|_| {
-                !request.scope.passthrough || location::instance_name(request).is_some()
-            });
+        let recorded = request
+            .situation
+            .recorded
+            .as_ref()
+            .filter(|_| !request.passthrough || location::instance_name(request).is_some());
         match recorded {
             Some(recorded) if *recorded == site.location.place => None,
             Some(_) if site.is_where_recorded && site.location.file.is_none() => None,
@@ -75,13 +77,12 @@ impl Origin {
                     .or_else(|| location::instance_name(request));
                 let has_backend = site.location.backend.is_some() || site.location.file.is_none();
                 let usual = has_backend.then(|| location::local_file(workspace.as_deref()));
-                let (leads, shared) = (&request.scope.leads, site.step.shared());
+                let (leads, shared) = (&request.leads, site.step.shared());
                 let is_recorded = |file: &PathBuf| {
                     let file = relative(file, &shared.root);
                     let records = shared.ledger.records();
                     let mut places = records.values().filter_map(|record| record.place.as_ref());
-                    !request.scope.passthrough
-                        && places.any(|place| place.get("state") == Some(&file))
+                    !request.passthrough && places.any(|place| place.get("state") == Some(&file))
                 };
                 (usual.iter().chain(&leads.former))
                     .filter(|file| !leads.taken.contains(*file))

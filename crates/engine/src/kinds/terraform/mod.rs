@@ -14,7 +14,9 @@ mod files;
 mod init;
 mod initialised;
 mod inputs;
+mod kind;
 mod leads;
+mod links;
 mod location;
 mod migrate;
 mod moves;
@@ -26,6 +28,7 @@ mod providers;
 mod redact;
 mod refresh;
 mod remote;
+mod replace;
 mod report;
 mod round;
 pub(crate) mod rounds;
@@ -47,70 +50,39 @@ mod unsaved;
 mod value;
 mod workspace;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::eval::View;
-use stack_hcl_parse::stack::{StageConfig, TerraformConfig};
+use stack_hcl_parse::stack::{StageConfig, TerraformConfig, Via};
 
-pub(crate) use drift::note_resources;
 pub(crate) use engine::{base_command, choose_engine};
 pub(crate) use initialised::stack_files_using;
-pub(crate) use leads::Leads;
+use leads::Leads;
+pub(crate) use links::ModuleLinks;
 pub(crate) use location::backend_arguments;
 use migrate::Origin;
-pub(crate) use migrate::abandoned_places;
+pub(crate) use replace::parse_replacements;
+
 pub(crate) use remote::{Backend, Remote};
 use round::{History, SavedRound};
 use site::Site;
-pub(crate) use steering::{
-    backend_may_read_inputs, declared_workspace, may_use_workspace, usual_workspace,
-};
+pub(crate) use steering::{declared_workspace, may_use_workspace, usual_workspace};
 
-use super::Occupant;
-use super::terraform::rounds::shell_word;
-use super::{Applied, Basis, Driver, Observed, Planned, Situation};
+pub(crate) use self::kind::TRAITS;
+use super::driver::STATE_SERIAL;
+use super::driver::{Applied, Basis, Driver, Memos, Observed, Occupant, Planned, Shell};
+use super::situation::Situation;
 use crate::failure::Failure;
 use crate::failure::FailureKind;
-use crate::graph::{Export, LateLinks};
+use crate::system::shell::shell_word;
+
 use crate::ledger::Identity;
 use crate::ledger::Record;
 use crate::plan::{Findings, Goal, StagePlan};
 use crate::step::Step;
 use crate::system::env_changes::EnvChanges;
-use crate::system::process::Command;
-pub(crate) use value::note_null_outputs;
-
-/// The memo of the state's serial, as the last run left it.
-pub(crate) const STATE_SERIAL: &str = "state_serial";
-
-/// What the run asks of a Terraform stage beyond its arguments.
-#[derive(Clone, Debug)]
-pub(crate) struct Scope {
-    pub preview: bool,
-    /// There is no stack file.
-    pub implicit: bool,
-    /// Terraform's own environment counts as usual.
-    pub passthrough: bool,
-    pub stack_file: Option<PathBuf>,
-    /// The plan is saved, or held against a saved one, so it has to say which versions it rests on.
-    pub pins_versions: bool,
-    pub lock_timeout: Duration,
-    pub replace: Vec<String>,
-    pub migrate_state: bool,
-    pub leads: Leads,
-    /// Only what needs no later stage is applied, and these are read from it.
-    pub early: Option<Vec<Export>>,
-    /// Only what depends on these is destroyed.
-    pub destroy_only: Option<LateLinks>,
-    /// The blocks that each input, and each `gate`, is still waiting for.
-    pub input_waits: BTreeMap<String, BTreeSet<String>>,
-    pub gate_waits: BTreeMap<usize, BTreeSet<String>>,
-    /// Set if the stage is planned before its turn: the inputs that may yet prove wrong.
-    pub guessed_inputs: Option<BTreeSet<String>>,
-}
 
 /// A stage instance, and what the run asks of it.
 struct Request {
@@ -118,7 +90,14 @@ struct Request {
     common: StageConfig,
     config: TerraformConfig,
     situation: Situation,
-    scope: Scope,
+    /// There is no stack file.
+    implicit: bool,
+    /// Terraform's own environment variables count as usual.
+    passthrough: bool,
+    stack_file: Option<PathBuf>,
+    leads: Leads,
+    /// Set for a speculative plan: the inputs that may yet prove wrong.
+    guessed_inputs: Option<BTreeSet<String>>,
 }
 
 impl Request {
@@ -175,14 +154,27 @@ impl Terraform {
         common: &StageConfig,
         config: &TerraformConfig,
         situation: Situation,
-        scope: Scope,
     ) -> Self {
+        let stack = situation.analysis.context.stack();
+        let names = |via: &Via| match (via, config.inputs.value.expose()) {
+            (Via::Input(name), _) => vec![name.clone()],
+            (_, View::Mapping(inputs)) => inputs.keys().cloned().collect(),
+            _ => Vec::new(),
+        };
         let request = Request {
             step,
             common: common.clone(),
             config: config.clone(),
+            implicit: stack.is_implicit(),
+            passthrough: stack.passes_through_to(&common.address.block()),
+            stack_file: stack.files().first().map(|file| file.path().to_owned()),
+            leads: match situation.recorded {
+                Some(_) => Leads::default(),
+                None => Leads::of(common, config, &situation.analysis),
+            },
+            guessed_inputs: (situation.guesses.as_ref())
+                .map(|guesses| guesses.iter().flat_map(names).collect()),
             situation,
-            scope,
         };
         Self {
             request,
@@ -200,7 +192,7 @@ impl Terraform {
             return Ok(());
         };
         match Origin::of(&self.request, site) {
-            Some(origin @ Origin::File(_)) if !self.request.scope.migrate_state => {
+            Some(origin @ Origin::File(_)) if !self.request.situation.migrate_state => {
                 Err(origin.left_behind(&self.request, site).into())
             }
             _ => Ok(()),
@@ -214,7 +206,7 @@ impl Terraform {
         };
         if site.location.is_steered {
             // No backend is set up from a guess.
-            if !site.can_run() || request.scope.guessed_inputs.is_some() {
+            if !site.can_run() || request.guessed_inputs.is_some() {
                 return Ok(None);
             }
             init::ensure(request, &mut site).await?;
@@ -222,11 +214,12 @@ impl Terraform {
         workspace::check_is_meant(request, &mut site).await?;
         Ok(Some(site))
     }
+}
 
-    /// A command that sees what this stage's own do, and the hold on the folder that it needs.
-    pub(crate) async fn by_hand(
-        &mut self,
-    ) -> Result<Option<(Command, impl Send + use<>)>, Failure> {
+impl Driver for Terraform {
+    type Ticket = Ticket;
+
+    async fn shell(&mut self) -> Result<Option<Shell>, Failure> {
         self.open().await?;
         let Some(site) = self.site.as_mut().filter(|site| site.can_run()) else {
             return Ok(None);
@@ -245,12 +238,14 @@ impl Terraform {
             .env_remove("TF_INPUT"))
         .envs(takers.map(|taker| (format!("TF_CLI_ARGS_{taker}"), flags.join(" "))))
         .env_changes(&self.request.env_of_all_gates());
-        Ok(Some((command, site.overlay("").await?)))
+        let guard = Box::new(site.overlay("").await?);
+        Ok(Some(Shell { command, guard }))
     }
-}
 
-impl Driver for Terraform {
-    type Ticket = Ticket;
+    /// A state's lock is the backend's own, and only `force-unlock` may break it.
+    async fn recover(&mut self) -> Result<Option<String>, Failure> {
+        Ok(None)
+    }
 
     async fn observe(&mut self) -> Result<Observed, Failure> {
         self.open().await?;
@@ -278,7 +273,9 @@ impl Driver for Terraform {
                 destroy::plan(&self.request, site, &self.history).await?
             }
             (Some(site), Goal::Apply) if site.can_run() => {
-                match Origin::of(&self.request, site).filter(|_| self.request.scope.migrate_state) {
+                match Origin::of(&self.request, site)
+                    .filter(|_| self.request.situation.migrate_state)
+                {
                     Some(origin) => return Ok(origin.plan(&self.request, site)),
                     None => round::plan(&self.request, site, &mut self.history).await?,
                 }
@@ -288,7 +285,7 @@ impl Driver for Terraform {
         if let Some(site) = self
             .site
             .as_mut()
-            .filter(|_| self.request.scope.pins_versions)
+            .filter(|_| self.request.situation.pins_versions)
         {
             terms::pin_versions(&self.request, site, &mut planned.plan).await?;
         }
@@ -357,7 +354,7 @@ impl Driver for Terraform {
         }
     }
 
-    fn memos(&self) -> Vec<(&'static str, Option<serde_json::Value>)> {
+    fn memos(&self) -> Memos {
         let settings = |site: &Site| serde_json::to_value(site.location.settings.as_ref()?).ok();
         let Some(site) = &self.site else {
             return Vec::new();

@@ -5,9 +5,9 @@ use stack_hcl_parse::terraform::{InstanceAddress, InstanceKey, ModuleTree, Move,
 
 use super::Request;
 use super::problem::Problem;
-use super::rounds::shell_word;
 use super::site::Site;
 use super::state::State;
+use crate::system::shell::shell_word;
 
 /// The targets that the engine asks for, if that is what `problem` is.
 pub(super) fn excluded(problem: &Problem) -> Option<Vec<InstanceAddress>> {

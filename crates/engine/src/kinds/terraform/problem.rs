@@ -169,7 +169,7 @@ impl Problem {
                 .is_some_and(|span| span.text().starts_with(&format!("variable \"{name}\"")));
             declared || self.says(&format!("for var.{name} "))
         });
-        match blamed.filter(|_| !request.scope.implicit) {
+        match blamed.filter(|_| !request.implicit) {
             Some(name) => diagnostic.at(inputs.span_of(name), "the value is given here"),
             None => diagnostic,
         }

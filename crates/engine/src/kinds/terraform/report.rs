@@ -13,7 +13,7 @@ use super::state::State;
 use super::survey::{Cause, Hold, Survey, Surveyor};
 use super::taint::{self, Taint};
 use super::{Request, changes, value};
-use crate::kinds::Planned;
+use crate::kinds::driver::Planned;
 use crate::plan::{Change, ChangeAction, Deferred, Round, StageAction, StagePlan};
 
 /// The engine warns of every use of `-target`, and of values for the variables that a scratch copy drops.
@@ -97,12 +97,12 @@ pub(super) fn of_survey(
     } = *surveyor;
     let attempt = &survey.attempt;
     let mut plan = StagePlan::new(request.common.address.clone(), StageAction::None);
-    if request.scope.early.is_some() && round.is_none() && !request.scope.preview {
+    if request.situation.early.is_some() && round.is_none() && !request.situation.preview {
         return planned(Some(site), plan, value);
     }
     plan.changes = changes::of_resources(site, &attempt.plan);
     plan.outside = super::drift::in_plan(site, &attempt.plan);
-    if request.scope.preview {
+    if request.situation.preview {
         let is_later = |address: &&InstanceAddress| {
             site.tree
                 .resource(address)
@@ -151,7 +151,7 @@ pub(super) fn of_survey(
         !plan.changes.is_empty() || !plan.outputs.is_empty(),
         existed,
     ) {
-        _ if request.scope.early.is_some() && round.is_none() => StageAction::None,
+        _ if request.situation.early.is_some() && round.is_none() => StageAction::None,
         (false, _) if is_incomplete => StageAction::Deferred,
         (false, _) if attempt.unchanged => StageAction::None,
         (_, false) if !attempt.plan.outputs.values().any(|output| output.existed()) => {
@@ -165,7 +165,7 @@ pub(super) fn of_survey(
             waits_for: request.situation.waits_for.clone(),
         });
     }
-    if has_unknown_input && request.scope.early.is_none() {
+    if has_unknown_input && request.situation.early.is_none() {
         let names: Vec<&str> = site
             .inputs
             .unknown()
@@ -178,7 +178,7 @@ pub(super) fn of_survey(
     let texts = |targets: Vec<InstanceAddress>| targets.iter().map(ToString::to_string).collect();
     let causes_it = |hold: &&Hold| match &hold.cause {
         Cause::Changes(changes, _) => !changes.is_empty(),
-        Cause::Outside(_) => request.scope.early.is_some(),
+        Cause::Outside(_) => request.situation.early.is_some(),
     };
     let reasons = survey
         .holds
@@ -265,7 +265,7 @@ pub(super) fn planned_value(
     survey: &Survey,
     state: &State,
 ) -> Value {
-    let is_saved = request.scope.preview && request.scope.pins_versions;
+    let is_saved = request.situation.preview && request.situation.pins_versions;
     let (tree, attempt) = (&site.tree, &survey.attempt);
     let is_whole = survey.targets.is_none() && attempt.errors.is_empty();
     let stored = attempt

@@ -24,7 +24,7 @@ use super::{
     triggers, value,
 };
 use crate::failure::Failure;
-use crate::kinds::{Applied, Planned};
+use crate::kinds::driver::{Applied, Planned};
 use crate::plan::GateKind;
 use crate::system::env_changes::EnvChanges;
 
@@ -83,7 +83,7 @@ async fn plan_initialised(
     });
     // An unknown input can only be previewed, and only in a root whose files can be rewritten.
     let can_preview = || {
-        request.scope.preview
+        request.situation.preview
             && scratch_root(
                 &site.tree,
                 &site.inputs.unknown_expressions(&site.tree),
@@ -91,7 +91,8 @@ async fn plan_initialised(
             )
             .is_ok()
     };
-    if request.scope.early.is_none() && site.inputs.unknown().next().is_some() && !can_preview() {
+    if request.situation.early.is_none() && site.inputs.unknown().next().is_some() && !can_preview()
+    {
         return Ok(report::all_deferred(request, Some(site)));
     }
     if !needs_state(request, site)?
@@ -117,7 +118,7 @@ async fn decide(
         return Ok(Some(report::all_deferred(request, Some(site))));
     }
     settings::check(request, site, &state, settings::Against::Nothing)?;
-    let stand_ins = if request.scope.preview {
+    let stand_ins = if request.situation.preview {
         StandIns::default()
     } else {
         StandIns::new(request, site)?
@@ -174,7 +175,7 @@ async fn decide(
         .any(|hold| matches!(hold.cause, Cause::Outside(_)));
     let contents = Contents::of(&surveyor, &survey);
     let has_round = !is_whole
-        && match request.scope.early {
+        && match request.situation.early {
             Some(_) => contents
                 .changes
                 .iter()
@@ -187,7 +188,8 @@ async fn decide(
         .any(|hold| matches!(hold.cause, Cause::Changes(_, Some(_))));
     if !is_whole
         && !has_round
-        && (!(waits_outside || request.scope.early.is_some()) || is_stuck && !request.scope.preview)
+        && (!(waits_outside || request.situation.early.is_some())
+            || is_stuck && !request.situation.preview)
     {
         return Err(diagnosis::no_progress(request, site, &survey.holds));
     }
@@ -197,8 +199,8 @@ async fn decide(
     } else {
         None
     };
-    let value = match &request.scope.early {
-        Some(exports) if request.scope.preview || !has_round => {
+    let value = match &request.situation.early {
+        Some(exports) if request.situation.preview || !has_round => {
             early::read(&surveyor, &survey, exports).await?
         }
         _ => report::planned_value(request, site, &survey, &state),
@@ -225,7 +227,7 @@ async fn decide(
         applies
             && !is_scratch
             && attempt.errors.is_empty()
-            && !(request.scope.preview && waits_outside)
+            && !(request.situation.preview && waits_outside)
     }) {
         planned.ticket = Some(Ticket::Round(Box::new(SavedRound {
             file,
@@ -243,7 +245,7 @@ async fn decide(
 /// No provider is configured early if it is behind a gate. No provider or program gets what may be
 /// a wrong guess, and no lease is taken for one.
 fn must_wait_its_turn(request: &Request, site: &Site, gates: &[Gate]) -> bool {
-    let Some(guessed) = &request.scope.guessed_inputs else {
+    let Some(guessed) = &request.guessed_inputs else {
         return false;
     };
     let tree = &site.tree;
@@ -270,11 +272,11 @@ fn needs_state(request: &Request, site: &Site) -> Result<bool, Failure> {
         .flat_map(|(_, node)| &node.edges)
         .any(|edge| edge.role == Role::ReplaceTriggeredBy);
     Ok(site.location.file.is_some()
-        || request.scope.pins_versions
+        || request.situation.pins_versions
         || triggers
         || !tree.moves().is_empty()
-        || !request.scope.replace.is_empty()
-        || request.scope.early.is_some()
+        || !request.situation.replace.is_empty()
+        || request.situation.early.is_some()
         || settings::need_state(request, site)
         || site.inputs.unknown().next().is_some()
         || tree
@@ -317,7 +319,7 @@ fn replacements(
     let mut replace = triggers::owed(&site.step);
     replace.retain(exists);
     for address in request
-        .scope
+        .situation
         .replace
         .iter()
         .filter_map(|text| text.parse::<InstanceAddress>().ok())
@@ -367,7 +369,7 @@ async fn narrow(
         is_the_surveys_plan: is_usable,
         ..
     } = contents;
-    if !is_usable && request.scope.preview {
+    if !is_usable && request.situation.preview {
         // The preview keeps the wider plan, so that it shows the deletes that the last round will make.
         survey.attempt.file = None;
     } else if !is_usable && survey.stuck_moves.is_empty() {

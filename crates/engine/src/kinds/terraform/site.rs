@@ -13,7 +13,6 @@ use super::inputs::Inputs;
 use super::location::{self, DEFAULT_WORKSPACE, Location};
 use super::overlay::Overlay;
 use super::remote::Remote;
-use super::rounds::shell_word;
 use super::state::State;
 use super::steering::{self, Steering};
 use super::{Request, init, problem};
@@ -23,6 +22,7 @@ use crate::system::git;
 use crate::system::kube::Access;
 use crate::system::paths::relative;
 use crate::system::process::Command;
+use crate::system::shell::shell_word;
 use crate::system::sync::locked;
 
 pub(super) struct Site {
@@ -238,7 +238,7 @@ impl Site {
     /// How to run the engine by hand on this instance's state.
     pub(super) fn by_hand(&self, request: &Request) -> String {
         let program = self.engine.program();
-        let is_usual = request.scope.passthrough && location::instance_name(request).is_none();
+        let is_usual = request.passthrough && location::instance_name(request).is_none();
         if self.location.has_private_backend() || self.location.workspace.is_some() && !is_usual {
             let environment = match self.step.shared().environment.as_str() {
                 DEFAULT_WORKSPACE => String::new(),

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use stack_hcl_parse::eval::{Value, View};
+use stack_hcl_parse::stack::TerraformConfig;
 use stack_hcl_parse::stack::{Source, StageConfig, ToolConfig};
 use stack_hcl_parse::syntax::Diagnostic;
 use stack_hcl_parse::terraform::Engine;
@@ -98,7 +99,7 @@ impl Steering {
             .step
             .host()
             .var(DATA_DIR)
-            .filter(|_| request.scope.passthrough);
+            .filter(|_| request.passthrough);
         dir.join(
             self.data_dir
                 .as_deref()
@@ -166,10 +167,7 @@ pub(crate) fn declared_workspace(stage: &StageConfig, environment: &str) -> Opti
 }
 
 /// Whether the stage's state can only be found with its inputs, as OpenTofu lets a backend read variables.
-pub(crate) fn backend_may_read_inputs(stage: &StageConfig, host: &Host) -> bool {
-    let ToolConfig::Terraform(config) = &stage.tool else {
-        return false;
-    };
+pub(super) fn backend_may_read_inputs(config: &TerraformConfig, host: &Host) -> bool {
     let dir = match config.source.known() {
         Some(Source::Local(dir)) => Some(dir.as_path()),
         _ => None,

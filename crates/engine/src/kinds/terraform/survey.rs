@@ -129,7 +129,7 @@ impl Surveyor<'_> {
                 .gates
                 .get(index)
                 .is_some_and(|config| config.env.known().is_none());
-            is_unknown || self.request.scope.gate_waits.contains_key(&index)
+            is_unknown || self.request.situation.gate_waits.contains_key(&index)
         })
     }
 
@@ -174,7 +174,7 @@ impl Surveyor<'_> {
     /// What waits for other blocks: gates, and whatever must not see an unknown input.
     fn outside_holds(&self) -> Vec<Hold> {
         let Self { request, site, .. } = self;
-        let (tree, scope) = (&site.tree, &request.scope);
+        let (tree, scope) = (&site.tree, &request.situation);
         let blocks = |waits: Option<&BTreeSet<String>>| {
             Cause::Outside(waits.map_or_else(
                 || request.situation.waits_for.clone(),
@@ -261,7 +261,8 @@ impl Surveyor<'_> {
             .flat_map(|hold| hold.behind.iter().copied())
             .collect();
         let orphans = self.orphans_behind(&unexamined);
-        let is_scratch = self.request.scope.preview && self.site.inputs.unknown().next().is_some();
+        let is_scratch =
+            self.request.situation.preview && self.site.inputs.unknown().next().is_some();
         let (attempt, stuck_moves) = Default::default();
         let mut survey = Survey {
             attempt,
@@ -281,7 +282,7 @@ impl Surveyor<'_> {
         if survey.unexamined.iter().any(leaves_out)
             || !survey.orphans.is_empty()
             || !closed.is_empty()
-            || self.request.scope.early.is_some()
+            || self.request.situation.early.is_some()
         {
             let frontier = rounds::frontier(tree, &survey.unexamined, &survey.orphans);
             let keyed =

@@ -12,13 +12,13 @@ use serde::de::IgnoredAny;
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
 use super::problem::Problem;
-use super::rounds::shell_word;
 use super::site::Site;
 use super::{Request, files, location};
 use crate::failure::Failure;
 use crate::system::folders::create_private_dir;
 use crate::system::folders::file_name;
 use crate::system::paths::relative;
+use crate::system::shell::shell_word;
 
 /// The engine writes it in the module's folder, over any earlier one.
 const FILE: &str = "errored.tfstate";

@@ -17,21 +17,20 @@ use super::taint::Taint;
 /// A state does not tell an output that is null from one that was never applied, so the ledger does.
 const NULL_OUTPUTS: &str = "null_outputs";
 
-pub(crate) fn note_null_outputs(memo: &mut BTreeMap<String, Json>, stage: &Value) {
-    let outputs = stage.get("outputs");
-    let Some(View::Mapping(outputs)) = outputs.as_ref().map(Value::expose) else {
-        return;
+pub(super) fn null_outputs_memo(stage: &Value) -> Option<(&'static str, Option<Json>)> {
+    let outputs = stage.get("outputs")?;
+    let View::Mapping(outputs) = outputs.expose() else {
+        return None;
     };
     let nulls: Vec<&String> = outputs
         .iter()
         .filter(|(_, value)| value.is_null())
         .map(|(name, _)| name)
         .collect();
-    if nulls.is_empty() {
-        memo.remove(NULL_OUTPUTS);
-    } else {
-        memo.insert(NULL_OUTPUTS.to_owned(), serde_json::json!(nulls));
-    }
+    Some((
+        NULL_OUTPUTS,
+        (!nulls.is_empty()).then(|| serde_json::json!(nulls)),
+    ))
 }
 
 /// A state that lacks what was just applied is not the one that the engine wrote to.

@@ -5,12 +5,12 @@ use std::path::Path;
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::location::{DEFAULT_WORKSPACE, Location, instance_name};
-use super::rounds::shell_word;
 use super::site::Site;
 use super::steering::{self, Steering};
 use super::{Request, init};
 use crate::failure::Failure;
 use crate::ledger::Place;
+use crate::system::shell::shell_word;
 
 /// `None` leaves the choice to the engine. `is_named_by_backend` if the stack's backend keeps
 /// environments and instances apart.
@@ -45,8 +45,8 @@ pub(super) fn choose(
     }
     let selected = steering::selected_workspace(data_dir);
     match (automatic, selected) {
-        (Some(own), _) if request.scope.passthrough => Ok(Some(recorded.map_or(own, of_place))),
-        (None, selected) if request.scope.passthrough => {
+        (Some(own), _) if request.passthrough => Ok(Some(recorded.map_or(own, of_place))),
+        (None, selected) if request.passthrough => {
             let inherited = request.step.host().var(steering::WORKSPACE);
             Ok(inherited.map(str::to_owned).or(selected))
         }
@@ -81,7 +81,7 @@ pub(super) async fn check_is_meant(request: &Request, site: &mut Site) -> Result
         &shared.environment,
         steering::usual_workspace(&site.dir, request.step.host()),
     );
-    let is_new_here = request.scope.passthrough
+    let is_new_here = request.passthrough
         && request.situation.recorded.is_none()
         && request.config.workspace.is_none()
         && site.location.workspace.as_ref() == Some(name)

@@ -20,7 +20,7 @@ use super::site::Site;
 use super::values::{self, ValuesFiles};
 use super::{Helm, Ticket, variation};
 use crate::failure::Failure;
-use crate::kinds::Planned;
+use crate::kinds::driver::Planned;
 use crate::plan::PlannedValue;
 use crate::plan::{Change, ChangeAction, StageAction};
 use admission::admit;

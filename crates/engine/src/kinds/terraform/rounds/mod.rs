@@ -17,7 +17,6 @@ pub(crate) use links::behind;
 pub(crate) use predict::predict;
 pub(crate) use report::explain;
 pub use report::{ChainStep, GateReport, StageRounds};
-pub(crate) use targets::shell_word;
 
 #[cfg(test)]
 mod tests;

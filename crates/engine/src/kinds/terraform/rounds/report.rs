@@ -13,8 +13,9 @@ use super::forecast::{Forecast, forecasts};
 use super::gate::{Chain, gates, reason, subject_name};
 use super::links::{Links, nearest_applied};
 use super::predict;
-use super::targets::{Speller, shell_word};
+use super::targets::Speller;
 use crate::plan::{GateKind, Location, Reason, Round};
+use crate::system::shell::shell_word;
 
 /// The rounds that the first apply of a Terraform stage is expected to take, and why.
 #[derive(Clone, Debug, Serialize)]

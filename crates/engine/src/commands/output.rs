@@ -1,0 +1,106 @@
+//! `stack output`: the stack's outputs as they stand, and paths into its stages.
+
+use std::sync::Arc;
+
+use stack_hcl_parse::eval::{self, Scope, Traversal, Value};
+use stack_hcl_parse::stack::BlockAddress;
+use stack_hcl_parse::syntax::{Diagnostic, SourceFile, parse_expression};
+
+use crate::event::{Event, Phase};
+use crate::failure::Failure;
+use crate::graph::Graph;
+use crate::run::{self, Run, Values};
+
+pub(super) async fn read(
+    run: &Arc<Run>,
+    name: Option<&str>,
+) -> Result<Vec<(String, Value)>, Failure> {
+    run.emit(Event::PhaseStarted { phase: Phase::Read });
+    if let Some(path) = name.filter(|name| name.contains('.')) {
+        return Ok(vec![(path.to_owned(), stage_value(run, path).await?)]);
+    }
+    let stack = run.analysis.stack();
+    let wanted = |node| match run.graph().address(node) {
+        BlockAddress::Output(output) => name.is_none_or(|name| name == output),
+        block => stack.passes_through_to(block),
+    };
+    let mut outputs = run::outputs(run, &run::read(run, wanted).await?);
+    let Some(name) = name else { return Ok(outputs) };
+    let mut names: Vec<String> = outputs.iter().map(|(name, _)| name.clone()).collect();
+    names.extend(
+        stack
+            .blocks()
+            .iter()
+            .filter_map(|block| match block.address() {
+                BlockAddress::Output(name) => Some(name.clone()),
+                _ => None,
+            }),
+    );
+    outputs.retain(|(output, _)| output == name);
+    match outputs.is_empty() {
+        false => Ok(outputs),
+        true if names.iter().any(|declared| declared == name) => Err(no_value(name)),
+        true => Err(Diagnostic::error(format!("there is no output `{name}`"))
+            .suggest(name, names)
+            .into()),
+    }
+}
+
+async fn stage_value(run: &Arc<Run>, path: &str) -> Result<Value, Failure> {
+    let (graph, file) = (
+        run.graph(),
+        SourceFile::new(run.shared.root.join("NAME"), "NAME", path),
+    );
+    let expression = parse_expression(&file)?;
+    let stages: Vec<String> = eval::references(&expression)
+        .iter()
+        .filter_map(stage_named)
+        .collect();
+    let wanted =
+        |node| graph.declares_a_stage(node) && stages.contains(&graph.address(node).to_string());
+    let values = &run::read(run, wanted).await?;
+    let value = eval::evaluate(&expression, &Stages { graph, values })?;
+    Some(value)
+        .filter(Value::is_wholly_known)
+        .ok_or_else(|| no_value(path))
+}
+
+fn no_value(name: &str) -> Failure {
+    let error = Diagnostic::error(format!("`{name}` has no value"));
+    error.with_help("run `stack apply` first").into()
+}
+
+fn stage_named(traversal: &Traversal) -> Option<String> {
+    Some(format!(
+        "{}.{}",
+        traversal.root,
+        traversal.steps.first()?.name()?
+    ))
+}
+
+struct Stages<'a> {
+    graph: &'a Graph,
+    values: &'a Values,
+}
+
+impl Scope for Stages<'_> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
+        let name = stage_named(traversal).unwrap_or_else(|| traversal.root.clone());
+        let stages = (self.graph.ids())
+            .filter(|node| self.graph.declares_a_stage(*node))
+            .map(|node| (node, self.graph.address(node).to_string()));
+        let named = stages.clone().filter(|(_, stage)| *stage == name);
+        let found = named
+            .filter_map(|(node, _)| self.values.value(node))
+            .next_back();
+        found.map(|value| (value.clone(), 1)).ok_or_else(|| {
+            let error =
+                Diagnostic::error(format!("there is no stage `{name}`")).at(&traversal.span, "");
+            error.suggest(&name, stages.map(|(_, stage)| stage))
+        })
+    }
+
+    fn env(&self, _: &str) -> Option<String> {
+        None
+    }
+}

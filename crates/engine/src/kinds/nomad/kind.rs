@@ -1,0 +1,53 @@
+//! What the rest of the engine knows of `nomad` stages.
+
+use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::stack::{NomadConfig, StageConfig};
+
+use super::Nomad;
+use crate::kinds::driver::Memos;
+use crate::kinds::handle::{self, Handle};
+use crate::kinds::kind::{BeforeDestroy, Kind, Traits};
+use crate::kinds::place::PlaceKeys;
+use crate::kinds::situation::Situation;
+use crate::ledger::Place;
+use crate::step::Step;
+use crate::system::host::Host;
+
+pub(crate) static TRAITS: Traits = Traits {
+    keeps_a_state: false,
+    has_outputs: false,
+    can_speculate: false,
+    may_write_files: false,
+    needs_inputs_to_destroy: true,
+    can_be_skipped: true,
+    can_be_left_pending: false,
+    place_keys: PlaceKeys {
+        server: &["address"],
+        server_url_has_a_path: false,
+        global: &[],
+        region: Some("region"),
+        file: None,
+    },
+};
+
+impl Kind for NomadConfig {
+    fn driver(&self, step: Step, stage: &StageConfig, situation: Situation) -> Handle {
+        handle::boxed(step.clone(), Nomad::new(step, stage, self, situation))
+    }
+
+    fn before_destroy(&self) -> BeforeDestroy {
+        BeforeDestroy::Never
+    }
+
+    fn is_found_by_its_contents(&self, _: &Host) -> bool {
+        false
+    }
+
+    fn memos_of_value(&self, _: &Value) -> Memos {
+        Vec::new()
+    }
+
+    fn abandoned_places(&self, _: &Step) -> Vec<Place> {
+        Vec::new()
+    }
+}

@@ -1,0 +1,48 @@
+//! What a run tells a driver beyond the stage's own arguments.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use stack_hcl_parse::stack::Via;
+
+use crate::graph::analysis::Analysis;
+use crate::graph::{Export, LateLinks};
+use crate::ledger::{Identity, Place};
+
+#[derive(Clone)]
+pub(crate) struct Situation {
+    pub analysis: Arc<Analysis>,
+    /// Nothing is applied, so the plan has to show all that later rounds would do.
+    pub preview: bool,
+    /// In a preview, the names of the earlier stages whose changes are still to be applied.
+    pub waits_for: Vec<String>,
+    /// The names of the blocks that each input, and each `gate`, is still waiting for.
+    pub input_waits: BTreeMap<String, BTreeSet<String>>,
+    pub gate_waits: BTreeMap<usize, BTreeSet<String>>,
+    /// The `host:port` of each open tunnel, which never counts as a change.
+    pub tunnels: Vec<String>,
+
+    /// Where the ledger says that the stage lives.
+    pub recorded: Option<Place>,
+    /// Of what the ledger last saw there.
+    pub recorded_identity: Option<Identity>,
+    /// The last run died while it was applying this stage.
+    pub interrupted_before: bool,
+    /// The command that drops this stage from the ledger, and touches nothing else.
+    pub forget_command: String,
+
+    /// The plan is saved, or held against a saved one, so it has to say which versions it rests on.
+    pub pins_versions: bool,
+    pub lock_timeout: Duration,
+    /// The resources that `--replace` names, and that no round has replaced yet.
+    pub replace: Vec<String>,
+    pub migrate_state: bool,
+
+    /// Set for an early part: only what needs no later stage is applied, and these are read from it.
+    pub early: Option<Vec<Export>>,
+    /// Set for a later part in a teardown: only what depends on these is destroyed.
+    pub destroy_only: Option<LateLinks>,
+    /// Set for a speculative plan: how each guessed value enters the stage's inputs.
+    pub guesses: Option<Vec<Via>>,
+}

@@ -1,0 +1,65 @@
+//! What the rest of the engine knows of `terraform` stages.
+
+use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::stack::{StageConfig, TerraformConfig};
+
+use super::Terraform;
+use super::{drift, migrate, steering, value};
+use crate::kinds::driver::Memos;
+use crate::kinds::handle::{self, Handle};
+use crate::kinds::kind::{BeforeDestroy, Kind, Traits};
+use crate::kinds::place::PlaceKeys;
+use crate::kinds::situation::Situation;
+use crate::ledger::Place;
+use crate::step::Step;
+use crate::system::host::Host;
+
+pub(crate) static TRAITS: Traits = Traits {
+    keeps_a_state: true,
+    has_outputs: true,
+    can_speculate: true,
+    may_write_files: false,
+    needs_inputs_to_destroy: true,
+    can_be_skipped: true,
+    can_be_left_pending: false,
+    place_keys: PlaceKeys {
+        server: &[
+            "cluster",
+            "address",
+            "conn_str",
+            "config_context",
+            "endpoint",
+            "endpoints.s3",
+            "host",
+        ],
+        server_url_has_a_path: true,
+        global: &["bucket", "storage_account_name", "organization"],
+        region: Some("region"),
+        file: Some("state"),
+    },
+};
+
+impl Kind for TerraformConfig {
+    fn driver(&self, step: Step, stage: &StageConfig, situation: Situation) -> Handle {
+        handle::boxed(step.clone(), Terraform::new(step, stage, self, situation))
+    }
+
+    fn before_destroy(&self) -> BeforeDestroy {
+        BeforeDestroy::Never
+    }
+
+    fn is_found_by_its_contents(&self, host: &Host) -> bool {
+        steering::backend_may_read_inputs(self, host)
+    }
+
+    fn memos_of_value(&self, stage: &Value) -> Memos {
+        value::null_outputs_memo(stage)
+            .into_iter()
+            .chain(drift::built_memo(stage))
+            .collect()
+    }
+
+    fn abandoned_places(&self, step: &Step) -> Vec<Place> {
+        migrate::abandoned_places(step)
+    }
+}

@@ -1,0 +1,10 @@
+//! What a run knows: the stack, the flags, the ledger's records, and who has claimed which place.
+
+pub(super) mod claims;
+pub(super) mod options;
+pub(super) mod part;
+mod pattern;
+pub(super) mod records;
+pub(super) mod removal;
+pub(super) mod run;
+pub(super) mod selection;

@@ -1,0 +1,162 @@
+//! Which stages a run acts on.
+
+use std::collections::BTreeMap;
+
+use regex::Regex;
+use stack_hcl_parse::stack::{BlockAddress, StageAddress};
+use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
+
+use super::options::Options;
+use super::part::Part;
+use super::pattern;
+use crate::graph::analysis::Analysis;
+use crate::graph::{NodeId, NodeSet, stage_of};
+use crate::saved::Choice;
+
+/// Patterns for the keys of a block's instances. `None` takes them all.
+type Keys = Vec<Option<Regex>>;
+
+pub(crate) struct Selection {
+    /// Only the nodes of stages are here.
+    chosen: BTreeMap<NodeId, Keys>,
+    forgotten: BTreeMap<NodeId, Keys>,
+    is_everything: bool,
+    part: Option<Part>,
+}
+
+impl Selection {
+    pub(crate) fn new(
+        choice: &Choice,
+        options: &Options,
+        analysis: &Analysis,
+    ) -> Result<Self, Diagnostics> {
+        let (graph, blocks) = (&analysis.graph, analysis.stack().blocks());
+        let part = Part::of(options, blocks)?;
+        let stages: Vec<_> = (blocks.iter())
+            .filter_map(|block| Some((block.address(), stage_of(block.address())?.to_string())))
+            .collect();
+        let forgotten = matching("--forget", &choice.forget, &stages)?;
+        let mut chosen = match choice.only.as_slice() {
+            [] => stages
+                .iter()
+                .map(|(block, _)| (*block, vec![None]))
+                .collect(),
+            patterns => matching("--only", patterns, &stages)?,
+        };
+        if let Some(within) = &choice.within {
+            chosen.retain(|block, _| within.contains(&block.to_string()));
+        }
+        let named = graph.filter(|node| chosen.contains_key(graph.address(node)));
+        let mut related = NodeSet::new();
+        if choice.with_dependencies {
+            related.extend(graph.upstream(named.clone()));
+        }
+        if choice.with_dependents {
+            related.extend(graph.downstream(named.clone()));
+        }
+        let related = related
+            .difference(&named)
+            .filter(|node| graph.stage(**node).is_some());
+        chosen.extend(related.map(|node| (graph.address(*node), vec![None])));
+        if let Some(Part::Stages(blocks)) = &part {
+            chosen.retain(|block, _| blocks.contains(block));
+        }
+        let by_node = |by_block: BTreeMap<&BlockAddress, Keys>| {
+            let keys = |node| Some((node, by_block.get(graph.address(node))?.clone()));
+            graph.ids().filter_map(keys).collect()
+        };
+        Ok(Self {
+            chosen: by_node(chosen),
+            forgotten: by_node(forgotten),
+            is_everything: choice.only.is_empty()
+                && choice.within.is_none()
+                && !matches!(part, Some(Part::Stages(_))),
+            part,
+        })
+    }
+
+    /// Whether the run ends after the moves, and the removals that come first.
+    pub(crate) fn only_begins(&self) -> bool {
+        matches!(self.part, Some(Part::Begin))
+    }
+
+    /// Whether the selected stages are brought up to date, and not only read for their keys.
+    pub(crate) fn converges(&self) -> bool {
+        !matches!(self.part, Some(Part::End))
+    }
+
+    /// Whether what has to go is this run's to remove.
+    pub(crate) fn removes(&self) -> bool {
+        !matches!(self.part, Some(Part::Stages(_)))
+    }
+
+    pub(crate) fn is_everything(&self) -> bool {
+        self.is_everything
+    }
+
+    /// The nodes of the stages of which at least some instances are selected.
+    pub(crate) fn nodes(&self) -> NodeSet {
+        self.chosen.keys().copied().collect()
+    }
+
+    pub(crate) fn has_block(&self, node: NodeId) -> bool {
+        self.chosen.contains_key(&node)
+    }
+
+    pub(crate) fn has_instance(&self, node: NodeId, stage: &StageAddress) -> bool {
+        includes(self.chosen.get(&node), stage)
+    }
+
+    /// Whether the block is selected by instance keys alone.
+    pub(crate) fn names_keys(&self, node: NodeId) -> bool {
+        // What the keys of a saved plan matched may have gone in an earlier part.
+        self.part.is_none()
+            && (self.chosen.get(&node)).is_some_and(|keys| keys.iter().all(Option::is_some))
+    }
+
+    pub(crate) fn forgets(&self, node: NodeId, stage: &StageAddress) -> bool {
+        includes(self.forgotten.get(&node), stage)
+    }
+
+    /// Whether all that is selected of the node is also to be forgotten.
+    pub(crate) fn only_forgets(&self, node: NodeId) -> bool {
+        let is_forgotten = |keys: &Option<Regex>| {
+            let mut forgotten = self.forgotten.get(&node).into_iter().flatten();
+            forgotten.any(|it| it.as_ref().map(Regex::as_str) == keys.as_ref().map(Regex::as_str))
+        };
+        is_forgotten(&None)
+            || (self.chosen.get(&node)).is_some_and(|keys| keys.iter().all(is_forgotten))
+    }
+}
+
+fn includes(keys: Option<&Keys>, stage: &StageAddress) -> bool {
+    let takes = |pattern: &Regex| stage.key.as_ref().is_some_and(|key| pattern.is_match(key));
+    (keys.into_iter().flatten()).any(|pattern| pattern.as_ref().is_none_or(takes))
+}
+
+/// `stages` has each block of a stage, with the name that patterns are held against.
+fn matching<'a>(
+    flag: &str,
+    patterns: &[String],
+    stages: &[(&'a BlockAddress, String)],
+) -> Result<BTreeMap<&'a BlockAddress, Keys>, Diagnostics> {
+    let (mut chosen, mut diagnostics) = (BTreeMap::<_, Keys>::new(), Diagnostics::new());
+    for text in patterns {
+        let Some((name, key)) = diagnostics.keep(pattern::parse(flag, text)) else {
+            continue;
+        };
+        let mut matches = stages
+            .iter()
+            .filter(|(_, address)| name.is_match(address))
+            .peekable();
+        if matches.peek().is_none() {
+            let error = Diagnostic::error(format!("`{flag} {text}` matches no stage")).with_help(
+                "give an address such as `helm.app`, `helm.app[\"api\"]` or `terraform.*`",
+            );
+            diagnostics
+                .push(error.suggest(text, stages.iter().map(|(_, address)| address.clone())));
+        }
+        matches.for_each(|(block, _)| chosen.entry(*block).or_default().push(key.clone()));
+    }
+    diagnostics.or(chosen)
+}

@@ -1,0 +1,7 @@
+//! One piece of a run's work, what it is given, and what it gives back.
+
+pub(super) mod approver;
+pub(super) mod carryover;
+pub(super) mod mode;
+pub(super) mod result;
+pub(super) mod values;

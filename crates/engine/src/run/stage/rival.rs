@@ -1,0 +1,278 @@
+//! A place has one owner: a stack, an environment and a stage. This finds anyone else who has it.
+
+use std::path::{Path, PathBuf};
+
+use stack_hcl_parse::stack::{STACK_FILE, StageAddress};
+use stack_hcl_parse::syntax::Diagnostic;
+
+use super::instance::StageRun;
+use crate::failure::Failure;
+use crate::kinds::driver::{Occupant, Owner};
+use crate::kinds::place::describe_place;
+use crate::ledger::{Identity, Ledger, Neighbour, Place, Record};
+use crate::plan::Goal;
+use crate::run::context::run::Run;
+use crate::sources::{self, Use};
+use crate::system::folders::file_name;
+use crate::system::git::WorkTree;
+
+/// Someone else who has what is in a stage's place.
+pub(super) struct Rival {
+    /// Such as "helm.app in the environment `prod`".
+    pub name: String,
+    pub refusal: Diagnostic,
+}
+
+/// If there is none, the place is claimed for the stage.
+pub(super) async fn find(
+    stage: &StageRun,
+    place: &Place,
+    found: Option<&Occupant>,
+) -> Result<Option<Rival>, Failure> {
+    if let Some(other) = other_stage(stage, place, found.map(|it| &it.identity)) {
+        let message = format!(
+            "{} and {other} would share {}",
+            stage.address(),
+            describe_place(place)
+        );
+        let refusal = Diagnostic::error(message).with_help(
+            "give one of them its own `workspace`, backend key, `release`, `namespace` or job name; if one was renamed to the other, say so in a `moved` block",
+        );
+        return Ok(Some(Rival {
+            name: other.to_string(),
+            refusal,
+        }));
+    }
+    let recorded = stage.record().and_then(|record| record.identity);
+    match found.filter(|found| recorded.is_none_or(|it| !it.is(&found.identity))) {
+        Some(found) => elsewhere(stage, place, found).await,
+        None => Ok(None),
+    }
+}
+
+/// Whether two places hold one thing, perhaps under two names of its server.
+fn is_one_thing(
+    stage: &StageRun,
+    one: (&Place, Option<&Identity>),
+    other: (&Place, Option<&Identity>),
+) -> bool {
+    one.1.zip(other.1).is_some_and(|(one, other)| one.is(other))
+        && stage.traits().place_keys.may_be_one(one.0, other.0)
+}
+
+/// A stage that is on its way out claims nothing, but must not take a live one's place with it.
+fn other_stage(
+    stage: &StageRun,
+    place: &Place,
+    identity: Option<&Identity>,
+) -> Option<StageAddress> {
+    let is_let_go = |other: &StageAddress| {
+        stage.goal == Goal::Apply
+            && stage.block_of(other).and_then(|it| it.removal_destroys()) == Some(false)
+    };
+    let has_it = |other: &StageAddress, its_place: &Place, its: &Option<Identity>| {
+        other != stage.address()
+            && (its_place == place
+                || is_one_thing(stage, (place, identity), (its_place, its.as_ref())))
+    };
+    let records = stage.run.records.all();
+    let recorded = records.iter().find(|(other, record)| {
+        (record.place.as_ref()).is_some_and(|its_place| has_it(other, its_place, &record.identity))
+            && !is_let_go(other)
+    });
+    let mut claims = stage.run.claims.lock();
+    let claimed =
+        || (claims.iter()).find(|(other, (its_place, its))| has_it(other, its_place, its));
+    let other = (recorded.map(|(other, _)| other))
+        .or_else(|| Some(claimed()?.0))
+        .cloned();
+    if other.is_none() && stage.goal == Goal::Apply {
+        claims.insert(stage.address().clone(), (place.clone(), identity.cloned()));
+    }
+    other
+}
+
+/// Asks the ledgers of the other environments and stacks, and then the thing itself.
+async fn elsewhere(
+    stage: &StageRun,
+    place: &Place,
+    found: &Occupant,
+) -> Result<Option<Rival>, Failure> {
+    let run = &stage.run;
+    let read = || run.shared.ledger.neighbours(neighbourhood(run));
+    let neighbours = run.claims.neighbours.get_or_try_init(read).await?;
+    let mut marked_owner = found.owner.as_ref().filter(|owner| is_another(run, owner));
+    for neighbour in &neighbours.readable {
+        let Some((file, environment)) = whose_is(run, neighbour) else {
+            continue;
+        };
+        let mut records = neighbour.records.iter();
+        if let Some((other, _)) =
+            records.find(|(_, record)| has_the_place(stage, place, found, neighbour, record))
+        {
+            let forget = run.forget_command_in(file, environment, other);
+            let (mut name, mut handover) = (
+                format!("{other} in the environment `{environment}`"),
+                format!("run `{forget}`"),
+            );
+            if let Some(stack) = &neighbour.stack {
+                name += &format!(" of the stack `{stack}`");
+                handover += &format!(
+                    " in that stack or, if it is gone, delete {}",
+                    neighbour.location
+                );
+            }
+            if let Some(owner) = marked_owner {
+                handover += &format!(", and then `{}`", owner.release_command);
+            }
+            return Ok(Some(belongs_to(stage, name, place, &handover)));
+        }
+        // Its owner's ledger no longer has it, so it was given up.
+        let stack = neighbour.stack.as_deref().unwrap_or(&run.shared.stack_name);
+        marked_owner = marked_owner.filter(|owner| {
+            owner.environment != environment
+                || (owner.stack.as_deref()).is_some_and(|it| file_name(it) != file_name(stack))
+        });
+    }
+    if let Some(owner) = marked_owner {
+        let stack = owner
+            .stack
+            .as_ref()
+            .map(|name| format!(" of the stack `{name}`"));
+        let name = format!(
+            "the environment `{}`{}",
+            owner.environment,
+            stack.unwrap_or_default()
+        );
+        let handover = format!("forget it there, and run `{}`", owner.release_command);
+        return Ok(Some(belongs_to(stage, name, place, &handover)));
+    }
+    if !neighbours.denied.is_empty() && stage.situation.recorded.as_ref() != Some(place) {
+        stage.step.notice(Diagnostic::warning(format!(
+            "whether another environment has this stage's place is not known: the credentials may not read {}",
+            neighbours.denied.join(", ")
+        )));
+    }
+    Ok(found.objection.clone().map(|refusal| Rival {
+        name: format!("someone else ({})", refusal.message()),
+        refusal,
+    }))
+}
+
+/// Whether `record`, from the ledger `neighbour`, is of what the stage `found` in `place`.
+fn has_the_place(
+    stage: &StageRun,
+    place: &Place,
+    found: &Occupant,
+    neighbour: &Neighbour,
+    record: &Record,
+) -> bool {
+    let Some(its_place) = &record.place else {
+        return false;
+    };
+    let (keys, root) = (&stage.traits().place_keys, &stage.run.shared.root);
+    // A stack of this checkout is named by its folder.
+    let its_root = root.join(neighbour.stack.as_deref().unwrap_or("."));
+    let is_our_file =
+        (keys.file_of(place).zip(keys.file_of(its_place))).is_some_and(|(ours, its)| {
+            sources::real(&root.join(ours)) == sources::real(&its_root.join(its))
+                && its_root.is_dir()
+        });
+    if is_our_file
+        || is_one_thing(
+            stage,
+            (place, Some(&found.identity)),
+            (its_place, record.identity.as_ref()),
+        )
+    {
+        return true;
+    }
+    let has_own_record = stage.situation.recorded.as_ref() == Some(place);
+    let names_its_server = keys.names_its_server(place);
+    its_place == place
+        && match &record.identity {
+            // What was made again by hand in its place is still its own, unless that is elsewhere.
+            Some(its)
+                if has_own_record
+                    || its.is_on_another_server(&found.identity)
+                    || !names_its_server =>
+            {
+                false
+            }
+            // A local state's path starts from its own stack's folder.
+            _ if neighbour.stack.is_some() => names_its_server && keys.file_of(place).is_none(),
+            _ => names_its_server || !has_own_record,
+        }
+}
+
+/// The folder in which other stacks may deploy what this one does: the checkout or, outside git,
+/// the smallest that holds all the stack's code.
+fn neighbourhood(run: &Run) -> Option<PathBuf> {
+    let stack = run.analysis.stack();
+    // A module's folder may well be a part of another stack.
+    if stack.is_implicit() {
+        return None;
+    }
+    if let Some(checkout) = WorkTree::around(stack.root()) {
+        return Some(checkout.top().to_owned());
+    }
+    let sources = sources::of_stack(&run.analysis);
+    let code = sources
+        .files
+        .iter()
+        .filter(|(_, usage)| **usage >= Use::Given);
+    let holds_all = |dir: &&Path| code.clone().all(|(file, _)| file.starts_with(dir));
+    stack
+        .root()
+        .ancestors()
+        .take(3)
+        .find(holds_all)
+        .map(Path::to_owned)
+}
+
+/// The stack file and the environment of a ledger beside ours. `None` if no run can use it any more.
+fn whose_is<'a>(run: &'a Run, neighbour: &'a Neighbour) -> Option<(Option<&'a str>, &'a str)> {
+    let (stack, own_file) = (run.analysis.stack(), run.stack_file()?);
+    // A name that is not plain is stored with a digest after it.
+    let name = neighbour.name.split('+').next().unwrap_or_default();
+    if neighbour.stack.is_some() {
+        return Some((None, name));
+    }
+    let mut declared = stack.environments().iter().map(|it| it.pattern());
+    let declared = declared.find(|it| file_name(&Ledger::name_for(stack, it)) == neighbour.name);
+    let mut splits = (name.match_indices('.'))
+        .filter_map(|(at, _)| Some((name.get(..at)?, name.get(at + 1..)?)));
+    let of_a_file =
+        splits.find(|(file, _)| stack.ledger().is_none() && stack.root().join(file).is_file());
+    let usual_file = if stack.ledger().is_some() {
+        own_file
+    } else {
+        STACK_FILE
+    };
+    let (file, environment) = of_a_file.unwrap_or((usual_file, name));
+    let environment = declared.unwrap_or(environment);
+    let is_in_use = match file == own_file {
+        true => stack.takes_environment(environment),
+        false => stack.root().join(file).is_file(),
+    };
+    is_in_use.then_some((Some(file), environment))
+}
+
+/// An environment that the stack no longer takes owns nothing.
+fn is_another(run: &Run, owner: &Owner) -> bool {
+    let stack = run.analysis.stack();
+    match owner.stack.as_deref().zip(stack.declared_name()) {
+        Some((theirs, ours)) if theirs != ours => true,
+        _ => {
+            owner.environment != run.shared.environment
+                && stack.takes_environment(&owner.environment)
+        }
+    }
+}
+
+fn belongs_to(stage: &StageRun, name: String, place: &Place, handover: &str) -> Rival {
+    let refusal = Diagnostic::error(format!("{} would take what belongs to {name}", stage.address()))
+        .with_detail(describe_place(place))
+        .with_help(format!("choose that environment, or give each its own place, as with `stack.environment` in a name; to hand it over as it is, {handover}"));
+    Rival { name, refusal }
+}
