@@ -4,15 +4,19 @@ mod args;
 mod commands;
 mod exit;
 mod pipeline;
+mod reports;
+mod session;
 mod signals;
 mod sync;
 mod view;
 
+use commands::help::{completions, usage};
+
 fn main() -> std::process::ExitCode {
-    commands::completions::answer_shell();
+    completions::answer_shell();
     match args::parse(std::env::args_os()) {
         Ok(cli) => commands::run(cli),
-        Err(stop) => commands::usage::run(&stop),
+        Err(early_exit) => usage::run(&early_exit),
     }
     .into()
 }

@@ -1,4 +1,4 @@
-//! Turns SIGINT and SIGTERM into the engine's interrupts, and outlives SIGHUP.
+//! Turns SIGINT and SIGTERM into the engine's interrupts, and keeps SIGHUP from ending the run.
 
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -9,7 +9,8 @@ use stack_engine::Interrupts;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::sync::locked;
-use crate::view::{Screen, Watcher};
+use crate::view::progress::Reporter;
+use crate::view::screen::Screen;
 
 #[derive(Clone, Default)]
 pub(crate) struct Signals(Arc<Mutex<Received>>);
@@ -21,11 +22,12 @@ struct Received {
 }
 
 impl Signals {
-    /// Listens on a thread of its own, so that a busy or blocked run still hears.
+    /// Listens on a thread of its own, so that a signal is handled even while the run is busy or
+    /// blocked.
     pub fn listen(
         &self,
         interrupts: Interrupts,
-        watcher: Arc<Watcher>,
+        reporter: Arc<Reporter>,
         screen: Arc<Screen>,
     ) -> io::Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread()
@@ -33,7 +35,8 @@ impl Signals {
             .build()?;
         let (mut interrupt, mut terminate) = {
             let _inside = runtime.enter();
-            // The handler stays for good. Ignoring the signal instead would be inherited by the tools.
+            // Dropping the listener leaves its handler installed. Ignoring SIGHUP would not do,
+            // because the tools would inherit that setting.
             drop(signal(SignalKind::hangup())?);
             (
                 signal(SignalKind::interrupt())?,
@@ -50,7 +53,7 @@ impl Signals {
                 };
                 let mut received = signals.received();
                 received.first = received.first.or(u8::try_from(signal.as_raw()).ok());
-                let notice = watcher.signal_notice(interrupts.count() + 1);
+                let notice = reporter.signal_notice(interrupts.count() + 1);
                 interrupts.raise();
                 // A write can block, and the next signal must not wait for it.
                 let screen = Arc::clone(&screen);
@@ -70,7 +73,7 @@ impl Signals {
     }
 
     /// Waits until every signal so far has been reported.
-    pub fn settle(&self) {
+    pub fn wait_for_notices(&self) {
         let notices = std::mem::take(&mut self.received().notices);
         for notice in notices {
             let _ = notice.join();

@@ -12,7 +12,7 @@ pub(crate) const TOOL_VERSIONS: [(&str, &str); 4] = [
     ("nomad", "1.11.3"),
 ];
 
-/// In place of a version: the runner has the tool.
+/// The version that tells a pipeline to use the runner's own copy of a tool.
 pub(crate) const ON_THE_RUNNER: &str = "runner";
 
 #[derive(Debug, Args)]
@@ -79,33 +79,33 @@ pub(crate) enum CiSystem {
     Gitlab,
 }
 
-fn made_of(text: &str, marks: &str) -> bool {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || marks.contains(c);
+fn consists_of(text: &str, punctuation: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || punctuation.contains(c);
     !text.is_empty() && text.chars().all(is_allowed)
 }
 
-/// A name that is neither a pattern nor an expression to either system.
+/// Accepts only a name that neither CI system would read as a pattern or an expression.
 pub(crate) fn branch(text: &str) -> Result<String, &'static str> {
-    (made_of(text, "._/-").then(|| text.to_owned()))
+    (consists_of(text, "._/-").then(|| text.to_owned()))
         .ok_or("expected letters, digits, `.`, `_`, `/` and `-`")
 }
 
 fn cron(text: &str) -> Result<String, &'static str> {
     let fields: Vec<&str> = text.split_whitespace().collect();
-    let is_valid = fields.len() == 5 && fields.iter().all(|field| made_of(field, "*,/-"));
+    let is_valid = fields.len() == 5 && fields.iter().all(|field| consists_of(field, "*,/-"));
     (is_valid.then(|| fields.join(" "))).ok_or("expected five fields, such as \"17 5 * * 1-5\"")
 }
 
 fn secret(text: &str) -> Result<String, &'static str> {
     let is_reserved = text.to_ascii_uppercase().starts_with("GITHUB_");
-    let is_name = made_of(text, "_") && !text.starts_with(|c: char| c.is_ascii_digit());
+    let is_name = consists_of(text, "_") && !text.starts_with(|c: char| c.is_ascii_digit());
     ((is_name && !is_reserved).then(|| text.to_owned())).ok_or(
         "expected only a name, of letters, digits and `_`, that starts with neither a digit nor GITHUB_",
     )
 }
 
 fn literal(text: &str) -> Result<String, &'static str> {
-    (made_of(text, " ._/:@+=-").then(|| text.to_owned()))
+    (consists_of(text, " ._/:@+=-").then(|| text.to_owned()))
         .ok_or("expected letters, digits, spaces and any of . _ / : @ + = -")
 }
 
@@ -114,7 +114,7 @@ fn tool(text: &str) -> Result<(String, String), &'static str> {
         .filter(|(name, _)| TOOL_VERSIONS.iter().any(|(tool, _)| tool == name))
         .ok_or("expected terraform, tofu, helm or nomad, then `=` and a version")?;
     let version = version.strip_prefix('v').unwrap_or(version);
-    let is_release = made_of(version, ".-") && version.split('.').count() >= 3;
+    let is_release = consists_of(version, ".-") && version.split('.').count() >= 3;
     ((is_release || version == ON_THE_RUNNER).then(|| (name.to_owned(), version.to_owned())))
         .ok_or("expected a whole version, such as 1.9.8, or `runner`")
 }

@@ -1,119 +1,24 @@
-//! Each command and its own arguments.
+//! The arguments of the commands, except for those of `ci` and `watch`.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ArgAction, Args, Subcommand, ValueEnum};
-use clap_complete::ArgValueCandidates;
+use clap::builder::ArgExt;
+use clap::{ArgAction, Args, ValueEnum};
+use stack_engine::Options;
+use stack_engine::plan::Goal;
 use stack_hcl_parse::stack::{DurationError, parse_duration};
 
-use super::names;
-
-#[derive(Debug, Subcommand)]
-pub(crate) enum Command {
-    /// Show what an apply would change, in every stage
-    #[command(after_help = "Examples:
-  stack plan
-  stack plan -e prod --only 'helm.*' --detailed-exitcode
-  stack plan --format markdown > comment.md
-  stack plan --format html > plan.html")]
-    Plan(PlanArgs),
-
-    /// Plan, ask once, and apply
-    #[command(after_help = "Examples:
-  stack apply
-  stack apply -e dev --var replicas=3 --auto-approve
-  stack apply --replace terraform.infra:aws_instance.vault")]
-    Apply(ApplyArgs),
-
-    /// Plan, ask once, and destroy the stages in reverse order
-    #[command(after_help = "Examples:
-  stack destroy
-  stack destroy --only helm.vault --with-dependents")]
-    Destroy(DestroyArgs),
-
-    /// Report what was changed outside, apart from edits to the source; exit with 2 on drift
-    #[command(after_help = "Examples:
-  stack drift
-  stack drift -e prod --only 'helm.*' --json")]
-    Drift(RunArgs),
-
-    /// Plan again on each edit, or follow a git repository and correct drift
-    #[command(after_help = "Examples:
-  stack watch
-  stack watch -e dev --approve auto
-  stack watch --git https://example.com/infra.git --ref main --interval 5m --approve safe")]
-    Watch(super::WatchArgs),
-
-    /// Print the stack's outputs, or one value
-    #[command(after_help = "Examples:
-  stack output
-  stack output --json
-  stack output --raw terraform.infra.outputs.endpoint")]
-    Output(OutputArgs),
-
-    /// Report every mistake in the stack, with no credentials
-    #[command(after_help = "Examples:
-  stack validate
-  stack validate -e prod --json")]
-    Validate,
-
-    /// Show the order of the stages and what each waits for
-    #[command(after_help = "Examples:
-  stack graph
-  stack graph --format dot | dot -Tsvg > stack.svg")]
-    Graph(GraphArgs),
-
-    /// Explain the -target rounds that each Terraform stage needs, from source alone
-    #[command(after_help = "Examples:
-  stack rounds
-  stack rounds path/to/module --json")]
-    Rounds(RoundsArgs),
-
-    /// Show when, and from which commit, each stage was applied, and what is orphaned
-    #[command(after_help = "Examples:
-  stack status
-  stack status -e prod --json")]
-    Status,
-
-    /// Clear a dead run's lock, and the Helm releases that it left pending
-    #[command(after_help = "Examples:
-  stack unlock -e prod
-  stack unlock --only helm.api")]
-    Unlock(UnlockArgs),
-
-    /// Run a command with a stage's folder, inputs, backend and cluster
-    #[command(after_help = "Examples:
-  stack exec -e prod terraform.infra -- terraform state list
-  stack exec helm.api -- helm history api")]
-    Exec(ExecArgs),
-
-    /// Write a pipeline: plan on pull requests, apply after approval, look for drift on a schedule
-    #[command(after_help = "Examples:
-  stack ci github
-  stack -C infra ci gitlab --fan-out --auto-apply dev")]
-    Ci(Box<super::CiArgs>),
-
-    /// Write a first stack.hcl for the modules, charts and jobspecs in this folder
-    #[command(after_help = "Examples:
-  stack init
-  stack -C infra init --stdout")]
-    Init(InitArgs),
-
-    /// Lay the stack's files out as terraform fmt would
-    #[command(after_help = "Examples:
-  stack fmt
-  stack fmt --check
-  stack fmt prod.tfvars")]
-    Fmt(FmtArgs),
-
-    /// Print a shell's script for completing commands, flags, stages and environments
-    #[command(after_help = "Examples:
-  source <(stack completions bash)
-  stack completions fish | source")]
-    Completions(CompletionsArgs),
+/// Marks an argument whose value a shell can complete with names from the stack file.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum StackNames {
+    Stages,
+    Outputs,
+    Environments,
 }
+
+impl ArgExt for StackNames {}
 
 #[derive(Debug, Args)]
 pub(crate) struct PlanArgs {
@@ -155,7 +60,7 @@ pub(crate) struct ApplyArgs {
     #[arg(value_name = "FILE", conflicts_with = "destroy")]
     pub plan: Option<PathBuf>,
     /// Apply one CI job's part of the saved plan: begin, a stage, or end
-    #[arg(long, value_name = "PART", requires = "plan", add = ArgValueCandidates::new(names::stages))]
+    #[arg(long, value_name = "PART", requires = "plan", add = StackNames::Stages)]
     pub part: Option<String>,
     #[command(flatten)]
     pub change: ChangeArgs,
@@ -171,7 +76,7 @@ pub(crate) struct ApplyArgs {
 #[derive(Debug, Args)]
 pub(crate) struct DestroyArgs {
     /// Give up on the stages that match, whose server is gone, and drop them from the ledger
-    #[arg(long, value_name = "PATTERN", add = ArgValueCandidates::new(names::stages))]
+    #[arg(long, value_name = "PATTERN", add = StackNames::Stages)]
     pub forget: Vec<String>,
     #[command(flatten)]
     pub change: ChangeArgs,
@@ -209,14 +114,14 @@ pub(crate) struct RepairArgs {
 #[derive(Debug, Args)]
 pub(crate) struct UnlockArgs {
     /// Look only at the releases that match this address or glob; may be repeated
-    #[arg(long, value_name = "PATTERN", add = ArgValueCandidates::new(names::stages))]
+    #[arg(long, value_name = "PATTERN", add = StackNames::Stages)]
     pub only: Vec<String>,
 }
 
 #[derive(Debug, Args)]
 pub(crate) struct ExecArgs {
     /// A stage, such as terraform.infra or helm.app["api"]
-    #[arg(add = ArgValueCandidates::new(names::stages))]
+    #[arg(add = StackNames::Stages)]
     pub stage: String,
     /// The program and its arguments
     #[arg(last = true, required = true, value_name = "COMMAND")]
@@ -229,7 +134,7 @@ pub(crate) struct ExecArgs {
 #[command(group = clap::ArgGroup::new("selection").args(["only", "since"]).multiple(true))]
 pub(crate) struct RunArgs {
     /// Act only on the stages that match this address or glob; may be repeated
-    #[arg(long, value_name = "PATTERN", add = ArgValueCandidates::new(names::stages))]
+    #[arg(long, value_name = "PATTERN", add = StackNames::Stages)]
     pub only: Vec<String>,
     /// Act only on the stages that changed since this commit, committed or not, and their dependents
     #[arg(long, value_name = "GIT_REF")]
@@ -254,10 +159,35 @@ pub(crate) struct RunArgs {
     pub input: bool,
 }
 
+impl RunArgs {
+    /// The engine's options for these arguments.
+    pub fn options(&self, repair: Option<&RepairArgs>) -> Options {
+        let mut options = Options::default();
+        options.only.clone_from(&self.only);
+        options.with_dependencies = self.with_dependencies;
+        options.with_dependents = self.with_dependents;
+        options.parallelism = self.parallelism.map_or(options.parallelism, usize::from);
+        options.lock_timeout = self.lock_timeout.unwrap_or(options.lock_timeout);
+        options.fail_fast = self.fail_fast;
+        options.since.clone_from(&self.since);
+        if let Some(repair) = repair {
+            options.replace.clone_from(&repair.replace);
+            options.migrate_state = repair.migrate_state;
+            options.changed = repair.changed;
+        }
+        options
+    }
+}
+
+/// The goal that the flag `--destroy` selects.
+pub(crate) fn goal(destroy: bool) -> Goal {
+    if destroy { Goal::Destroy } else { Goal::Apply }
+}
+
 #[derive(Debug, Args)]
 pub(crate) struct OutputArgs {
     /// An output, or a stage's value such as terraform.infra.outputs.id; shown even if sensitive
-    #[arg(add = ArgValueCandidates::new(names::outputs))]
+    #[arg(add = StackNames::Outputs)]
     pub name: Option<String>,
     /// Print a string, number or bool as it is, with no quotes or newline
     #[arg(long, requires = "name")]

@@ -1,98 +1,37 @@
-//! The command line.
+//! Defines the command line and parses it.
 
 mod ci;
+mod cli;
 mod commands;
-mod names;
+pub(crate) mod completion;
 #[cfg(test)]
 mod reference;
 mod spelling;
 mod watch;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
 use clap::error::ErrorKind;
-use clap::{Args, CommandFactory, Parser};
-use clap_complete::ArgValueCandidates;
+use clap::{CommandFactory, Parser};
 
 pub(crate) use ci::{CiArgs, CiSystem, ON_THE_RUNNER, TOOL_VERSIONS, branch};
+pub(crate) use cli::{Cli, Command, SharedArgs};
 pub(crate) use commands::*;
-pub(crate) use watch::{Unattended, WatchArgs};
-
-const EXAMPLES: &str = "\
-Examples:
-  stack plan
-  stack apply -e prod --only 'helm.*'
-  stack -C infra rounds
-
-Exit codes:
-  0      done
-  1      error, also in the arguments
-  2      there are changes (plan --detailed-exitcode), or drift (drift)
-  3      stopped for approval
-  128+N  stopped by signal N";
-
-/// One plan and one apply for Terraform, Helm and Nomad, with the -target rounds worked out.
-#[derive(Debug, Parser)]
-#[command(name = "stack", bin_name = "stack", version, after_help = EXAMPLES, max_term_width = 100)]
-#[command(args_override_self = true)]
-pub(crate) struct Cli {
-    #[command(subcommand)]
-    pub command: Command,
-    #[command(flatten)]
-    pub shared: Shared,
-}
-
-#[derive(Debug, Default, Args)]
-#[command(next_help_heading = "Shared options")]
-pub(crate) struct Shared {
-    /// Run as if started in DIR
-    #[arg(short = 'C', long, global = true, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
-    pub chdir: Option<PathBuf>,
-    /// Read this stack file instead of stack.hcl
-    #[arg(short, long, global = true, value_name = "FILE")]
-    pub file: Option<PathBuf>,
-    /// Choose an environment
-    #[arg(
-        short,
-        long,
-        global = true,
-        value_name = "NAME",
-        env = "STACK_ENV",
-        hide_env_values = true
-    )]
-    #[arg(add = ArgValueCandidates::new(names::environments))]
-    pub env: Option<String>,
-    /// Set a variable; may be repeated
-    #[arg(long, global = true, value_name = "NAME=VALUE")]
-    pub var: Vec<String>,
-    /// Set variables from an HCL, JSON or YAML file; may be repeated
-    #[arg(long, global = true, value_name = "FILE")]
-    pub var_file: Vec<PathBuf>,
-    /// Print the result, and any error, as JSON
-    #[arg(long, global = true)]
-    pub json: bool,
-    /// Print no colours, as NO_COLOR does
-    #[arg(long, global = true)]
-    pub no_color: bool,
-    /// Show the tools' commands and output, and every field of a plan
-    #[arg(short, long, global = true)]
-    pub verbose: bool,
-}
+pub(crate) use watch::{ApprovePolicy, WatchArgs};
 
 /// A command line that runs nothing: a mistake, or a request for help or the version.
-pub(crate) struct Stop {
+pub(crate) struct EarlyExit {
     pub reason: clap::Error,
-    /// What to do instead of a flag that Terraform has and we lack.
+    /// What to use instead, if the mistake is a Terraform flag that `stack` does not have.
     pub advice: Option<&'static str>,
     pub command: Option<String>,
     pub json: bool,
     pub no_color: bool,
 }
 
-pub(crate) fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Cli, Stop> {
+pub(crate) fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Cli, EarlyExit> {
     let words = spelling::normalise(&Cli::command(), arguments);
-    let stop = |reason: clap::Error| Stop {
+    let stop = |reason: clap::Error| EarlyExit {
         advice: spelling::advice(&reason),
         reason,
         command: words.command.clone(),
@@ -124,7 +63,7 @@ pub(crate) fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Cli
 mod tests {
     use super::*;
 
-    fn parsed(line: &str) -> Result<Cli, Stop> {
+    fn parsed(line: &str) -> Result<Cli, EarlyExit> {
         parse(
             std::iter::once("stack")
                 .chain(line.split(' '))

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use clap::{Arg, Command, CommandFactory};
 
-use super::Cli;
+use super::cli::Cli;
 
 const INTRODUCTION: &str = "\
 # Commands

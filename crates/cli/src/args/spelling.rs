@@ -10,8 +10,8 @@ use clap::{Arg, Command};
 const NO_TARGET: &str = "stack works out the -target rounds itself, and `stack rounds` shows them; \
                          to act on some stages only, use --only PATTERN";
 
-/// Terraform's flags that we lack, and what to do instead.
-const FOREIGN: &[(&str, &str)] = &[
+/// The Terraform flags that `stack` does not have, each with what to use instead.
+const UNSUPPORTED: &[(&str, &str)] = &[
     ("target", NO_TARGET),
     ("target-file", NO_TARGET),
     ("exclude", NO_TARGET),
@@ -28,14 +28,14 @@ const FOREIGN: &[(&str, &str)] = &[
     ),
 ];
 
-pub(super) struct Words {
+pub(super) struct CommandLine {
     pub arguments: Vec<OsString>,
     pub command: Option<String>,
     /// The long flags that were given, with their values.
     flags: Vec<(String, Option<OsString>)>,
 }
 
-impl Words {
+impl CommandLine {
     pub fn has(&self, flag: &str, value: Option<&str>) -> bool {
         self.flags
             .iter()
@@ -43,13 +43,16 @@ impl Words {
     }
 }
 
-pub(super) fn normalise(cli: &Command, arguments: impl IntoIterator<Item = OsString>) -> Words {
+pub(super) fn normalise(
+    cli: &Command,
+    arguments: impl IntoIterator<Item = OsString>,
+) -> CommandLine {
     let known: Vec<&Arg> = cli
         .get_arguments()
         .chain(cli.get_subcommands().flat_map(Command::get_arguments))
         .collect();
     let mut rest = arguments.into_iter();
-    let mut words = Words {
+    let mut words = CommandLine {
         arguments: Vec::from_iter(rest.next()),
         command: None,
         flags: Vec::new(),
@@ -115,7 +118,9 @@ impl Flag {
 
         let is_long = long_body != body
             || argument.is_some()
-            || FOREIGN.iter().any(|(foreign, _)| *foreign == name);
+            || UNSUPPORTED
+                .iter()
+                .any(|(unsupported, _)| *unsupported == name);
         if !is_long && let Some(awaits_value) = short_cluster(body, known) {
             return Some(Self {
                 spelling: Some(word.to_owned()),
@@ -156,7 +161,8 @@ impl Flag {
     }
 }
 
-/// If `letters` are short flags, such as `ve` or `eprod`: whether the next word is the last one's value.
+/// Returns whether the next word is the value of the last flag in `letters`, such as `ve` or
+/// `eprod`. Returns `None` if the letters are not short flags.
 fn short_cluster(letters: &[u8], known: &[&Arg]) -> Option<bool> {
     for (index, letter) in letters.iter().enumerate() {
         match known
@@ -167,7 +173,8 @@ fn short_cluster(letters: &[u8], known: &[&Arg]) -> Option<bool> {
                 return Some(index + 1 == letters.len());
             }
             Some(_) => {}
-            // `-h`, `-V`, and mistakes that clap should name as they were typed.
+            // A single unknown letter is `-h`, `-V`, or a mistake that clap should quote as it was
+            // typed.
             None if letters.len() == 1 => {}
             None => return None,
         }
@@ -179,7 +186,7 @@ pub(super) fn advice(error: &clap::Error) -> Option<&'static str> {
     let ContextValue::String(given) = error.get(ContextKind::InvalidArg)? else {
         return None;
     };
-    FOREIGN
+    UNSUPPORTED
         .iter()
         .find(|(name, _)| given.strip_prefix("--") == Some(name))
         .map(|(_, advice)| *advice)

@@ -11,7 +11,7 @@ use super::commands::{RunArgs, duration};
 pub(crate) struct WatchArgs {
     /// What may be applied; safe is all but deletes and replaces
     #[arg(long, value_enum, value_name = "POLICY", default_value = "never")]
-    pub approve: Unattended,
+    pub approve: ApprovePolicy,
     /// Follow this repository instead of the local files; -f and --var-file start from its top
     #[arg(long, value_name = "URL", conflicts_with = "since")]
     pub git: Option<String>,
@@ -29,7 +29,7 @@ pub(crate) struct WatchArgs {
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-pub(crate) enum Unattended {
+pub(crate) enum ApprovePolicy {
     Never,
     Safe,
     Auto,

@@ -6,15 +6,18 @@ use stack_engine::event::{Answer, Status};
 use stack_engine::plan::Goal;
 use stack_engine::{Approval, Failure, Options, SavedPlan};
 
-use super::{Session, reports};
-use crate::args::{ApplyArgs, ChangeArgs, DestroyArgs};
+use crate::args::{ApplyArgs, ChangeArgs, DestroyArgs, goal};
 use crate::exit::Exit;
-use crate::view::{Telling, json, summary, timings};
+use crate::reports;
+use crate::session::Session;
+use crate::view::json;
+use crate::view::progress::ProgressMode;
+use crate::view::run::{summary, timings};
 
 pub(super) fn apply(session: &mut Session, args: &ApplyArgs) -> Result<Exit, Failure> {
-    let mut options = super::options(&args.run, Some(&args.repair));
+    let mut options = args.run.options(Some(&args.repair));
     options.part.clone_from(&args.part);
-    let goal = super::goal(args.destroy);
+    let goal = goal(args.destroy);
     run(
         session,
         goal,
@@ -26,7 +29,7 @@ pub(super) fn apply(session: &mut Session, args: &ApplyArgs) -> Result<Exit, Fai
 }
 
 pub(super) fn destroy(session: &mut Session, args: &DestroyArgs) -> Result<Exit, Failure> {
-    let mut options = super::options(&args.run, None);
+    let mut options = args.run.options(None);
     options.forget.clone_from(&args.forget);
     run(
         session,
@@ -60,35 +63,39 @@ fn run(
     };
     session.stream_goal = Some(goal);
     session.run_name = Some(summary::run_name(goal));
-    let telling = if session.json() {
-        Telling::Events
+    let mode = if session.json() {
+        ProgressMode::Events
     } else {
-        Telling::Text
+        ProgressMode::Text
     };
-    let (mut ended, watcher) = session.watch(telling, may_ask, async |watcher| {
-        project.apply(goal, approval, options, watcher).await
+    let (mut ended, reporter) = session.run_engine(mode, may_ask, async |reporter| {
+        project.apply(goal, approval, options, reporter).await
     })?;
 
-    watcher.complete(&mut ended);
+    reporter.correct_summary(&mut ended);
     let screen = &session.screen;
-    let timings = args.timings.then(|| watcher.journal().timings());
+    let timings = args.timings.then(|| reporter.history().timings());
     if session.json() {
         let summary = json::summary(&ended, session.secrets());
         screen.json_line(&timings::added_to(summary, timings.as_ref()));
     } else {
-        screen.pause();
+        screen.blank_line();
         screen.err(&session.problems.failed_steps(&ended.steps));
-        screen.pause();
+        screen.blank_line();
         screen.out(&summary::page(&ended));
         if let Some(timings) = &timings {
             screen.err(&timings::page(timings, session.detail()).spaced());
         }
     }
-    if ended.status == Status::Unapproved && watcher.refusal() == Some(Answer::Nobody) {
-        screen.err(&summary::nobody_to_ask(args.auto_approve, saved.is_some()));
+    if ended.status == Status::Unapproved && reporter.refusal() == Some(Answer::Nobody) {
+        screen.err(&summary::no_terminal_advice(
+            args.auto_approve,
+            saved.is_some(),
+        ));
     }
-    if let Err(error) = reports::of_apply(session, &ended, &watcher) {
-        // The summary has been printed, and stays the last line of stdout.
+    if let Err(error) = reports::of_apply(session, &ended, &reporter) {
+        // This goes to stderr even with `--json`, so that the summary stays the last line of
+        // stdout.
         screen.err(&session.problems.diagnostic(&error));
         if ended.status == Status::Succeeded {
             return Ok(Exit::Error);

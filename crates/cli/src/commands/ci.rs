@@ -7,11 +7,13 @@ use serde_json::json;
 use stack_engine::Failure;
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::Session;
 use crate::args::CiArgs;
 use crate::exit::Exit;
-use crate::pipeline::{self, Design};
+use crate::pipeline::{self, Spec};
+use crate::session::Session;
 use crate::view::json;
+use crate::view::results::authoring;
+use crate::view::text::words;
 
 pub(super) fn run(session: &mut Session, args: &CiArgs) -> Result<Exit, Failure> {
     let project = session.load(None)?;
@@ -25,9 +27,10 @@ pub(super) fn run(session: &mut Session, args: &CiArgs) -> Result<Exit, Failure>
         }
         return Ok(Exit::Done);
     }
-    let design = Design::new(&facts, args, session.shared(), project.root())?;
-    let (text, screen) = (design.text(), &session.screen);
-    let path = design.destination();
+    let spec = Spec::new(&facts, args, session.shared(), project.root())?;
+    let (text, screen) = (pipeline::text(&spec), &session.screen);
+    let to_do = pipeline::to_do(&spec);
+    let path = spec.destination();
     let is_written = (path.as_ref().map(|path| write(path, &text, args.force))).transpose()?;
 
     if session.json() {
@@ -35,23 +38,24 @@ pub(super) fn run(session: &mut Session, args: &CiArgs) -> Result<Exit, Failure>
             "path": path.as_ref().map(|path| path.to_string_lossy()),
             "written": is_written == Some(true),
             "text": text,
-            "to_do": design.to_do(),
-            "diagnostics": json::diagnostics(&design.warnings, session.secrets()),
+            "to_do": to_do,
+            "diagnostics": json::diagnostics(&spec.warnings, session.secrets()),
         })]));
         return Ok(Exit::Done);
     }
-    screen.err(&session.problems.diagnostics(&design.warnings));
-    screen.pause();
+    screen.err(&session.problems.diagnostics(&spec.warnings));
+    screen.blank_line();
     match path.zip(is_written) {
         Some((path, is_written)) => {
-            screen.out(&design.page(&path, is_written, &session.problems.shell_dir));
+            let path = words::path(&path, &session.problems.shell_dir);
+            screen.out(&authoring::pipeline(&path, is_written, &to_do));
         }
         None => screen.out_exact(text),
     }
     Ok(Exit::Done)
 }
 
-/// `false` if the file holds `text` already.
+/// Returns `false`, and writes nothing, if the file already holds `text`.
 fn write(path: &Path, text: &str, force: bool) -> Result<bool, Diagnostic> {
     if std::fs::read(path).is_ok_and(|old| old == text.as_bytes()) {
         return Ok(false);

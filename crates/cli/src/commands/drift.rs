@@ -3,31 +3,33 @@
 use stack_engine::Failure;
 use stack_engine::event::Status;
 
-use super::Session;
 use crate::args::RunArgs;
 use crate::exit::Exit;
-use crate::view::{Telling, drift, job};
+use crate::session::Session;
+use crate::view::ci_job;
+use crate::view::progress::ProgressMode;
+use crate::view::results::drift;
 
 pub(super) fn run(session: &mut Session, args: &RunArgs) -> Result<Exit, Failure> {
     let project = session.load(None)?;
-    let options = super::options(args, None);
-    let (report, watcher) = session.watch(Telling::Text, false, async |watcher| {
-        project.drift(&options, watcher).await
+    let options = args.options(None);
+    let (report, reporter) = session.run_engine(ProgressMode::Text, false, async |reporter| {
+        project.drift(&options, reporter).await
     })?;
 
     let screen = &session.screen;
     if session.json() {
         screen.document(&drift::document(
             &report,
-            &watcher.notices(),
+            &reporter.notices(),
             session.secrets(),
         ));
     } else {
-        screen.pause();
+        screen.blank_line();
         screen.out(&drift::page(&report, session.detail()));
         screen.err(&session.problems.failed_steps(&report.failures).spaced());
     }
-    session.annotate(job::failures(&report.failures));
+    session.annotate(ci_job::failures(&report.failures));
     Ok(match report.status {
         Status::Succeeded if report.has_drift() => Exit::Changes,
         status => status.into(),

@@ -10,20 +10,20 @@ use stack_engine::{Failure, Workplace};
 use stack_hcl_parse::syntax::Diagnostic;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::Session;
 use crate::args::ExecArgs;
 use crate::exit::Exit;
-use crate::view::Telling;
+use crate::session::Session;
+use crate::view::progress::ProgressMode;
 
 pub(super) fn run(session: &mut Session, args: &ExecArgs) -> Result<Exit, Failure> {
     let project = session.load(None)?;
-    let (status, _) = session.watch(Telling::Quiet, false, async |watcher| {
-        let screen = watcher.clone();
+    let (status, _) = session.run_engine(ProgressMode::Quiet, false, async |reporter| {
+        let progress = reporter.clone();
         let work = async |workplace| {
-            screen.hide_board();
+            progress.hide_board();
             in_foreground(&args.command, workplace).await
         };
-        project.exec(&args.stage, watcher, work).await
+        project.exec(&args.stage, reporter, work).await
     })?;
     let program = args
         .command
@@ -39,7 +39,8 @@ pub(super) fn run(session: &mut Session, args: &ExecArgs) -> Result<Exit, Failur
     ))
 }
 
-/// The command shares the terminal, so Ctrl-C reaches it without help. SIGTERM does not.
+/// Runs the command and forwards SIGTERM to it. Ctrl-C needs no forwarding, because the command
+/// shares the terminal.
 async fn in_foreground(command: &[OsString], workplace: Workplace) -> io::Result<ExitStatus> {
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut terminate = signal(SignalKind::terminate())?;

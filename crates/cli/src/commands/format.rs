@@ -7,16 +7,17 @@ use serde_json::json;
 use stack_engine::{Failure, Formatting};
 use stack_hcl_parse::syntax::{self, Diagnostic, MAX_FILE_BYTES};
 
-use super::Session;
 use crate::args::FmtArgs;
 use crate::exit::Exit;
-use crate::view::{authoring, json};
+use crate::session::Session;
+use crate::view::json;
+use crate::view::results::authoring;
 
 pub(super) fn run(session: &mut Session, args: &FmtArgs) -> Result<Exit, Failure> {
     let dir = session.folder(None)?;
     let done = match args.files.as_slice() {
         [] => Formatting::of_stack(&dir, session.shared().file.as_deref(), !args.check)?,
-        [only] if only == Path::new("-") => return filter(session, args),
+        [only] if only == Path::new("-") => return format_stdin(session, args),
         files => Formatting::of_files(files, !args.check),
     };
     let changed = authoring::names(&done.changed, &dir);
@@ -38,8 +39,8 @@ pub(super) fn run(session: &mut Session, args: &FmtArgs) -> Result<Exit, Failure
     ))
 }
 
-/// From stdin to stdout, for editors.
-fn filter(session: &Session, args: &FmtArgs) -> Result<Exit, Failure> {
+/// Formats stdin to stdout, for editors.
+fn format_stdin(session: &Session, args: &FmtArgs) -> Result<Exit, Failure> {
     if session.json() {
         return Err(Diagnostic::error("--json cannot be used with `fmt -`").into());
     }

@@ -6,10 +6,11 @@ use serde_json::json;
 use stack_engine::{Failure, Starter};
 use stack_hcl_parse::stack::STACK_FILE;
 
-use super::Session;
 use crate::args::InitArgs;
 use crate::exit::Exit;
-use crate::view::{authoring, json};
+use crate::session::Session;
+use crate::view::json;
+use crate::view::results::authoring;
 
 pub(super) fn run(session: &mut Session, args: &InitArgs) -> Result<Exit, Failure> {
     let dir = session.folder(None)?;

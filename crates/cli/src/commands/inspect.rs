@@ -3,10 +3,11 @@
 use serde_json::json;
 use stack_engine::Failure;
 
-use super::Session;
 use crate::args::{GraphArgs, GraphFormat, RoundsArgs};
 use crate::exit::Exit;
-use crate::view::{graph, json, rounds, validation};
+use crate::session::Session;
+use crate::view::json;
+use crate::view::results::{graph, rounds, validation};
 
 pub(super) fn validate(session: &mut Session) -> Exit {
     let found = session
@@ -17,7 +18,7 @@ pub(super) fn validate(session: &mut Session) -> Exit {
         screen.document(&json::validation(&found, session.secrets()));
     } else {
         screen.err(&session.problems.diagnostics(&found));
-        screen.pause();
+        screen.blank_line();
         let verdict = validation::verdict(&found).into();
         if found.has_errors() {
             screen.err(&verdict)
@@ -50,7 +51,7 @@ pub(super) fn rounds(session: &mut Session, args: &RoundsArgs) -> Result<Exit, F
         session
             .screen
             .err(&session.problems.diagnostics(&stage.warnings));
-        session.screen.pause();
+        session.screen.blank_line();
     }
     if session.json() {
         session

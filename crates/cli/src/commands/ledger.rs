@@ -3,15 +3,17 @@
 use serde_json::json;
 use stack_engine::{Failure, Options};
 
-use super::Session;
 use crate::args::UnlockArgs;
 use crate::exit::Exit;
-use crate::view::{Telling, json, status};
+use crate::session::Session;
+use crate::view::json;
+use crate::view::progress::ProgressMode;
+use crate::view::results::status;
 
 pub(super) fn status(session: &mut Session) -> Result<Exit, Failure> {
     let project = session.load(None)?;
-    let (found, _) = session.watch(Telling::Quiet, false, async |watcher| {
-        project.status(watcher).await
+    let (found, _) = session.run_engine(ProgressMode::Quiet, false, async |reporter| {
+        project.status(reporter).await
     })?;
     if session.json() {
         session.screen.document(&json::document([json::of(&found)]));
@@ -25,8 +27,8 @@ pub(super) fn unlock(session: &mut Session, args: &UnlockArgs) -> Result<Exit, F
     let project = session.load(None)?;
     let mut options = Options::default();
     options.only.clone_from(&args.only);
-    let (cleared, _) = session.watch(Telling::Quiet, false, async |watcher| {
-        project.unlock(&options, watcher).await
+    let (cleared, _) = session.run_engine(ProgressMode::Quiet, false, async |reporter| {
+        project.unlock(&options, reporter).await
     })?;
     if session.json() {
         session

@@ -3,16 +3,18 @@
 use stack_engine::{Failure, Options};
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::Session;
 use crate::args::OutputArgs;
 use crate::exit::Exit;
-use crate::view::{Line, Telling, outputs};
+use crate::session::Session;
+use crate::view::outputs;
+use crate::view::progress::ProgressMode;
+use crate::view::text::Line;
 
 pub(super) fn run(session: &mut Session, args: &OutputArgs) -> Result<Exit, Failure> {
     let project = session.load(None)?;
     let (name, options) = (args.name.as_deref(), Options::default());
-    let (values, _) = session.watch(Telling::Quiet, false, async |watcher| {
-        project.outputs(name, &options, watcher).await
+    let (values, _) = session.run_engine(ProgressMode::Quiet, false, async |reporter| {
+        project.outputs(name, &options, reporter).await
     })?;
 
     let screen = &session.screen;
@@ -22,7 +24,7 @@ pub(super) fn run(session: &mut Session, args: &OutputArgs) -> Result<Exit, Fail
         }
         Some((name, value)) if args.raw => {
             let text = outputs::exposed_raw(name, value)?;
-            if screen.out_look().width.is_some() {
+            if screen.out_appearance().width.is_some() {
                 screen.out(&outputs::lines(Line::new(), &text));
             } else {
                 screen.out_exact(text);

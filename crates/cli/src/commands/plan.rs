@@ -3,39 +3,42 @@
 use stack_engine::event::Status;
 use stack_engine::{Failure, Preview};
 
-use super::{Session, reports};
-use crate::args::{PlanArgs, PlanFormat};
+use crate::args::{PlanArgs, PlanFormat, goal};
 use crate::exit::Exit;
-use crate::view::{Telling, html, json, markdown, plan, timings};
+use crate::reports;
+use crate::session::Session;
+use crate::view::progress::ProgressMode;
+use crate::view::run::timings;
+use crate::view::{html, json, markdown, plan};
 
 pub(super) fn run(session: &mut Session, args: &PlanArgs) -> Result<Exit, Failure> {
     session.run_name = Some("Plan");
     let project = session.load(None)?;
-    let goal = super::goal(args.destroy);
-    let mut options = super::options(&args.run, Some(&args.repair));
+    let goal = goal(args.destroy);
+    let mut options = args.run.options(Some(&args.repair));
     options.out.clone_from(&args.out);
     options.forget.clone_from(&args.forget);
-    let (preview, watcher) = session.watch(Telling::Text, false, async |watcher| {
-        project.plan(goal, &options, watcher).await
+    let (preview, reporter) = session.run_engine(ProgressMode::Text, false, async |reporter| {
+        project.plan(goal, &options, reporter).await
     })?;
 
     let Preview { plan, failures, .. } = &preview;
     let (screen, problems, detail) = (&session.screen, &session.problems, session.detail());
-    let timings = args.timings.then(|| watcher.journal().timings());
+    let timings = args.timings.then(|| reporter.history().timings());
     if session.json() {
-        let notices = watcher.notices();
+        let notices = reporter.notices();
         let document = json::plan(plan, preview.status, failures, &notices, session.secrets());
         screen.document(&timings::added_to(document, timings.as_ref()));
     } else {
-        screen.pause();
+        screen.blank_line();
         match args.format {
             Some(PlanFormat::Markdown) => {
                 screen.out_markup(markdown::comment(plan, failures, &problems.plain(), detail));
             }
             Some(PlanFormat::Html) => {
-                let journal = watcher.journal();
-                let sources = reports::html_sources(session, &journal);
-                screen.out_markup(html::plan(&sources, plan, failures, timings.as_ref()));
+                let history = reporter.history();
+                let context = reports::html_context(session, &history);
+                screen.out_markup(html::plan(&context, plan, failures, timings.as_ref()));
             }
             _ => screen.out(&plan::page(plan, failures, detail)),
         }
@@ -44,7 +47,7 @@ pub(super) fn run(session: &mut Session, args: &PlanArgs) -> Result<Exit, Failur
             screen.err(&timings::page(timings, detail).spaced());
         }
     }
-    reports::of_plan(session, &preview, &watcher);
+    reports::of_plan(session, &preview, &reporter);
     let changes =
         args.detailed_exitcode && preview.status == Status::Succeeded && preview.plan.has_changes();
     Ok(if changes {

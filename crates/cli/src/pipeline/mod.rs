@@ -1,19 +1,20 @@
-//! A CI pipeline for a stack, as GitHub Actions and GitLab CI read it.
+//! Writes a stack's CI pipeline for GitHub Actions or GitLab CI, from `templates/pipeline`.
+//!
+//! Users commit the written file, so a change to a template makes theirs differ.
 
-mod design;
 mod github;
 mod gitlab;
 mod jobs;
-mod script;
-mod text;
-
-use std::path::{Path, PathBuf};
+mod names;
+pub(crate) mod quoting;
+mod scripts;
+mod spec;
 
 use stack_hcl_parse::syntax::Diagnostic;
 
-pub(crate) use self::design::Design;
+pub(crate) use self::spec::Spec;
 use crate::args::CiSystem;
-use crate::view::{Line, Page, Tone, words};
+use crate::view::text::words;
 
 const NAMES_LISTED: usize = 12;
 
@@ -22,101 +23,68 @@ pub(crate) fn outdated() -> Diagnostic {
         .with_help("run the command at the top of the pipeline's file again with `--force`, and commit the result")
 }
 
-impl Design<'_> {
-    pub fn text(&self) -> String {
-        let body = match self.args.system {
-            CiSystem::Github => github::workflow(self),
-            CiSystem::Gitlab => gitlab::pipeline(self),
-        };
-        format!(
-            "# To write this file again, run this at the top of the repository, with --force:\n#   {}\n\n{body}",
-            self.command
-        )
+pub(crate) fn text(spec: &Spec<'_>) -> String {
+    match spec.args.system {
+        CiSystem::Github => github::workflow(spec),
+        CiSystem::Gitlab => gitlab::pipeline(spec),
     }
+}
 
-    /// `None` for stdout.
-    pub fn destination(&self) -> Option<PathBuf> {
-        match (&self.args.out, self.args.system) {
-            (Some(out), _) if out.as_os_str() == "-" => None,
-            (Some(out), _) => Some(std::path::absolute(out).unwrap_or_else(|_| out.clone())),
-            (None, CiSystem::Gitlab) => Some(self.top.join(".gitlab-ci.yml")),
-            (None, CiSystem::Github) => Some(
-                self.top
-                    .join(format!(".github/workflows/{}.yml", self.name)),
-            ),
-        }
+/// What has to be set up in the CI system before the pipeline can run.
+pub(crate) fn to_do(spec: &Spec<'_>) -> Vec<String> {
+    let mut lines = Vec::new();
+    if spec.args.stack_url.is_none() {
+        lines.push("Set the variable STACK_ARCHIVE_URL to a .tar.gz that holds `stack`, unless the runners have it.".to_owned());
     }
-
-    /// What has to be set up in the CI system before the pipeline can run.
-    pub fn to_do(&self) -> Vec<String> {
-        let mut lines = Vec::new();
-        if self.args.stack_url.is_none() {
-            lines.push("Set the variable STACK_ARCHIVE_URL to a .tar.gz that holds `stack`, unless the runners have it.".to_owned());
-        }
-        lines.extend(match self.args.system {
-            CiSystem::Github => github::to_do(self),
-            CiSystem::Gitlab => gitlab::to_do(self),
-        });
-        for (lead, required) in [
-            ("Set, in each environment", true),
-            ("Set, if they are needed", false),
-        ] {
-            let names: Vec<String> = (self.inputs.iter())
-                .filter(|input| input.required == required)
-                .map(|input| match input.secret {
-                    true => format!("{} (secret)", input.name),
-                    false => input.name.clone(),
-                })
-                .collect();
-            if !names.is_empty() {
-                lines.push(format!("{lead}: {}.", words::listed(&names, usize::MAX)));
-            }
-        }
-        let is_passed = |name: &&String| self.inputs.iter().any(|input| input.name == **name);
-        let unpassed: Vec<_> = self
-            .facts
-            .env_reads
-            .iter()
-            .filter(|name| !is_passed(name))
+    lines.extend(match spec.args.system {
+        CiSystem::Github => github::to_do(spec),
+        CiSystem::Gitlab => gitlab::to_do(spec),
+    });
+    for (lead, required) in [
+        ("Set, in each environment", true),
+        ("Set, if they are needed", false),
+    ] {
+        let names: Vec<String> = (spec.inputs.iter())
+            .filter(|input| input.required == required)
+            .map(|input| match input.secret {
+                true => format!("{} (secret)", input.name),
+                false => input.name.clone(),
+            })
             .collect();
-        if !unpassed.is_empty() {
-            let names = words::listed(&unpassed, NAMES_LISTED);
-            lines.push(format!(
-                "The stack reads {names} with env(): pass on what the runner lacks with --secret."
-            ));
+        if !names.is_empty() {
+            lines.push(format!("{lead}: {}.", words::listed(&names, usize::MAX)));
         }
-        let tools: Vec<_> = self
-            .tools
-            .iter()
-            .map(|(tool, version)| format!("{tool} {version}"))
-            .collect();
-        if !tools.is_empty() {
-            lines.push(format!(
-                "The jobs install {}: if the stack needs another version, set it with --tool.",
-                words::listed(&tools, usize::MAX)
-            ));
-        }
-        let programs: Vec<_> = self.facts.programs.iter().collect();
-        if !programs.is_empty() {
-            let names = words::listed(&programs, NAMES_LISTED);
-            lines.push(format!(
-                "The stack also runs {names}: install what the runner lacks in a --setup script."
-            ));
-        }
-        lines
     }
-
-    pub fn page(&self, path: &Path, is_written: bool, shell_dir: &Path) -> Page {
-        let path = words::path(path, shell_dir);
-        let mut page = Page::from(match is_written {
-            true => Line::of(Tone::Good, format!("Wrote {path}")),
-            false => Line::of(Tone::Plain, format!("{path} is up to date")),
-        });
-        page.gap();
-        page.push(Line::of(Tone::Strong, "Before it runs:"));
-        for line in self.to_do() {
-            page.push(Line::of(Tone::Faint, "  - ").prose().plain(line));
-        }
-        page
+    let is_passed = |name: &&String| spec.inputs.iter().any(|input| input.name == **name);
+    let unpassed: Vec<_> = spec
+        .requirements
+        .env_reads
+        .iter()
+        .filter(|name| !is_passed(name))
+        .collect();
+    if !unpassed.is_empty() {
+        let names = words::listed(&unpassed, NAMES_LISTED);
+        lines.push(format!(
+            "The stack reads {names} with env(): pass on what the runner lacks with --secret."
+        ));
     }
+    let tools: Vec<_> = spec
+        .tools
+        .iter()
+        .map(|(tool, version)| format!("{tool} {version}"))
+        .collect();
+    if !tools.is_empty() {
+        lines.push(format!(
+            "The jobs install {}: if the stack needs another version, set it with --tool.",
+            words::listed(&tools, usize::MAX)
+        ));
+    }
+    let programs: Vec<_> = spec.requirements.programs.iter().collect();
+    if !programs.is_empty() {
+        let names = words::listed(&programs, NAMES_LISTED);
+        lines.push(format!(
+            "The stack also runs {names}: install what the runner lacks in a --setup script."
+        ));
+    }
+    lines
 }

@@ -1,4 +1,4 @@
-//! Documents and events for scripts. Later releases only add fields and enum values.
+//! The JSON documents and events that scripts read. A release may only add fields and enum values.
 
 use std::time::Duration;
 
@@ -10,9 +10,10 @@ use stack_engine::plan::{Goal, Plan};
 use stack_engine::{Failure, Secrets};
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::{excerpt, outputs};
+use super::outputs;
+use super::problems::excerpt;
 
-/// The fields of all `parts`, after the version.
+/// Makes one object of `format_version` and the fields of all `parts`.
 pub(crate) fn document(parts: impl IntoIterator<Item = Json>) -> Json {
     let mut fields = serde_json::Map::from_iter([("format_version".to_owned(), json!("1"))]);
     for part in parts {
@@ -27,7 +28,7 @@ pub(crate) fn of(value: &impl serde::Serialize) -> Json {
     serde_json::to_value(value).unwrap_or_default()
 }
 
-/// A command that could not do its work.
+/// The document for a command that failed before it had a result.
 pub(crate) fn error(failure: &Failure, status: Status, secrets: &Secrets) -> Json {
     document([json!({
         "status": status_name(status),

@@ -1,17 +1,18 @@
-//! A plan as a pull-request comment, and a run as a job's summary. Other people's text only ever
-//! stands in code.
+//! Writes a plan as a pull-request comment, and a run as a CI job's summary. Untrusted text goes
+//! only inside code spans and fenced blocks.
 
 use stack_engine::event::{Outcome, StepReport, Summary};
 use stack_engine::plan::{Goal, Plan, StageAction, StagePlan};
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::fields::Detail;
-use super::graph::{self, Vertex};
-use super::job::Runner;
-use super::journal::Journal;
-use super::page::{Line, Look, Page};
-use super::problems::Problems;
-use super::{inert, outputs, plan, stage, summary, words};
+use super::outputs;
+use super::plan::{self, stage};
+use super::problems::ProblemView;
+use super::results::graph::{self, Vertex};
+use super::run::history::History;
+use super::run::summary;
+use super::screen::runner::Runner;
+use super::text::{Appearance, Detail, Line, Page, escape, words};
 
 /// GitHub takes 65,536 characters; the rest is left for what a pipeline adds.
 const COMMENT_BYTES: usize = 64_000;
@@ -25,7 +26,7 @@ const CUT_NOTE: &str = "_Cut to fit in a comment. `stack plan` shows all of it._
 pub(crate) fn comment(
     plan: &Plan,
     unplanned: &[StepReport],
-    problems: &Problems,
+    problems: &ProblemView,
     detail: Detail,
 ) -> String {
     let mut listed: Vec<&StagePlan> = plan
@@ -54,10 +55,10 @@ pub(crate) fn comment(
     let failed = unplanned.iter().map(|step| step_row(step, plan.goal));
     comment.table("Action", failed.chain(planned).collect());
 
-    let losses = plan::losses(plan);
-    if !losses.is_empty() {
+    let destructive_changes = plan::destructive_changes(plan);
+    if !destructive_changes.is_empty() {
         comment.block("> [!WARNING]\n> This plan deletes or replaces:");
-        comment.fenced("", "diff", &losses, "", COMMENT_BYTES / 4);
+        comment.fenced("", "diff", &destructive_changes, "", COMMENT_BYTES / 4);
     }
     comment.text(&problems.failed_steps(unplanned), COMMENT_BYTES / 4);
     comment.text(&stage::notes(&plan.notes), COMMENT_BYTES / 16);
@@ -69,18 +70,18 @@ pub(crate) fn comment(
         let (.., action) = stage::action(stage.action);
         let counts = words::signed_counts(stage::counts(stage));
         let title = title(&stage.address.to_string(), action, &counts);
-        (title, stage::whole(stage, detail))
+        (title, stage::details(stage, detail))
     };
     comment.diffs(&listed.iter().map(diff).collect::<Vec<_>>());
     comment.finish()
 }
 
-/// How an apply or a destroy ended.
+/// Describes how an apply or a destroy ended.
 pub(crate) fn outcome(
     ended: &Summary,
-    journal: &Journal,
+    history: &History,
     notices: &[Diagnostic],
-    problems: &Problems,
+    problems: &ProblemView,
     detail: Detail,
 ) -> String {
     let mut listed: Vec<&StepReport> = (ended.steps.iter())
@@ -89,10 +90,10 @@ pub(crate) fn outcome(
     listed.sort_by_key(|step| !matches!(step.outcome, Outcome::Failed(_)));
     let mut comment = Comment::new(COMMENT_BYTES);
     let lead = format!("{} of", summary::run_name(ended.goal));
-    if journal.subject.is_empty() {
+    if history.subject.is_empty() {
         comment.block(&format!("**{}**", summary::verdict(ended).render(false)));
     } else {
-        comment.heading(&lead, &journal.subject, &summary::verdict(ended));
+        comment.heading(&lead, &history.subject, &summary::verdict(ended));
     }
     let rows = listed.iter().map(|step| step_row(step, ended.goal));
     comment.table("Outcome", rows.collect());
@@ -101,13 +102,13 @@ pub(crate) fn outcome(
     comment.text(&outputs::listing(&ended.outputs), COMMENT_BYTES / 16);
 
     let diff = |step: &&StepReport| {
-        let (.., word) = summary::ending(step, ended.goal);
+        let (.., word) = summary::step_outcome(step, ended.goal);
         let counts = words::signed_counts(summary::counts(step));
-        let page = journal.changes(step, detail);
+        let page = history.changes(step, detail);
         (!page.is_empty()).then(|| (title(&step.step, word, &counts), page))
     };
     comment.diffs(&listed.iter().filter_map(diff).collect::<Vec<_>>());
-    match journal
+    match history
         .previewed
         .as_ref()
         .filter(|_| ended.steps.is_empty())
@@ -117,7 +118,7 @@ pub(crate) fn outcome(
     }
 }
 
-/// A run that ended with no plan and no summary.
+/// Describes a run that ended with no plan and no summary.
 pub(crate) fn stopped(verdict: &Line, errors: &Page) -> String {
     let mut comment = Comment::new(COMMENT_BYTES);
     comment.block(&format!("**{}**", verdict.render(false)));
@@ -139,16 +140,17 @@ fn row(name: &str, word: &str, counts: &Line, remark: &str) -> String {
 }
 
 fn step_row(step: &StepReport, goal: Goal) -> String {
-    let (sign, _, word) = summary::ending(step, goal);
+    let (sign, _, word) = summary::step_outcome(step, goal);
     let remark = match &step.outcome {
         Outcome::Skipped { cause } => format!("because of {}", code(cause)),
-        _ => summary::gist(step),
+        _ => summary::time_and_remark(step),
     };
     let counts = words::signed_counts(summary::counts(step));
     row(&step.step, &format!("{sign} {word}"), &counts, &remark)
 }
 
-/// All the stages if they are few, else those with something to do, else none.
+/// Draws all stages if they fit, or else only those with changes. Returns `None` if even those do
+/// not fit.
 fn chart(plan: &Plan) -> Option<String> {
     let draw = |is_drawn: fn(&&StagePlan) -> bool| {
         let stages: Vec<&StagePlan> = plan.stages.iter().filter(is_drawn).collect();
@@ -156,7 +158,7 @@ fn chart(plan: &Plan) -> Option<String> {
         let vertices = fits.then(|| stages.iter().map(|stage| vertex(stage, &stages)))?;
         let vertices: Vec<Vertex> = vertices.collect();
         let edges: usize = vertices.iter().map(|one| one.depends_on.len()).sum();
-        let chart = graph::flowchart(&vertices).render(Look::default());
+        let chart = graph::flowchart(&vertices).render(Appearance::default());
         (edges <= GRAPH_EDGES && chart.len() <= COMMENT_BYTES / 8).then_some(chart)
     };
     draw(|_| true).or_else(|| draw(|stage| stage.action != StageAction::None))
@@ -190,11 +192,12 @@ fn code(text: &str) -> String {
     };
     format!(
         "<code>{}</code>",
-        inert::line(text).chars().map(escape).collect::<String>()
+        escape::line(text).chars().map(escape).collect::<String>()
     )
 }
 
-/// Blocks, as many as fit. None is ever left open.
+/// Markdown with a size limit. A block that does not fit is shortened or left out, so no fence or
+/// tag is left open.
 struct Comment {
     text: String,
     limit: usize,
@@ -248,10 +251,11 @@ impl Comment {
         self.fenced("", "text", page, "", share);
     }
 
-    /// Each page folded under its title. One large page must not crowd out the others.
+    /// Adds each page as a collapsed section under its title. Room is reserved for the later pages,
+    /// so that one large page cannot push them out.
     fn diffs(&mut self, diffs: &[(String, Page)]) {
         let size =
-            |(title, page): &(String, Page)| title.len() + page.render(Look::default()).len();
+            |(title, page): &(String, Page)| title.len() + page.render(Appearance::default()).len();
         let sizes: Vec<usize> = diffs.iter().map(size).collect();
         for (index, (title, page)) in diffs.iter().enumerate() {
             let fair = self.room() / (diffs.len() - index);
@@ -263,14 +267,16 @@ impl Comment {
         }
     }
 
-    /// As many whole lines of `page` as fit in `share` bytes, in a fence that they cannot close.
+    /// Adds as many whole lines of `page` as fit in `share` bytes, in a fence that the lines cannot
+    /// close.
     fn fenced(&mut self, open: &str, language: &str, page: &Page, close: &str, share: usize) {
         let mut text = String::new();
-        // Here and not on the way out, so that what it adds counts towards the limit.
-        let whole = page.render(Look::default());
+        // Runner commands are escaped here, before printing, so that the added bytes count towards
+        // the limit.
+        let whole = page.render(Appearance::default());
         let whole = Runner::from_environment()
             .into_iter()
-            .fold(whole, |text, runner| runner.defuse(text));
+            .fold(whole, |text, runner| runner.escape_commands(text));
         for line in whole.lines() {
             let (head, rest) = line.split_at(line.floor_char_boundary(LINE_BYTES));
             text += head;
@@ -310,7 +316,7 @@ impl Comment {
     }
 }
 
-/// GitHub colours a line of a diff by its first column.
+/// Moves a line's sign to the first column, which is where GitHub looks to colour a diff.
 fn sign_first(line: &str) -> String {
     let text = line.trim_start_matches(' ');
     let indent = " ".repeat(line.len() - text.len());

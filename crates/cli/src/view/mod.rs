@@ -1,40 +1,14 @@
-//! Everything that people and scripts see, all made from the same plan and events.
+//! Everything that people and scripts see, all made from the same plans and events.
 
-pub(crate) mod authoring;
-mod board;
-pub(crate) mod cycles;
-pub(crate) mod drift;
-mod excerpt;
-mod fields;
-pub(crate) mod graph;
+pub(crate) mod ci_job;
 pub(crate) mod html;
-pub(crate) mod inert;
-pub(crate) mod job;
-mod journal;
 pub(crate) mod json;
-mod listing;
-mod live;
 pub(crate) mod markdown;
 pub(crate) mod outputs;
-mod page;
 pub(crate) mod plan;
-mod problems;
-mod progress;
-mod prompt;
-pub(crate) mod rounds;
-mod screen;
-mod stage;
-pub(crate) mod status;
-pub(crate) mod summary;
-mod timeline;
-pub(crate) mod timings;
-pub(crate) mod validation;
-mod watcher;
-pub(crate) mod words;
-
-pub(crate) use fields::Detail;
-pub(crate) use journal::Journal;
-pub(crate) use page::{Line, Page, Tone};
-pub(crate) use problems::Problems;
-pub(crate) use screen::Screen;
-pub(crate) use watcher::{Setup, Telling, Watcher};
+pub(crate) mod problems;
+pub(crate) mod progress;
+pub(crate) mod results;
+pub(crate) mod run;
+pub(crate) mod screen;
+pub(crate) mod text;

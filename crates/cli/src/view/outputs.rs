@@ -4,9 +4,9 @@ use serde_json::{Value as Json, json};
 use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::page::{Line, Page, Tone};
+use super::text::{Line, Page, Tone};
 
-/// `name = value`, with secrets hidden.
+/// Lists the outputs as `name = value`, with sensitive values masked.
 pub(crate) fn listing(outputs: &[(String, Value)]) -> Page {
     let mut page = Page::new();
     for (name, value) in outputs {
@@ -18,7 +18,7 @@ pub(crate) fn listing(outputs: &[(String, Value)]) -> Page {
     page
 }
 
-/// A value that was asked for by name, secret or not.
+/// Shows a value that was asked for by name, even if it is sensitive.
 pub(crate) fn exposed(value: &Value) -> Page {
     let unmarked = value
         .expose_json()
@@ -27,7 +27,7 @@ pub(crate) fn exposed(value: &Value) -> Page {
     lines(Line::new(), &unmarked.as_ref().unwrap_or(value).masked())
 }
 
-/// `text` as it is, its first line after `lead`.
+/// Makes a page of `text`, without wrapping. Its first line follows `lead`.
 pub(crate) fn lines(mut lead: Line, text: &str) -> Page {
     let mut page = Page::new();
     text.lines()
@@ -55,12 +55,12 @@ pub(crate) fn exposed_json(name: &str, value: &Value) -> Result<Json, Diagnostic
     value.expose_json().ok_or_else(|| not_known(name))
 }
 
-/// Terraform's shape, with the secrets.
+/// The document of `terraform output -json`, with sensitive values included.
 pub(crate) fn exposed_document(outputs: &[(String, Value)]) -> Json {
     document(outputs, Value::expose_json)
 }
 
-/// Terraform's shape, without the `value` of a sensitive output.
+/// The document of `terraform output -json`, without the `value` of a sensitive output.
 pub(crate) fn masked_document(outputs: &[(String, Value)]) -> Json {
     document(outputs, |value| {
         value.expose_json().filter(|_| !value.has_sensitive())

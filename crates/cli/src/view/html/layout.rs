@@ -1,9 +1,11 @@
-//! Puts the blocks of a graph in columns. The browser sizes them, and the page's script joins them.
+//! Arranges the blocks of a graph in columns. The browser sizes them, and the page's script draws
+//! the arrows.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Slot {
     Block(usize),
-    /// A gap for the arrows of an earlier block, so that they pass behind no other.
+    /// A gap that lets the arrows of a block in an earlier column pass between this column's
+    /// blocks.
     Lane(usize),
 }
 
@@ -11,11 +13,11 @@ pub(super) enum Slot {
 pub(super) struct Layout {
     pub columns: Vec<Vec<Slot>>,
     /// The blocks that no arrow touches.
-    pub loose: Vec<usize>,
+    pub unconnected: Vec<usize>,
 }
 
-/// `needs` has what each block follows. A later block among those, as where a stage interleaves
-/// with others, has no say in the layout.
+/// `needs` lists the blocks that each block depends on. A dependency on a later block, which a
+/// stage has if it interleaves with others, does not affect the layout.
 pub(super) fn arrange(needs: &[Vec<usize>]) -> Layout {
     let earlier = |block: usize| needs[block].iter().copied().filter(move |one| *one < block);
     let (mut level, mut reach) = (vec![0; needs.len()], vec![0; needs.len()]);
@@ -27,7 +29,7 @@ pub(super) fn arrange(needs: &[Vec<usize>]) -> Layout {
             (joined[block], joined[*one]) = (true, true);
         }
     }
-    let (joined, loose): (Vec<usize>, _) = (0..needs.len()).partition(|block| joined[*block]);
+    let (joined, unconnected): (Vec<usize>, _) = (0..needs.len()).partition(|block| joined[*block]);
     let depth = joined.iter().map(|block| level[*block] + 1).max();
     let mut columns = vec![Vec::new(); depth.unwrap_or(0)];
     for block in joined {
@@ -37,7 +39,7 @@ pub(super) fn arrange(needs: &[Vec<usize>]) -> Layout {
         }
     }
 
-    // Each goes level with the middle of what it follows, which spares most crossings.
+    // Each block is sorted by the mean row of its dependencies, which avoids most crossing arrows.
     let mut row = vec![0; needs.len()];
     for column in &mut columns {
         column.sort_by_cached_key(|slot| match *slot {
@@ -51,7 +53,10 @@ pub(super) fn arrange(needs: &[Vec<usize>]) -> Layout {
             row[*block] = position;
         }
     }
-    Layout { columns, loose }
+    Layout {
+        columns,
+        unconnected,
+    }
 }
 
 #[cfg(test)]
@@ -70,7 +75,7 @@ mod tests {
                     vec![Lane(0), Block(3), Block(2)],
                     vec![Block(4)]
                 ],
-                loose: vec![5],
+                unconnected: vec![5],
             }
         );
     }

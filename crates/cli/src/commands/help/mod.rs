@@ -1,0 +1,4 @@
+//! What `stack` prints about itself: help and usage errors, shell completions and the man page.
+
+pub(crate) mod completions;
+pub(crate) mod usage;

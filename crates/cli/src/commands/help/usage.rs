@@ -1,0 +1,69 @@
+//! Help, the version, and mistakes in the arguments.
+
+use clap::error::ErrorKind;
+use stack_engine::plan::Goal;
+use stack_hcl_parse::syntax::Diagnostic;
+
+use crate::args::{EarlyExit, SharedArgs};
+use crate::exit::{self, Exit};
+use crate::session::Session;
+use crate::view::outputs;
+use crate::view::text::Line;
+
+pub(crate) fn run(early_exit: &EarlyExit) -> Exit {
+    let mut session = Session::new(SharedArgs {
+        json: early_exit.json,
+        no_color: early_exit.no_color,
+        ..SharedArgs::default()
+    });
+    session.stream_goal = match early_exit.command.as_deref() {
+        Some("apply") => Some(Goal::Apply),
+        Some("destroy") => Some(Goal::Destroy),
+        _ => None,
+    };
+    let text = early_exit.reason.render();
+    let result = match early_exit.reason.kind() {
+        ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => {
+            let color = session.screen.out_appearance().color;
+            session.screen.out_exact(if color {
+                text.ansi().to_string()
+            } else {
+                text.to_string()
+            });
+            Ok(Exit::Done)
+        }
+        ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+            session
+                .screen
+                .err(&outputs::lines(Line::new(), &text.to_string()));
+            Ok(Exit::Error)
+        }
+        _ => Err(mistake(early_exit, &text.to_string()).into()),
+    };
+    exit::finish(session, result)
+}
+
+/// Turns clap's message and tip into a diagnostic, so that they look like every other error.
+fn mistake(early_exit: &EarlyExit, text: &str) -> Diagnostic {
+    let (message, rest) = text.split_once("\n\n").unwrap_or((text, ""));
+    let message: Vec<&str> = message
+        .strip_prefix("error: ")
+        .unwrap_or(message)
+        .lines()
+        .map(str::trim)
+        .collect();
+    let tip = rest
+        .lines()
+        .filter_map(|line| line.trim().strip_prefix("tip: "))
+        .find(|tip| tip.contains("similar"));
+    let command = early_exit
+        .command
+        .as_ref()
+        .map(|name| format!("{name} "))
+        .unwrap_or_default();
+    let help = early_exit
+        .advice
+        .or(tip)
+        .map_or_else(|| format!("see `stack {command}--help`"), str::to_owned);
+    Diagnostic::error(message.join(" ")).with_help(help)
+}

@@ -1,0 +1,212 @@
+//! Shows a plan as text: each stage's changes, an overview and the totals.
+
+pub(crate) mod fields;
+mod listing;
+pub(crate) mod stage;
+
+use stack_engine::event::{Outcome, StepReport};
+use stack_engine::plan::{Change, ChangeAction, Goal, Plan, StageAction, StagePlan};
+
+use super::text::{Detail, Line, Page, Tone, words};
+
+/// `unplanned` are the steps that failed or were skipped.
+pub(crate) fn page(plan: &Plan, unplanned: &[StepReport], detail: Detail) -> Page {
+    let mut page = Page::from(heading(plan));
+    for stage in &plan.stages {
+        let inside = stage::details(stage, detail);
+        page.gap();
+        page.push(words::joined(stage::title(stage), "  "));
+        page.append(inside.prefixed(&Line::indented(2)));
+    }
+    page.section(stage::notes(&plan.notes));
+    page.section(overview(plan, unplanned));
+    page.gap();
+    page.push(totals(plan, unplanned));
+    page
+}
+
+pub(crate) fn heading(plan: &Plan) -> Line {
+    let kind = if plan.goal == Goal::Destroy {
+        "Plan to destroy "
+    } else {
+        "Plan for "
+    };
+    Line::of(Tone::Plain, kind).append(subject(plan))
+}
+
+/// The stack, and its environment if one was chosen.
+pub(crate) fn subject(plan: &Plan) -> Line {
+    stack_and_environment(&plan.stack, &plan.environment)
+}
+
+pub(crate) fn stack_and_environment(stack: &str, environment: &str) -> Line {
+    let name = Line::of(Tone::Strong, stack);
+    match environment {
+        "default" => name,
+        environment => name.plain(" in ").add(Tone::Strong, environment),
+    }
+}
+
+/// Lists each stage that has something to do in one row, because the details above may be long.
+fn overview(plan: &Plan, unplanned: &[StepReport]) -> Page {
+    let listed = plan
+        .stages
+        .iter()
+        .filter(|stage| stage.action != StageAction::None);
+    let mut rows: Vec<Vec<Line>> = listed
+        .map(|stage| {
+            let [name, action] = stage::title(stage);
+            vec![
+                name,
+                action,
+                words::signed_counts(stage::counts(stage)),
+                Line::of(Tone::Faint, remarks(stage)),
+            ]
+        })
+        .collect();
+    if rows.len() < 2 && unplanned.is_empty() {
+        return Page::new();
+    }
+    for step in unplanned {
+        let (sign, tone, word, why) = match &step.outcome {
+            Outcome::Failed(_) => ("✗", Tone::Error, "failed", String::new()),
+            Outcome::Skipped { cause } => {
+                ("·", Tone::Faint, "skipped", format!("because of {cause}"))
+            }
+            _ => ("·", Tone::Faint, "cancelled", String::new()),
+        };
+        let name = Line::of(tone, sign).plain(" ").plain(&step.step);
+        rows.push(vec![
+            name,
+            Line::of(tone, word),
+            Line::new(),
+            Line::of(Tone::Faint, why),
+        ]);
+    }
+    let mut page = Page::from(Line::of(Tone::Faint, "─".repeat(40)));
+    page.table(0, rows);
+    page
+}
+
+/// A line for each thing that would be deleted or replaced.
+pub(crate) fn destructive_changes(plan: &Plan) -> Page {
+    let mut page = Page::new();
+    for stage in &plan.stages {
+        let destructive = |change: &&Change| change.action.is_destructive();
+        for change in stage.changes.iter().filter(destructive) {
+            let done = words::change_style(change.action).done;
+            let what = format!("{}: {} will be {done}", stage.address, change.address);
+            page.push(Line::of(Tone::Bad, "- ").plain(what));
+        }
+    }
+    page
+}
+
+/// Such as `2 rounds, 3 deferred`.
+pub(crate) fn remarks(stage: &StagePlan) -> String {
+    let rounds = stage::has_targeted_rounds(&stage.rounds)
+        .then(|| words::counted(stage.rounds.len(), "round"));
+    let partly = !stage.deferred.is_empty() && stage.action != StageAction::Deferred;
+    let deferred = partly.then(|| format!("{} deferred", stage.deferred.len()));
+    rounds
+        .into_iter()
+        .chain(deferred)
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+pub(crate) fn totals(plan: &Plan, unplanned: &[StepReport]) -> Line {
+    let stages = |action| {
+        plan.stages
+            .iter()
+            .filter(|stage| stage.action == action)
+            .count()
+    };
+    let orphans = match stages(StageAction::Orphaned) {
+        0 => String::new(),
+        count => format!(
+            " {} left untouched.",
+            words::counted(count, "orphaned stage")
+        ),
+    };
+    if !unplanned.is_empty() {
+        let missing = format!(
+            "{} could not be planned.",
+            words::counted(unplanned.len(), "step")
+        );
+        return Line::of(Tone::Error, "The plan is incomplete: ").plain(missing);
+    }
+    if !plan.has_changes() {
+        let state = match (plan.goal, stages(StageAction::None)) {
+            (Goal::Destroy, _) => "There is nothing to destroy.".to_owned(),
+            (Goal::Apply, 0) => "There are no stages to apply.".to_owned(),
+            (Goal::Apply, count) => format!("{} up to date.", words::counted(count, "stage")),
+        };
+        return Line::of(Tone::Good, "No changes. ")
+            .plain(state)
+            .add(Tone::Warning, orphans);
+    }
+
+    let all = || plan.stages.iter().flat_map(stage::managed_changes);
+    let kinds = [
+        (ChangeAction::Create, "create"),
+        (ChangeAction::Update, "update"),
+        (ChangeAction::Replace, "replace"),
+        (ChangeAction::Delete, "delete"),
+        (ChangeAction::Import, "import"),
+        (ChangeAction::Move, "move"),
+        (ChangeAction::Forget, "forget"),
+    ];
+    let changes = kinds.into_iter().map(|(action, word)| {
+        (
+            all().filter(|change| change.action == action).count(),
+            words::change_style(action).tone,
+            format!("to {word}"),
+        )
+    });
+    let deferred: usize = plan.stages.iter().map(|stage| stage.deferred.len()).sum();
+    let others = [
+        (stages(StageAction::Run), Tone::Pending, "to run".to_owned()),
+        (deferred, Tone::Pending, "deferred".to_owned()),
+    ];
+    let figures = changes.chain(others).filter(|(count, ..)| *count > 0);
+    let figures = words::joined(
+        figures.map(|(count, tone, what)| Line::of(tone, format!("{count} {what}"))),
+        ", ",
+    );
+
+    let pending = plan
+        .stages
+        .iter()
+        .filter(|stage| stage.action.is_pending())
+        .count();
+    let scope = match stages(StageAction::None) {
+        0 => words::counted(pending, "stage"),
+        unchanged => format!(
+            "{pending} of {}",
+            words::counted(pending + unchanged, "stage")
+        ),
+    };
+    let figures = if figures.is_empty() {
+        Line::of(Tone::Plain, "changes")
+    } else {
+        figures
+    };
+    Line::of(Tone::Strong, "Plan: ")
+        .wrap_here()
+        .append(figures)
+        .plain(format!(" ({scope})."))
+        .add(Tone::Warning, orphans)
+}
+
+/// Shows the changes of a stage that the approved plan did not cover.
+pub(crate) fn unapproved(stage: &StagePlan, changes: &[Change], detail: Detail) -> Page {
+    let lead = Line::of(Tone::Warning, "! ")
+        .wrap_here()
+        .add(Tone::Strong, stage.address.to_string());
+    let mut page = Page::from(lead.plain(" now needs changes that the approved plan did not show"));
+    let mut inside = stage::target_and_needs(stage, detail);
+    inside.section(stage::changes(stage, changes, detail));
+    page.append(inside.prefixed(&Line::indented(2)));
+    page
+}

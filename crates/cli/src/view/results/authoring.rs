@@ -1,0 +1,82 @@
+//! The results of the commands that write files: `stack fmt`, `stack init` and `stack ci`.
+
+use std::path::{Path, PathBuf};
+
+use stack_engine::Starter;
+use stack_hcl_parse::syntax::relative_name;
+
+use crate::view::text::words::{counted, listed};
+use crate::view::text::{Line, Page, Tone};
+
+pub(crate) fn names(files: &[PathBuf], dir: &Path) -> Vec<String> {
+    files.iter().map(|file| relative_name(file, dir)).collect()
+}
+
+/// Puts each name on its own line, for scripts.
+pub(crate) fn list(names: &[String]) -> Page {
+    let mut page = Page::new();
+    for name in names {
+        page.push(Line::new().plain(name));
+    }
+    page
+}
+
+pub(crate) fn unformatted(count: usize) -> Line {
+    Line::of(
+        Tone::Error,
+        format!("Found {} to format.", counted(count, "file")),
+    )
+    .plain(" Run `stack fmt`.")
+}
+
+pub(crate) fn started(starter: &Starter, file: &Path) -> Page {
+    let mut page = Page::from(
+        Line::of(Tone::Good, format!("Wrote {}", file.display())).plain(
+            match starter.stages.len() {
+                0 => " with no stage: found no Terraform root, Helm chart or Nomad jobspec."
+                    .to_owned(),
+                count => format!(" with {}:", counted(count, "stage")),
+            },
+        ),
+    );
+    let stages = starter.stages.iter();
+    let row = |left: Line, right: &str| vec![left, Line::new().faint(right)];
+    page.table(
+        2,
+        stages
+            .map(|it| row(Line::of(Tone::Strong, it.address.to_string()), &it.path))
+            .collect(),
+    );
+    if !starter.left_out.is_empty() {
+        page.section(Line::new().plain("Left out:").into());
+        let left_out = starter.left_out.iter();
+        page.table(
+            2,
+            left_out
+                .map(|it| row(Line::new().plain(&it.path), &it.reason))
+                .collect(),
+        );
+    }
+    page.gap();
+    if !starter.variables.is_empty() {
+        page.push(Line::new().wrap_here().plain(format!(
+            "Give {} a value: a default, another stage's output, or --var.",
+            listed(&starter.variables, 6)
+        )));
+    }
+    page.push(Line::new().plain("Read the file's comments, then run `stack plan`."));
+    page
+}
+
+pub(crate) fn pipeline(path: &str, is_written: bool, to_do: &[String]) -> Page {
+    let mut page = Page::from(match is_written {
+        true => Line::of(Tone::Good, format!("Wrote {path}")),
+        false => Line::of(Tone::Plain, format!("{path} is up to date")),
+    });
+    page.gap();
+    page.push(Line::of(Tone::Strong, "Before it runs:"));
+    for line in to_do {
+        page.push(Line::of(Tone::Faint, "  - ").wrap_here().plain(line));
+    }
+    page
+}

@@ -1,0 +1,54 @@
+//! The results of `stack status` and `stack unlock`.
+
+use stack_engine::{StackStatus, StageState, StageStatus};
+
+use crate::view::text::{Line, Page, Tone};
+
+const SHORT_COMMIT: usize = 10;
+
+pub(crate) fn page(status: &StackStatus) -> Page {
+    let ledger = status
+        .ledger
+        .as_ref()
+        .map_or("no ledger yet".to_owned(), |location| {
+            format!("ledger {location}")
+        });
+    let heading =
+        Line::of(Tone::Strong, &status.stack).plain(format!(" in {}", status.environment));
+    let mut page = Page::from(heading.faint(format!("  {ledger}")));
+    page.gap();
+    page.table(0, status.stages.iter().map(row).collect());
+    page
+}
+
+fn row(stage: &StageStatus) -> Vec<Line> {
+    let (tone, state) = match stage.state {
+        StageState::Applied => (Tone::Good, "applied"),
+        StageState::Unfinished => (Tone::Warning, "unfinished"),
+        StageState::Leaving => (Tone::Bad, "to be removed"),
+        StageState::Orphaned => (Tone::Warning, "orphaned"),
+        _ => (Tone::Faint, "not applied"),
+    };
+    let commit: String = stage
+        .commit
+        .iter()
+        .flat_map(|commit| commit.chars().take(SHORT_COMMIT))
+        .collect();
+    vec![
+        Line::of(Tone::Plain, stage.address.to_string()),
+        Line::of(tone, state),
+        Line::of(Tone::Plain, stage.applied_at.as_deref().unwrap_or_default()),
+        Line::of(Tone::Faint, commit),
+    ]
+}
+
+pub(crate) fn unlocked(cleared: &[String]) -> Page {
+    let mut page = Page::new();
+    cleared
+        .iter()
+        .for_each(|line| page.push(Line::of(Tone::Plain, line)));
+    if cleared.is_empty() {
+        page.push(Line::of(Tone::Plain, "Nothing was locked."));
+    }
+    page
+}

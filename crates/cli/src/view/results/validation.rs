@@ -1,0 +1,27 @@
+//! The last line of `stack validate`.
+
+use stack_hcl_parse::syntax::Diagnostic;
+
+use crate::view::text::words::counted;
+use crate::view::text::{Line, Tone};
+
+pub(crate) fn verdict(found: &[Diagnostic]) -> Line {
+    let errors = found
+        .iter()
+        .filter(|diagnostic| diagnostic.is_error())
+        .count();
+    match (errors, found.len() - errors) {
+        (0, 0) => Line::of(Tone::Good, "The stack is valid."),
+        (0, warnings) => Line::of(Tone::Good, "The stack is valid")
+            .plain(format!(", with {}.", counted(warnings, "warning"))),
+        (_, 0) => Line::of(Tone::Error, format!("Found {}.", counted(errors, "error"))),
+        (_, warnings) => Line::of(
+            Tone::Error,
+            format!(
+                "Found {} and {}.",
+                counted(errors, "error"),
+                counted(warnings, "warning")
+            ),
+        ),
+    }
+}
