@@ -30,7 +30,7 @@ pub(super) fn every_way(cargo: &Cargo, tools: &Tools, archive: &Path) -> Result<
     Ok(())
 }
 
-/// `install` gets an empty folder, and says where `stack` is then.
+/// `install` is given an empty folder, and returns the path of the `stack` that it installed.
 fn check(tools: &Tools, way: &str, install: impl FnOnce(&Path) -> Result<PathBuf>) -> Result<()> {
     println!("\n# Installing from {way}");
     let dir = tempfile::tempdir()?;
@@ -67,7 +67,7 @@ struct Installer<'a> {
 }
 
 impl Installer<'_> {
-    /// What is installed is the last commit.
+    /// This installs the last commit, without uncommitted changes.
     fn build_from_git(&self, dir: &Path) -> Result<PathBuf> {
         let url = format!("file://{}", workspace_root().display());
         let install = ["install", "--locked", "--debug", "--root=.", "--git", &url];
@@ -76,7 +76,7 @@ impl Installer<'_> {
     }
 
     fn build_from_packages(&self, dir: &Path) -> Result<PathBuf> {
-        // Verifying would build all that is built below.
+        // Cargo's own verification would only repeat the build below.
         let package = [
             "package",
             "--workspace",
@@ -106,7 +106,7 @@ impl Installer<'_> {
             .env("CARGO_TARGET_DIR", &self.target)
             .env("CARGO_BUILD_BUILD_DIR", &self.target)
             .env("CARGO_INCREMENTAL", "0")
-            // A package leaves the workspace's profiles behind.
+            // A package does not include the workspace's profiles.
             .env("CARGO_PROFILE_DEV_DEBUG", "false");
         let status = cargo.status().context("cannot run cargo")?;
         ensure!(status.success(), "`cargo {}` failed", args.join(" "));

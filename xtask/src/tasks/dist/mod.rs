@@ -1,7 +1,6 @@
 //! `cargo xtask dist`: the release archive.
 
 mod check;
-mod manual;
 
 use std::env::consts::{ARCH, OS};
 use std::fs;
@@ -16,14 +15,14 @@ use xtask::workspace_root;
 
 use super::build::Cargo;
 
-/// That of the whole workspace.
+/// Every crate in the workspace has this version.
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 const BINARY: &str = "bin/stack";
 const MANUAL: &str = "share/man/man1/stack.1";
 const DOCUMENTS: [&str; 3] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT"];
 
-/// Where each shell looks under a prefix.
+/// Where each shell looks for completions under an installation prefix.
 const COMPLETIONS: [(&str, &str); 4] = [
     ("bash", "share/bash-completion/completions/stack"),
     ("elvish", "share/elvish/lib/stack.elv"),
@@ -47,10 +46,10 @@ fn archive(stack: &Path, into: &Path) -> Result<PathBuf> {
     let name = format!("stack-{VERSION}-{ARCH}-{OS}");
     let work = tempfile::tempdir()?;
     let prefix = work.path().join(&name);
-    let says = |args: &[&str]| capture(Command::new(stack).args(args).env_clear());
-    files::write(&prefix.join(MANUAL), manual::page(VERSION, says)?)?;
+    let output_of = |args: &[&str]| capture(Command::new(stack).args(args).env_clear());
+    files::write(&prefix.join(MANUAL), output_of(&["--generate-man-page"])?)?;
     for (shell, path) in COMPLETIONS {
-        files::write(&prefix.join(path), says(&["completions", shell])?)?;
+        files::write(&prefix.join(path), output_of(&["completions", shell])?)?;
     }
     for document in DOCUMENTS {
         let text = fs::read(workspace_root().join(document))?;
