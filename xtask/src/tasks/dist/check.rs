@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use xtask::tools::{Group, Tools, capture};
 use xtask::workspace_root;
 
-use super::{BINARY, COMPLETIONS, MANUAL, VERSION};
+use super::archive::{BINARY, COMPLETIONS, MANUAL, VERSION};
 use crate::tasks::build::Cargo;
 use crate::tasks::demo;
 

@@ -1,76 +1,21 @@
 //! `cargo xtask dist`: the release archive.
 
+mod archive;
 mod check;
 
-use std::env::consts::{ARCH, OS};
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
 use anyhow::Result;
-use sha2::{Digest, Sha256};
-use xtask::sandbox::files;
-use xtask::tools::{Tools, capture};
+use xtask::tools::Tools;
 use xtask::workspace_root;
 
 use super::build::Cargo;
 
-/// Every crate in the workspace has this version.
-const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-const BINARY: &str = "bin/stack";
-const MANUAL: &str = "share/man/man1/stack.1";
-const DOCUMENTS: [&str; 3] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT"];
-
-/// Where each shell looks for completions under an installation prefix.
-const COMPLETIONS: [(&str, &str); 4] = [
-    ("bash", "share/bash-completion/completions/stack"),
-    ("elvish", "share/elvish/lib/stack.elv"),
-    ("fish", "share/fish/vendor_completions.d/stack.fish"),
-    ("zsh", "share/zsh/site-functions/_stack"),
-];
-
 pub(crate) fn run(is_checked: bool) -> Result<bool> {
     let tools = Tools::locate()?;
     let cargo = Cargo::prepare(&tools)?;
-    let archive = archive(&cargo.release()?, &workspace_root().join("target/dist"))?;
+    let archive = archive::write(&cargo.release()?, &workspace_root().join("target/dist"))?;
     println!("{}", archive.display());
     if is_checked {
         check::every_way(&cargo, &tools, &archive)?;
     }
     Ok(true)
-}
-
-/// Writes the archive and its checksum. Its one folder is laid out as a prefix such as `~/.local`.
-fn archive(stack: &Path, into: &Path) -> Result<PathBuf> {
-    let name = format!("stack-{VERSION}-{ARCH}-{OS}");
-    let work = tempfile::tempdir()?;
-    let prefix = work.path().join(&name);
-    let output_of = |args: &[&str]| capture(Command::new(stack).args(args).env_clear());
-    files::write(&prefix.join(MANUAL), output_of(&["--generate-man-page"])?)?;
-    for (shell, path) in COMPLETIONS {
-        files::write(&prefix.join(path), output_of(&["completions", shell])?)?;
-    }
-    for document in DOCUMENTS {
-        let text = fs::read(workspace_root().join(document))?;
-        files::write(&prefix.join("share/doc/stack").join(document), text)?;
-    }
-    fs::create_dir(prefix.join("bin"))?;
-    fs::copy(stack, prefix.join(BINARY))?;
-
-    let file = format!("{name}.tar.gz");
-    let archive = into.join(&file);
-    fs::create_dir_all(into)?;
-    capture(
-        Command::new("tar")
-            .args(["--create", "--gzip", "--sort=name", "--mode=u=rwX,go=rX"])
-            .args(["--owner=0", "--group=0", "--numeric-owner", "--file"])
-            .arg(&archive)
-            .arg(&name)
-            .current_dir(work.path()),
-    )?;
-    let digest = hex::encode(Sha256::digest(fs::read(&archive)?));
-    let checksum = into.join(format!("{file}.sha256"));
-    fs::write(checksum, format!("{digest}  {file}\n"))?;
-    Ok(archive)
 }
