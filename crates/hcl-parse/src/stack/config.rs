@@ -5,9 +5,9 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::StageAddress;
+use super::address::StageAddress;
 use crate::eval::Value;
-use crate::syntax::Span;
+use crate::syntax::{Diagnostic, Span};
 use crate::terraform::Engine;
 
 /// One argument's value, which may not be known yet.
@@ -27,7 +27,8 @@ impl<T> Setting<T> {
         }
     }
 
-    /// The value, even if it is sensitive; `None` while any part of it is unknown.
+    /// The value, or `None` while any part of it is unknown. A sensitive value is returned too, so
+    /// ask [`is_sensitive`](Self::is_sensitive) before showing it.
     pub fn known(&self) -> Option<&T> {
         self.value.as_ref()
     }
@@ -37,8 +38,8 @@ impl<T> Setting<T> {
     }
 
     /// As [`known`](Self::known), for a step that cannot go on without the value.
-    pub fn required(&self) -> Result<&T, crate::syntax::Diagnostic> {
-        let unknown = || crate::syntax::Diagnostic::error("this value is not known yet");
+    pub fn required(&self) -> Result<&T, Diagnostic> {
+        let unknown = || Diagnostic::error("this value is not known yet");
         self.known().ok_or_else(|| unknown().at(&self.span, ""))
     }
 
@@ -86,7 +87,8 @@ impl Entries {
     }
 }
 
-/// Variables added to a tool's environment, without those that are null. Unknown as a whole if any name or value is.
+/// The environment variables to add for a tool, without those that are null. The whole setting is
+/// unknown if any name or value is.
 pub type EnvSetting = Setting<BTreeMap<String, String>>;
 
 /// A program and its arguments; never empty.
@@ -189,7 +191,8 @@ pub struct BackendConfig {
 }
 
 impl BackendConfig {
-    /// A stage's own backend wins over the module's; the stack's only fills a gap.
+    /// Whether this backend is used in place of the module's `own`. A stage's backend always is.
+    /// The stack's is used only if the module has none, or an empty one of the same type.
     pub fn wins_over(&self, own: Option<&crate::terraform::ModuleBackend>) -> bool {
         self.in_stage || own.is_none_or(|own| own.is_empty && own.kind == self.kind)
     }

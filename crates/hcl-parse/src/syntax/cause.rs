@@ -1,15 +1,16 @@
-//! Names the usual slips behind a syntax error, where the parser only lists what it expected.
+//! Names the usual mistakes behind a syntax error, where the parser only lists what it expected.
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::diagnostic::Diagnostic;
 use super::scan::{Kind, Scanner, Token};
-use super::{Diagnostic, SourceFile, Span};
+use super::source::{SourceFile, Span};
 
-/// What is there, and what to do.
-type Slip = (String, &'static str);
+/// What was found, and what to do about it.
+type Mistake = (String, &'static str);
 
-/// The slip that best explains an error at `offset`.
+/// The mistake that best explains an error at `offset`.
 pub(super) fn of(file: &Arc<SourceFile>, offset: usize) -> Option<Diagnostic> {
     let text = file.text();
     let line_end = text
@@ -26,14 +27,14 @@ pub(super) fn of(file: &Arc<SourceFile>, offset: usize) -> Option<Diagnostic> {
 }
 
 /// The first token before `end` that can never be right.
-fn in_tokens(text: &str, end: usize) -> Option<(Range<usize>, Slip)> {
+fn in_tokens(text: &str, end: usize) -> Option<(Range<usize>, Mistake)> {
     let mut templates = Vec::new();
     for Token { kind, range } in Scanner::new(text).take_while(|token| token.range.start <= end) {
         let (token, rest) = (text.get(range.clone())?, text.get(range.start..)?);
         let quote = templates
             .last()
             .filter(|open: &&Range<usize>| open.len() == 1);
-        let slip = match (kind, quote) {
+        let mistake = match (kind, quote) {
             (Kind::OpenTemplate, _) => {
                 templates.push(range);
                 continue;
@@ -43,22 +44,22 @@ fn in_tokens(text: &str, end: usize) -> Option<(Range<usize>, Slip)> {
                 continue;
             }
             (Kind::Text, Some(quote)) => match in_string(token) {
-                Some(slip) => {
-                    return Some((quote.start..range.start + token.trim_end().len(), slip));
+                Some(mistake) => {
+                    return Some((quote.start..range.start + token.trim_end().len(), mistake));
                 }
                 None => None,
             },
             (Kind::Symbol, _) if range.start > 0 || token != "\u{feff}" => stray(rest),
             _ => None,
         };
-        if let Some(slip) = slip {
-            return Some((range, slip));
+        if let Some(mistake) = mistake {
+            return Some((range, mistake));
         }
     }
     None
 }
 
-fn in_string(text: &str) -> Option<Slip> {
+fn in_string(text: &str) -> Option<Mistake> {
     if text.ends_with('\n') && text.contains(['“', '”']) {
         return Some((
             "a string ends in a curly quote".to_owned(),
@@ -93,7 +94,7 @@ fn in_string(text: &str) -> Option<Slip> {
 }
 
 /// What is wrong with the first character of `rest`, outside a string or a comment.
-fn stray(rest: &str) -> Option<Slip> {
+fn stray(rest: &str) -> Option<Mistake> {
     let character = rest.chars().next()?;
     let (what, help) = match character {
         '<' if rest.starts_with("<<<<<<<") => {
@@ -144,7 +145,7 @@ fn stray(rest: &str) -> Option<Slip> {
 }
 
 /// A heredoc, a comment or a bracket that runs to the end of the text.
-fn unclosed(text: &str, offset: usize) -> Option<(Range<usize>, Slip)> {
+fn unclosed(text: &str, offset: usize) -> Option<(Range<usize>, Mistake)> {
     let mut open = Vec::new();
     for Token { kind, range } in Scanner::new(text) {
         let token = text.get(range.clone())?;
@@ -156,8 +157,8 @@ fn unclosed(text: &str, offset: usize) -> Option<(Range<usize>, Slip)> {
                     .strip_prefix("/*")
                     .is_some_and(|it| !it.ends_with("*/")) =>
             {
-                let slip = ("a comment is never closed".to_owned(), "end it with */");
-                return Some((range.start..range.start + 2, slip));
+                let mistake = ("a comment is never closed".to_owned(), "end it with */");
+                return Some((range.start..range.start + 2, mistake));
             }
             _ => {}
         }
@@ -174,7 +175,7 @@ fn unclosed(text: &str, offset: usize) -> Option<(Range<usize>, Slip)> {
             (format!("the heredoc `{token}` is never closed"), help),
         ));
     }
-    // Before the end of the text, the parser's own place says more.
+    // Before the end of the text, the parser's own position says more.
     let at_end = text.get(offset..)?.trim().is_empty();
     at_end.then(|| {
         (

@@ -4,14 +4,14 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::Diagnostic;
+use super::diagnostic::Diagnostic;
 
 /// The largest source file that is read.
 pub const MAX_FILE_BYTES: u64 = 32 << 20;
 
 /// A file's bytes, up to the limit. It is called `name` in messages.
 pub fn read_bytes(path: &Path, name: &str) -> Result<Vec<u8>, Diagnostic> {
-    // Room for a usual file, which then takes one read.
+    // This is enough for a usual file, which then takes only one read.
     let mut bytes = Vec::with_capacity(16 << 10);
     File::open(path)
         .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
@@ -89,8 +89,8 @@ pub(super) fn normalised(bytes: Vec<u8>, name: &str) -> Result<String, Diagnosti
     Ok(Encoding::decode(bytes, name)?.0.replace("\r\n", "\n"))
 }
 
-/// Text with every byte in its place. Terraform allows any byte in a comment, so each one that
-/// is not UTF-8 becomes `?`.
+/// Text in which every byte keeps its offset. Terraform allows any byte in a comment, so each one
+/// that is not UTF-8 becomes `?`.
 pub(super) fn verbatim(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {

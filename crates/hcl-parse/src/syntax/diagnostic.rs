@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Span;
+use super::source::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -44,7 +44,7 @@ impl Diagnostic {
         }))
     }
 
-    /// Points at a place. The first one is the problem's own; the label may be empty.
+    /// Points at a span. The first span is where the problem is. The label may be empty.
     #[must_use]
     pub fn at(mut self, span: &Span, label: impl Into<String>) -> Self {
         self.0.labels.push((span.clone(), label.into()));
@@ -95,7 +95,8 @@ impl Diagnostic {
         self
     }
 
-    /// The same error with its place as words, so that no view prints the lines around it.
+    /// The same error with its location in the message and with no span, so that no view prints the
+    /// lines around it.
     #[must_use]
     pub fn without_text(self) -> Self {
         let Some((span, label)) = self.labels().first() else {
@@ -208,7 +209,7 @@ impl IntoIterator for Diagnostics {
     }
 }
 
-/// The candidate that `name` is most likely a slip for.
+/// The candidate that `name` is most likely a typo for.
 pub(crate) fn did_you_mean<S: AsRef<str>>(
     name: &str,
     candidates: impl IntoIterator<Item = S>,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hcl::edit::expr::Expression;
 
-use super::{SourceFile, Span};
+use super::source::{SourceFile, Span};
 
 #[derive(Clone, Debug)]
 pub struct Expr {

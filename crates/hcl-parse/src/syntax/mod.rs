@@ -6,6 +6,7 @@ mod diagnostic;
 mod expr;
 mod format;
 mod parse;
+mod read;
 mod repair;
 mod scan;
 mod source;
@@ -18,6 +19,7 @@ pub use format::format;
 pub(crate) use parse::salvage_body;
 pub use parse::{parse_body, parse_expression};
 pub(crate) use scan::template_sequences;
+pub(crate) use source::StartKey;
 pub use source::{SourceFile, Span, relative_name};
 
 #[cfg(test)]

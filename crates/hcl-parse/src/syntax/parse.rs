@@ -1,4 +1,4 @@
-//! The one place that calls the parser.
+//! Parses a file's text as a body or as an expression.
 
 use std::sync::Arc;
 
@@ -6,8 +6,11 @@ use hcl::edit::parser;
 use hcl::edit::structure::Body;
 use hcl::edit::visit_mut::VisitMut;
 
+use super::cause;
+use super::diagnostic::Diagnostic;
+use super::expr::Expr;
 use super::repair::{Grammar, Repair};
-use super::{Diagnostic, Expr, SourceFile, Span, cause};
+use super::source::{SourceFile, Span};
 
 /// The tree's spans are true to `file`. Its comments and white space may not be.
 pub fn parse_body(file: &Arc<SourceFile>) -> Result<Body, Diagnostic> {
@@ -46,8 +49,8 @@ fn parse<T>(
     Ok(tree)
 }
 
-/// The body of a file that [`parse_body`] refuses, if only the values of arguments are to blame,
-/// and where those values stand. In the body each of them is the bare name `_`.
+/// Parses a file that [`parse_body`] refuses, if the mistakes are all in the values of arguments.
+/// Returns the body, in which each such value is the bare name `_`, and the spans of those values.
 pub(crate) fn salvage_body(file: &Arc<SourceFile>) -> Option<(Body, Vec<Span>)> {
     file.check_size().ok()?;
     let mut repair = Repair::of(file.text(), Grammar::Body);

@@ -83,7 +83,7 @@ impl<'a> Repair<'a> {
         str::from_utf8(&self.bytes).unwrap_or(self.original)
     }
 
-    /// Puts `text` and then spaces in the place of `range`.
+    /// Replaces `range` with `text`, padded with spaces to the same length.
     pub fn overwrite(&mut self, range: Range<usize>, text: &str) {
         let padded = text.bytes().chain(std::iter::repeat(b' '));
         for (byte, new) in self.bytes.get_mut(range).into_iter().flatten().zip(padded) {
@@ -147,7 +147,7 @@ impl<'a> Repair<'a> {
             Kind::OpenTemplate => frames.push(Frame::Template(range, Vec::new())),
             Kind::Close | Kind::CloseSequence | Kind::CloseTemplate => match frames.pop() {
                 Some(Frame::Object(items)) => self.rename_repeats(&items.keys),
-                Some(Frame::Template(open, texts)) => self.mend_heredoc(open, &texts, range),
+                Some(Frame::Template(open, texts)) => self.repair_heredoc(open, &texts, range),
                 _ => {}
             },
             _ => {}
@@ -188,7 +188,7 @@ impl<'a> Repair<'a> {
     }
 
     /// The crate ends a heredoc at any line that starts with the delimiter, but for the first.
-    fn mend_heredoc(&mut self, open: Range<usize>, texts: &[Range<usize>], close: Range<usize>) {
+    fn repair_heredoc(&mut self, open: Range<usize>, texts: &[Range<usize>], close: Range<usize>) {
         let Some(opening) = self.slice(&open).strip_prefix("<<") else {
             return;
         };

@@ -1,15 +1,9 @@
-//! The text of a file, and places in it.
+//! The text of a file, and spans of it.
 
 use std::fmt;
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
-
-use super::scan::Scanner;
-use super::{Diagnostic, decode};
-
-/// A parser's tree takes about a hundred times the room of dense text.
-const MOST_TOKENS: usize = 1_000_000;
 
 /// A file's decoded text.
 pub struct SourceFile {
@@ -34,23 +28,6 @@ impl SourceFile {
         })
     }
 
-    /// Reads the file at `path`, which is called `name` in messages. UTF-8 and UTF-16, a byte
-    /// order mark and CRLF all give the same text.
-    pub fn read(path: &Path, name: impl Into<String>) -> Result<Arc<Self>, Diagnostic> {
-        let name = name.into();
-        let text = decode::normalised(decode::read_bytes(path, &name)?, &name)?;
-        Ok(Self::new(path, name, text))
-    }
-
-    /// Reads a file that another tool reads too, so that its byte offsets are ours.
-    pub(crate) fn read_verbatim(path: &Path, name: &str) -> Result<Arc<Self>, Diagnostic> {
-        Ok(Self::new(
-            path,
-            name,
-            decode::verbatim(&decode::read_bytes(path, name)?),
-        ))
-    }
-
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -67,18 +44,6 @@ impl SourceFile {
     pub fn text(&self) -> &str {
         &self.text
     }
-
-    /// Refuses HCL, JSON or YAML that is too much to parse.
-    pub fn check_size(&self) -> Result<(), Diagnostic> {
-        if self.text.len() <= MOST_TOKENS || Scanner::new(&self.text).nth(MOST_TOKENS).is_none() {
-            return Ok(());
-        }
-        let message = format!(
-            "{} has more than the limit of {MOST_TOKENS} words and symbols",
-            self.name
-        );
-        Err(Diagnostic::error(message).with_help("split it into several files"))
-    }
 }
 
 // The text may hold secrets.
@@ -93,6 +58,13 @@ impl fmt::Debug for SourceFile {
 pub struct Span {
     file: Arc<SourceFile>,
     range: Range<usize>,
+}
+
+/// Where a span starts, in a form that can be the key of a map.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct StartKey {
+    file: usize,
+    offset: usize,
 }
 
 impl Span {
@@ -114,6 +86,13 @@ impl Span {
 
     pub fn range(&self) -> Range<usize> {
         self.range.clone()
+    }
+
+    pub(crate) fn start_key(&self) -> StartKey {
+        StartKey {
+            file: Arc::as_ptr(&self.file).addr(),
+            offset: self.range.start,
+        }
     }
 
     pub fn text(&self) -> &str {

@@ -1,21 +1,28 @@
-//! Evaluates all that can be without running anything, and holds it against the files on disk.
+//! Evaluates all that can be evaluated without running anything, and checks it against the files
+//! on disk.
 
-mod files;
-mod local_module;
-mod module;
 mod places;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use super::configure::{Mode, Reader};
-use super::model::place;
-use super::{
-    Block, BlockAddress, Context, DataConfig, DataSource, Instance, Instances, Reference, Setting,
-    StageConfig, StageKind, ToolConfig, order,
-};
-use crate::eval::{Allowance, Type, Value};
+use super::address::{BlockAddress, StageKind};
+use super::config::{DataConfig, StageConfig};
+use super::configure::instances::instances;
+use super::configure::reader::{Mode, Reader};
+use super::configure::sources::{data_config, tunnel_config};
+use super::configure::values::block_value;
+use super::kinds::kind::{Findings, StageCheck};
+use super::kinds::{self, StageChecks};
+use super::model::context::Context;
+use super::model::instance::{Instance, Instances};
+use super::model::order;
+use super::model::problems::{distinct, with_note};
+use super::model::stack::{Block, Reference};
+use super::schema::common;
+use crate::eval::{Allowance, Value};
 use crate::syntax::{Diagnostic, Diagnostics};
+use places::Claims;
 
 /// How many instances all the stages of a stack may have together.
 const MOST_INSTANCES_IN_ALL: usize = 100_000;
@@ -53,10 +60,10 @@ impl Context {
                 .iter()
                 .map(Block::address)
                 .find(|address| matches!(address, BlockAddress::Cluster(_))),
-            allowance: Allowance::default(),
+            budget: Allowance::default(),
             instances: 0,
-            modules: module::Modules::of(stack),
-            places: places::Places::default(),
+            kinds: StageChecks::new(stack),
+            claims: Claims::default(),
             checked: Checked {
                 diagnostics: self.warnings.clone(),
                 ..Checked::default()
@@ -79,7 +86,7 @@ impl Context {
                 .insert(block.address.clone(), read);
             checker.values.insert(block.address.clone(), value);
         }
-        let refusal = checker.allowance.into_refusal();
+        let refusal = checker.budget.into_refusal();
         checker.checked.diagnostics.extend(refusal);
         Checked {
             diagnostics: distinct(checker.checked.diagnostics),
@@ -88,112 +95,23 @@ impl Context {
     }
 }
 
-/// Merges what was found in each environment. A problem that only some have says which.
-pub fn across_environments(found: Vec<(String, Diagnostics)>) -> Diagnostics {
-    let all = found.len();
-    let mut merged: Vec<(Diagnostic, Vec<String>)> = Vec::new();
-    let mut positions = HashMap::new();
-    for (environment, problems) in found {
-        for problem in distinct(problems) {
-            let position = *positions.entry(identity(&problem)).or_insert(merged.len());
-            match merged.get_mut(position) {
-                Some((_, environments)) => environments.push(environment.clone()),
-                None => merged.push((problem, vec![environment.clone()])),
-            }
-        }
-    }
-    let noted = merged
-        .into_iter()
-        .map(|(problem, environments)| match environments.len() == all {
-            true => problem,
-            false => with_note(
-                problem,
-                &format!("In environment {}.", environments.join(", ")),
-            ),
-        });
-    noted.collect()
-}
-
-fn identity(problem: &Diagnostic) -> impl std::hash::Hash + Eq + use<> {
-    (
-        problem.message().to_owned(),
-        problem.labels().first().map(|(span, _)| place(span)),
-    )
-}
-
-/// Leaves out the repeats that instances make.
-fn distinct(problems: Diagnostics) -> Diagnostics {
-    let mut seen = HashSet::new();
-    problems
-        .into_iter()
-        .filter(|problem| seen.insert(identity(problem)))
-        .collect()
-}
-
-fn with_note(problem: Diagnostic, note: &str) -> Diagnostic {
-    let detail = problem
-        .detail()
-        .map_or(note.to_owned(), |detail| format!("{detail}\n{note}"));
-    problem.with_detail(detail)
-}
-
 struct Checker<'a> {
     context: &'a Context,
     values: BTreeMap<BlockAddress, Value>,
     /// The references to each block.
     readers: HashMap<&'a BlockAddress, Vec<&'a Reference>>,
     first_cluster: Option<&'a BlockAddress>,
-    allowance: Allowance,
+    budget: Allowance,
     instances: usize,
-    modules: module::Modules,
-    places: places::Places,
+    kinds: StageChecks,
+    claims: Claims,
     checked: Checked,
 }
 
-fn object<const N: usize>(entries: [(&str, Value); N]) -> Value {
-    Value::object(
-        entries
-            .into_iter()
-            .map(|(name, value)| (name.to_owned(), value))
-            .collect(),
-    )
-}
-
-fn text(setting: &Setting<String>) -> Value {
-    setting
-        .known()
-        .map_or(Value::unknown_of(Type::String), Value::string)
-        .sensitive_if(setting.is_sensitive())
-}
-
-impl DataConfig {
-    /// Unknown, but marked where it is sure to be sensitive.
-    #[doc(hidden)]
-    pub fn unread_value(&self) -> Value {
-        let flag = self.arguments.get("sensitive");
-        match &self.source {
-            DataSource::Vault(_) => object([("data", Value::unknown().sensitive())]),
-            DataSource::Command(command)
-                if command.sensitive && flag.is_none_or(|it| it.is_known()) =>
-            {
-                object([
-                    ("stdout", Value::unknown_of(Type::String).sensitive()),
-                    ("json", Value::unknown().sensitive()),
-                ])
-            }
-            _ => Value::unknown(),
-        }
-    }
-}
-
-impl<'a> Checker<'a> {
-    fn readers_of(&self, block: &Block) -> &[&'a Reference] {
-        self.readers.get(&block.address).map_or(&[], Vec::as_slice)
-    }
-
+impl Checker<'_> {
     fn read<T>(&mut self, read: impl FnOnce(&Reader<'_>) -> T) -> T {
         Reader::new(self.context, &self.values, Mode::Check)
-            .drawing_on(&self.allowance)
+            .limited_by(&self.budget)
             .run_into(&mut self.checked.diagnostics, read)
     }
 
@@ -201,17 +119,17 @@ impl<'a> Checker<'a> {
     fn block(&mut self, block: &Block) -> Value {
         match block.address {
             BlockAddress::Local(_) | BlockAddress::Output(_) | BlockAddress::Cluster(_) => {
-                self.read(|r| r.value(block))
+                self.read(|reader| block_value(reader, block))
             }
             BlockAddress::Stage(kind, _) | BlockAddress::Removed(kind, _) => {
                 self.stage(kind, block)
             }
             BlockAddress::Tunnel(_) => {
-                self.read(|reader| reader.tunnel(block));
+                self.read(|reader| tunnel_config(reader, block));
                 Value::unknown()
             }
             BlockAddress::Data(kind, _) => {
-                let config = self.read(|reader| reader.data(kind, block));
+                let config = self.read(|reader| data_config(reader, kind, block));
                 let value = config.unread_value();
                 self.checked.data.insert(block.address.clone(), config);
                 value
@@ -220,15 +138,16 @@ impl<'a> Checker<'a> {
     }
 
     fn stage(&mut self, kind: StageKind, block: &Block) -> Value {
+        // A stage that is only to be forgotten is left as it is.
         let is_touched = block.removal_destroys != Some(false);
-        if kind == StageKind::Helm
+        if kinds::of(kind).must_name_cluster()
             && is_touched
             && let Some(cluster) = self.first_cluster
-            && block.body.argument("cluster").is_none()
+            && block.body.argument(&common::CLUSTER).is_none()
         {
             self.checked.diagnostics.push(no_cluster(block, cluster));
         }
-        let instances = self.read(|reader| reader.instances(block));
+        let instances = self.read(|reader| instances(reader, block));
         let known = match &instances {
             Instances::Single(instance) => std::slice::from_ref(instance),
             Instances::Keyed(instances) => instances,
@@ -245,23 +164,18 @@ impl<'a> Checker<'a> {
             return Value::unknown();
         }
 
-        let mut modules = Vec::new();
         let mut values = BTreeMap::new();
         for instance in known {
-            let (config, module) = self.instance(block, instance, is_touched);
+            let (config, findings) = self.instance(block, instance, is_touched);
             values.insert(
                 instance.address.key.clone().unwrap_or_default(),
-                self.stage_value(block, &config, module.as_deref()),
+                findings.value,
             );
             if is_touched {
-                self.checked.diagnostics.extend(self.places.claim(
-                    self.context,
-                    block,
-                    &config,
-                    module.as_deref(),
-                ));
+                let clash = findings.claim.and_then(|it| self.claims.add(it, &config));
+                let problem = clash.or(findings.shared_by_environments);
+                self.checked.diagnostics.extend(problem);
             }
-            modules.push(module);
             self.checked
                 .samples
                 .entry(block.address.clone())
@@ -272,15 +186,15 @@ impl<'a> Checker<'a> {
         }
         let may_exist = matches!(instances, Instances::Unknown);
         if let Some(any) = Instance::any(block, !may_exist).filter(|_| known.is_empty()) {
-            let (config, module) = self.instance(block, &any, is_touched && may_exist);
-            modules.push(module);
+            let (config, _) = self.instance(block, &any, is_touched && may_exist);
             self.checked.samples.insert(block.address.clone(), config);
         }
-        module::check_reads(
-            self.readers_of(block).to_vec(),
-            modules,
-            &mut self.checked.diagnostics,
-        );
+        let readers = self
+            .readers
+            .get(&block.address)
+            .map_or(&[][..], Vec::as_slice);
+        self.kinds
+            .finish_block(readers, &mut self.checked.diagnostics);
 
         match instances {
             Instances::Unknown => Value::unknown(),
@@ -290,65 +204,36 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The config, and its module if that is a local one.
     fn instance(
         &mut self,
         block: &Block,
         instance: &Instance,
         is_used: bool,
-    ) -> (StageConfig, Option<module::Shared>) {
+    ) -> (StageConfig, Findings) {
         let mut found = Diagnostics::new();
         let reader = Reader::new(self.context, &self.values, Mode::Check)
-            .drawing_on(&self.allowance)
+            .limited_by(&self.budget)
             .within(instance);
-        let config = reader.run_into(&mut found, |reader| reader.stage(block, instance));
-        let mut module = None;
-        if let ToolConfig::Terraform(terraform) = &config.tool {
-            module = self.modules.read(terraform, self.context.stack().root());
-            if let Some(module) = module
-                .as_ref()
-                .filter(|_| is_used && !self.context.stack().passes_through_to(&block.address))
-            {
-                self.modules
-                    .check_inputs(self.context, &config, terraform, module, &mut found);
-            }
-        }
-        if is_used {
-            files::check(
-                self.context.stack().root(),
-                block,
-                &config,
-                module.is_some(),
-                &mut found,
-            );
-        }
+        let config = reader.run_into(&mut found, |reader| {
+            kinds::configure(reader, block, instance)
+        });
+        let may_write_files = |reference: &Reference| matches!(reference.target, BlockAddress::Stage(kind, _) if kinds::of(kind).may_write_files());
+        let findings = self.kinds.instance(&mut StageCheck {
+            context: self.context,
+            block,
+            config: &config,
+            readers: self.readers.get(&block.address).map_or(&[], Vec::as_slice),
+            is_used,
+            files_may_appear: block.references.iter().any(may_write_files),
+            problems: &mut found,
+        });
         self.checked.diagnostics.extend(found.into_iter().map(
             |problem| match instance.address.key {
                 Some(_) => with_note(problem, &format!("In {}.", instance.address)),
                 None => problem,
             },
         ));
-        (config, module)
-    }
-
-    fn stage_value(
-        &self,
-        block: &Block,
-        config: &StageConfig,
-        module: Option<&local_module::Module>,
-    ) -> Value {
-        match (&config.tool, module) {
-            (ToolConfig::Helm(helm), _) => object([
-                ("release", text(&helm.release)),
-                ("namespace", text(&helm.namespace)),
-            ]),
-            // Instances are many and so may be their readers, so only a single stage is spelled out.
-            (_, Some(module)) if !block.is_keyed() => object([
-                ("outputs", module.output_values(self.readers_of(block))),
-                ("resources", Value::unknown()),
-            ]),
-            _ => Value::unknown(),
-        }
+        (config, findings)
     }
 }
 

@@ -5,35 +5,19 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Mode, Reader, literal, shape};
+use super::reader::{Mode, Reader};
+use super::{literal, shape};
 use crate::eval::{Value, View};
-use crate::stack::body::{Argument, Body, literal_entries};
-use crate::stack::schema::Shape;
-use crate::stack::{CommandSetting, Entries, EnvSetting, Setting, paths};
+use crate::stack::config::{CommandSetting, Entries, EnvSetting, Setting, Source};
+use crate::stack::disk::paths;
+use crate::stack::model::body::{Argument, Body, literal_entries};
+use crate::stack::schema::backend;
+use crate::stack::schema::block::Schema;
+use crate::stack::schema::rule::{Needed, Rule, Shape};
 use crate::syntax::{Diagnostic, Span};
+use crate::terraform::Engine;
 
-/// Backend arguments that hold a credential.
-const BACKEND_SECRETS: [&str; 17] = [
-    "access_key",
-    "access_token",
-    "client_certificate_password",
-    "client_key",
-    "client_private_key_pem",
-    "client_secret",
-    "encryption_key",
-    "http_auth",
-    "oidc_request_token",
-    "oidc_token",
-    "password",
-    "private_key",
-    "sas_token",
-    "secret_key",
-    "security_token",
-    "sse_customer_key",
-    "token",
-];
-
-pub(in crate::stack) struct Arguments<'a> {
+pub(crate) struct Arguments<'a> {
     pub reader: &'a Reader<'a>,
     pub body: &'a Body,
     /// An optional argument that is null is left out.
@@ -64,10 +48,8 @@ impl Reader<'_> {
         let Argument {
             name, rule, expr, ..
         } = argument;
-        if matches!(
-            rule.shape,
-            Shape::Dependencies | Shape::Count | Shape::Static
-        ) {
+        let is_read_elsewhere = matches!(rule.needed, Needed::AtLoad | Needed::ForInstances);
+        if is_read_elsewhere || rule.shape == Shape::Dependencies {
             return None;
         }
         let Some(value) = self.evaluate(expr) else {
@@ -85,7 +67,7 @@ impl Reader<'_> {
         let Some(value) = self.keep(conformed) else {
             return Some(Value::unknown());
         };
-        if self.mode == Mode::Run && rule.early && !value.is_wholly_known() {
+        if self.mode == Mode::Run && rule.needed == Needed::BeforeRun && !value.is_wholly_known() {
             self.report(shape::needed_early(name, &span));
         }
         if self.mode == Mode::Check && rule.shape == Shape::Command && value.has_sensitive() {
@@ -96,25 +78,26 @@ impl Reader<'_> {
             );
         }
         let is_secret =
-            rule.secret || (body.schema.open && BACKEND_SECRETS.contains(&name.as_str()));
+            rule.secret || (body.schema.open && backend::SECRETS.contains(&name.as_str()));
         let is_secret = is_secret && !value.is_null();
         Some(value.sensitive_if(is_secret))
     }
 }
 
 impl<'a> Arguments<'a> {
-    pub fn get(&self, name: &str) -> Option<&Value> {
-        self.values.get(name)
+    /// The value that is written in the block, and never the default.
+    pub fn get(&self, rule: &Rule) -> Option<&Value> {
+        #[cfg(test)]
+        self.body.argument(rule);
+        self.values.get(rule.name)
     }
 
-    pub fn set(&mut self, name: &str, value: Value) {
-        self.values.insert(name.to_owned(), value);
+    pub fn set(&mut self, rule: &Rule, value: Value) {
+        self.values.insert(rule.name.to_owned(), value);
     }
 
-    pub fn nested<'b>(&'b self, keyword: &'b str) -> impl Iterator<Item = &'b Arguments<'a>> {
-        self.nested
-            .iter()
-            .filter(move |nested| nested.body.keyword == keyword)
+    pub fn nested<'b>(&'b self, schema: &'b Schema) -> impl Iterator<Item = &'b Arguments<'a>> {
+        (self.nested.iter()).filter(move |nested| nested.body.keyword == schema.keyword)
     }
 
     pub fn add_nested(&mut self, nested: Arguments<'a>) {
@@ -142,9 +125,9 @@ impl<'a> Arguments<'a> {
     }
 
     /// The argument's expression, or the block's header.
-    pub fn span(&self, name: &str) -> Span {
+    pub fn span(&self, rule: &Rule) -> Span {
         self.body
-            .expr(name)
+            .expr(rule)
             .map_or_else(|| self.body.header.clone(), |expr| expr.span())
     }
 
@@ -157,38 +140,57 @@ impl<'a> Arguments<'a> {
         self.reader.path(self.dir(), text)
     }
 
-    pub fn reject(&self, name: &str, why: &str) {
+    pub fn reject(&self, rule: &Rule, why: &str) {
         self.reader
-            .report(shape::invalid(name, why, &self.span(name)));
+            .report(shape::invalid(rule.name, why, &self.span(rule)));
     }
 
-    /// For the arguments that name a stage's place, which the ledger keeps and command lines show.
+    /// Reports each of these arguments that is sensitive. They name a stage's place, which the
+    /// ledger stores and command lines show.
     pub fn refuse_sensitive(&self, names: &[&str]) {
-        for name in names {
-            if self.get(name).is_some_and(Value::has_sensitive) {
+        for &name in names {
+            if self.values.get(name).is_some_and(Value::has_sensitive)
+                && let Some(argument) = self.body.arguments.iter().find(|it| it.name == name)
+            {
                 let why = "it is sensitive, and would be kept in the ledger";
-                let error = shape::invalid(name, why, &self.span(name));
+                let error = shape::invalid(name, why, &argument.expr.span());
                 self.reader
                     .report(error.with_help("if it is no secret, wrap it in nonsensitive()"));
             }
         }
     }
 
-    /// `None` if the argument is left out. `parse` only sees a value that is wholly known.
+    /// `None` if the argument is left out, and the schema has no constant default for it.
+    /// `parse` only sees a value that is wholly known.
     pub fn setting<T>(
         &self,
-        name: &str,
+        rule: &Rule,
         parse: impl FnOnce(&Value) -> Result<T, String>,
     ) -> Option<Setting<T>> {
-        let value = self.get(name)?;
+        let Some(value) = self.get(rule) else {
+            return Some(self.or_default(None, parse(&rule.default.value()?).ok()?));
+        };
         let parsed = value
             .is_wholly_known()
-            .then(|| parse(value).map_err(|why| self.reject(name, &why)).ok());
+            .then(|| parse(value).map_err(|why| self.reject(rule, &why)).ok());
         Some(Setting::new(
             parsed.flatten(),
             value.has_sensitive(),
-            self.span(name),
+            self.span(rule),
         ))
+    }
+
+    /// For a value that the config cannot hold as unknown. The default stands in for one that is
+    /// unknown or invalid, which has been reported if it matters.
+    pub fn known<T>(&self, rule: &Rule, parse: impl Fn(&Value) -> Result<T, String>) -> Option<T> {
+        let value = self.setting(rule, &parse)?.into_known();
+        value.or_else(|| parse(&rule.default.value()?).ok())
+    }
+
+    pub fn known_text<T>(&self, rule: &Rule, parse: fn(&str) -> Result<T, String>) -> Option<T> {
+        self.known(rule, |value| {
+            parse(&shape::as_text(value).unwrap_or_default())
+        })
     }
 
     /// For a required argument, which a `removed` block may leave out.
@@ -202,52 +204,47 @@ impl<'a> Arguments<'a> {
 
     pub fn parsed<T>(
         &self,
-        name: &str,
+        rule: &Rule,
         parse: impl FnOnce(&str) -> Result<T, String>,
     ) -> Option<Setting<T>> {
-        self.setting(name, |value| {
+        self.setting(rule, |value| {
             parse(&shape::as_text(value).unwrap_or_default())
         })
     }
 
-    pub fn text(&self, name: &str) -> Option<Setting<String>> {
-        self.parsed(name, |text| Ok(text.to_owned()))
+    pub fn text(&self, rule: &Rule) -> Option<Setting<String>> {
+        self.parsed(rule, |text| Ok(text.to_owned()))
     }
 
-    pub fn flag(&self, name: &str, default: bool) -> bool {
-        self.get(name).and_then(shape::as_flag).unwrap_or(default)
+    pub fn flag(&self, rule: &Rule) -> bool {
+        self.known(rule, |value| Ok(shape::as_flag(value))) == Some(Some(true))
     }
 
-    pub fn timeout(&self) -> Option<Duration> {
-        self.parsed("timeout", literal::timeout)?.into_known()
+    pub fn timeout(&self, rule: &Rule) -> Option<Duration> {
+        self.known_text(rule, literal::timeout)
     }
 
-    pub fn integer<T>(&self, name: &str, range: RangeInclusive<i64>) -> Option<Setting<T>>
-    where
-        T: TryFrom<i64>,
-    {
-        self.setting(name, |value| integer(value, &range))
+    /// The block's own engine, else the stack's.
+    pub fn engine(&self, rule: &Rule) -> Option<Engine> {
+        let own = self.known_text(rule, literal::engine);
+        own.or(self.reader.context().stack().engine)
     }
 
-    pub fn integers<T: TryFrom<i64>>(
-        &self,
-        name: &str,
-        range: RangeInclusive<i64>,
-    ) -> Option<Vec<T>> {
-        let all = self.setting(name, |value| match value.expose() {
+    pub fn integers<T: TryFrom<i64>>(&self, rule: &Rule, range: RangeInclusive<i64>) -> Vec<T> {
+        let all = self.known(rule, |value| match value.expose() {
             View::Sequence([]) => Err("the list is empty".to_owned()),
             View::Sequence(items) => items.iter().map(|item| integer(item, &range)).collect(),
             _ => Ok(vec![integer(value, &range)?]),
         });
-        all?.into_known()
+        all.unwrap_or_default()
     }
 
-    pub fn command(&self, name: &str) -> Option<CommandSetting> {
-        self.setting(name, |value| Ok(shape::as_texts(value)))
+    pub fn command(&self, rule: &Rule) -> Option<CommandSetting> {
+        self.setting(rule, |value| Ok(shape::as_texts(value)))
     }
 
-    pub fn paths(&self, name: &str) -> Setting<Vec<PathBuf>> {
-        let paths = self.setting(name, |value| {
+    pub fn paths(&self, rule: &Rule) -> Setting<Vec<PathBuf>> {
+        let paths = self.setting(rule, |value| {
             Ok(shape::as_texts(value)
                 .iter()
                 .map(|text| self.path(text))
@@ -257,15 +254,15 @@ impl<'a> Arguments<'a> {
     }
 
     /// The folder that a command runs in.
-    pub fn working_dir(&self) -> Setting<PathBuf> {
+    pub fn working_dir(&self, rule: &Rule) -> Setting<PathBuf> {
         self.or_default(
-            self.parsed("dir", |text| Ok(self.path(text))),
+            self.parsed(rule, |text| Ok(self.path(text))),
             self.dir().to_path_buf(),
         )
     }
 
-    pub fn env(&self) -> EnvSetting {
-        let env = self.setting("env", |value| match value.expose() {
+    pub fn env(&self, rule: &Rule) -> EnvSetting {
+        let env = self.setting(rule, |value| match value.expose() {
             View::Mapping(entries) => Ok(entries
                 .iter()
                 .filter_map(|(name, value)| Some((name.clone(), shape::as_text(value)?)))
@@ -275,16 +272,34 @@ impl<'a> Arguments<'a> {
         self.or_default(env, BTreeMap::new())
     }
 
-    pub fn entries(&self, name: &str) -> Entries {
+    /// A folder or file, or `git::URL//dir?ref=R`.
+    pub fn source(&self, text: &str) -> Result<Source, String> {
+        if let Some(rest) = text.strip_prefix("git::") {
+            return literal::git_source(rest).map(Source::Git);
+        }
+        if text.contains("://")
+            || text.contains("::")
+            || text.starts_with("git@")
+            || text.starts_with("github.com/")
+        {
+            return Err(
+                "it must be a local path, or a git repository written as git::URL//DIR?ref=REF"
+                    .into(),
+            );
+        }
+        Ok(Source::Local(self.path(text)))
+    }
+
+    pub fn entries(&self, rule: &Rule) -> Entries {
         Entries {
             value: self
-                .get(name)
+                .get(rule)
                 .cloned()
                 .unwrap_or_else(|| Value::object(BTreeMap::new())),
-            span: self.span(name),
+            span: self.span(rule),
             entry_spans: self
                 .body
-                .expr(name)
+                .expr(rule)
                 .map(literal_entries)
                 .unwrap_or_default()
                 .into_iter()
@@ -295,10 +310,10 @@ impl<'a> Arguments<'a> {
 
 impl Reader<'_> {
     /// `text` from `dir`, or from the home folder after `~/`.
-    pub(super) fn path(&self, dir: &Path, text: &str) -> PathBuf {
+    pub fn path(&self, dir: &Path, text: &str) -> PathBuf {
         match (
             text.strip_prefix("~/"),
-            self.context.process_env.get("HOME"),
+            self.context().process_env.get("HOME"),
         ) {
             (Some(rest), Some(home)) => dir.join(home).join(rest),
             _ => paths::resolve(dir, Path::new(text)),
@@ -306,7 +321,7 @@ impl Reader<'_> {
     }
 }
 
-fn integer<T: TryFrom<i64>>(value: &Value, range: &RangeInclusive<i64>) -> Result<T, String> {
+pub fn integer<T: TryFrom<i64>>(value: &Value, range: &RangeInclusive<i64>) -> Result<T, String> {
     let number = match value.expose() {
         View::Number(number) => number.as_i64(),
         _ => None,

@@ -1,4 +1,5 @@
-//! The small formats inside strings. No message quotes the text, which may be sensitive.
+//! Parses the formats that strings hold, such as durations and URLs. No message quotes the text,
+//! which may be sensitive.
 
 use std::path::{Component, Path};
 use std::time::Duration;
@@ -6,8 +7,8 @@ use std::time::Duration;
 use base64::Engine as _;
 use percent_encoding::percent_decode_str;
 
-use crate::stack::duration::{DurationError, parse_duration};
-use crate::stack::{GitSource, TunnelTarget};
+use super::duration::{DurationError, parse_duration};
+use crate::stack::config::{GitSource, TunnelTarget};
 use crate::terraform::Engine;
 
 pub fn engine(text: &str) -> Result<Engine, String> {

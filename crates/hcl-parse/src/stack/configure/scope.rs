@@ -1,18 +1,27 @@
 //! What the names in an expression stand for.
 
-use super::Reader;
 use crate::eval::{Scope, Traversal, Value, View};
-use crate::stack::model::place;
-use crate::stack::{BlockAddress, DataKind, StageKind};
+use crate::stack::address::{BlockAddress, DataKind, StageKind};
+use crate::stack::model::context::{Context, Results, is_secret};
+use crate::stack::model::instance::Instance;
+use crate::stack::model::stack::Block;
+use crate::stack::schema::common::STATE_ATTRIBUTES;
 use crate::syntax::Diagnostic;
 
-impl Scope for Reader<'_> {
+pub struct Names<'a> {
+    pub context: &'a Context,
+    pub results: &'a dyn Results,
+    /// What `stage` and `each` stand for.
+    pub instance: Option<&'a Instance>,
+}
+
+impl Scope for Names<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
         if self
             .context
             .stack()
             .rejected
-            .contains(&place(&traversal.span))
+            .contains(&traversal.span.start_key())
         {
             return Ok((Value::unknown(), traversal.steps.len()));
         }
@@ -33,7 +42,7 @@ impl Scope for Reader<'_> {
     }
 
     fn env_is_secret(&self, name: &str) -> bool {
-        crate::stack::variables::is_secret(&self.context.process_env, name)
+        is_secret(&self.context.process_env, name)
     }
 
     fn note_file(&self, path: &std::path::Path) {
@@ -45,7 +54,7 @@ impl Scope for Reader<'_> {
     }
 }
 
-impl Reader<'_> {
+impl Names<'_> {
     fn named_value(&self, root: &str, name: &str) -> Option<Value> {
         let context = self.context;
         Some(match (root, name) {
@@ -62,7 +71,8 @@ impl Reader<'_> {
         })
     }
 
-    /// Follows the steps for which a better message is known than the evaluator's.
+    /// The block's value. It also follows an instance key and an output's name, since it can
+    /// explain a missing one better than the evaluator can.
     fn block_value(
         &self,
         address: &BlockAddress,
@@ -79,24 +89,15 @@ impl Reader<'_> {
                 "test for it with `{address} != null`, or give a fallback with try()"
             )));
         }
-        if is_stage
-            && self
-                .context
-                .stack()
-                .block(address)
-                .is_some_and(|block| block.is_keyed())
-        {
+        let block = self.context.stack().block(address);
+        if is_stage && block.is_some_and(Block::is_keyed) {
             let Some(key) = step(traversal, used) else {
                 return Ok((value, used));
             };
             value = entry(&value, key, address, "instance")?;
             used += 1;
         }
-        let has_state = matches!(
-            address,
-            BlockAddress::Stage(StageKind::Terraform, _)
-                | BlockAddress::Data(DataKind::TerraformState, _)
-        );
+        let has_state = block.is_some_and(|it| it.body.schema.attributes == STATE_ATTRIBUTES);
         if let (true, Some(attribute), Some(name)) =
             (has_state, step(traversal, used), step(traversal, used + 1))
             && let Some(entries) = value.get(attribute)
@@ -152,7 +153,7 @@ fn entry(
 }
 
 /// "`terraform.a` has no output `x`", with what it does have.
-pub(in crate::stack) fn missing_entry<S: AsRef<str>>(
+pub fn missing_entry<S: AsRef<str>>(
     owner: &BlockAddress,
     noun: &str,
     name: &str,

@@ -1,7 +1,8 @@
-//! Holds a value against the shape of its argument. No message quotes the value.
+//! Checks a value against the shape of its argument. No message quotes the value.
 
 use crate::eval::{Type, Value, View};
-use crate::stack::schema::Shape;
+use crate::stack::config::Setting;
+use crate::stack::schema::rule::Shape;
 use crate::syntax::{Diagnostic, Span};
 
 pub fn invalid(argument: &str, why: &str, span: &Span) -> Diagnostic {
@@ -31,7 +32,7 @@ pub fn conform(
     };
     let list_of = |ty: Type| Type::List(ty.into());
     let converted = match (shape, value.expose()) {
-        (Shape::Any | Shape::Dependencies | Shape::Count | Shape::Static, _)
+        (Shape::Any | Shape::Dependencies, _)
         | (Shape::Object | Shape::Cluster, View::Unknown | View::Mapping(_)) => {
             return Ok(value.clone());
         }
@@ -146,4 +147,21 @@ pub fn as_flag(value: &Value) -> Option<bool> {
         View::Bool(flag) => Some(flag),
         _ => None,
     }
+}
+
+pub fn object<const N: usize>(entries: [(&str, Value); N]) -> Value {
+    Value::object(
+        entries
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect(),
+    )
+}
+
+/// A text setting as a value again, which is unknown or sensitive if the setting is.
+pub fn text_value(setting: &Setting<String>) -> Value {
+    setting
+        .known()
+        .map_or_else(unknown_text, Value::string)
+        .sensitive_if(setting.is_sensitive())
 }

@@ -1,7 +1,8 @@
 //! What a reference reads of its block, and whether the block has it.
 
 use super::traversal::Part;
-use crate::stack::{Block, BlockAddress, Reads};
+use crate::stack::address::BlockAddress;
+use crate::stack::model::stack::{Block, Reads};
 use crate::syntax::Diagnostic;
 
 pub(super) fn check_attribute(
@@ -30,7 +31,7 @@ pub(super) fn reads(block: &Block, mut parts: &[Part]) -> Result<Reads, Diagnost
     if matches!(address, BlockAddress::Local(_)) {
         return Ok(Reads::Whole);
     }
-    let attributes = block.body.schema.attributes;
+    let attributes = block.body.schema.attribute_names();
     let is_attribute = |part: &Part| part.name().is_some_and(|name| attributes.contains(&name));
     match parts {
         [Part::Splat, ..] | [] => return Ok(Reads::Whole),
@@ -54,7 +55,7 @@ pub(super) fn reads(block: &Block, mut parts: &[Part]) -> Result<Reads, Diagnost
     }
     let name = |position: usize| parts.get(position).and_then(Part::name);
     if let Some(attribute) = name(0) {
-        check_attribute(&address.to_string(), attribute, attributes)?;
+        check_attribute(&address.to_string(), attribute, &attributes)?;
     }
     Ok(match (address, name(0), name(1)) {
         (BlockAddress::Stage(..), Some("outputs"), Some(output)) => {

@@ -5,12 +5,15 @@ use std::collections::{HashMap, HashSet};
 use hcl::edit::expr::Expression;
 
 use super::traversal::{Part, parts_of};
-use crate::stack::body::Body;
-use crate::stack::{BlockAddress, Moved, Stack, StageAddress, StageKind};
+use crate::stack::address::{BlockAddress, StageAddress, StageKind};
+use crate::stack::model::body::Body;
+use crate::stack::model::stack::{Moved, Stack};
+use crate::stack::schema::stage::moved;
 use crate::syntax::{Diagnostic, Diagnostics, Expr};
 
 pub(super) fn decode(body: &Body, problems: &mut Diagnostics) -> Option<Moved> {
-    let [from, to] = ["from", "to"].map(|name| problems.keep(address(name, body.expr(name)?)));
+    let [from, to] =
+        [moved::FROM, moved::TO].map(|rule| problems.keep(address(rule.name, body.expr(&rule)?)));
     let (from, to) = (from?, to?);
     let mistake = if from.kind != to.kind {
         format!("`{from}` cannot become a {} stage", to.kind)

@@ -1,33 +1,30 @@
 //! Finds what each block refers to, and reports the references that name nothing.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
 use hcl::edit::expr::Expression;
 
 use super::attributes::{check_attribute, reads};
 use super::traversal::{Written, written_in};
-use crate::stack::body::{Argument, Body, literal_entries};
-use crate::stack::model::{Place, place};
-use crate::stack::schema::{Purpose, Shape};
-use crate::stack::{Block, BlockAddress, DataKind, Reads, Reference, Stack, StageKind, Via};
-use crate::syntax::{Diagnostic, Diagnostics, Expr, Span};
+use crate::stack::address::{BlockAddress, DataKind, StageKind};
+use crate::stack::configure::shape::needed_early;
+use crate::stack::kinds::terraform::schema::gate;
+use crate::stack::model::body::{Argument, Body, literal_entries};
+use crate::stack::model::stack::{Block, Reads, Reference, Stack, Via};
+use crate::stack::schema::backend;
+use crate::stack::schema::rule::{Needed, Rule, Shape};
+use crate::stack::schema::values::variable;
+use crate::syntax::{Diagnostic, Diagnostics, Expr, Span, StartKey, did_you_mean};
 
-const ROOTS: [&str; 12] = [
-    "var",
-    "local",
-    "each",
-    "stack",
-    "stage",
-    "cluster",
-    "terraform",
-    "helm",
-    "nomad",
-    "task",
-    "tunnel",
-    "data",
-];
+/// The names that a reference can start with.
+static ROOTS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let values = ["var", "local", "each", "stack", "stage", "cluster"];
+    let stages = StageKind::ALL.map(StageKind::as_str);
+    [&values[..], &stages, &["tunnel", "data"]].concat()
+});
 
-/// A suggestion looks at every name, so only the first mistakes get one.
+/// A suggestion has to look at every name, so only the first mistakes get one.
 const MOST_SUGGESTIONS: usize = 100;
 
 /// Where an expression stands, which decides what is in scope.
@@ -38,7 +35,7 @@ enum Position {
     Validation,
     OutsideStage,
     /// `for_each` or `enabled`.
-    Count,
+    Instances,
     StackBackend,
     Stage {
         keyed: bool,
@@ -48,7 +45,7 @@ enum Position {
 struct Linker<'a> {
     stack: &'a Stack,
     problems: &'a mut Diagnostics,
-    rejected: HashSet<Place>,
+    rejected: HashSet<StartKey>,
     found: Vec<Reference>,
 }
 
@@ -69,7 +66,13 @@ pub(super) fn link(stack: &mut Stack, problems: &mut Diagnostics) {
     }
     let of_variables = stack.variables.values().map(|variable| {
         if let Some(default) = &variable.default {
-            linker.expr(default, Position::BeforeVariables, "default", &Via::Stage);
+            linker.expr(
+                default,
+                Position::BeforeVariables,
+                &variable::DEFAULT,
+                variable::DEFAULT.name,
+                &Via::Stage,
+            );
         }
         for validation in &variable.validations {
             linker.body(validation, Position::Validation, None, &Via::Stage);
@@ -81,7 +84,7 @@ pub(super) fn link(stack: &mut Stack, problems: &mut Diagnostics) {
         linker.body(
             backend,
             Position::StackBackend,
-            Some("backend"),
+            Some(backend::SCHEMA.keyword),
             &Via::Stage,
         );
     }
@@ -103,7 +106,7 @@ pub(super) fn link(stack: &mut Stack, problems: &mut Diagnostics) {
 
 impl Linker<'_> {
     fn block(&mut self, block: &Block, of_backend: &[Reference]) -> Vec<Reference> {
-        let (BlockAddress::Stage(kind, _) | BlockAddress::Removed(kind, _)) = block.address else {
+        let (BlockAddress::Stage(..) | BlockAddress::Removed(..)) = block.address else {
             self.body(&block.body, Position::OutsideStage, None, &Via::Stage);
             return std::mem::take(&mut self.found);
         };
@@ -115,7 +118,8 @@ impl Linker<'_> {
             None,
             &Via::Stage,
         );
-        if kind == StageKind::Terraform && block.body.nested("backend").next().is_none() {
+        let takes_backend = block.body.schema.nested(backend::SCHEMA.keyword).is_some();
+        if takes_backend && block.body.nested(&backend::SCHEMA).next().is_none() {
             let (own, others): (Vec<_>, _) = of_backend
                 .iter()
                 .cloned()
@@ -134,34 +138,31 @@ impl Linker<'_> {
         std::mem::take(&mut self.found)
     }
 
-    /// `within` is the nested block that stands for its arguments in a [`Reference`].
+    /// `within` is the nested block, if any, whose name a [`Reference`] gives as its argument.
     fn body(&mut self, body: &Body, position: Position, within: Option<&str>, via: &Via) {
         for argument in &body.arguments {
             let before = self.found.len();
             let name = within.unwrap_or(&argument.name);
-            match argument.rule.shape {
-                Shape::Static => {}
-                Shape::Count => self.expr(&argument.expr, Position::Count, name, via),
-                Shape::Dependencies => {
-                    self.check_dependencies(&argument.expr);
-                    self.expr(&argument.expr, position, name, via);
-                }
-                _ => self.expr(&argument.expr, position, name, via),
+            let Argument { rule, expr, .. } = argument;
+            if rule.shape == Shape::Dependencies {
+                self.check_dependencies(expr);
+            }
+            match rule.needed {
+                Needed::AtLoad => {}
+                Needed::ForInstances => self.expr(expr, Position::Instances, rule, name, via),
+                Needed::BeforeRun | Needed::InTurn => self.expr(expr, position, rule, name, via),
             }
             let added = self.found.get_mut(before..).unwrap_or_default();
-            for reference in added.iter_mut() {
-                reference.purpose = argument.rule.purpose;
+            if rule.per_entry {
+                assign_inputs(added, expr);
             }
-            if argument.rule.name == "inputs" && body.schema.keyword == "terraform" {
-                assign_inputs(added, &argument.expr);
-            }
-            if argument.rule.early {
+            if rule.needed == Needed::BeforeRun {
                 self.problems.extend(too_late(argument, added));
             }
         }
         let mut gates = 0;
         for nested in &body.blocks {
-            if nested.schema.keyword == "gate" {
+            if nested.schema.keyword == gate::SCHEMA.keyword {
                 self.body(nested, position, None, &Via::Gate(gates));
                 gates += 1;
             } else {
@@ -200,7 +201,7 @@ impl Linker<'_> {
         }
     }
 
-    fn expr(&mut self, expr: &Expr, position: Position, argument: &str, via: &Via) {
+    fn expr(&mut self, expr: &Expr, position: Position, rule: &Rule, argument: &str, via: &Via) {
         for written in written_in(expr) {
             match self.target(&written, position) {
                 Ok(None) => {}
@@ -211,10 +212,10 @@ impl Linker<'_> {
                     argument: argument.to_owned(),
                     span: written.span,
                     optional: written.optional,
-                    purpose: Purpose::Other,
+                    purpose: rule.purpose,
                 }),
                 Err(problem) => {
-                    self.rejected.insert(place(&written.span));
+                    self.rejected.insert(written.span.start_key());
                     self.problems
                         .extend(problem.map(|problem| problem.at(&written.span, "")));
                 }
@@ -222,7 +223,8 @@ impl Linker<'_> {
         }
     }
 
-    /// `Ok(None)` for what is no block. `Err(None)` for a name that an unreadable file may declare.
+    /// Gives `Ok(None)` for a name that is not a block, such as a variable. Gives `Err(None)` for a
+    /// missing name that an unreadable file may declare.
     fn target(
         &self,
         written: &Written,
@@ -327,15 +329,15 @@ impl Linker<'_> {
         let siblings = self
             .declared()
             .filter(|(address, name)| address.strip_suffix(name) == Some(prefix));
-        let close = crate::syntax::did_you_mean(name, siblings.map(|(_, name)| name))
+        let close = did_you_mean(name, siblings.map(|(_, name)| name))
             .map(|close| format!("{prefix}{close}"));
-        Some(match close.or_else(|| self.namesake(name)) {
+        Some(match close.or_else(|| self.same_name(name)) {
             Some(close) => problem.with_help(format!("did you mean `{close}`?")),
             None => problem,
         })
     }
 
-    fn namesake(&self, name: &str) -> Option<String> {
+    fn same_name(&self, name: &str) -> Option<String> {
         self.declared()
             .find(|(_, other)| *other == name)
             .map(|(address, _)| address)
@@ -355,7 +357,7 @@ impl Linker<'_> {
             }
             "env" => "an environment variable is env(\"NAME\")".to_owned(),
             "variable" | "variables" => "a variable is var.NAME".to_owned(),
-            _ => match self.namesake(root) {
+            _ => match self.same_name(root) {
                 Some(address) => format!("did you mean `{address}`?"),
                 None if written.parts.is_empty() => {
                     format!(
@@ -365,7 +367,7 @@ impl Linker<'_> {
                 None => {
                     return problem
                         .with_help(format!("a reference starts with {}", ROOTS.join(", ")))
-                        .suggest(root, ROOTS);
+                        .suggest(root, ROOTS.iter());
                 }
             },
         };
@@ -385,7 +387,7 @@ fn check_in_scope(root: &str, position: Position) -> Result<(), Diagnostic> {
         (_, Position::Validation) => {
             "a validation runs before any stage, so it can only use variables and locals"
         }
-        ("each" | "stage", Position::Count) => {
+        ("each" | "stage", Position::Instances) => {
             "`for_each` and `enabled` decide which instances there are; to leave one out, filter `for_each` with `if`"
         }
         ("each", Position::StackBackend) => "use `stage.id`, which holds the instance's key",
@@ -412,8 +414,5 @@ fn too_late(argument: &Argument, references: &[Reference]) -> Option<Diagnostic>
     let late = references
         .iter()
         .find(|reference| matches!(reference.target, BlockAddress::Stage(..)))?;
-    Some(crate::stack::configure::shape::needed_early(
-        &argument.name,
-        &late.span,
-    ))
+    Some(needed_early(&argument.name, &late.span))
 }

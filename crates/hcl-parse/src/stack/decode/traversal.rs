@@ -1,4 +1,5 @@
-//! References as they are written, past a computed key too: `terraform.a[each.key].outputs.x`.
+//! References as they are written, including the steps after a computed key:
+//! `terraform.a[each.key].outputs.x`.
 
 use std::collections::HashMap;
 
@@ -55,7 +56,8 @@ pub(super) fn parts_of(traversal: &expr::Traversal) -> Vec<Part> {
     parts.collect()
 }
 
-/// The evaluator says which names are free; the tree says what follows each.
+/// The references in `expr`. The evaluator finds the free names, and the syntax tree gives the
+/// steps after each.
 pub(super) fn written_in(expr: &Expr) -> Vec<Written> {
     let free = eval::references(expr);
     if free.is_empty() {
@@ -85,7 +87,8 @@ pub(super) fn written_in(expr: &Expr) -> Vec<Written> {
 
 #[derive(Default)]
 struct Finder {
-    /// By start: the parts, the end, and whether it is optional.
+    /// For the offset at which each traversal starts: its parts, its end, and whether it is
+    /// optional.
     found: HashMap<usize, (Vec<Part>, usize, bool)>,
     guards: usize,
 }

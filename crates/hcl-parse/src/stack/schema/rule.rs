@@ -1,50 +1,23 @@
-//! What the table can say of a block and of an argument.
+//! What the schema says of an argument.
 
 use super::purpose::Purpose;
-pub struct Schema {
-    pub keyword: &'static str,
-    /// What each label stands for.
-    pub labels: &'static [&'static str],
-    pub groups: &'static [&'static [Rule]],
-    pub blocks: &'static [&'static Schema],
-    /// One of these arguments is required.
-    pub one_of: &'static [&'static str],
-    /// What a reference to the block can read.
-    pub attributes: &'static [&'static str],
-    /// May appear more than once in its parent.
-    pub repeats: bool,
-    /// Takes any argument and any nested block.
-    pub open: bool,
+use crate::eval::Value;
+
+/// Declares a constant for each of a block's arguments, and `ARGUMENTS`, which lists them in order.
+macro_rules! arguments {
+    ($($name:ident = $rule:expr;)*) => {
+        $(pub const $name: $crate::stack::schema::rule::Rule = $rule;)*
+        const ARGUMENTS: &[$crate::stack::schema::rule::Rule] = &[$($name),*];
+    };
 }
-
-impl Schema {
-    pub fn rules(&self) -> impl Iterator<Item = &'static Rule> + use<> {
-        self.groups.iter().copied().flatten()
-    }
-
-    pub fn rule(&self, name: &str) -> Option<&'static Rule> {
-        static ANY: Rule = rule("", Shape::Any).purpose(Purpose::Server);
-        self.rules()
-            .find(|rule| rule.name == name)
-            .or(self.open.then_some(&ANY))
-    }
-
-    pub fn nested(&self, keyword: &str) -> Option<&'static Schema> {
-        let listed = self
-            .blocks
-            .iter()
-            .copied()
-            .find(|schema| schema.keyword == keyword);
-        listed.or(self.open.then_some(&super::BACKEND_PART))
-    }
-}
+pub(crate) use arguments;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Any,
     /// A string that is not empty.
     Text,
-    /// Text that a number cannot stand in for: 1.10 would become "1.1".
+    /// A string that cannot be written as a number, since 1.10 would become "1.1".
     Quoted,
     Flag,
     Integer,
@@ -57,46 +30,126 @@ pub enum Shape {
     Cluster,
     /// `depends_on`: references that are never evaluated.
     Dependencies,
-    /// `for_each` and `enabled`: evaluated before there is an instance.
-    Count,
-    /// Read once, when the file is loaded.
-    Static,
+}
+
+/// When an argument's value is needed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Needed {
+    /// When the file is loaded, before any variable has a value.
+    AtLoad,
+    /// Before the stage has instances, so `each` and `stage` are not in scope.
+    ForInstances,
+    /// Before anything runs. The config cannot hold it as unknown, so it cannot wait for a stage.
+    BeforeRun,
+    /// When the block's turn comes. Until then it may be unknown.
+    InTurn,
+}
+
+/// What holds when an argument is left out.
+#[derive(Clone, Copy)]
+pub enum Fallback {
+    Nothing,
+    Flag(bool),
+    Text(&'static str),
+    Integer(i64),
+    Integers(&'static [i64]),
+    /// A default that is worked out elsewhere, in the manual's words.
+    Described(
+        #[cfg_attr(not(test), expect(dead_code, reason = "the reference page shows it"))]
+        &'static str,
+    ),
+}
+
+impl Fallback {
+    pub fn value(self) -> Option<Value> {
+        match self {
+            Self::Nothing | Self::Described(_) => None,
+            Self::Flag(flag) => Some(Value::bool(flag)),
+            Self::Text(text) => Some(Value::string(text)),
+            Self::Integer(number) => Some(Value::int(number)),
+            Self::Integers(numbers) => Some(Value::tuple(
+                numbers.iter().copied().map(Value::int).collect(),
+            )),
+        }
+    }
 }
 
 pub struct Rule {
     pub name: &'static str,
     pub shape: Shape,
+    /// The manual's name for the type, where that says more than the shape does.
+    #[cfg_attr(not(test), expect(dead_code, reason = "the reference page shows it"))]
+    pub type_name: Option<&'static str>,
     pub purpose: Purpose,
+    pub needed: Needed,
     pub required: bool,
-    /// Has no unknown form, so it cannot wait for a stage.
-    pub early: bool,
-    /// Says which server is meant, or who we are to it: null must not mean "the usual one".
+    pub default: Fallback,
+    #[cfg_attr(not(test), expect(dead_code, reason = "the reference page shows it"))]
+    pub description: &'static str,
+    /// Null is an error. The argument says which server is meant, or how to log in to it, and a
+    /// null that counted as left out would reach the default server.
     pub connection: bool,
-    /// Sensitive whether or not its value is marked.
+    /// The value is sensitive whether or not it is marked.
     pub secret: bool,
-    /// Each group holds one argument that must be set as well.
+    /// A reference inside an entry of a literal object is needed by that entry alone.
+    pub per_entry: bool,
+    /// From each group, one argument must be set as well.
     pub needs: &'static [&'static [&'static str]],
     pub excludes: &'static [&'static str],
 }
 
-pub const fn rule(name: &'static str, shape: Shape) -> Rule {
+pub const fn rule(name: &'static str, shape: Shape, description: &'static str) -> Rule {
     Rule {
         name,
         shape,
+        type_name: None,
         purpose: Purpose::Other,
+        needed: Needed::InTurn,
         required: false,
-        early: false,
+        default: Fallback::Nothing,
+        description,
         connection: false,
         secret: false,
+        per_entry: false,
         needs: &[],
         excludes: &[],
     }
 }
 
+pub const fn text(name: &'static str, description: &'static str) -> Rule {
+    rule(name, Shape::Text, description)
+}
+
+pub const fn flag(name: &'static str, default: bool, description: &'static str) -> Rule {
+    rule(name, Shape::Flag, description)
+        .needed(Needed::BeforeRun)
+        .default(Fallback::Flag(default))
+}
+
 impl Rule {
+    /// Gives a shared argument the description that it has in one block.
+    pub const fn described(self, description: &'static str) -> Self {
+        Self {
+            description,
+            ..self
+        }
+    }
+
+    pub const fn typed(self, type_name: &'static str) -> Self {
+        Self {
+            type_name: Some(type_name),
+            ..self
+        }
+    }
+
     pub const fn purpose(self, purpose: Purpose) -> Self {
         Self { purpose, ..self }
     }
+
+    pub const fn needed(self, needed: Needed) -> Self {
+        Self { needed, ..self }
+    }
+
     pub const fn required(self) -> Self {
         Self {
             required: true,
@@ -104,11 +157,13 @@ impl Rule {
         }
     }
 
-    pub const fn early(self) -> Self {
-        Self {
-            early: true,
-            ..self
-        }
+    pub const fn default(self, default: Fallback) -> Self {
+        Self { default, ..self }
+    }
+
+    /// Describes a default that is not a constant.
+    pub const fn otherwise(self, description: &'static str) -> Self {
+        self.default(Fallback::Described(description))
     }
 
     pub const fn connection(self) -> Self {
@@ -125,6 +180,13 @@ impl Rule {
         }
     }
 
+    pub const fn per_entry(self) -> Self {
+        Self {
+            per_entry: true,
+            ..self
+        }
+    }
+
     pub const fn needs(self, needs: &'static [&'static [&'static str]]) -> Self {
         Self { needs, ..self }
     }
@@ -132,16 +194,4 @@ impl Rule {
     pub const fn excludes(self, excludes: &'static [&'static str]) -> Self {
         Self { excludes, ..self }
     }
-}
-
-pub const fn text(name: &'static str) -> Rule {
-    rule(name, Shape::Text)
-}
-
-pub const fn flag(name: &'static str) -> Rule {
-    rule(name, Shape::Flag).early()
-}
-
-pub const fn fixed(name: &'static str) -> Rule {
-    rule(name, Shape::Static)
 }

@@ -31,8 +31,8 @@ impl Entry {
         })
     }
 
-    /// Whether YAML took for a bool or a number what is then turned into another string than the
-    /// one written: `no` into "false", `1.10` into "1.1".
+    /// Whether YAML read some text as a bool or a number, and conversion then made a different
+    /// string of it: `no` becomes "false", and `1.10` becomes "1.1".
     fn is_respelt_in(&self, converted: &Value) -> bool {
         self.yaml.as_ref().is_some_and(|file| {
             let mut strings = Vec::new();
@@ -156,7 +156,7 @@ fn has_key(value: &Value, key: &str) -> bool {
     }
 }
 
-/// What copying from a page or a chat leaves behind, and is hard to see.
+/// Help for text that copying from a web page or a chat leaves behind, and that is hard to see.
 fn stray_text(file: &SourceFile) -> Option<&'static str> {
     let text = file.text().trim_start();
     if text.is_empty() {

@@ -4,31 +4,28 @@ use std::collections::BTreeMap;
 
 use super::file;
 use crate::eval::{Value, evaluate_constant};
-use crate::stack::model::Variable;
-use crate::stack::{Assignments, Stack};
+use crate::stack::model::context::{Assignments, is_secret};
+use crate::stack::model::stack::{Stack, Variable};
 use crate::syntax::{Diagnostic, Diagnostics, SourceFile, Span, parse_expression};
 
 #[derive(Clone, Default)]
-pub(in crate::stack) struct Given {
-    pub(super) values: BTreeMap<String, Source>,
+pub struct Given {
+    pub values: BTreeMap<String, GivenValue>,
     /// Something could not be read, so a value that is missing may have been in it.
-    pub(super) incomplete: bool,
+    pub incomplete: bool,
 }
 
 #[derive(Clone)]
-pub(super) struct Source {
+pub struct GivenValue {
     pub value: Value,
     /// "from --var"
     pub origin: String,
-    /// Only ever in a stack file: other places may hold secrets, so they are not shown.
+    /// Set only for a value in a stack file. Other sources may hold secrets, so they are never
+    /// shown.
     pub span: Option<Span>,
 }
 
-pub(in crate::stack) fn given(
-    stack: &Stack,
-    assignments: &Assignments,
-    problems: &mut Diagnostics,
-) -> Given {
+pub fn given(stack: &Stack, assignments: &Assignments, problems: &mut Diagnostics) -> Given {
     let mut given = Given::default();
     // What an unreadable file may declare is passed on unchecked.
     let takes = |name: &str| stack.variables.contains_key(name) || stack.incomplete;
@@ -54,7 +51,7 @@ pub(in crate::stack) fn given(
             if takes(&name) {
                 given.values.insert(
                     name,
-                    Source {
+                    GivenValue {
                         value,
                         origin: format!("at {place}"),
                         span: None,
@@ -103,12 +100,6 @@ pub fn variable_env_names(name: &str, is_declared: impl Fn(&str) -> bool) -> Vec
     names.map(|name| format!("STACK_VAR_{name}")).collect()
 }
 
-/// Whether `STACK_SECRET_ENV` lists the environment variable `name`.
-pub(in crate::stack) fn is_secret(env: &BTreeMap<String, String>, name: &str) -> bool {
-    env.get("STACK_SECRET_ENV")
-        .is_some_and(|names| names.split(',').any(|one| one.trim() == name))
-}
-
 fn not_an_expression(name: &str, variable: &Variable, origin: &str) -> Diagnostic {
     let message =
         format!("invalid value for `var.{name}` {origin}: it is not a constant HCL expression");
@@ -124,7 +115,7 @@ fn not_an_expression(name: &str, variable: &Variable, origin: &str) -> Diagnosti
 }
 
 impl Given {
-    pub(in crate::stack) fn names(&self) -> std::collections::BTreeSet<String> {
+    pub fn names(&self) -> std::collections::BTreeSet<String> {
         self.values.keys().cloned().collect()
     }
 
@@ -157,7 +148,7 @@ impl Given {
         };
         self.values.insert(
             name.to_owned(),
-            Source {
+            GivenValue {
                 value,
                 origin,
                 span: None,
@@ -166,7 +157,7 @@ impl Given {
     }
 }
 
-pub(super) fn with_suggestion(problem: Diagnostic, name: &str, stack: &Stack) -> Diagnostic {
+pub fn with_suggestion(problem: Diagnostic, name: &str, stack: &Stack) -> Diagnostic {
     problem
         .with_help(format!(
             "declare it with variable \"{name}\" {{}}, or leave it out"

@@ -7,7 +7,9 @@ mod pieces;
 use std::path::Path;
 
 use super::decode::Encoding;
-use super::{Diagnostic, SourceFile, parse_body};
+use super::diagnostic::Diagnostic;
+use super::parse::parse_body;
+use super::source::SourceFile;
 
 /// The formatted bytes of a file that is called `name` in messages. Fails if it does not parse.
 pub fn format(bytes: &[u8], name: &str) -> Result<Vec<u8>, Diagnostic> {

@@ -6,11 +6,12 @@ use std::path::{Component, Path, PathBuf};
 use globset::GlobBuilder;
 use walkdir::WalkDir;
 
-use super::decode::Decoder;
-use super::{Stack, implicit, module_folder, paths};
-use crate::syntax::{Diagnostic, Diagnostics, SourceFile, Span};
-
-pub const STACK_FILE: &str = "stack.hcl";
+use super::decoder::Decoder;
+use super::implicit;
+use crate::stack::disk::module_folder;
+use crate::stack::disk::paths::{self, STACK_FILE};
+use crate::stack::model::stack::Stack;
+use crate::syntax::{Diagnostic, Diagnostics, SourceFile, Span, did_you_mean};
 
 impl Stack {
     /// A best-effort model, and every problem with it.
@@ -50,7 +51,7 @@ fn find(dir: &Path, file: Option<&Path>) -> Result<(Option<Stack>, Diagnostics),
                 "there is no {STACK_FILE} in {} or above it, and no Terraform file",
                 dir.display()
             );
-            let help = match crate::syntax::did_you_mean(STACK_FILE, paths::names_in(&dir)) {
+            let help = match did_you_mean(STACK_FILE, paths::names_in(&dir)) {
                 Some(close) => format!("rename {close} to {STACK_FILE}, or pass `-f {close}`"),
                 None => {
                     "create one with `stack init`, or point at a stack with `-C DIR` or `-f FILE`"
@@ -94,7 +95,8 @@ fn identity(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_path_buf())
 }
 
-/// A file that is itself a link stays where it is, so that one file can serve several folders.
+/// Resolves the links in a file's folder. A file that is itself a link is not followed, so that one
+/// file can serve several folders.
 fn in_real_folder(path: &Path) -> Result<PathBuf, Diagnostic> {
     let (Some(dir), Some(name)) = (path.parent(), path.file_name()) else {
         return Err(Diagnostic::error(format!(

@@ -6,17 +6,19 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
+use super::schema;
 use crate::stack::configure::literal;
-use crate::stack::{Block, Stack, module_folder, paths};
+use crate::stack::disk::{module_folder, paths};
+use crate::stack::model::stack::{Block, Stack};
 use crate::terraform::{Engine, ModuleBackend, ModuleTree, RootOutput, RootVariable};
 
-/// As much as the main thread has, since the parser recurses.
+/// Each thread gets as much stack as the main thread has, since the parser recurses.
 const THREAD_STACK: usize = 8 << 20;
 
 /// A folder as a stage names it, and the engine that the stage asks for.
-pub(super) type Location = (PathBuf, Option<Engine>);
+pub type ModuleKey = (PathBuf, Option<Engine>);
 
-pub(super) struct Module {
+pub struct Module {
     /// With links resolved.
     pub dir: PathBuf,
     pub backend: Option<ModuleBackend>,
@@ -28,13 +30,14 @@ pub(super) struct Module {
     variable_positions: HashMap<String, usize>,
     output_names: HashSet<String>,
     engine: Engine,
-    /// Read again if it is needed: few checks need it, and it is many times the size of the rest.
+    /// The tree is read again on demand. Few checks need it, and it is many times larger than the
+    /// other fields.
     tree: OnceCell<Box<ModuleTree>>,
 }
 
 impl Module {
     /// `None` unless it is a folder with Terraform files. `root` holds no links.
-    pub fn read((dir, engine): &Location, root: &Path) -> Option<Self> {
+    pub fn read((dir, engine): &ModuleKey, root: &Path) -> Option<Self> {
         let dir = dir.canonicalize().ok()?;
         let names = paths::names_in(&dir);
         if !module_folder::any_is_terraform_file(&names) {
@@ -72,20 +75,21 @@ impl Module {
     }
 }
 
-/// Reads, on every core, the modules whose `source` is written out. Any may be left out.
-pub(super) fn read_ahead(stack: &Stack) -> Vec<(Location, Option<Module>)> {
-    let locations = stack
+/// Reads the modules whose `source` is a literal, on every core. This only saves time: a module
+/// that is left out is read when its stage is checked.
+pub fn read_in_parallel(stack: &Stack) -> Vec<(ModuleKey, Option<Module>)> {
+    let keys = stack
         .blocks()
         .iter()
-        .filter_map(|it| written_location(stack, it));
-    let locations = Vec::from_iter(locations.collect::<BTreeSet<_>>());
+        .filter_map(|it| written_key(stack, it));
+    let keys = Vec::from_iter(keys.collect::<BTreeSet<_>>());
     let (root, next) = (stack.root(), AtomicUsize::new(0));
     let read_some = || -> Vec<_> {
-        std::iter::from_fn(|| locations.get(next.fetch_add(1, Ordering::Relaxed)))
-            .map(|location| (location.clone(), Module::read(location, root)))
+        std::iter::from_fn(|| keys.get(next.fetch_add(1, Ordering::Relaxed)))
+            .map(|key| (key.clone(), Module::read(key, root)))
             .collect()
     };
-    let threads = match locations.len() {
+    let threads = match keys.len() {
         0 | 1 => 1,
         many => thread::available_parallelism().map_or(1, |cores| many.min(cores.get())),
     };
@@ -100,10 +104,14 @@ pub(super) fn read_ahead(stack: &Stack) -> Vec<(Location, Option<Module>)> {
     })
 }
 
-/// A guess that spares evaluating the block. A wrong one is only never asked for.
-fn written_location(stack: &Stack, block: &Block) -> Option<Location> {
-    let written = |name| block.body.expr(name)?.node().as_str();
-    let dir = paths::resolve(block.span().file().dir(), Path::new(written("source")?));
-    let engine = written("engine").and_then(|name| literal::engine(name).ok());
+/// Guesses the block's module without evaluating the block. A wrong guess is harmless, since
+/// nothing will look it up.
+fn written_key(stack: &Stack, block: &Block) -> Option<ModuleKey> {
+    let written = |rule| block.body.expr(rule)?.node().as_str();
+    let dir = paths::resolve(
+        block.span().file().dir(),
+        Path::new(written(&schema::SOURCE)?),
+    );
+    let engine = written(&schema::ENGINE).and_then(|name| literal::engine(name).ok());
     Some((dir, engine.or(stack.engine)))
 }

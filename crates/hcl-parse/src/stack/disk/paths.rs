@@ -2,8 +2,10 @@
 
 use std::path::{Component, Path, PathBuf};
 
+pub const STACK_FILE: &str = "stack.hcl";
+
 /// `path` from `dir`, which holds no links. A later `..` is kept, since it may follow one.
-pub(super) fn resolve(dir: &Path, path: &Path) -> PathBuf {
+pub(crate) fn resolve(dir: &Path, path: &Path) -> PathBuf {
     let mut resolved = dir.to_path_buf();
     let mut leading = true;
     for component in path.components() {
@@ -20,7 +22,7 @@ pub(super) fn resolve(dir: &Path, path: &Path) -> PathBuf {
 }
 
 /// `path` relative to `root`, unless the two have nothing in common.
-pub(super) fn shown(root: &Path, path: &Path) -> String {
+pub(crate) fn shown(root: &Path, path: &Path) -> String {
     let mut ancestors = root
         .ancestors()
         .enumerate()
@@ -33,7 +35,7 @@ pub(super) fn shown(root: &Path, path: &Path) -> String {
 }
 
 /// The names in a folder, sorted; none if it cannot be read.
-pub(super) fn names_in(dir: &Path) -> Vec<String> {
+pub(crate) fn names_in(dir: &Path) -> Vec<String> {
     let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
     let mut names: Vec<_> = entries
         .map(|entry| entry.file_name().to_string_lossy().into_owned())

@@ -1,47 +1,43 @@
 //! A stack as it is written: its blocks and their references, with nothing evaluated.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::body::Body;
-use super::passthrough::Passthrough;
-use super::schema::Purpose;
-use super::{BlockAddress, Environment, GateDeclaration, StageAddress};
+use super::environment::Environment;
 use crate::eval::{Constraint, Type};
-use crate::syntax::{Diagnostic, Expr, Span};
+use crate::stack::address::{BlockAddress, StageAddress};
+use crate::stack::config::GateDeclaration;
+use crate::stack::schema::purpose::Purpose;
+use crate::stack::schema::stage::FOR_EACH;
+use crate::syntax::{Diagnostic, Expr, SourceFile, Span, StartKey};
 use crate::terraform::Engine;
 
 #[derive(Default)]
 pub struct Stack {
-    pub(super) root: PathBuf,
-    pub(super) name: String,
+    pub(crate) root: PathBuf,
+    pub(crate) name: String,
     /// The name is written in the file, and is not just the folder's.
-    pub(super) is_named: bool,
-    pub(super) implicit: bool,
-    pub(super) passthrough: Option<Passthrough>,
-    pub(super) files: Vec<Arc<crate::syntax::SourceFile>>,
-    pub(super) engine: Option<Engine>,
-    pub(super) ledger: Option<(String, Span)>,
-    pub(super) backend: Option<Body>,
-    pub(super) variables: BTreeMap<String, Variable>,
-    pub(super) environments: Vec<Environment>,
-    pub(super) moves: Vec<Moved>,
-    pub(super) blocks: Vec<Block>,
-    pub(super) positions: HashMap<BlockAddress, usize>,
+    pub(crate) is_named: bool,
+    pub(crate) implicit: bool,
+    pub(crate) passthrough: Option<Passthrough>,
+    pub(crate) files: Vec<Arc<SourceFile>>,
+    pub(crate) engine: Option<Engine>,
+    pub(crate) ledger: Option<(String, Span)>,
+    pub(crate) backend: Option<Body>,
+    pub(crate) variables: BTreeMap<String, Variable>,
+    pub(crate) environments: Vec<Environment>,
+    pub(crate) moves: Vec<Moved>,
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) positions: HashMap<BlockAddress, usize>,
     /// A file could not be read, so a name that is missing may be declared there.
-    pub(super) incomplete: bool,
-    pub(super) unread: Vec<Diagnostic>,
-    /// References that loading has dealt with as mistakes. They evaluate to unknown.
-    pub(super) rejected: HashSet<Place>,
-}
-
-/// Where something starts, as a key.
-pub(super) type Place = (usize, usize);
-
-pub(super) fn place(span: &Span) -> Place {
-    (Arc::as_ptr(span.file()).addr(), span.range().start)
+    pub(crate) incomplete: bool,
+    pub(crate) unread: Vec<Diagnostic>,
+    /// The references that were found to be mistakes at load. They evaluate to unknown, so that
+    /// none is reported twice.
+    pub(crate) rejected: HashSet<StartKey>,
 }
 
 impl Stack {
@@ -51,7 +47,7 @@ impl Stack {
     }
 
     /// The stack file, then those that it includes.
-    pub fn files(&self) -> &[Arc<crate::syntax::SourceFile>] {
+    pub fn files(&self) -> &[Arc<SourceFile>] {
         &self.files
     }
 
@@ -120,19 +116,20 @@ impl fmt::Debug for Stack {
     }
 }
 
-/// Anything that is evaluated in the order of its references.
+/// A block that others can refer to or that can refer to them, such as a stage, a local or a data
+/// source.
 #[derive(Clone)]
 pub struct Block {
-    pub(super) address: BlockAddress,
-    pub(super) body: Body,
-    pub(super) whole: Span,
-    pub(super) references: Vec<Reference>,
-    pub(super) gates: Vec<GateDeclaration>,
-    pub(super) removal_destroys: Option<bool>,
+    pub(crate) address: BlockAddress,
+    pub(crate) body: Body,
+    pub(crate) whole: Span,
+    pub(crate) references: Vec<Reference>,
+    pub(crate) gates: Vec<GateDeclaration>,
+    pub(crate) removal_destroys: Option<bool>,
 }
 
 impl Block {
-    pub(super) fn new(address: BlockAddress, body: Body, whole: Span) -> Self {
+    pub(crate) fn new(address: BlockAddress, body: Body, whole: Span) -> Self {
         Self {
             address,
             body,
@@ -162,7 +159,7 @@ impl Block {
     }
 
     pub fn has_for_each(&self) -> bool {
-        self.body.expr("for_each").is_some()
+        self.is_keyed()
     }
 
     /// A `removed` block's `destroy`.
@@ -176,7 +173,7 @@ impl Block {
 
     /// Whether it has `for_each`.
     pub fn is_keyed(&self) -> bool {
-        self.body.argument("for_each").is_some()
+        self.body.argument(&FOR_EACH).is_some()
     }
 }
 
@@ -197,7 +194,7 @@ pub struct Reference {
     pub span: Span,
     /// Inside `try` or `can`, so what it reads may be missing.
     pub optional: bool,
-    pub(super) purpose: Purpose,
+    pub(crate) purpose: Purpose,
 }
 
 impl Reference {
@@ -234,10 +231,10 @@ pub struct Moved {
     pub span: Span,
 }
 
-pub(super) struct Variable {
+pub(crate) struct Variable {
     pub span: Span,
     pub constraint: Constraint,
-    /// Text from the command line or the environment is an expression, not the string itself.
+    /// Text from `--var` or an environment variable is an expression, not the string itself.
     pub parses_text: bool,
     pub default: Option<Expr>,
     pub description: Option<String>,
@@ -261,4 +258,13 @@ impl Variable {
     pub fn is_complex(constraint: &Constraint) -> bool {
         !matches!(constraint.ty(), Type::Bool | Type::Number | Type::String)
     }
+}
+
+/// The stage with `passthrough = true`, whose module's variables are the stack's.
+pub(crate) struct Passthrough {
+    pub stage: BlockAddress,
+    /// The module's variables that the stack file does not declare. They may be left without a
+    /// value, for Terraform to find one.
+    pub only_in_module: BTreeSet<String>,
+    pub in_both: BTreeSet<String>,
 }

@@ -12,16 +12,16 @@ fn is_terraform_file(name: &str) -> bool {
     is_configuration && !name.starts_with('.') && name != OVERRIDE_FILE
 }
 
-pub(super) fn any_is_terraform_file(names: &[String]) -> bool {
+pub(crate) fn any_is_terraform_file(names: &[String]) -> bool {
     names.iter().any(|name| is_terraform_file(name))
 }
 
-pub(super) fn has_terraform_files(dir: &Path) -> bool {
+pub(crate) fn has_terraform_files(dir: &Path) -> bool {
     any_is_terraform_file(&paths::names_in(dir))
 }
 
 /// Where no engine is named, `.tofu` files count unless the lock file was made by Terraform.
-pub(super) fn likely_engine(dir: &Path) -> Engine {
+pub(crate) fn likely_engine(dir: &Path) -> Engine {
     let lock = std::fs::read_to_string(dir.join(crate::terraform::LOCK_FILE)).unwrap_or_default();
     if lock.contains("\"terraform init\"") {
         Engine::Terraform

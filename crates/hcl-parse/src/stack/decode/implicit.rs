@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::decode::Decoder;
-use super::{STACK_FILE, Stack, paths};
+use super::decoder::Decoder;
+use crate::stack::disk::paths::{self, STACK_FILE};
+use crate::stack::model::stack::Stack;
 use crate::syntax::{Diagnostic, Diagnostics, SourceFile};
 
 const TEXT: &str = "terraform \"main\" {\n  source = \".\"\n  passthrough = true\n}\n";
@@ -21,7 +22,8 @@ pub(super) fn load(dir: &Path, above: Option<&Path>) -> (Option<Stack>, Diagnost
     (Some(stack), problems)
 }
 
-/// Run alone, a stage's module would miss the inputs and the backend that its stack gives it.
+/// Warns if the stack above seems to use this folder. Run alone, the module would miss the inputs
+/// and the backend that its stack gives it.
 fn part_of_another(dir: &Path, stack_file: &Path) -> Option<Diagnostic> {
     let relative = dir.strip_prefix(stack_file.parent()?).ok()?.to_str()?;
     let name = paths::shown(dir, stack_file);

@@ -1,4 +1,4 @@
-//! A block's contents, held against its schema but not evaluated.
+//! A block's contents, checked against its schema but not evaluated.
 
 use std::sync::Arc;
 
@@ -6,31 +6,40 @@ use hcl::edit::Span as _;
 use hcl::edit::expr::{Expression, ObjectKey};
 use hcl::edit::structure::{self, Structure};
 
-use super::schema::{Rule, Schema};
+use crate::stack::schema::block::Schema;
+use crate::stack::schema::rule::Rule;
 use crate::syntax::{Diagnostic, Diagnostics, Expr, SourceFile, Span, did_you_mean};
 
 #[derive(Clone)]
-pub(super) struct Body {
+pub(crate) struct Body {
     pub schema: &'static Schema,
     pub keyword: String,
     pub labels: Vec<String>,
     pub header: Span,
     pub arguments: Vec<Argument>,
     pub blocks: Vec<Body>,
-    /// Arguments that seem to be meant by a name that was refused; they are not missed as well.
+    /// The arguments that an unknown name seems to be a typo for. They are not also reported as
+    /// missing.
     pub misspelt: Vec<String>,
 }
 
 #[derive(Clone)]
-pub(super) struct Argument {
+pub(crate) struct Argument {
     pub name: String,
     pub name_span: Span,
     pub rule: &'static Rule,
     pub expr: Expr,
 }
 
+#[cfg(test)]
+thread_local! {
+    /// The arguments that were looked up, so that a test can find one that nothing reads.
+    pub(crate) static ASKED_FOR: std::cell::RefCell<Vec<(&'static Schema, &'static str)>> =
+        std::cell::RefCell::default();
+}
+
 impl Body {
-    /// Keeps what the schema allows and reports the rest. Labels are the caller's to check.
+    /// Keeps what the schema allows and reports the rest. The caller checks the labels.
     pub fn decode(
         file: &Arc<SourceFile>,
         block: structure::Block,
@@ -122,7 +131,7 @@ impl Body {
         };
         let first = first
             .map(|first| &first.header)
-            .or(self.argument(&nested.keyword).map(|a| &a.name_span));
+            .or(self.named(&nested.keyword).map(|a| &a.name_span));
         match first {
             Some(first) => problems.push(duplicate(
                 &format!("the `{}` block", nested.keyword),
@@ -159,11 +168,7 @@ impl Body {
             ..
         } in &self.arguments
         {
-            for other in rule
-                .excludes
-                .iter()
-                .filter_map(|other| self.argument(other))
-            {
+            for other in rule.excludes.iter().filter_map(|other| self.named(other)) {
                 problems.push(
                     Diagnostic::error(format!(
                         "`{name}` and `{}` cannot be used together",
@@ -201,7 +206,7 @@ impl Body {
 
     fn has_any(&self, names: &[&str]) -> bool {
         names.iter().any(|name| {
-            self.argument(name).is_some() || self.misspelt.iter().any(|meant| meant == name)
+            self.named(name).is_some() || self.misspelt.iter().any(|meant| meant == name)
         })
     }
 
@@ -220,23 +225,29 @@ impl Body {
         self.labels.last().map_or("", String::as_str)
     }
 
-    pub fn argument(&self, name: &str) -> Option<&Argument> {
+    fn named(&self, name: &str) -> Option<&Argument> {
         self.arguments.iter().find(|argument| argument.name == name)
     }
 
-    pub fn expr(&self, name: &str) -> Option<&Expr> {
-        self.argument(name).map(|argument| &argument.expr)
+    pub fn argument(&self, rule: &Rule) -> Option<&Argument> {
+        #[cfg(test)]
+        ASKED_FOR.with_borrow_mut(|asked| asked.push((self.schema, rule.name)));
+        self.named(rule.name)
     }
 
-    pub fn nested<'a>(&'a self, keyword: &'a str) -> impl Iterator<Item = &'a Body> {
+    pub fn expr(&self, rule: &Rule) -> Option<&Expr> {
+        self.argument(rule).map(|argument| &argument.expr)
+    }
+
+    pub fn nested<'a>(&'a self, schema: &'a Schema) -> impl Iterator<Item = &'a Body> {
         self.blocks
             .iter()
-            .filter(move |nested| nested.keyword == keyword)
+            .filter(move |nested| nested.keyword == schema.keyword)
     }
 }
 
 /// The keyword and the labels.
-pub(super) fn header(file: &Arc<SourceFile>, block: &structure::Block) -> Span {
+pub(crate) fn header(file: &Arc<SourceFile>, block: &structure::Block) -> Span {
     let keyword = block.ident.span().unwrap_or(0..0);
     let end = block
         .labels
@@ -246,7 +257,7 @@ pub(super) fn header(file: &Arc<SourceFile>, block: &structure::Block) -> Span {
     Span::new(file, keyword.start..end)
 }
 
-pub(super) fn check_labels(
+pub(crate) fn check_labels(
     file: &Arc<SourceFile>,
     block: &structure::Block,
     wanted: &[&str],
@@ -268,7 +279,7 @@ pub(super) fn check_labels(
     )
 }
 
-pub(super) fn duplicate(what: &str, again: &Span, first: &Span) -> Diagnostic {
+pub(crate) fn duplicate(what: &str, again: &Span, first: &Span) -> Diagnostic {
     Diagnostic::error(format!("{what} is declared twice"))
         .at(again, "again here")
         .at(first, "first here")
@@ -283,7 +294,7 @@ fn either(names: &[&str]) -> String {
 }
 
 /// The entries of an object literal whose keys are written out, in source order.
-pub(super) fn literal_entries(expr: &Expr) -> Vec<(String, Span)> {
+pub(crate) fn literal_entries(expr: &Expr) -> Vec<(String, Span)> {
     let Expression::Object(object) = expr.node() else {
         return Vec::new();
     };

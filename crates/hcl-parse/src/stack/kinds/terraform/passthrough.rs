@@ -1,54 +1,18 @@
 //! `passthrough = true`: a stage whose module's variables are the stack's.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::model::Variable;
-use super::{Block, BlockAddress, Stack, module_folder, paths};
+use super::schema;
 use crate::eval::{Value, View, evaluate_constant};
+use crate::stack::disk::{module_folder, paths};
+use crate::stack::model::context::Context;
+use crate::stack::model::stack::{Block, Passthrough, Stack, Variable};
 use crate::syntax::{Diagnostic, Diagnostics};
 use crate::terraform::ModuleTree;
 
-pub(super) struct Passthrough {
-    pub stage: BlockAddress,
-    /// The module's variables that the stack file does not declare itself.
-    only_in_module: BTreeSet<String>,
-    in_both: BTreeSet<String>,
-}
-
-impl Passthrough {
-    /// Whether the variable may be left without a value, for Terraform to find one.
-    pub fn is_only_in_module(&self, name: &str) -> bool {
-        self.only_in_module.contains(name)
-    }
-
-    /// A variable that only the module declares was given by name, so it wins over `inputs`.
-    pub fn inputs(
-        &self,
-        stack: &Stack,
-        written: Option<&Value>,
-        variables: &BTreeMap<String, Value>,
-    ) -> Value {
-        let mut inputs = match written.map(|written| (written, written.expose())) {
-            None => BTreeMap::new(),
-            Some((all, View::Mapping(entries))) => (entries.keys())
-                .filter_map(|name| Some((name.clone(), all.get(name)?)))
-                .collect(),
-            Some((unknown, _)) => return unknown.clone(),
-        };
-        for (name, value) in variables {
-            if self.is_only_in_module(name) || !stack.variables.contains_key(name) {
-                inputs.insert(name.clone(), value.clone());
-            } else if self.in_both.contains(name) {
-                inputs.entry(name.clone()).or_insert_with(|| value.clone());
-            }
-        }
-        Value::object(inputs)
-    }
-}
-
 /// Adds the module's variables to the stack's.
-pub(super) fn declare(stack: &mut Stack, problems: &mut Diagnostics) {
+pub fn declare(stack: &mut Stack, problems: &mut Diagnostics) {
     let mut found = None;
     for block in &stack.blocks {
         if let Some(source) = problems.keep(source_of(block, found.is_some())).flatten() {
@@ -89,7 +53,7 @@ pub(super) fn declare(stack: &mut Stack, problems: &mut Diagnostics) {
 fn source_of(block: &Block, has_another: bool) -> Result<Option<&str>, Diagnostic> {
     let Some(flag) = block
         .body
-        .expr("passthrough")
+        .expr(&schema::PASSTHROUGH)
         .filter(|_| block.removal_destroys.is_none())
     else {
         return Ok(None);
@@ -99,7 +63,10 @@ fn source_of(block: &Block, has_another: bool) -> Result<Option<&str>, Diagnosti
             .at(&flag.span(), "")
             .with_help(help))
     };
-    let source = block.body.expr("source").and_then(|it| it.node().as_str());
+    let source = block
+        .body
+        .expr(&schema::SOURCE)
+        .and_then(|it| it.node().as_str());
     let elsewhere = "leave it out, and pass the module's variables in `inputs`";
     match evaluate_constant(flag).as_ref().map(Value::expose) {
         Ok(View::Bool(false)) => Ok(None),
@@ -116,4 +83,26 @@ fn source_of(block: &Block, has_another: bool) -> Result<Option<&str>, Diagnosti
         },
         _ => refuse("must be `true` or `false`", "write the value out"),
     }
+}
+
+/// The block's `inputs` with the stack's variables added, if it has `passthrough = true`.
+pub fn inputs(context: &Context, block: &Block, written: Option<&Value>) -> Option<Value> {
+    let stack = context.stack();
+    let passthrough = (stack.passthrough.as_ref()).filter(|it| it.stage == block.address)?;
+    let mut inputs = match written.map(|written| (written, written.expose())) {
+        None => BTreeMap::new(),
+        Some((all, View::Mapping(entries))) => (entries.keys())
+            .filter_map(|name| Some((name.clone(), all.get(name)?)))
+            .collect(),
+        Some((unknown, _)) => return Some(unknown.clone()),
+    };
+    for (name, value) in &context.variables {
+        // A variable that only the module declares was given by name, so it wins over `inputs`.
+        if passthrough.only_in_module.contains(name) || !stack.variables.contains_key(name) {
+            inputs.insert(name.clone(), value.clone());
+        } else if passthrough.in_both.contains(name) {
+            inputs.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+    }
+    Some(Value::object(inputs))
 }

@@ -9,19 +9,19 @@ use super::body::Body;
 use crate::syntax::{Diagnostic, Span};
 
 /// The name when none is chosen.
-pub(super) const DEFAULT: &str = "default";
+pub(crate) const DEFAULT: &str = "default";
 const LONGEST_NAME: usize = 63;
 const GLOB_MARKS: &str = "*?[]{},!";
 const NAME_RULE: &str = "it names folders and workspaces: use up to 63 letters, digits, `-`, `_` and `.`, \
                          and begin and end with a letter or digit";
 
 pub struct Environment {
-    pub(super) body: Body,
+    pub(crate) body: Body,
     glob: Option<GlobMatcher>,
 }
 
 impl Environment {
-    pub(super) fn new(body: Body) -> Result<Self, Diagnostic> {
+    pub(crate) fn new(body: Body) -> Result<Self, Diagnostic> {
         let pattern = body.name();
         let invalid = || {
             Diagnostic::error(format!("{pattern:?} cannot be an environment's name"))
@@ -74,7 +74,7 @@ fn is_safe(name: &str) -> bool {
 }
 
 /// The block for `name`: the one of that very name, else the longest glob that matches.
-pub(super) fn choose<'a>(
+pub(crate) fn choose<'a>(
     declared: &'a [Environment],
     name: Option<&str>,
 ) -> Result<Option<&'a Environment>, Diagnostic> {

@@ -1,0 +1,130 @@
+//! The arguments that are read as the file is loaded, before any variable has a value.
+
+use std::cell::Cell;
+
+use hcl::edit::expr::Expression;
+
+use crate::eval::{Scope, Traversal, Value, evaluate};
+use crate::stack::configure::shape;
+use crate::stack::kinds::terraform::schema::gate;
+use crate::stack::model::body::Body;
+use crate::stack::model::stack::Stack;
+use crate::stack::schema::rule::Rule;
+use crate::stack::schema::values::{settings, variable};
+use crate::syntax::{Diagnostic, Diagnostics, Expr, Span};
+
+pub struct Constants<'a> {
+    pub stack: &'a Stack,
+    pub problems: &'a mut Diagnostics,
+}
+
+impl Constants<'_> {
+    pub fn value(&mut self, rule: &Rule, expr: &Expr) -> Option<Value> {
+        let scope = LoadScope {
+            stack: self.stack,
+            argument: rule.name,
+            asked_for_env: Cell::new(false),
+        };
+        let mut value = evaluate(expr, &scope);
+        if scope.asked_for_env.get() {
+            value = Err(scope.too_early("`env()`", &expr.span()).into());
+        }
+        let value = self.problems.keep(value)?;
+        self.problems
+            .keep(shape::conform(rule.name, rule.shape, &value, &expr.span()))
+    }
+
+    /// The default if the argument is left out, and `None` after a mistake.
+    pub fn flag(&mut self, body: &Body, rule: &Rule) -> Option<bool> {
+        shape::as_flag(&match body.expr(rule) {
+            Some(expr) => self.value(rule, expr)?,
+            None => rule.default.value()?,
+        })
+    }
+
+    pub fn text(&mut self, body: &Body, rule: &Rule) -> Option<String> {
+        let expr = body.expr(rule)?;
+        if rule.name == variable::DESCRIPTION.name && expr.node().as_str() == Some("") {
+            return None;
+        }
+        shape::as_text(&self.value(rule, expr)?)
+    }
+
+    /// Each item of a list, and where it is written.
+    pub(super) fn texts(&mut self, body: &Body, rule: &Rule) -> Vec<(String, Span)> {
+        let Some(expr) = body.expr(rule) else {
+            return Vec::new();
+        };
+        let items = self
+            .value(rule, expr)
+            .map(|list| shape::as_texts(&list))
+            .unwrap_or_default();
+        let span = |position| match expr.node() {
+            Expression::Array(array) => array
+                .get(position)
+                .map_or(expr.span(), |item| Span::of(expr.file(), item)),
+            _ => expr.span(),
+        };
+        items
+            .into_iter()
+            .enumerate()
+            .map(|(position, item)| (item, span(position)))
+            .collect()
+    }
+
+    /// The parsed text, and where it is written.
+    pub fn parsed<T>(
+        &mut self,
+        body: &Body,
+        rule: &Rule,
+        parse: fn(&str) -> Result<T, String>,
+    ) -> Option<(T, Span)> {
+        let span = body.expr(rule)?.span();
+        let parsed =
+            parse(&self.text(body, rule)?).map_err(|why| shape::invalid(rule.name, &why, &span));
+        Some((self.problems.keep(parsed)?, span))
+    }
+}
+
+struct LoadScope<'a> {
+    stack: &'a Stack,
+    argument: &'a str,
+    asked_for_env: Cell<bool>,
+}
+
+impl LoadScope<'_> {
+    fn too_early(&self, what: &str, span: &Span) -> Diagnostic {
+        let help = match self.argument {
+            name if name == gate::AFTER.name => {
+                "write each address in quotes: after = [\"helm_release.vault\"]"
+            }
+            name if name == settings::LEDGER.name => {
+                "write the URL out; one ledger keeps the environments apart by itself"
+            }
+            _ => "write the value out",
+        };
+        Diagnostic::error(format!("`{}` cannot use {what}", self.argument))
+            .at(span, "needed as soon as the file is read")
+            .with_help(help)
+    }
+}
+
+impl Scope for LoadScope<'_> {
+    fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
+        match (
+            traversal.root.as_str(),
+            traversal.steps.first().and_then(|step| step.name()),
+        ) {
+            ("stack", Some("root")) => Ok((Value::string(self.stack.root.to_string_lossy()), 1)),
+            ("stack", Some("name")) if self.argument == settings::LEDGER.name => {
+                Ok((Value::string(&self.stack.name), 1))
+            }
+            _ => Err(self.too_early(&format!("`{}`", traversal.span.text()), &traversal.span)),
+        }
+    }
+
+    fn env(&self, _name: &str) -> Option<String> {
+        self.asked_for_env.set(true);
+        None
+    }
+}

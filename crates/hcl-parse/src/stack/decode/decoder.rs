@@ -1,0 +1,458 @@
+//! Builds the model block by block, as the files are read.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use hcl::edit::structure::{self, Structure};
+
+use super::constants::Constants;
+use super::{moves, references, settings, top_level};
+use crate::eval::Constraint;
+use crate::stack::address::{BlockAddress, DataKind, StageKind, is_name};
+use crate::stack::config::GateDeclaration;
+use crate::stack::configure::shape;
+use crate::stack::kinds;
+use crate::stack::kinds::terraform::passthrough;
+use crate::stack::kinds::terraform::schema::gate;
+use crate::stack::model::body::{Argument, Body, check_labels, duplicate, header};
+use crate::stack::model::environment::Environment;
+use crate::stack::model::stack::{Block, Stack, Variable};
+use crate::stack::schema::block::Schema;
+use crate::stack::schema::stage::{moved, removed};
+use crate::stack::schema::values::settings::{INCLUDE, SCHEMA as SETTINGS};
+use crate::stack::schema::values::{environment, locals, output, variable};
+use crate::stack::schema::{backend, cluster, data, tunnel};
+use crate::syntax::{Diagnostic, Diagnostics, Expr, SourceFile, Span, did_you_mean, parse_body};
+
+pub(super) struct Decoder {
+    stack: Stack,
+    problems: Diagnostics,
+    /// The `stack` block of the first file.
+    settings: Option<Body>,
+}
+
+/// `include` patterns, each with its span.
+type Includes = Vec<(String, Span)>;
+
+impl Decoder {
+    pub fn new(root: &Path) -> Self {
+        let name = root
+            .file_name()
+            .map_or("stack".into(), |name| name.to_string_lossy().into_owned());
+        let stack = Stack {
+            root: root.to_path_buf(),
+            name,
+            ..Stack::default()
+        };
+        Self {
+            stack,
+            problems: Diagnostics::new(),
+            settings: None,
+        }
+    }
+
+    /// Adds a file's blocks, and returns what it includes. Fails on a syntax error.
+    pub fn file(&mut self, file: &Arc<SourceFile>) -> Result<Includes, Diagnostic> {
+        let mut includes = Vec::new();
+        for item in parse_body(file)? {
+            match item {
+                Structure::Block(block) if block.has_ident("stack") => {
+                    includes.extend(self.stack_block(file, block))
+                }
+                Structure::Block(block) => drop(self.block(file, block)),
+                Structure::Attribute(attribute) => self.problems.push(
+                    Diagnostic::error(format!("`{}` is outside any block", attribute.key.as_str()))
+                        .at(&Span::of(file, &attribute.key), "")
+                        .with_help(
+                            "put a setting in `stack { … }` and a named value in `locals { … }`",
+                        ),
+                ),
+            }
+        }
+        self.stack.files.push(Arc::clone(file));
+        Ok(includes)
+    }
+
+    pub fn unreadable(&mut self, problem: Diagnostic) {
+        self.stack.incomplete |= problem.is_error();
+        self.stack.unread.push(problem.clone());
+        self.problems.push(problem);
+    }
+
+    pub fn finish(mut self) -> (Stack, Diagnostics) {
+        settings::apply(self.settings.as_ref(), &mut self.stack, &mut self.problems);
+        references::link(&mut self.stack, &mut self.problems);
+        moves::check(&self.stack, &mut self.problems);
+        // This comes after linking, so that the stack file itself cannot read the module's
+        // variables.
+        passthrough::declare(&mut self.stack, &mut self.problems);
+        let mut problems: Vec<_> = self.problems.into_iter().collect();
+        problems.sort_by_cached_key(|problem| {
+            problem
+                .labels()
+                .first()
+                .map(|(span, _)| (span.file().name().to_owned(), span.range().start))
+        });
+        (self.stack, problems.into_iter().collect())
+    }
+
+    /// `None` if the block had to be left out.
+    fn block(&mut self, file: &Arc<SourceFile>, block: structure::Block) -> Option<()> {
+        let whole = Span::of(file, &block);
+        let (schema, address): (_, &dyn Fn(String) -> BlockAddress) = match block.ident.as_str() {
+            "variable" => return self.variable(file, block),
+            "locals" => return self.locals(file, block),
+            "environment" => return self.environment(file, block),
+            "backend" => return self.backend(file, block),
+            "removed" => return self.removed(file, block),
+            "moved" => {
+                let body = self.body(file, block, &moved::SCHEMA)?;
+                self.stack
+                    .moves
+                    .push(moves::decode(&body, &mut self.problems)?);
+                return Some(());
+            }
+            "output" => (&output::SCHEMA, &BlockAddress::Output),
+            "cluster" => (&cluster::SCHEMA, &BlockAddress::Cluster),
+            "tunnel" => (&tunnel::SCHEMA, &BlockAddress::Tunnel),
+            "data" => {
+                let kind = self.kind(file, &block, &DataKind::ALL, DataKind::as_str)?;
+                (data::of(kind), &move |name| BlockAddress::Data(kind, name))
+            }
+            keyword => {
+                let kind = StageKind::from_keyword(keyword)
+                    .ok_or_else(|| unknown_block(keyword, &header(file, &block)));
+                let kind = self.problems.keep(kind)?;
+                (kinds::of(kind).schema(), &move |name| {
+                    BlockAddress::Stage(kind, name)
+                })
+            }
+        };
+        let body = self.body(file, block, schema)?;
+        self.constants().text(&body, &output::DESCRIPTION);
+        self.add(Block::new(address(body.name().to_owned()), body, whole))
+    }
+
+    fn stack_block(&mut self, file: &Arc<SourceFile>, block: structure::Block) -> Includes {
+        let Some(body) = self.body(file, block, &SETTINGS) else {
+            return Vec::new();
+        };
+        let includes = self.constants().texts(&body, &INCLUDE);
+        if !self.stack.files.is_empty() {
+            for argument in body
+                .arguments
+                .iter()
+                .filter(|argument| argument.name != INCLUDE.name)
+            {
+                self.problems.push(
+                    Diagnostic::error(format!("an included file cannot set the stack's `{}`", argument.name))
+                        .at(&argument.name_span, "")
+                        .with_help("set it in the main file; here, a `stack` block can only `include` more files"),
+                );
+            }
+        } else if let Some(first) = &self.settings {
+            self.problems
+                .push(duplicate("the `stack` block", &body.header, &first.header));
+        } else {
+            self.settings = Some(body);
+        }
+        includes
+    }
+
+    fn constants(&mut self) -> Constants<'_> {
+        Constants {
+            stack: &self.stack,
+            problems: &mut self.problems,
+        }
+    }
+
+    fn body(
+        &mut self,
+        file: &Arc<SourceFile>,
+        block: structure::Block,
+        schema: &'static Schema,
+    ) -> Option<Body> {
+        self.problems
+            .keep(check_labels(file, &block, schema.labels))?;
+        let body = Body::decode(file, block, schema, &mut self.problems);
+        body.check_required(&mut self.problems);
+        Some(body)
+    }
+
+    /// The first of two labels.
+    fn kind<K: Copy>(
+        &mut self,
+        file: &Arc<SourceFile>,
+        block: &structure::Block,
+        kinds: &[K],
+        keyword: fn(K) -> &'static str,
+    ) -> Option<K> {
+        self.problems
+            .keep(check_labels(file, block, &["KIND", "NAME"]))?;
+        let label = block.labels.first()?;
+        let kind = kinds
+            .iter()
+            .copied()
+            .find(|kind| keyword(*kind) == label.as_str())
+            .ok_or_else(|| {
+                let keywords: Vec<_> = kinds.iter().copied().map(keyword).collect();
+                Diagnostic::error(format!(
+                    "unknown kind {:?} of `{}` block",
+                    label.as_str(),
+                    block.ident.as_str()
+                ))
+                .at(&Span::of(file, label), "")
+                .with_help(format!("the kinds are {}", keywords.join(", ")))
+                .suggest(label.as_str(), keywords)
+            });
+        self.problems.keep(kind)
+    }
+
+    fn check_name(&mut self, name: &str, span: &Span) -> Option<()> {
+        if !is_name(name) {
+            self.problems.push(
+                Diagnostic::error(format!("{name:?} cannot be a name"))
+                    .at(span, "")
+                    .with_help(
+                        "start with a letter or `_`, and go on with letters, digits, `_` and `-`",
+                    ),
+            );
+            return None;
+        }
+        Some(())
+    }
+
+    fn add(&mut self, mut block: Block) -> Option<()> {
+        self.check_name(block.address.name(), block.span())?;
+        if let Some(first) = self.stack.block(&block.address) {
+            self.problems.push(duplicate(
+                &format!("`{}`", block.address),
+                block.span(),
+                first.span(),
+            ));
+            return None;
+        }
+        self.problems.extend(
+            block
+                .body
+                .nested(&backend::SCHEMA)
+                .filter_map(check_backend_type),
+        );
+        for gate in block.body.nested(&gate::SCHEMA) {
+            let after = self.constants().texts(gate, &gate::AFTER);
+            block.gates.push(GateDeclaration {
+                subject: gate.name().to_owned(),
+                span: gate.header.clone(),
+                after,
+            });
+        }
+        self.stack
+            .positions
+            .insert(block.address.clone(), self.stack.blocks.len());
+        self.stack.blocks.push(block);
+        Some(())
+    }
+
+    fn locals(&mut self, file: &Arc<SourceFile>, block: structure::Block) -> Option<()> {
+        self.problems.keep(check_labels(file, &block, &[]))?;
+        let rule = &locals::VALUE;
+        for item in block.body {
+            let attribute = match item {
+                Structure::Attribute(attribute) => attribute,
+                Structure::Block(nested) => {
+                    let help = format!("write {} = {{ … }}", nested.ident.as_str());
+                    let problem = Diagnostic::error("`locals` holds no blocks")
+                        .at(&header(file, &nested), "");
+                    self.problems.push(problem.with_help(help));
+                    continue;
+                }
+            };
+            let address = BlockAddress::Local(attribute.key.as_str().to_owned());
+            let (whole, name_span) = (Span::of(file, &attribute), Span::of(file, &attribute.key));
+            let body = Body {
+                schema: &locals::SCHEMA,
+                keyword: locals::SCHEMA.keyword.to_owned(),
+                labels: Vec::new(),
+                header: name_span.clone(),
+                arguments: vec![Argument {
+                    name: rule.name.to_owned(),
+                    name_span,
+                    rule,
+                    expr: Expr::new(file, attribute.value),
+                }],
+                blocks: Vec::new(),
+                misspelt: Vec::new(),
+            };
+            self.add(Block::new(address, body, whole));
+        }
+        Some(())
+    }
+
+    fn variable(&mut self, file: &Arc<SourceFile>, block: structure::Block) -> Option<()> {
+        let body = self.body(file, block, &variable::SCHEMA)?;
+        let name = body.name().to_owned();
+        self.check_name(&name, &body.header)?;
+        if let Some(first) = self.stack.variables.get(&name) {
+            self.problems.push(duplicate(
+                &format!("`var.{name}`"),
+                &body.header,
+                &first.span,
+            ));
+            return None;
+        }
+        let constraint = body
+            .expr(&variable::TYPE)
+            .and_then(|expr| self.problems.keep(Constraint::parse(expr)));
+        let variable = Variable {
+            parses_text: constraint.as_ref().is_some_and(Variable::is_complex),
+            constraint: constraint.unwrap_or_else(Constraint::any),
+            default: body.expr(&variable::DEFAULT).cloned(),
+            description: self.constants().text(&body, &variable::DESCRIPTION),
+            // If the flag cannot be read, the value stays hidden.
+            sensitive: self
+                .constants()
+                .flag(&body, &variable::SENSITIVE)
+                .unwrap_or(true),
+            nullable: self
+                .constants()
+                .flag(&body, &variable::NULLABLE)
+                .unwrap_or(true),
+            references: Vec::new(),
+            span: body.header,
+            validations: body.blocks,
+        };
+        self.stack.variables.insert(name, variable);
+        Some(())
+    }
+
+    fn environment(&mut self, file: &Arc<SourceFile>, block: structure::Block) -> Option<()> {
+        let body = self.body(file, block, &environment::SCHEMA)?;
+        if let Some(first) = self
+            .stack
+            .environments
+            .iter()
+            .find(|other| other.pattern() == body.name())
+        {
+            self.problems
+                .push(duplicate(&body.title(), &body.header, first.span()));
+            return None;
+        }
+        self.stack
+            .environments
+            .push(self.problems.keep(Environment::new(body))?);
+        Some(())
+    }
+
+    fn backend(&mut self, file: &Arc<SourceFile>, block: structure::Block) -> Option<()> {
+        let body = self.body(file, block, &backend::SCHEMA)?;
+        self.problems.extend(check_backend_type(&body));
+        match &self.stack.backend {
+            Some(first) => self.problems.push(
+                duplicate("the stack's backend", &body.header, &first.header).with_help(
+                    "a stage that needs another backend holds a `backend` block of its own",
+                ),
+            ),
+            None => self.stack.backend = Some(body),
+        }
+        Some(())
+    }
+
+    fn removed(&mut self, file: &Arc<SourceFile>, mut block: structure::Block) -> Option<()> {
+        let kind = self.kind(file, &block, &StageKind::ALL, StageKind::as_str)?;
+        let whole = Span::of(file, &block);
+        // A kind may have a `destroy` argument of its own, as a task does. Giving that command asks
+        // for it to be run.
+        let has_command = kinds::of(kind)
+            .schema()
+            .rule(removed::DESTROY.name)
+            .is_some()
+            && block
+                .body
+                .get_attribute(removed::DESTROY.name)
+                .is_some_and(|a| !a.value.is_bool());
+        let flag = if has_command {
+            None
+        } else {
+            block.body.remove_attribute(removed::DESTROY.name)
+        };
+        let body = Body::decode(file, block, kinds::of(kind).schema(), &mut self.problems);
+        body.check_nested_required(&mut self.problems);
+        let destroys = match flag {
+            Some(flag) => self
+                .constants()
+                .value(&removed::DESTROY, &Expr::new(file, flag.value))
+                .and_then(|value| shape::as_flag(&value))
+                .unwrap_or(false),
+            None if has_command => true,
+            None => {
+                self.problems.push(
+                    Diagnostic::error(format!("{} needs `destroy`", body.title()))
+                        .at(&body.header, "not set in this block")
+                        .with_help("`destroy = true` destroys what the stage made; `destroy = false` only forgets it"),
+                );
+                false
+            }
+        };
+        if destroys && kinds::of(kind).needs_arguments_to_destroy() {
+            body.check_required(&mut self.problems);
+        }
+        let block = Block::new(
+            BlockAddress::Removed(kind, body.name().to_owned()),
+            body,
+            whole,
+        );
+        self.add(Block {
+            removal_destroys: Some(destroys),
+            ..block
+        })
+    }
+}
+
+fn unknown_block(keyword: &str, span: &Span) -> Diagnostic {
+    let help = match keyword {
+        "resource" | "provider" | "module" | "import" => {
+            "this belongs in a Terraform module, which a `terraform \"NAME\" { source = … }` block then runs".to_owned()
+        }
+        _ => format!("the blocks are {}", top_level::keywords().join(", ")),
+    };
+    Diagnostic::error(format!("unknown block `{keyword}`"))
+        .at(span, "")
+        .with_help(help)
+        .suggest(keyword, top_level::keywords())
+}
+
+/// A type that is close to a known one is a typo. Any other may be new, so it gets only a warning.
+fn check_backend_type(backend: &Body) -> Option<Diagnostic> {
+    const KNOWN: [&str; 13] = [
+        "s3",
+        "gcs",
+        "azurerm",
+        "consul",
+        "cos",
+        "http",
+        "inmem",
+        "kubernetes",
+        "local",
+        "oci",
+        "oss",
+        "pg",
+        "remote",
+    ];
+    let name = backend.name();
+    if KNOWN.contains(&name) {
+        return None;
+    }
+    let message = format!("unknown backend type {name:?}");
+    let is_typo = !is_name(name) || did_you_mean(name, KNOWN).is_some();
+    let problem = if is_typo {
+        Diagnostic::error(message)
+    } else {
+        Diagnostic::warning(message)
+    };
+    Some(
+        problem
+            .at(&backend.header, "")
+            .with_help(format!("the usual ones are {}", KNOWN.join(", ")))
+            .suggest(name, KNOWN),
+    )
+}

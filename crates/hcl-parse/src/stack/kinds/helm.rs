@@ -1,0 +1,273 @@
+//! The `helm` block.
+
+use sha2::{Digest, Sha256};
+
+use super::kind::{Checks, Claim, Findings, Kind, StageCheck};
+use crate::stack::address::StageAddress;
+use crate::stack::config::{Chart, HelmConfig, Setting, Source, StageConfig, ToolConfig};
+use crate::stack::configure::arguments::Arguments;
+use crate::stack::configure::{literal, shape};
+use crate::stack::model::instance::Instance;
+use crate::stack::model::stack::Block;
+use crate::stack::schema::block::{Schema, named};
+use crate::stack::schema::purpose::Purpose;
+use crate::stack::schema::rule::{Fallback, Shape, arguments, flag, rule, text};
+use crate::stack::schema::stage::{every_stage, ready, retry};
+use crate::stack::schema::{cluster, common};
+
+/// Helm's limit on the length of a release's name.
+const LONGEST_RELEASE: usize = 53;
+
+arguments! {
+    CHART = text("chart",
+        "The chart: a folder, an archive, `oci://…`, `git::URL//DIR?ref=REF`, or its name in \
+         `repository`.").required();
+    REPOSITORY = text("repository",
+        "The URL of the repository or OCI registry that holds the chart. A name from \
+         `helm repo add` is refused, since it would differ between machines.");
+    VERSION = rule("version", Shape::Quoted,
+        "The version of a published chart, or a range such as `\"~0.28\"`. A run fetches the chart \
+         once, and installs the version that it planned.").otherwise("The newest");
+    USERNAME = text("username",
+        "The user to log in as, at the repository or registry. The login also serves the chart's \
+         dependencies, if they all come from one host.")
+        .needs(&[&["password"]]).otherwise("Helm's own logins");
+    PASSWORD = text("password", "The password of that user.").secret().needs(&[&["username"]]);
+    PLAIN_HTTP = flag("plain_http", false, "Reaches an OCI registry without TLS.");
+    RELEASE = text("release",
+        "The name of the release. In the default, the block's name is in lower case, with `-` for \
+         `_`. If that is still not a valid name, `stack` drops what is invalid and adds a digest. \
+         The name cannot be sensitive, because the ledger stores it.").otherwise("`stage.id`");
+    NAMESPACE = text("namespace",
+        "The namespace of the release. `stack` creates it if it is missing, and never deletes it. \
+         It cannot be sensitive, because the ledger stores it.").default(Fallback::Text("default"));
+    CLUSTER = common::CLUSTER.described(
+        "The cluster to install into, such as `cluster.main`. It is required once the stack \
+         declares a cluster.").purpose(Purpose::Server);
+    VALUES_FILES = rule("values_files", Shape::Texts,
+        "Files of values for the chart. A later file wins over an earlier one.")
+        .typed("list of paths").purpose(Purpose::InputFiles);
+    VALUES = rule("values", Shape::Object,
+        "Values for the chart. They win over `values_files`. A `null` drops the chart's default.")
+        .purpose(Purpose::Inputs);
+    WAIT = flag("wait", true,
+        "Passes `--wait` to Helm, for up to the stage's `timeout` or else 5 minutes. Helm does not \
+         wait for an `OnDelete` StatefulSet, so use a `ready` block for one.");
+    ROLLBACK_ON_FAILURE = flag("rollback_on_failure", false,
+        "Rolls a failed upgrade back, and uninstalls a failed first install.");
+    TAKE_OWNERSHIP = flag("take_ownership", false,
+        "Adopts objects that exist already, or a release of another chart.");
+}
+
+static SCHEMA: Schema = Schema {
+    arguments: ARGUMENTS,
+    shared: &every_stage(Purpose::Server),
+    blocks: &[&retry::SCHEMA, &ready::SCHEMA],
+    attributes: &[
+        (RELEASE.name, "The name of the release."),
+        (NAMESPACE.name, "The namespace of the release."),
+    ],
+    ..named(
+        "helm",
+        "A stage that installs or upgrades one Helm release.",
+    )
+};
+
+pub struct Helm;
+
+impl Kind for Helm {
+    fn schema(&self) -> &'static Schema {
+        &SCHEMA
+    }
+
+    fn must_name_cluster(&self) -> bool {
+        true
+    }
+
+    fn may_write_files(&self) -> bool {
+        false
+    }
+
+    fn needs_arguments_to_destroy(&self) -> bool {
+        false
+    }
+
+    fn configure(
+        &self,
+        arguments: &mut Arguments<'_>,
+        _: &Block,
+        instance: &Instance,
+    ) -> ToolConfig {
+        arguments.refuse_sensitive(&[RELEASE.name, NAMESPACE.name]);
+        let chart = arguments.or_unknown(chart(arguments));
+        // A local chart may still have a login, since its dependencies may need one.
+        if matches!(chart.known(), Some(Chart::Source(_))) && arguments.get(&VERSION).is_some() {
+            let why = "it is only for a chart from a `repository` or an oci:// registry";
+            arguments.reject(&VERSION, why);
+        }
+        let release = match arguments.parsed(&RELEASE, release) {
+            None if instance.id().is_known() => {
+                arguments.or_default(None, default_release(&instance.address))
+            }
+            given => arguments.or_unknown(given),
+        };
+        ToolConfig::Helm(Box::new(HelmConfig {
+            chart,
+            version: arguments.text(&VERSION),
+            username: arguments.text(&USERNAME),
+            password: arguments.text(&PASSWORD),
+            plain_http: arguments.flag(&PLAIN_HTTP),
+            release,
+            namespace: arguments.or_unknown(arguments.parsed(&NAMESPACE, literal::namespace)),
+            cluster: arguments.cluster(&CLUSTER),
+            values_files: arguments.paths(&VALUES_FILES),
+            values: arguments.entries(&VALUES),
+            wait: arguments.flag(&WAIT),
+            rollback_on_failure: arguments.flag(&ROLLBACK_ON_FAILURE),
+            take_ownership: arguments.flag(&TAKE_OWNERSHIP),
+        }))
+    }
+}
+
+impl Checks for Helm {
+    type Config = HelmConfig;
+
+    fn check(&mut self, helm: &HelmConfig, stage: &mut StageCheck<'_>) -> Findings {
+        // Helm uninstalls a release by its name, so a `removed` block needs no files.
+        if stage.block.removal_destroys.is_none()
+            && let Some(mut files) = stage.files()
+        {
+            if let Some(Chart::Source(Source::Local(path))) = helm.chart.known()
+                && !path.is_file()
+                && !path.join("Chart.yaml").is_file()
+            {
+                let help =
+                    "for a published chart, give its URL as `repository` and its name as `chart`";
+                let help = Some(help).filter(|_| !path.exists());
+                files.report("chart", path, &helm.chart, "holds no Chart.yaml", help);
+            }
+            files.each("values file", &helm.values_files);
+        }
+        Findings {
+            value: shape::object([
+                (RELEASE.name, shape::text_value(&helm.release)),
+                (NAMESPACE.name, shape::text_value(&helm.namespace)),
+            ]),
+            claim: claim(stage.config, helm),
+            shared_by_environments: None,
+        }
+    }
+}
+
+fn claim(stage: &StageConfig, helm: &HelmConfig) -> Option<Claim> {
+    let cluster = match stage.arguments.get(CLUSTER.name) {
+        Some(cluster) => cluster.get(cluster::NAME)?.expose_json()?.to_string(),
+        None => {
+            let env = stage.env.known()?.iter();
+            format!(
+                "{:?}",
+                Vec::from_iter(env.filter(|(name, _)| name.contains("KUBE")))
+            )
+        }
+    };
+    let (namespace, release) = (helm.namespace.known()?, helm.release.known()?);
+    Some(Claim {
+        noun: "Helm release",
+        help: "give each its own `release` or `namespace`",
+        identity: vec![cluster, namespace.clone(), release.clone()],
+    })
+}
+
+fn chart(arguments: &Arguments<'_>) -> Option<Setting<Chart>> {
+    let Some(repository) = arguments.parsed(&REPOSITORY, repository) else {
+        return arguments.parsed(&CHART, |chart| match chart.split_once("://") {
+            Some(("oci", _)) => Ok(Chart::Oci(chart.to_owned())),
+            Some(("http" | "https", _)) => {
+                Err("put the repository's URL in `repository`, and the chart's name here".into())
+            }
+            _ => arguments.source(chart).map(Chart::Source),
+        });
+    };
+    let name = arguments.parsed(&CHART, |name| {
+        let is_nested = repository
+            .known()
+            .is_none_or(|url| url.starts_with("oci://"));
+        if name.starts_with(['-', '.', '/'])
+            || name.contains("://")
+            || (name.contains('/') && !is_nested)
+        {
+            return Err(
+                "with a `repository`, it is only the chart's name, such as \"vault\"".into(),
+            );
+        }
+        Ok(name.to_owned())
+    })?;
+    let chart =
+        repository
+            .known()
+            .zip(name.known())
+            .map(|(url, name)| match url.strip_prefix("oci://") {
+                Some(registry) => {
+                    Chart::Oci(format!("oci://{}/{name}", registry.trim_end_matches('/')))
+                }
+                None => Chart::Repository {
+                    url: url.clone(),
+                    name: name.clone(),
+                },
+            });
+    Some(Setting::new(
+        chart,
+        repository.is_sensitive() || name.is_sensitive(),
+        arguments.span(&CHART),
+    ))
+}
+
+fn repository(url: &str) -> Result<String, String> {
+    if url.starts_with('-') || !url.contains("://") {
+        return Err(
+            "it must be a URL; a name from `helm repo add` would differ between machines".into(),
+        );
+    }
+    Ok(url.to_owned())
+}
+
+fn release(name: &str) -> Result<String, String> {
+    if name.len() > LONGEST_RELEASE || !name.split('.').all(literal::is_dns_label) {
+        return Err(
+            "a release's name holds up to 53 lower-case letters, digits and inner dashes".into(),
+        );
+    }
+    Ok(name.to_owned())
+}
+
+/// `stage.id` as a valid release name. The block's name is put in lower case with `-` for `_`, and
+/// the checks catch any clash that this causes. If more has to be dropped, a digest keeps the name
+/// unique.
+fn default_release(address: &StageAddress) -> String {
+    let name = address.name.to_ascii_lowercase().replace('_', "-");
+    let plain = address
+        .key
+        .as_ref()
+        .map_or(name.clone(), |key| format!("{name}-{key}"));
+    if plain.len() <= LONGEST_RELEASE && literal::is_dns_label(&plain) {
+        return plain;
+    }
+    let digest: String = hex::encode(Sha256::digest(address.id()))
+        .chars()
+        .take(8)
+        .collect();
+    let lower = plain.to_ascii_lowercase();
+    let words: Vec<_> = lower
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    let stem: String = words
+        .join("-")
+        .chars()
+        .take(LONGEST_RELEASE - digest.len() - 1)
+        .collect();
+    match stem.trim_end_matches('-') {
+        "" => format!("release-{digest}"),
+        stem => format!("{stem}-{digest}"),
+    }
+}

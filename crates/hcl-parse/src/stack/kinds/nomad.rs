@@ -1,0 +1,132 @@
+//! The `nomad` block.
+
+use super::kind::{Checks, Findings, Kind, StageCheck};
+use crate::eval::Value;
+use crate::stack::config::{Jobspec, NomadConfig, ToolConfig};
+use crate::stack::configure::arguments::Arguments;
+use crate::stack::model::instance::Instance;
+use crate::stack::model::stack::Block;
+use crate::stack::schema::block::{Schema, named};
+use crate::stack::schema::purpose::Purpose;
+use crate::stack::schema::rule::{Shape, arguments, flag, rule, text};
+use crate::stack::schema::stage::{every_stage, ready, retry};
+
+arguments! {
+    FILE = text("file",
+        "The file that holds the jobspec, in HCL or JSON. Its `file()` calls start from its own \
+         folder.").typed("path").excludes(&["jobspec"]);
+    JOBSPEC = text("jobspec",
+        "The text of the jobspec, in HCL or JSON. Its `file()` calls start from the folder of the \
+         file that holds this block.");
+    INPUTS = rule("inputs", Shape::Object,
+        "Values for the jobspec's variables. They win over `var_files`.");
+    VAR_FILES = rule("var_files", Shape::Texts,
+        "Files of values for the jobspec's variables, in HCL, JSON or YAML. A later file wins over \
+         an earlier one, and all win over `NOMAD_VAR_*`.").typed("list of paths");
+    ADDRESS = text("address", "The URL of the Nomad server. `unix://` addresses are not supported.")
+        .connection().purpose(Purpose::Server)
+        .otherwise("`NOMAD_ADDR`, else `http://127.0.0.1:4646`");
+    TOKEN = text("token", "The ACL token to log in with.")
+        .connection().secret().otherwise("`NOMAD_TOKEN`");
+    NAMESPACE = text("namespace",
+        "The job's namespace. It cannot be sensitive, because the ledger stores it.")
+        .otherwise("The jobspec's, else `NOMAD_NAMESPACE`");
+    REGION = text("region",
+        "The job's region. It cannot be sensitive, because the ledger stores it.")
+        .otherwise("The jobspec's, else `NOMAD_REGION`");
+    PRESERVE_COUNTS = flag("preserve_counts", false,
+        "Keeps the count of each group that exists already, in the plan too. Use it when something \
+         else scales the job.");
+    PROMOTE = flag("promote", false,
+        "Promotes canaries once they are healthy. Without this or the job's `auto_promote`, \
+         healthy canaries fail the stage: promote them, then apply again.");
+    WAIT = flag("wait", true,
+        "Waits until this version of the job is healthy or has completed. With `false`, the job is \
+         only registered. `stack` gives up after 10 seconds in which no node fits, or 15 minutes \
+         in which no further allocation becomes healthy or completes. The stage's `timeout` \
+         replaces both limits.");
+}
+
+static SCHEMA: Schema = Schema {
+    arguments: ARGUMENTS,
+    shared: &every_stage(Purpose::Server),
+    blocks: &[&retry::SCHEMA, &ready::SCHEMA],
+    one_of: &[FILE.name, JOBSPEC.name],
+    attributes: &[
+        ("id", "The job's ID."),
+        ("namespace", "The job's namespace."),
+        (
+            "services",
+            "The job's services, by name. `services[\"NAME\"]` is a list of `{ address, port }` for \
+          the running allocations. It is unknown in a plan that changes a group.",
+        ),
+    ],
+    ..named(
+        "nomad",
+        "A stage that keeps one Nomad job as its jobspec says.",
+    )
+};
+
+pub struct Nomad;
+
+impl Kind for Nomad {
+    fn schema(&self) -> &'static Schema {
+        &SCHEMA
+    }
+
+    fn must_name_cluster(&self) -> bool {
+        false
+    }
+
+    fn may_write_files(&self) -> bool {
+        false
+    }
+
+    fn needs_arguments_to_destroy(&self) -> bool {
+        false
+    }
+
+    fn configure(&self, arguments: &mut Arguments<'_>, _: &Block, _: &Instance) -> ToolConfig {
+        arguments.refuse_sensitive(&[NAMESPACE.name, REGION.name]);
+        let file = arguments.parsed(&FILE, |path| Ok(Jobspec::File(arguments.path(path))));
+        let text = || {
+            arguments.parsed(&JOBSPEC, |text| {
+                Ok(Jobspec::Text {
+                    text: text.to_owned(),
+                    dir: arguments.dir().to_path_buf(),
+                })
+            })
+        };
+        ToolConfig::Nomad(Box::new(NomadConfig {
+            jobspec: arguments.or_unknown(file.or_else(text)),
+            inputs: arguments.entries(&INPUTS),
+            var_files: arguments.paths(&VAR_FILES),
+            address: arguments.text(&ADDRESS),
+            token: arguments.text(&TOKEN),
+            namespace: arguments.text(&NAMESPACE),
+            region: arguments.text(&REGION),
+            preserve_counts: arguments.flag(&PRESERVE_COUNTS),
+            promote: arguments.flag(&PROMOTE),
+            wait: arguments.flag(&WAIT),
+        }))
+    }
+}
+
+impl Checks for Nomad {
+    type Config = NomadConfig;
+
+    fn check(&mut self, nomad: &NomadConfig, stage: &mut StageCheck<'_>) -> Findings {
+        if let Some(mut files) = stage.files() {
+            if let Some(Jobspec::File(path)) = nomad.jobspec.known() {
+                files.file("jobspec", path, &nomad.jobspec);
+            }
+            files.each("var file", &nomad.var_files);
+        }
+        // The job's ID is only known once Nomad has rendered the jobspec.
+        Findings {
+            value: Value::unknown(),
+            claim: None,
+            shared_by_environments: None,
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! Checks a Terraform stage's inputs against the variables of its local module.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use super::local_module::Module;
+use super::schema::gate;
+use crate::eval::{Value, View};
+use crate::stack::config::{StageConfig, TerraformConfig};
+use crate::stack::configure::scope::missing_entry;
+use crate::stack::model::context::Context;
+use crate::stack::schema::common;
+use crate::stack::variables;
+use crate::syntax::{Diagnostic, Diagnostics, did_you_mean};
+
+#[derive(Default)]
+pub struct InputCheck {
+    /// The names that each var file sets, so that it is read once. `None` if it cannot be read.
+    var_files: HashMap<PathBuf, Option<HashSet<String>>>,
+}
+
+impl InputCheck {
+    pub fn check(
+        &mut self,
+        context: &Context,
+        stage: &StageConfig,
+        config: &TerraformConfig,
+        module: &Module,
+        problems: &mut Diagnostics,
+    ) {
+        let View::Mapping(inputs) = config.inputs.value.expose() else {
+            return;
+        };
+        let declared = &module.variables;
+        let block = stage.address.block();
+        let mut misspelt = HashSet::new();
+        // The keys of a sensitive object are sensitive too.
+        for (name, value) in inputs
+            .iter()
+            .filter(|_| !config.inputs.value.is_sensitive())
+        {
+            let span = config.inputs.span_of(name);
+            match module.variable(name) {
+                None if module.is_complete => {
+                    let names = declared.iter().map(|variable| &variable.name);
+                    misspelt.extend(did_you_mean(name, names.clone()));
+                    problems.push(
+                        missing_entry(&block, "input", name, names)
+                            .at(span, "its module has no such variable"),
+                    );
+                }
+                Some(variable) if let Err(why) = variable.constraint.apply(value) => {
+                    let is_secret = value.has_sensitive() || variable.sensitive;
+                    let why = if is_secret {
+                        format!("it must be of type {}", variable.constraint.ty())
+                    } else {
+                        why
+                    };
+                    let problem =
+                        Diagnostic::error(format!("invalid input `{name}` for `{block}`: {why}"));
+                    problems.push(
+                        problem
+                            .at(span, "")
+                            .with_detail(format!("The module declares it at {}.", variable.span)),
+                    );
+                }
+                _ => {}
+            }
+        }
+        let left_out = declared
+            .iter()
+            .filter(|variable| variable.required && !inputs.contains_key(&variable.name));
+        for variable in left_out.filter(|variable| !misspelt.contains(&variable.name)) {
+            let name = &variable.name;
+            if !in_environment(context, stage, &format!("TF_VAR_{name}"))
+                && !self.in_var_file(config, module, name)
+            {
+                problems.push(
+                    Diagnostic::error(format!("`{block}` needs the input `{name}`"))
+                        .at(&config.inputs.span, "")
+                        .with_detail(format!(
+                            "The module declares it with no default at {}.",
+                            variable.span
+                        ))
+                        .with_help(format!(
+                            "add it to `inputs` or to a var file, or set TF_VAR_{name}"
+                        )),
+                );
+            }
+        }
+    }
+
+    /// Whether a var file sets the variable. A file that cannot be read counts as setting it.
+    fn in_var_file(&mut self, config: &TerraformConfig, module: &Module, name: &str) -> bool {
+        let Some(listed) = config.var_files.known() else {
+            return true;
+        };
+        listed
+            .iter()
+            .chain(&module.automatic_var_files)
+            .any(|path| {
+                let names = self.var_files.entry(path.clone()).or_insert_with(|| {
+                    variables::file::read(path)
+                        .ok()
+                        .map(|entries| entries.into_iter().map(|entry| entry.name).collect())
+                });
+                names.as_ref().is_none_or(|names| names.contains(name))
+            })
+    }
+}
+
+/// Whether the environment variable `key` is inherited, or may be set by the `env` of the stage or
+/// of one of its gates.
+fn in_environment(context: &Context, stage: &StageConfig, key: &str) -> bool {
+    let may_set = |block: &Value| {
+        block
+            .get(common::ENV.name)
+            .is_some_and(|env| !env.is_known() || env.get(key).is_some_and(|it| !it.is_null()))
+    };
+    let in_gate =
+        |gates: Value| matches!(gates.expose(), View::Sequence(gates) if gates.iter().any(may_set));
+    context.process_env.contains_key(key)
+        || may_set(&stage.arguments)
+        || stage
+            .arguments
+            .get(gate::SCHEMA.keyword)
+            .is_some_and(in_gate)
+}

@@ -1,0 +1,77 @@
+//! The arguments of the `terraform` block and of its gates.
+
+use crate::stack::schema::block::{Schema, block, named};
+use crate::stack::schema::purpose::Purpose;
+use crate::stack::schema::rule::{Fallback, Needed, Shape, arguments, flag, rule, text};
+use crate::stack::schema::stage::{every_stage, ready, retry};
+use crate::stack::schema::{backend, common};
+
+arguments! {
+    SOURCE = text("source",
+        "The root module: a folder, or a git repository written as `git::URL//DIR?ref=REF`.")
+        .required();
+    INPUTS = rule("inputs", Shape::Object,
+        "Values for the module's variables. They win over `var_files`.")
+        .purpose(Purpose::Inputs).per_entry();
+    VAR_FILES = rule("var_files", Shape::Texts,
+        "Files of values for the module's variables, in HCL, JSON or YAML.")
+        .typed("list of paths").purpose(Purpose::InputFiles);
+    WORKSPACE = text("workspace",
+        "The workspace that holds the state. Without it, a stage that gets its backend from the \
+         stack file uses the default workspace, and so does a stage with no `for_each` in the \
+         default environment. Any other stage uses `ENVIRONMENT`, or `ENVIRONMENT-STAGEID` with \
+         `for_each`. It cannot be sensitive, because the ledger stores it.")
+        .otherwise("Chosen by `stack`");
+    ENGINE = common::ENGINE;
+    CLUSTER = common::CLUSTER.described(
+        "A cluster for the module's providers to use. The engine gets a private kubeconfig, named \
+         in `KUBECONFIG` and `KUBE_CONFIG_PATH`.").default(Fallback::Nothing);
+    PASSTHROUGH = flag("passthrough", false,
+        "Makes the module's variables and outputs the stack's own, as in a folder that has no \
+         stack file. Only one stage can set it. That stage cannot have `for_each`, and its \
+         `source` must be a local path that is written out.").needed(Needed::AtLoad);
+}
+
+pub static SCHEMA: Schema = Schema {
+    arguments: ARGUMENTS,
+    shared: &every_stage(Purpose::Other),
+    blocks: &[
+        &backend::SCHEMA,
+        &gate::SCHEMA,
+        &retry::SCHEMA,
+        &ready::SCHEMA,
+    ],
+    attributes: common::STATE_ATTRIBUTES,
+    ..named(
+        "terraform",
+        "A stage that plans and applies one root module with Terraform or OpenTofu, in as many \
+         rounds as the module needs.",
+    )
+};
+
+pub mod gate {
+    use super::*;
+
+    arguments! {
+        AFTER = rule("after", Shape::Texts,
+            "Addresses inside the module to wait for, in quotes: `[\"helm_release.vault\"]`.")
+            .needed(Needed::AtLoad);
+        DEPENDS_ON = common::DEPENDS_ON.described(
+            "Blocks of the stack to wait for, such as `[task.unseal]`.");
+        ENV = common::ENV.described(
+            "Environment variables to add for the engine, from the round in which this gate opens.");
+    }
+
+    pub static SCHEMA: Schema = Schema {
+        labels: &["SUBJECT"],
+        arguments: ARGUMENTS,
+        blocks: &[&ready::SCHEMA],
+        repeats: true,
+        ..block(
+            "gate",
+            "Makes a part of a module wait, where no reference in the module shows that it must. \
+             The label names that part: `provider.NAME`, `provider.NAME.ALIAS`, `module.NAME` or a \
+             resource's `TYPE.NAME`.",
+        )
+    };
+}

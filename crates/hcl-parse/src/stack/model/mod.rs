@@ -1,0 +1,9 @@
+//! A stack's blocks and references as they are written, and the environment that they run in.
+
+pub mod body;
+pub mod context;
+pub mod environment;
+pub mod instance;
+pub mod order;
+pub mod problems;
+pub mod stack;
