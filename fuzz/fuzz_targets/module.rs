@@ -21,7 +21,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     let engine = [Engine::Terraform, Engine::Tofu][input.len() % 2];
     let tree = ModuleTree::read(&dir, engine, None, &dir);
-    stack_fuzz::check_places(tree.warnings());
+    stack_fuzz::check_spans(tree.warnings());
     tree.backend();
     let _ = scratch_root(&tree, &BTreeMap::new(), &[]);
     let mut foresight = Foresight::new(&tree, RootValues::Defaults);

@@ -24,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         return;
     };
     let (stack, problems) = Stack::load(&dir, None);
-    stack_fuzz::check_places(&problems);
+    stack_fuzz::check_spans(&problems);
     let Some(stack) = stack else {
         return;
     };
@@ -34,8 +34,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         ..Assignments::default()
     };
     let (contexts, problems) = Context::for_checking(Arc::new(stack), &assignments);
-    stack_fuzz::check_places(&problems);
+    stack_fuzz::check_spans(&problems);
     for context in contexts {
-        stack_fuzz::check_places(&context.check().diagnostics);
+        stack_fuzz::check_spans(&context.check().diagnostics);
     }
 });

@@ -26,8 +26,8 @@ pub fn folder(input: &[u8], name: fn(usize, &[u8]) -> Option<&'static str>) -> O
     Some(dir)
 }
 
-/// Views cut the source at these places, so each must lie between two characters of its file.
-pub fn check_places(diagnostics: &Diagnostics) {
+/// Views cut the source at these spans, so each must lie between two characters of its file.
+pub fn check_spans(diagnostics: &Diagnostics) {
     for diagnostic in diagnostics.iter() {
         for (span, _) in diagnostic.labels() {
             let text = span.file().text();

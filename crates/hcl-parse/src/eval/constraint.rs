@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use hcl::edit::expr::{Expression, FuncCall, Object, ObjectKey};
 
-use super::{Type, Value, View, evaluate_constant};
+use super::evaluator::evaluate_constant;
+use super::values::{Type, Value, View};
 use crate::syntax::{Diagnostic, Diagnostics, Expr, SourceFile, Span};
 
 const NAMES: [&str; 9] = [
@@ -120,8 +121,9 @@ impl Constraint {
                 });
                 Value::object(items.collect())
             }
-            // Its type may lack optional attributes, which is no fault.
             (Inside::Nothing, _) => value.clone(),
+            // A null or unknown value loses its type here, since that type may lack optional
+            // attributes.
             (_, View::Null) => Value::null(),
             (_, View::Unknown) if !value.ty().is_primitive() => Value::unknown(),
             _ => value.clone(),

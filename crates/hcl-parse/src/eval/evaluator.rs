@@ -9,7 +9,9 @@ use hcl::edit::expr::{Array, Expression, Object, ObjectKey};
 use super::limits::{
     ERRORS, EXPRESSION_DEPTH, MIB, STEP_BYTES, STEPS, TEXT_BYTES, VALUE_BYTES, VALUE_DEPTH,
 };
-use super::{Number, Scope, Traversal, Type, Value, View};
+use super::references::{Step, Traversal};
+use super::scope::Scope;
+use super::values::{Number, Type, Value, View};
 use crate::syntax::{Diagnostic, Diagnostics, Expr, SourceFile, Span};
 
 /// Evaluates `expr`. File functions start from the folder of its file.
@@ -180,10 +182,7 @@ impl Evaluator<'_> {
             ObjectKey::Expression(Expression::Null(_)) => Ok(Value::string("null")),
             ObjectKey::Expression(node @ Expression::Traversal(traversal))
                 if traversal.expr.is_variable()
-                    && traversal
-                        .operators
-                        .iter()
-                        .all(|it| super::Step::of(it).is_some()) =>
+                    && traversal.operators.iter().all(|it| Step::of(it).is_some()) =>
             {
                 self.report(
                     Diagnostic::error("ambiguous key")
@@ -285,7 +284,7 @@ impl Evaluator<'_> {
         self.refuse(diagnostic.at(&self.span(node), format!("the limit is {limit} levels")))
     }
 
-    /// Counts work. Once the allowance is used up, nothing more is evaluated.
+    /// Counts work. Once the budget is used up, nothing more is evaluated.
     pub fn spend(&mut self, steps: usize, node: &impl hcl::edit::Span) -> Outcome<()> {
         self.steps = self.steps.saturating_add(steps);
         if self.steps <= STEPS {
@@ -304,7 +303,8 @@ impl Evaluator<'_> {
         self.spend(bytes / STEP_BYTES, node)
     }
 
-    /// Takes the place out of a refusal whose span lies in text that must not be shown.
+    /// Moves the error about too much work to `span`, because its own span lies in text that must
+    /// not be shown.
     pub fn relocate_exhaustion(&mut self, span: &Span) {
         if let Some(found) = &mut self.exhausted {
             *found =

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::functions::{Fault, json_reader};
-use super::{Number, Type, Value, View};
+use super::values::{Number, Type, Value, View};
 
 impl Value {
     /// Arrays become tuples and objects become objects, as in `jsondecode`.

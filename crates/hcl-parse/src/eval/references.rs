@@ -7,7 +7,7 @@ use hcl::edit::expr::{Expression, ObjectKey, TraversalOperator};
 use hcl::edit::template::{Directive, Element, Template};
 use hcl::edit::{Decorated, Ident, Span as _};
 
-use super::render::quote;
+use super::values::quote::quote;
 use crate::syntax::{Expr, SourceFile, Span};
 
 /// A variable and the literal steps after it: `terraform.app["api"].outputs`.

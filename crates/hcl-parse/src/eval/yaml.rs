@@ -1,4 +1,4 @@
-//! Reads YAML as Terraform's `yamldecode` does. The one place that calls the YAML parser.
+//! Reads YAML as Terraform's `yamldecode` does.
 //!
 //! Values are built from the parser's events, so that numbers stay exact and an alias shares its
 //! anchor's value: a document of aliases to aliases is measured, never expanded.
@@ -6,11 +6,11 @@
 use std::collections::BTreeMap;
 
 use base64::Engine;
-use bigdecimal::num_bigint::BigInt;
+use num_bigint::BigInt;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
 use super::limits::{MIB, VALUE_BYTES, VALUE_DEPTH};
-use super::{Number, Type, Value, View};
+use super::values::{Number, Type, Value, View};
 
 /// Decodes one YAML document; an empty one is null. The error gives the line.
 pub fn yaml_decode(text: &str) -> Result<Value, String> {
@@ -167,7 +167,7 @@ fn tagged(text: &str, is_plain: bool, core_tag: Option<&str>) -> Result<Value, S
                 .map(|_| Value::string(text))
                 .map_err(|_| "!!binary needs base64".into())
         }
-        // To Terraform quotes outweigh a tag.
+        // In Terraform, a quoted scalar is a string even if it has this tag.
         (Some(_), _) if !is_plain => Ok(Value::string(text)),
         (Some("int" | "float"), View::Number(_))
         | (Some("bool"), View::Bool(_))

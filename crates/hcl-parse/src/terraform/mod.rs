@@ -1,35 +1,26 @@
 //! A Terraform module tree as a graph of references.
 
 mod address;
-mod body;
-mod build;
 mod engine;
-mod folder;
-mod foresight;
-mod interface;
-mod json;
-mod json_body;
-mod link;
-mod manifest;
+mod graph;
 mod node;
-mod paths;
-mod providers;
 mod scratch;
-mod tree;
-mod uses;
+mod source;
+mod unknowns;
 mod values;
 
 pub use address::{AddressError, InstanceAddress, InstanceKey, Mode, ModuleStep, ResourceStep};
 pub use engine::Engine;
-pub use folder::{LOCK_FILE, OVERRIDE_FILE};
-pub use foresight::{Confidence, Foresight, RootValues, Unknown};
-pub use interface::{ModuleBackend, Move, RootOutput, RootVariable};
+pub use graph::file_names::FileName;
+pub use graph::interface::{ModuleBackend, Move, RootOutput, RootVariable};
+pub use graph::tree::ModuleTree;
 pub use node::{Edge, Module, ModuleId, Node, NodeId, NodeKind, NodeSet, Role};
-pub use paths::FileName;
 pub use scratch::scratch_root;
-pub use tree::ModuleTree;
+pub use source::folder::{LOCK_FILE, OVERRIDE_FILE};
+pub use unknowns::analysis::{Foresight, RootValues};
+pub use unknowns::shape::{Confidence, Unknown};
 #[doc(hidden)]
-pub use values::{ModuleValues, Reads};
+pub use values::evaluate::{ModuleValues, Reads};
 
 #[cfg(test)]
 mod tests;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::Mode;
+use super::address::Mode;
 use crate::syntax::Span;
 
 /// A node of the tree that gave it out.
@@ -20,7 +20,7 @@ impl ModuleId {
 
 pub type NodeSet = BTreeSet<NodeId>;
 
-/// The root, or one call of a module, whatever its instances.
+/// The root, or one call of a module. All the instances of a call share it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Module {
@@ -70,9 +70,11 @@ pub enum NodeKind {
     Import {
         to: Option<NodeId>,
     },
-    /// A module call's `count`, `for_each` and `depends_on`. All inside depends on it.
+    /// A module call's `count`, `for_each` and `depends_on`. Everything in the module depends on
+    /// it.
     Call,
-    /// Depends on all inside a module: `module.m` as a value or in `depends_on`.
+    /// Depends on everything in a module. It is what `module.m` means as a value, or in
+    /// `depends_on`.
     Whole,
     /// Stands for all of a module or file that could not be read.
     Opaque,
@@ -127,7 +129,7 @@ impl Node {
 pub struct Edge {
     pub to: NodeId,
     pub role: Role,
-    /// The first name read after the target and its instance key. `None`: all of it.
+    /// The attribute that is read from the target, or `None` if the whole target is read.
     pub attribute: Option<String>,
     pub span: Span,
 }

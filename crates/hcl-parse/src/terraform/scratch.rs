@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use hcl::edit::template::Template;
 
-use super::body::{Attribute, Block, Body};
-use super::folder::{Name, is_json};
-use super::json::{Json, JsonValue};
-use super::json_body::{FILE, Strings, label_count, strings_in};
-use super::{ModuleId, ModuleTree};
+use super::graph::tree::ModuleTree;
+use super::node::ModuleId;
+use super::source::body::{Attribute, Block, Body};
+use super::source::folder::is_json;
+use super::source::json::{Json, JsonValue};
+use super::source::json_body::{FILE, Strings, label_count, strings_in};
+use super::source::name::Name;
 use crate::eval::{self, Traversal};
 use crate::syntax::{Diagnostic, SourceFile, parse_body, parse_expression, template_sequences};
 

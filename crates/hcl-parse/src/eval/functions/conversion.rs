@@ -2,7 +2,7 @@
 
 use super::signature::Kind::{Any, Bool, Nullable, Text};
 use super::signature::{Answer, Call, Fault, Function, function};
-use crate::eval::{Type, Value, View};
+use crate::eval::values::{Type, Value, View};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("env", &[Text, Nullable], Any, env)

@@ -5,7 +5,7 @@ use jiff::civil::DateTime;
 
 use super::signature::Kind::{Num, Text};
 use super::signature::{Answer, Call, Fault, Function, function};
-use crate::eval::Value;
+use crate::eval::values::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("formatdate", &[Text, Text], Text, format_date),

@@ -10,7 +10,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 use super::signature::Kind::{Any, Nullable, Text};
 use super::signature::{Answer, Call, Fault, Function, function};
 use super::{json_reader, yaml_writer};
-use crate::eval::{Type, Value, yaml_decode};
+use crate::eval::values::{Type, Value};
+use crate::eval::yaml::yaml_decode;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("base64decode", &[Text], Text, base64_decode),
@@ -41,7 +42,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-/// Pays for parsing, which is slower than copying.
+/// Counts the work of parsing, which is slower than copying.
 fn spend_on_text(call: &mut Call, bytes_per_step: usize) -> Answer<()> {
     let steps = call.text(0)?.len() / bytes_per_step;
     Ok(call.evaluator.spend(steps, call.node)?)
@@ -114,7 +115,7 @@ fn csv_decode(call: &mut Call) -> Answer {
                 .zip(record.iter().map(Value::string))
                 .collect(),
         );
-        // A row has a tree of its own, which is large beside a few short fields.
+        // Each row is a map of its own, whose overhead is large compared with a few short fields.
         bytes += row.bytes() + 1024;
         call.evaluator.admit_bytes(bytes, call.node)?;
         rows.push(row);
@@ -135,7 +136,8 @@ enum Charset {
     Other(&'static encoding_rs::Encoding),
 }
 
-/// Browsers take the first few names for other character sets than IANA, and Terraform, do.
+/// The first few names are handled here because `encoding_rs` reads them as browsers do, while
+/// Terraform follows IANA.
 fn charset(call: &Call) -> Answer<Charset> {
     let name = call.text(1)?;
     Ok(match name.trim().to_ascii_lowercase().as_str() {

@@ -11,7 +11,7 @@ use base64::engine::general_purpose::STANDARD;
 use super::signature::Kind::{Any, Bool, Text};
 use super::signature::{Answer, Call, Fault, Function, function};
 use crate::eval::limits::{MIB, TEXT_BYTES};
-use crate::eval::{Type, Value};
+use crate::eval::values::{Type, Value};
 use crate::syntax::{Diagnostic, SourceFile};
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -40,26 +40,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
         .quick(),
 ];
 
-/// What a visit to the file system counts for.
+/// How many steps one access to the file system counts as.
 const STEPS_PER_FILE: usize = 20;
 
 /// Drops `.`, `..` and repeated slashes, without looking at the disk.
 fn clean(path: &str) -> String {
-    let is_absolute = path.starts_with('/');
-    let mut parts = Vec::new();
-    for part in path.split('/') {
-        match (part, parts.last()) {
-            ("" | ".", _) => {}
-            ("..", None) if is_absolute => {}
-            ("..", Some(&last)) if last != ".." => drop(parts.pop()),
-            _ => parts.push(part),
-        }
-    }
-    match parts.join("/") {
-        path if is_absolute => format!("/{path}"),
-        path if path.is_empty() => ".".to_owned(),
-        path => path,
-    }
+    path_clean::clean(path).to_string_lossy().into_owned()
 }
 
 fn base_name(call: &mut Call) -> Answer {
@@ -236,7 +222,7 @@ fn template_file(call: &mut Call) -> Answer {
         if call.arguments.first().is_some_and(Value::is_known) {
             // It will be read once its variables are known.
             let text = read_text(call).unwrap_or_default();
-            call.evaluator.note_skipped(&text);
+            call.evaluator.report_skipped_reads(&text);
         }
         return Ok(call.undecided(Type::Any));
     }

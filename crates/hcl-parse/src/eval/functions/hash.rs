@@ -12,8 +12,8 @@ use uuid::Uuid;
 use super::file::{open, unreadable};
 use super::signature::Kind::Text;
 use super::signature::{Answer, Call, Fault, Function, function};
-use crate::eval::Value;
 use crate::eval::limits::MIB;
+use crate::eval::values::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("base64sha256", &[Text], Text, |call| {

@@ -2,7 +2,7 @@
 
 use super::signature::{Answer, Fault};
 use crate::eval::limits::{ELEMENTS, VALUE_DEPTH};
-use crate::eval::{Number, Value, View};
+use crate::eval::values::{Number, Value, View};
 
 pub(in crate::eval) fn read(text: &str) -> Answer {
     let malformed = |error| Fault::argument(0, "this is not JSON").quoting(error);

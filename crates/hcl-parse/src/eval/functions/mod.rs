@@ -1,41 +1,37 @@
 //! The function library, one family to a file. `try`, `can` and `convert` are part of the evaluator.
 
+mod collections;
 mod conversion;
 mod date;
 mod encoding;
 mod file;
-mod format;
 mod hash;
 pub(super) mod json_reader;
-mod list;
-mod map;
 mod network;
 mod numeric;
-mod pattern;
-mod set;
 mod signature;
-mod string;
+mod text;
 mod yaml_writer;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-pub(super) use signature::{Call, Fault, Function, Sees};
+pub(super) use signature::{Accepts, Call, Fault, Function};
 
 const FAMILIES: &[&[Function]] = &[
     conversion::FUNCTIONS,
     date::FUNCTIONS,
     encoding::FUNCTIONS,
     file::FUNCTIONS,
-    format::FUNCTIONS,
+    text::format::FUNCTIONS,
     hash::FUNCTIONS,
-    list::FUNCTIONS,
-    map::FUNCTIONS,
+    collections::list::FUNCTIONS,
+    collections::map::FUNCTIONS,
     network::FUNCTIONS,
     numeric::FUNCTIONS,
-    pattern::FUNCTIONS,
-    set::FUNCTIONS,
-    string::FUNCTIONS,
+    text::pattern::FUNCTIONS,
+    collections::set::FUNCTIONS,
+    text::string::FUNCTIONS,
 ];
 
 static BY_NAME: LazyLock<BTreeMap<&str, &Function>> = LazyLock::new(|| {
@@ -53,8 +49,9 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
     BY_NAME.keys().copied().chain(["can", "convert", "try"])
 }
 
-/// For a function that Terraform has and we do not: why, and what to do.
-pub(super) fn withheld(name: &str) -> Option<(&'static str, &'static str)> {
+/// If Terraform has this function and the stack language does not: the reason, and what to do
+/// instead.
+pub(super) fn not_offered(name: &str) -> Option<(&'static str, &'static str)> {
     const CHANGES: &str = "its result differs on every run, so the stack would never settle";
     const IN_A_MODULE: &str = "call it in a Terraform module, and read the result from an output";
     Some(match name {

@@ -2,13 +2,13 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use bigdecimal::ToPrimitive;
-use bigdecimal::num_bigint::BigInt;
 use ipnet::IpNet;
+use num_bigint::BigInt;
+use num_traits::ToPrimitive;
 
 use super::signature::Kind::{Num, Text, Texts};
 use super::signature::{Answer, Call, Fault, Function, function, text_list};
-use crate::eval::Value;
+use crate::eval::values::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("cidrhost", &[Text, Num], Text, host),

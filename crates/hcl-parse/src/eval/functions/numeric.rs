@@ -1,11 +1,11 @@
 //! Numbers.
 
-use bigdecimal::num_bigint::BigInt;
+use num_bigint::BigInt;
 
 use super::signature::Kind::{Any, Num};
 use super::signature::{Answer, Call, Fault, Function, check_count, function};
-use crate::eval::number::NumberError;
-use crate::eval::{Number, Type, Value, View};
+use crate::eval::values::number::NumberError;
+use crate::eval::values::{Number, Type, Value, View};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("abs", &[Num], Num, |call| {

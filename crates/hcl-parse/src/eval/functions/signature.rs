@@ -7,8 +7,8 @@ use hcl::edit::expr::Expression;
 
 use crate::eval::evaluator::{Evaluator, Reported};
 use crate::eval::limits::{ELEMENTS, MIB, TEXT_BYTES};
-use crate::eval::number::NumberError;
-use crate::eval::{Number, Type, Value, View};
+use crate::eval::values::number::NumberError;
+use crate::eval::values::{Number, Type, Value, View};
 
 pub(super) type Answer<T = Value> = Result<T, Fault>;
 
@@ -20,7 +20,7 @@ pub(in crate::eval) struct Function {
     /// Whether the last parameter may be repeated.
     pub is_variadic: bool,
     pub returns: Kind,
-    pub sees: Sees,
+    pub accepts: Accepts,
     /// Its time does not grow with the size of its arguments.
     pub is_quick: bool,
     pub run: fn(&mut Call) -> Answer,
@@ -41,13 +41,14 @@ pub(in crate::eval) enum Kind {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::eval) enum Sees {
-    /// Runs once all is known, on bare values. Any mark in an argument marks the whole result.
+pub(in crate::eval) enum Accepts {
+    /// The function runs once every argument is wholly known, and gets them without their marks.
+    /// Any mark in an argument marks the whole result.
     Content,
-    /// Runs once each argument's top level is known. A mark there marks the whole result; the
-    /// function itself looks after unknowns and marks further in.
+    /// The function runs once each argument's top level is known. A mark there marks the whole
+    /// result; the function itself looks after unknowns and marks further in.
     Structure,
-    /// Gets its arguments as they are.
+    /// The function gets its arguments as they are.
     Everything,
 }
 
@@ -78,7 +79,7 @@ pub(super) const fn function(
         required: parameters.len(),
         is_variadic: false,
         returns,
-        sees: Sees::Content,
+        accepts: Accepts::Content,
         is_quick: false,
         run,
     }
@@ -96,12 +97,12 @@ impl Function {
     }
 
     pub(super) const fn structural(mut self) -> Self {
-        self.sees = Sees::Structure;
+        self.accepts = Accepts::Structure;
         self
     }
 
     pub(super) const fn unfiltered(mut self) -> Self {
-        self.sees = Sees::Everything;
+        self.accepts = Accepts::Everything;
         self
     }
 
@@ -139,7 +140,7 @@ pub(in crate::eval) enum Fault {
         /// Never quotes a value.
         problem: String,
         /// May quote values, so it is left out when any argument is sensitive.
-        particulars: Option<String>,
+        detail: Option<String>,
         is_limit: bool,
     },
     /// The evaluator holds the reason already.
@@ -151,7 +152,7 @@ impl Fault {
         Self::New {
             argument,
             problem,
-            particulars: None,
+            detail: None,
             is_limit,
         }
     }
@@ -169,8 +170,8 @@ impl Fault {
     }
 
     pub(super) fn quoting(mut self, text: impl Display) -> Self {
-        if let Self::New { particulars, .. } = &mut self {
-            *particulars = Some(text.to_string());
+        if let Self::New { detail, .. } = &mut self {
+            *detail = Some(text.to_string());
         }
         self
     }
@@ -303,7 +304,7 @@ impl Call<'_, '_> {
         texts.collect()
     }
 
-    /// A result that unknown parts leave open.
+    /// An unknown result, for when unknown parts of the arguments keep the function from deciding.
     pub(super) fn undecided(&self, ty: Type) -> Value {
         Value::unknown_of(ty).sensitive_if(self.arguments.iter().any(Value::has_sensitive))
     }

@@ -1,7 +1,7 @@
 //! Writes YAML byte for byte as Terraform's `yamlencode` does, so that hashes of it agree.
 
 use super::signature::{Answer, check_length};
-use crate::eval::{Value, View};
+use crate::eval::values::{Value, View};
 
 /// A quoted string is folded at the first space beyond this column.
 const WIDTH: usize = 80;
@@ -9,7 +9,7 @@ const SIMPLE_KEY_BYTES: usize = 128;
 
 pub(super) fn write(value: &Value) -> Answer<String> {
     let mut writer = Writer::default();
-    writer.node(value, 0, Place::Root)?;
+    writer.node(value, 0, Position::Root)?;
     writer.end_line();
     let is_plain = matches!(value.expose(), View::Null | View::Bool(_) | View::Number(_));
     if is_plain {
@@ -19,7 +19,7 @@ pub(super) fn write(value: &Value) -> Answer<String> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Position {
     Root,
     /// After `- `, `? ` or a lone `: `, where a collection may start on the same line.
     Item,
@@ -52,29 +52,37 @@ impl Writer {
     }
 
     /// `indent` is that of the collection which holds `value`.
-    fn node(&mut self, value: &Value, indent: usize, place: Place) -> Answer<()> {
-        let inner = if place == Place::Root { 0 } else { indent + 2 };
+    fn node(&mut self, value: &Value, indent: usize, position: Position) -> Answer<()> {
+        let inner = if position == Position::Root {
+            0
+        } else {
+            indent + 2
+        };
         match value.expose() {
             View::Sequence(items) if !items.is_empty() => {
-                let inner = if place == Place::Value { indent } else { inner };
+                let inner = if position == Position::Value {
+                    indent
+                } else {
+                    inner
+                };
                 for (index, item) in items.iter().enumerate() {
-                    if index > 0 || place == Place::Value {
+                    if index > 0 || position == Position::Value {
                         self.start_line(inner)?;
                     }
                     self.push("- ");
-                    self.node(item, inner, Place::Item)?;
+                    self.node(item, inner, Position::Item)?;
                 }
             }
             View::Mapping(items) if !items.is_empty() => {
                 for (index, (key, item)) in items.iter().enumerate() {
-                    if index > 0 || place == Place::Value {
+                    if index > 0 || position == Position::Value {
                         self.start_line(inner)?;
                     }
                     self.entry(key, item, inner)?;
                 }
             }
             view => {
-                self.push(if place == Place::Value { " " } else { "" });
+                self.push(if position == Position::Value { " " } else { "" });
                 match view {
                     View::String(text) => self.string(text, indent + 2)?,
                     _ => self.push(&value.expose_json_text().unwrap_or_default()),
@@ -88,13 +96,13 @@ impl Writer {
         if key.len() <= SIMPLE_KEY_BYTES && !key.contains(is_break) {
             self.quoted(key, None)?;
             self.push(":");
-            return self.node(value, indent, Place::Value);
+            return self.node(value, indent, Position::Value);
         }
         self.push("? ");
         self.string(key, indent + 2)?;
         self.start_line(indent)?;
         self.push(": ");
-        self.node(value, indent, Place::Item)
+        self.node(value, indent, Position::Item)
     }
 
     fn string(&mut self, text: &str, indent: usize) -> Answer<()> {

@@ -20,7 +20,7 @@ use super::model::order;
 use super::model::problems::{distinct, with_note};
 use super::model::stack::{Block, Reference};
 use super::schema::common;
-use crate::eval::{Allowance, Value};
+use crate::eval::{Budget, Value};
 use crate::syntax::{Diagnostic, Diagnostics};
 use places::Claims;
 
@@ -60,7 +60,7 @@ impl Context {
                 .iter()
                 .map(Block::address)
                 .find(|address| matches!(address, BlockAddress::Cluster(_))),
-            budget: Allowance::default(),
+            budget: Budget::default(),
             instances: 0,
             kinds: StageChecks::new(stack),
             claims: Claims::default(),
@@ -101,7 +101,7 @@ struct Checker<'a> {
     /// The references to each block.
     readers: HashMap<&'a BlockAddress, Vec<&'a Reference>>,
     first_cluster: Option<&'a BlockAddress>,
-    budget: Allowance,
+    budget: Budget,
     instances: usize,
     kinds: StageChecks,
     claims: Claims,

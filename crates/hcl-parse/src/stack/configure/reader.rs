@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::scope::Names;
-use crate::eval::{Allowance, Value, evaluate};
+use crate::eval::{Budget, Value, evaluate};
 use crate::stack::model::context::{Context, Results};
 use crate::stack::model::instance::Instance;
 use crate::syntax::{Diagnostics, Expr};
@@ -21,7 +21,7 @@ pub enum Mode {
 pub struct Reader<'a> {
     names: Names<'a>,
     pub mode: Mode,
-    budget: Option<&'a Allowance>,
+    budget: Option<&'a Budget>,
     problems: RefCell<Diagnostics>,
 }
 
@@ -40,7 +40,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Counts the work of each expression against `budget`.
-    pub fn limited_by(mut self, budget: &'a Allowance) -> Self {
+    pub fn limited_by(mut self, budget: &'a Budget) -> Self {
         self.budget = Some(budget);
         self
     }

@@ -1,9 +1,9 @@
 mod address;
 mod files;
-mod foresight;
 mod graph;
 mod providers;
 mod scratch;
+mod unknowns;
 mod values;
 
 use tempfile::TempDir;

@@ -1,23 +1,10 @@
-//! What a module takes from the disk, beside its own code.
+//! Finds the files that a module reads, besides its own source.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
-
-use super::{Frame, ModuleValues};
+use super::evaluate::{Frame, ModuleValues, Reads};
 use crate::eval::{ANY_FILE, Value, View};
-use crate::terraform::NodeId;
-use crate::terraform::body::{Attribute, Body};
-use crate::terraform::folder::Name;
-
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct Reads {
-    /// What file functions look at, as [`Scope::note_file`](crate::eval::Scope::note_file) tells it.
-    pub files: BTreeSet<PathBuf>,
-    /// The texts that providers and provisioners are given, any of which may name a file. NUL stands
-    /// for a part that is not known.
-    pub texts: BTreeSet<String>,
-}
+use crate::terraform::node::NodeId;
+use crate::terraform::source::body::{Attribute, Body};
+use crate::terraform::source::name::Name;
 
 impl ModuleValues<'_> {
     pub fn reads(self) -> Reads {
@@ -39,7 +26,7 @@ impl ModuleValues<'_> {
         let is_passed_on = match name {
             Name::Variable(_) => return,
             Name::Local(_) | Name::Output(_) => return drop(self.value(id, frame)),
-            // A module that can be read shows what becomes of its arguments.
+            // If the called module can be read, its own blocks show how the arguments are used.
             Name::Module(_) => self
                 .tree
                 .called(id)
@@ -61,7 +48,7 @@ impl ModuleValues<'_> {
         for attribute in body.attributes.iter().filter(is_value) {
             let value = self.evaluate(attribute, frame);
             if is_passed_on {
-                self.note_texts(&value);
+                self.collect_texts(&value);
             }
         }
         for block in &body.blocks {
@@ -80,11 +67,11 @@ impl ModuleValues<'_> {
         }
     }
 
-    fn note_texts(&self, value: &Value) {
+    fn collect_texts(&self, value: &Value) {
         match value.expose() {
             View::String(text) => drop(self.reads.borrow_mut().texts.insert(text.to_owned())),
-            View::Sequence(items) => items.iter().for_each(|it| self.note_texts(it)),
-            View::Mapping(items) => items.values().for_each(|it| self.note_texts(it)),
+            View::Sequence(items) => items.iter().for_each(|it| self.collect_texts(it)),
+            View::Mapping(items) => items.values().for_each(|it| self.collect_texts(it)),
             _ => {}
         }
     }

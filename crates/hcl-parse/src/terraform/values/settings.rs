@@ -1,10 +1,10 @@
-//! What a provider's block comes to.
+//! Evaluates the settings in a provider's block.
 
-use super::{Frame, ModuleValues};
+use super::evaluate::{Frame, ModuleValues};
 use crate::eval::{Value, View};
 use crate::syntax::Span;
-use crate::terraform::NodeId;
-use crate::terraform::body::Attribute;
+use crate::terraform::node::NodeId;
+use crate::terraform::source::body::Attribute;
 
 impl ModuleValues<'_> {
     /// A provider's settings, each with its name and its expression: the arguments, and what is

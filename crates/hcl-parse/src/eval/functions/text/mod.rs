@@ -1,0 +1,5 @@
+//! The functions on strings.
+
+pub(super) mod format;
+pub(super) mod pattern;
+pub(super) mod string;

@@ -1,0 +1,252 @@
+//! Follows module calls from the root, and makes a node for each declaration.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::link;
+use super::tree::{Contents, ModuleTree};
+use crate::syntax::{Diagnostic, SourceFile, Span, relative_name};
+use crate::terraform::engine::Engine;
+use crate::terraform::node::{Module, ModuleId, NodeId, NodeKind};
+use crate::terraform::source::body::Attribute;
+use crate::terraform::source::folder::{Declaration, Folder};
+use crate::terraform::source::manifest::Manifest;
+use crate::terraform::source::name::Name;
+use crate::terraform::source::requirements::Requirements;
+
+/// Calls multiply: ten folders that each call the next ten times are 10^10 modules.
+const MAX_NODES: usize = 2_000_000;
+
+type Loaded = (Arc<Folder>, Arc<Requirements>);
+
+struct Builder {
+    tree: ModuleTree,
+    engine: Engine,
+    manifest: Manifest,
+    names_from: PathBuf,
+    loaded: HashMap<PathBuf, Loaded>,
+}
+
+impl ModuleTree {
+    /// Reads the root module in `dir` and all that it calls. What cannot be read is
+    /// [`NodeKind::Opaque`]. `data_dir` holds `modules/modules.json`. Files are
+    /// named relative to `names_from`.
+    pub fn read(dir: &Path, engine: Engine, data_dir: Option<&Path>, names_from: &Path) -> Self {
+        let resolved = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        Self::read_resolved(resolved(dir), engine, data_dir, resolved(names_from))
+    }
+
+    /// A jobspec in HCL, as a module in the file's folder. `None` if it cannot be parsed.
+    #[doc(hidden)]
+    pub fn of_jobspec(file: &Arc<SourceFile>) -> Option<Self> {
+        let (dir, folder) = (file.dir().to_owned(), Folder::of_jobspec(file)?);
+        let loaded = HashMap::from([(dir.clone(), (Arc::new(folder), Arc::default()))]);
+        Some(Self::build(
+            dir.clone(),
+            Engine::Terraform,
+            Manifest::default(),
+            dir,
+            loaded,
+        ))
+    }
+
+    /// As [`read`](Self::read), where `dir` and `names_from` are absolute and hold no links.
+    pub(crate) fn read_resolved(
+        dir: PathBuf,
+        engine: Engine,
+        data_dir: Option<&Path>,
+        names_from: PathBuf,
+    ) -> Self {
+        let manifest = data_dir.map(|data| Manifest::read(&dir, data));
+        Self::build(
+            dir,
+            engine,
+            manifest.unwrap_or_default(),
+            names_from,
+            HashMap::new(),
+        )
+    }
+
+    fn build(
+        dir: PathBuf,
+        engine: Engine,
+        manifest: Manifest,
+        names_from: PathBuf,
+        loaded: HashMap<PathBuf, Loaded>,
+    ) -> Self {
+        let mut builder = Builder {
+            tree: Self::empty(),
+            engine,
+            manifest,
+            names_from,
+            loaded,
+        };
+        builder.add_root(dir);
+        // Each call appends its module, so this visits the whole tree without recursion.
+        let mut next = 0;
+        while next < builder.tree.modules.len() {
+            builder.add_children(ModuleId(next));
+            next += 1;
+        }
+        let mut tree = builder.tree;
+        link::connect(&mut tree);
+        tree.read_interface(engine);
+        tree
+    }
+}
+
+impl Builder {
+    fn add_root(&mut self, dir: PathBuf) {
+        let name = relative_name(&dir, &self.names_from);
+        let span = Span::new(&SourceFile::new(&dir, &*name, ""), 0..0);
+        let loaded = self.load(&dir).map_err(|error| {
+            self.tree
+                .warnings
+                .push(Diagnostic::warning(format!("cannot read {name}: {error}")));
+        });
+        let root = Module {
+            path: Vec::new(),
+            dir,
+            parent: None,
+            children: Vec::new(),
+            call: None,
+            whole: None,
+            keyed: false,
+            opaque: loaded.is_err(),
+        };
+        self.add_module(root, loaded.unwrap_or_default(), &span);
+    }
+
+    fn load(&mut self, dir: &Path) -> std::io::Result<Loaded> {
+        if let Some(loaded) = self.loaded.get(dir) {
+            return Ok(loaded.clone());
+        }
+        let folder = Folder::read(dir, self.engine, &self.names_from, &mut self.tree.warnings)?;
+        let requirements = Arc::new(Requirements::of(&folder));
+        Ok(self
+            .loaded
+            .entry(dir.to_owned())
+            .or_insert((Arc::new(folder), requirements))
+            .clone())
+    }
+
+    fn add_module(&mut self, module: Module, (folder, requirements): Loaded, span: &Span) {
+        let id = ModuleId(self.tree.modules.len());
+        let first = self.tree.nodes.len();
+        for declaration in &folder.declarations {
+            self.tree.add_node(
+                id,
+                kind_of(&declaration.name, &requirements),
+                &declaration.header,
+            );
+        }
+        let unread = if module.opaque {
+            Some(span)
+        } else {
+            folder.unread.first()
+        };
+        let opaque = unread.map(|span| self.tree.add_node(id, NodeKind::Opaque, span));
+        self.tree.modules.push(module);
+        self.tree.contents.push(Contents {
+            folder,
+            requirements,
+            first,
+            opaque,
+        });
+    }
+
+    fn add_children(&mut self, parent: ModuleId) {
+        let contents = self.tree.contents(parent).clone();
+        for (call, declaration) in contents.declarations() {
+            if let Name::Module(name) = &declaration.name {
+                self.add_child(parent, call, name, declaration);
+            }
+        }
+    }
+
+    fn add_child(&mut self, parent: ModuleId, call: NodeId, name: &str, block: &Declaration) {
+        let mut path = self.tree.module(parent).path.clone();
+        path.push(name.to_owned());
+        let source = block.body.attribute("source").and_then(Attribute::string);
+        let located = self
+            .manifest
+            .locate(&path, &self.tree.module(parent).dir, source);
+        let found = match located.map(|dir| self.open(parent, &dir)).transpose() {
+            Ok(found) => found,
+            Err(cause) => {
+                let message = format!(
+                    "module.{} could not be analysed: {cause}",
+                    path.join(".module.")
+                );
+                let assumed = "taken to use all its inputs, and any provider that it may inherit";
+                self.tree
+                    .warnings
+                    .push(Diagnostic::warning(message).at(&block.header, assumed));
+                None
+            }
+        };
+        let id = ModuleId(self.tree.modules.len());
+        let whole = self.tree.add_node(parent, NodeKind::Whole, &block.header);
+        self.tree.called.extend([(call, id), (whole, id)]);
+        self.tree.modules[parent.0].children.push(id);
+        let opaque = found.is_none();
+        let (dir, loaded) = found.unwrap_or_default();
+        let module = Module {
+            path,
+            dir,
+            parent: Some(parent),
+            children: Vec::new(),
+            call: Some(call),
+            whole: Some(whole),
+            keyed: ["count", "for_each"]
+                .iter()
+                .any(|name| block.body.attribute(name).is_some()),
+            opaque,
+        };
+        self.add_module(module, loaded, &block.header);
+    }
+
+    /// The called module's folder, or why it stays opaque.
+    fn open(&mut self, parent: ModuleId, dir: &Path) -> Result<(PathBuf, Loaded), String> {
+        if self.tree.nodes.len() > MAX_NODES {
+            return Err(format!(
+                "the module tree has more than {MAX_NODES} declarations"
+            ));
+        }
+        let name = relative_name(dir, &self.names_from);
+        let cannot_read = |error| format!("cannot read {name}: {error}");
+        let dir = dir.canonicalize().map_err(cannot_read)?;
+        if self
+            .tree
+            .ancestry(parent)
+            .any(|above| self.tree.module(above).dir == dir)
+        {
+            return Err("it calls itself".to_owned());
+        }
+        let loaded = self.load(&dir).map_err(cannot_read)?;
+        Ok((dir, loaded))
+    }
+}
+
+fn kind_of(name: &Name, requirements: &Requirements) -> NodeKind {
+    match name.clone() {
+        Name::Resource(mode, type_name, name) => NodeKind::Resource {
+            mode,
+            type_name,
+            name,
+        },
+        Name::Variable(name) => NodeKind::Variable(name),
+        Name::Local(name) => NodeKind::Local(name),
+        Name::Output(name) => NodeKind::Output(name),
+        Name::Module(_) => NodeKind::Call,
+        Name::Provider(provider) => NodeKind::Provider {
+            type_name: requirements.source(&provider.name).type_name,
+            name: provider.name,
+            alias: provider.alias,
+        },
+        Name::Check(name) => NodeKind::Check(name),
+        Name::Action(type_name, name) => NodeKind::Action { type_name, name },
+        Name::Import(_) => NodeKind::Import { to: None },
+    }
+}

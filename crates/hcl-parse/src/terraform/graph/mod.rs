@@ -1,0 +1,10 @@
+//! Builds the graph of a module tree, and answers questions about it.
+
+mod build;
+pub(super) mod file_names;
+pub(super) mod interface;
+mod link;
+mod providers;
+mod root;
+mod search;
+pub(super) mod tree;

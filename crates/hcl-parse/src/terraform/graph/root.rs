@@ -1,0 +1,203 @@
+//! Reads what the root module shows to the outside, and answers questions about it.
+
+use std::collections::BTreeMap;
+
+use super::interface::{Interface, ModuleBackend, Move, RootOutput, RootVariable, constraint_of};
+use super::tree::ModuleTree;
+use crate::eval::{Value, View, evaluate_constant};
+use crate::terraform::address::InstanceAddress;
+use crate::terraform::engine::Engine;
+use crate::terraform::node::{ModuleId, NodeId, NodeSet};
+use crate::terraform::source::body::{Attribute, Block, Body};
+use crate::terraform::source::name::Name;
+
+impl ModuleTree {
+    pub(crate) fn read_interface(&mut self, engine: Engine) {
+        let mut interface = Interface::default();
+        for (_, declaration) in self.contents(ModuleId::ROOT).declarations() {
+            let (body, span) = (&declaration.body, declaration.header.clone());
+            let sensitive = || is_set(body, "sensitive");
+            match &declaration.name {
+                Name::Variable(name) => interface.variables.push(RootVariable {
+                    name: name.clone(),
+                    description: body
+                        .attribute("description")
+                        .and_then(Attribute::string)
+                        .map(str::to_owned),
+                    required: body.attribute("default").is_none(),
+                    sensitive: sensitive(),
+                    ephemeral: is_set(body, "ephemeral"),
+                    constraint: constraint_of(body),
+                    typed: body.attribute("type").is_some(),
+                    span,
+                }),
+                Name::Output(name) => {
+                    let (name, sensitive) = (name.clone(), sensitive());
+                    interface.outputs.push(RootOutput {
+                        name,
+                        sensitive,
+                        span,
+                    });
+                }
+                _ => {}
+            }
+        }
+        for (module, _) in self.modules() {
+            let blocks = self.contents(module).folder.moved.iter();
+            interface
+                .moves
+                .extend(blocks.filter_map(|block| read_move(module, block)));
+            let removed = self.contents(module).folder.removed.iter();
+            let kept = removed.filter(|block| !destroys(block, engine));
+            for mut address in kept.filter_map(|block| address_in(block, "from")) {
+                address
+                    .module
+                    .splice(..0, self.module_address(module).module);
+                interface.forgotten.push(address.keyless());
+            }
+        }
+        self.interface = interface;
+    }
+
+    pub fn root_variables(&self) -> &[RootVariable] {
+        &self.interface.variables
+    }
+
+    pub fn root_outputs(&self) -> &[RootOutput] {
+        &self.interface.outputs
+    }
+
+    /// Whether every file of the root was read, so that a name that is missing does not exist.
+    pub fn is_root_complete(&self) -> bool {
+        self.contents(ModuleId::ROOT).opaque.is_none()
+    }
+
+    /// The `moved` blocks of every module.
+    pub fn moves(&self) -> &[Move] {
+        &self.interface.moves
+    }
+
+    /// Whether a `removed` block takes the object at `address` out of the state, and leaves it be.
+    pub fn is_forgotten(&self, address: &InstanceAddress) -> bool {
+        let address = address.keyless();
+        self.interface
+            .forgotten
+            .iter()
+            .any(|removed| removed.contains(&address))
+    }
+
+    fn backend_block(&self) -> Option<&Block> {
+        let settings = &self.contents(ModuleId::ROOT).folder.settings;
+        let mut blocks = settings.iter().flat_map(|settings| &settings.body.blocks);
+        blocks.rfind(|block| matches!(block.kind.as_str(), "backend" | "cloud"))
+    }
+
+    /// The variables and locals that the backend is made from, as OpenTofu allows.
+    #[doc(hidden)]
+    pub fn backend_reads(&self) -> NodeSet {
+        let attributes = self
+            .backend_block()
+            .map(|block| block.body.all_attributes());
+        let references = attributes
+            .into_iter()
+            .flatten()
+            .flat_map(|it| &it.references);
+        self.upstream(references.filter_map(|it| Some(self.resolve(ModuleId::ROOT, it)?.0)))
+    }
+
+    /// Whether the node's block sets that argument, or has such a block in it.
+    #[doc(hidden)]
+    pub fn sets(&self, id: NodeId, name: &str) -> bool {
+        self.declaration(id).is_some_and(|block| {
+            block.body.attribute(name).is_some()
+                || block.body.blocks.iter().any(|it| it.generates() == name)
+        })
+    }
+
+    /// The nodes that are made of `plantimestamp()`.
+    #[doc(hidden)]
+    pub fn made_of_plan_time(&self) -> NodeSet {
+        let calls_it = |id: &NodeId| {
+            let attributes = self
+                .declaration(*id)
+                .map(|block| block.body.all_attributes());
+            attributes
+                .into_iter()
+                .flatten()
+                .any(|it| it.value_span.text().contains("plantimestamp("))
+        };
+        self.downstream(self.nodes().map(|(id, _)| id).filter(calls_it))
+    }
+
+    /// Whether the node is a variable, of any module, that is marked `sensitive` or `ephemeral`.
+    #[doc(hidden)]
+    pub fn is_secret_variable(&self, id: NodeId) -> bool {
+        self.declaration(id).is_some_and(|block| {
+            matches!(block.name, Name::Variable(_))
+                && (is_set(&block.body, "sensitive") || is_set(&block.body, "ephemeral"))
+        })
+    }
+
+    pub fn backend(&self) -> Option<ModuleBackend> {
+        let block = self.backend_block()?;
+        let mut literal = constants(&block.body, "");
+        for nested in &block.body.blocks {
+            literal.extend(constants(&nested.body, &format!("{}.", nested.kind)));
+        }
+        Some(ModuleBackend {
+            kind: block.labels.first().unwrap_or(&block.kind).clone(),
+            is_empty: block.body.attributes.is_empty() && block.body.blocks.is_empty(),
+            span: block.header.clone(),
+            text: block.span.text().to_owned(),
+            is_computed: literal.len() < block.body.all_attributes().len(),
+            literal,
+        })
+    }
+}
+
+fn constants(body: &Body, prefix: &str) -> BTreeMap<String, Value> {
+    let constant = |argument: &Attribute| {
+        Some((
+            format!("{prefix}{}", argument.name),
+            evaluate_constant(&argument.expr).ok()?,
+        ))
+    };
+    body.attributes.iter().filter_map(constant).collect()
+}
+
+fn is_set(body: &Body, flag: &str) -> bool {
+    let value = body
+        .attribute(flag)
+        .and_then(|flag| evaluate_constant(&flag.expr).ok());
+    value.is_some_and(|value| matches!(value.expose(), View::Bool(true) | View::String("true")))
+}
+
+/// Where a `removed` block does not say, Terraform destroys and OpenTofu forgets.
+fn destroys(removed: &Block, engine: Engine) -> bool {
+    let mut lifecycles = removed.body.blocks_of("lifecycle");
+    match lifecycles.find(|block| block.body.attribute("destroy").is_some()) {
+        Some(lifecycle) => is_set(&lifecycle.body, "destroy"),
+        None => engine == Engine::Terraform,
+    }
+}
+
+fn address_in(block: &Block, argument: &str) -> Option<InstanceAddress> {
+    block
+        .body
+        .attribute(argument)?
+        .expr
+        .span()
+        .text()
+        .parse()
+        .ok()
+}
+
+fn read_move(module: ModuleId, block: &Block) -> Option<Move> {
+    let address = |name| address_in(block, name);
+    Some(Move {
+        module,
+        from: address("from")?,
+        to: address("to")?,
+        span: block.header.clone(),
+    })
+}

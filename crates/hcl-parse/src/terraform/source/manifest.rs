@@ -1,0 +1,50 @@
+//! Where a called module's files are.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+/// The modules that `init` has installed, from `modules/modules.json`.
+#[derive(Default)]
+pub(crate) struct Manifest(HashMap<String, PathBuf>);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Document {
+    modules: Vec<Record>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Record {
+    key: String,
+    dir: PathBuf,
+}
+
+impl Manifest {
+    /// A missing or damaged file means that nothing is installed.
+    pub fn read(root: &Path, data_dir: &Path) -> Self {
+        let bytes = std::fs::read(data_dir.join("modules/modules.json")).unwrap_or_default();
+        let records = serde_json::from_slice(&bytes).map_or(Vec::new(), |d: Document| d.modules);
+        Self(
+            records
+                .into_iter()
+                .map(|record| (record.key, root.join(record.dir)))
+                .collect(),
+        )
+    }
+
+    /// The folder of the call at `path`. A local source needs no `init`, and is never stale.
+    pub fn locate(&self, path: &[String], caller: &Path, source: Option<&str>) -> Option<PathBuf> {
+        let is_local = |source: &&str| {
+            matches!(source.split(['/', '\\']).next(), Some("." | ".."))
+                || Path::new(source).is_absolute()
+        };
+        match source.filter(is_local) {
+            // Terraform resolves `..` before it follows links.
+            Some(local) => Some(path_clean::clean(caller.join(local.replace('\\', "/")))),
+            None => self.0.get(&path.join(".")).cloned(),
+        }
+    }
+}

@@ -1,0 +1,318 @@
+//! The shape of what a reference names: a variable, a local, a module or a resource.
+
+use std::collections::HashSet;
+
+use hcl::edit::Decorated;
+use hcl::edit::expr::TraversalOperator;
+
+use super::analysis::{Foresight, Position, RootValues, Slot};
+use super::shape::{Confidence, MAX_ELEMENTS, Shape, Unknown};
+use crate::eval::{Step, Traversal, Value};
+use crate::terraform::address::Mode;
+use crate::terraform::graph::interface::constraint_of;
+use crate::terraform::node::{ModuleId, NodeId, NodeKind, NodeSet, Role};
+use crate::terraform::source::name::Name;
+
+/// The last word of attributes that only a provider's API can fill in.
+const COMPUTED: [&str; 22] = [
+    "id",
+    "ids",
+    "arn",
+    "arns",
+    "output",
+    "result",
+    "hex",
+    "dec",
+    "ip",
+    "ips",
+    "address",
+    "addresses",
+    "endpoint",
+    "host",
+    "hostname",
+    "cidr",
+    "url",
+    "uri",
+    "link",
+    "fqdn",
+    "token",
+    "pem",
+];
+
+impl Foresight<'_> {
+    pub(super) fn reference(
+        &mut self,
+        at: &Position,
+        root: &str,
+        operators: &[Decorated<TraversalOperator>],
+    ) -> Shape {
+        let names: Vec<&str> = (operators.iter().take(2))
+            .map_while(|operator| match operator.value() {
+                TraversalOperator::GetAttr(name) => Some(name.as_str()),
+                _ => None,
+            })
+            .collect();
+        let bound = at.bound.iter().rfind(|(name, _)| name == root);
+        let (shape, used) = match (bound, root, names.as_slice()) {
+            (Some((_, shape)), ..) => (shape.clone(), 0),
+            (_, "each", [part, ..]) => (self.each(at.block, part), 1),
+            (_, "path", [part, ..]) => {
+                let module = if *part == "module" {
+                    at.module
+                } else {
+                    ModuleId::ROOT
+                };
+                (
+                    Shape::Exact(Value::string(
+                        self.tree.module(module).dir.to_string_lossy(),
+                    )),
+                    1,
+                )
+            }
+            (_, "module", [name, ..]) => {
+                let call = self
+                    .tree
+                    .declared(at.module, &Name::Module((*name).to_owned()));
+                (call.map_or(Shape::Known, |call| self.of_node(call)), 1)
+            }
+            _ => {
+                let steps = names
+                    .iter()
+                    .map(|name| Step::Attribute((*name).to_owned()))
+                    .collect();
+                let span = self.tree.node(at.block).span.clone();
+                let traversal = Traversal {
+                    root: root.to_owned(),
+                    steps,
+                    span,
+                };
+                match self.tree.resolve(at.module, &traversal) {
+                    Some((node, rest)) => (self.of_node(node), names.len() - rest.len()),
+                    None => return Shape::Known,
+                }
+            }
+        };
+        self.traverse(at, shape, operators.get(used..).unwrap_or_default())
+    }
+
+    fn each(&mut self, block: NodeId, part: &str) -> Shape {
+        let collection = self.argument(block, "for_each").unwrap_or(Shape::Known);
+        let shape = match (part, collection.entries()) {
+            ("key", Some(entries)) => Shape::any_of(entries.into_iter().map(|(key, _)| key)),
+            ("value", _) if collection.unknown().is_none() => collection.element(),
+            // By the time that an instance is planned, its keys are known.
+            _ => Shape::Known,
+        };
+        if shape.is_invalid() {
+            Shape::Known
+        } else {
+            shape
+        }
+    }
+
+    fn of_node(&mut self, id: NodeId) -> Shape {
+        match (&self.tree.node(id).kind, self.tree.called(id)) {
+            (NodeKind::Resource { .. }, _) => self.instances(id, Shape::Resource(id)),
+            (_, Some(module)) => self.instances(id, Shape::Module(module)),
+            (NodeKind::Opaque, _) => Shape::Unknown(Unknown::new([id].into(), Confidence::Likely)),
+            _ => self.slot(Slot::Value(id)),
+        }
+    }
+
+    fn instances(&mut self, block: NodeId, one: Shape) -> Shape {
+        if !self.tree.is_keyed(block) {
+            return one;
+        }
+        let keys = self.keys(block).filter(|keys| keys.len() <= MAX_ELEMENTS);
+        match keys {
+            Some(keys) if self.argument(block, "count").is_some() => {
+                Shape::tuple(vec![one; keys.len()])
+            }
+            Some(keys) => Shape::object(keys.into_iter().map(|key| (key, one.clone())).collect()),
+            None => Shape::many(one),
+        }
+    }
+
+    /// The instance keys or indexes of a block with `count` or `for_each`.
+    pub(super) fn keys(&mut self, block: NodeId) -> Option<Vec<String>> {
+        if let Some(count) = self.argument(block, "count") {
+            let count = count
+                .text()?
+                .parse::<usize>()
+                .ok()
+                .filter(|count| *count <= 1 << 12)?;
+            return Some((0..count).map(|index| index.to_string()).collect());
+        }
+        self.argument(block, "for_each")?
+            .entries()?
+            .iter()
+            .map(|(key, _)| key.text())
+            .collect()
+    }
+
+    pub(super) fn argument(&mut self, block: NodeId, name: &str) -> Option<Shape> {
+        let arguments = &self.tree.declaration(block)?.body.attributes;
+        let position = arguments
+            .iter()
+            .position(|argument| argument.name == name)?;
+        Some(self.slot(Slot::Argument(block, position)))
+    }
+
+    pub(super) fn output(&mut self, module: ModuleId, name: &str) -> Shape {
+        let output = self.tree.declared(module, &Name::Output(name.to_owned()));
+        output
+            .or(self.tree.contents(module).opaque)
+            .map_or(Shape::Invalid, |id| self.of_node(id))
+    }
+
+    /// An argument keeps the value that it was given. The provider computes the other attributes.
+    pub(super) fn attribute(&mut self, resource: NodeId, name: &str) -> Shape {
+        if let Some(given) = self
+            .argument(resource, name)
+            .filter(|given| !given.is_null())
+        {
+            return if given.is_invalid() {
+                Shape::Known
+            } else {
+                given
+            };
+        }
+        let body = self.tree.declaration(resource).map(|block| &block.body);
+        let is_block = body.is_some_and(|body| body.blocks.iter().any(|it| it.generates() == name));
+        // The AWS provider works the keys of this one out while it plans.
+        if is_block || name == "domain_validation_options" {
+            return Shape::Known;
+        }
+        let is_computed = name
+            .rsplit('_')
+            .next()
+            .is_some_and(|word| COMPUTED.contains(&word));
+        let confidence = if is_computed {
+            Confidence::Certain
+        } else {
+            Confidence::Likely
+        };
+        match self.tree.node(resource).mode() {
+            Some(Mode::Managed) => Shape::Unknown(Unknown::new([resource].into(), confidence)),
+            _ => self.slot(Slot::Deferral(resource)),
+        }
+    }
+
+    pub(super) fn compute(&mut self, slot: Slot) -> Shape {
+        match slot {
+            Slot::Value(id) => self.value(id),
+            Slot::Deferral(id) => self.deferral(id).map_or(Shape::Known, Shape::Unknown),
+            Slot::Argument(block, position) => {
+                let tree = self.tree;
+                let argument = tree
+                    .declaration(block)
+                    .and_then(|it| it.body.attributes.get(position));
+                let at = Position::new(tree.node(block).module, block);
+                argument.map_or(Shape::Known, |argument| {
+                    self.shape(&at, argument.expr.node())
+                })
+            }
+        }
+    }
+
+    fn value(&mut self, id: NodeId) -> Shape {
+        let tree = self.tree;
+        let home = tree.node(id).module;
+        let (Some((module, value)), Some(block)) = (tree.value_of(id), tree.declaration(id)) else {
+            return Shape::Known;
+        };
+        if !matches!(block.name, Name::Variable(_)) {
+            return self.shape(&Position::new(module, id), value.expr.node());
+        }
+        if home == ModuleId::ROOT && self.root_values == RootValues::Any {
+            return Shape::Known;
+        }
+        let at = Position::new(module, tree.module(home).call.unwrap_or(id));
+        let mut shape = self.shape(&at, value.expr.node());
+        if shape.is_null()
+            && self
+                .argument(id, "nullable")
+                .is_some_and(|flag| flag.truth() == Some(false))
+        {
+            shape = self.argument(id, "default").unwrap_or(Shape::Known);
+        }
+        self.convert(shape, &constraint_of(&block.body))
+    }
+
+    /// Why a data source is read only during apply: it has an unknown argument, or refers
+    /// directly to a resource, or waits for one through its own or its module's `depends_on`.
+    fn deferral(&mut self, data: NodeId) -> Option<Unknown> {
+        let tree = self.tree;
+        let node = tree.node(data);
+        let mut reasons = Vec::new();
+        let at = Position::new(node.module, data);
+        for argument in tree.declaration(data)?.body.all_attributes() {
+            if !matches!(
+                argument.name.as_str(),
+                "count" | "for_each" | "depends_on" | "provider"
+            ) {
+                let shape = self.shape(&at, argument.expr.node());
+                reasons.extend(self.unknown_in(&shape));
+            }
+        }
+        let calls = tree
+            .ancestry(node.module)
+            .filter_map(|module| tree.module(module).call);
+        let edges = calls.chain([data]).flat_map(|id| &tree.node(id).edges);
+        let waits = edges
+            .filter(|edge| edge.role == Role::DependsOn)
+            .map(|edge| edge.to);
+        let is_direct = |id: &NodeId| tree.node(*id).mode() == Some(Mode::Managed);
+        let direct = node.edges.iter().map(|edge| edge.to).filter(is_direct);
+        let (mut pending, mut seen): (Vec<NodeId>, _) =
+            (waits.chain(direct).collect(), HashSet::new());
+        let (mut causes, mut confidence) = (NodeSet::new(), Confidence::Possible);
+        while let Some(id) = pending.pop() {
+            if !seen.insert(id) {
+                continue;
+            }
+            if !tree.node(id).is_applied() {
+                let edges = tree
+                    .node(id)
+                    .edges
+                    .iter()
+                    .filter(|edge| edge.role != Role::Provider);
+                pending.extend(edges.map(|edge| edge.to));
+            } else if let Some(exists) = self.presence(id) {
+                causes.insert(id);
+                confidence = confidence.max(exists);
+            }
+        }
+        reasons.extend((!causes.is_empty()).then(|| Unknown::new(causes, confidence)));
+        reasons.into_iter().reduce(Unknown::and)
+    }
+
+    /// How sure it is that a block has an instance. It is `None` if the block has none.
+    pub(super) fn presence(&mut self, id: NodeId) -> Option<Confidence> {
+        let tree = self.tree;
+        let is_opaque = tree.node(id).kind == NodeKind::Opaque;
+        let mut confidence = if is_opaque {
+            Confidence::Likely
+        } else {
+            Confidence::Certain
+        };
+        let calls = tree
+            .ancestry(tree.node(id).module)
+            .filter_map(|it| tree.module(it).call);
+        for block in calls.chain([id]) {
+            let Some(size) = self
+                .argument(block, "count")
+                .or_else(|| self.argument(block, "for_each"))
+            else {
+                continue;
+            };
+            match (size.text(), size.entries()) {
+                (Some(count), _) if count == "0" => return None,
+                (_, Some(entries)) if entries.is_empty() => return None,
+                (None, None) if size.unknown().is_none() => confidence = Confidence::Likely,
+                _ => {}
+            }
+        }
+        Some(confidence)
+    }
+}
