@@ -1,5 +1,6 @@
 //! One file or folder for each thing that a [`Project`](project::Project) can do.
 
+mod check;
 pub(crate) mod ci;
 pub(crate) mod drift;
 pub(crate) mod exec;

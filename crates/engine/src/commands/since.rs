@@ -5,16 +5,17 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
-use stack_hcl_parse::stack::{Block, BlockAddress, StageKind};
+use stack_hcl_parse::stack::{Block, BlockAddress};
 use stack_hcl_parse::syntax::{Diagnostic, SourceFile, Span, parse_body};
+use stack_hcl_parse::terraform::LOCK_FILE;
 
 use crate::graph::NodeSet;
 use crate::graph::analysis::Analysis;
+use crate::kinds;
 use crate::sources::{self, Sources};
 use crate::system::git;
-use stack_hcl_parse::terraform::LOCK_FILE;
 
-/// The addresses of the blocks. `var_files` are those of the command line.
+/// The addresses of the blocks that are touched. `var_files` are those of the command line.
 pub(crate) fn blocks(
     analysis: &Analysis,
     reference: &str,
@@ -53,7 +54,7 @@ pub(crate) fn touched(
         changed.remove(&file.path().canonicalize().unwrap_or_default());
     }
 
-    let sources = sources::by_block(analysis);
+    let sources = sources::by_block(analysis, kinds::add_sources);
     let is_touched = |block: &Block| {
         let has = |sources: &Sources| {
             sources.is_unsure || changed.iter().any(|file| sources.includes(file))
@@ -119,7 +120,7 @@ struct Edits {
     texts: BTreeSet<String>,
     variables: BTreeSet<String>,
     every_variable: bool,
-    /// The `backend` or the `stack` block, which every Terraform stage takes settings from.
+    /// The top-level `backend` or the `stack` block was edited.
     settings: bool,
     /// The text of the top-level `backend`.
     backend: String,
@@ -149,13 +150,13 @@ impl Edits {
 
     fn touch(&self, block: &Block) -> bool {
         let text = block.source_text().trim();
-        let is_terraform = matches!(
+        let takes_settings = matches!(
             block.address(),
-            BlockAddress::Stage(StageKind::Terraform, _)
+            BlockAddress::Stage(kind, _) if kinds::traits(*kind).takes_stack_settings
         );
         self.texts.contains(text)
             || self.touch_a_variable_of(text)
-            || (is_terraform && (self.settings || self.touch_a_variable_of(&self.backend)))
+            || (takes_settings && (self.settings || self.touch_a_variable_of(&self.backend)))
     }
 
     fn touch_a_variable_of(&self, text: &str) -> bool {

@@ -7,14 +7,16 @@ use stack_hcl_parse::stack::StageConfig;
 
 use super::driver::Memos;
 use super::handle::Handle;
+use super::inspect::Inspect;
 use super::place::PlaceKeys;
 use super::situation::Situation;
+use super::starter::StarterRules;
 use crate::ledger::Place;
 use crate::step::Step;
 use crate::system::host::Host;
 
 /// Implemented by each kind's own arguments. `stage` is the instance that they belong to.
-pub(crate) trait Kind {
+pub(crate) trait Kind: Inspect {
     fn driver(&self, step: Step, stage: &StageConfig, situation: Situation) -> Handle;
 
     fn before_destroy(&self) -> BeforeDestroy;
@@ -56,4 +58,10 @@ pub(crate) struct Traits {
     /// A killed tool can leave it pending, which `stack unlock` mends.
     pub can_be_left_pending: bool,
     pub place_keys: PlaceKeys,
+    /// It takes settings from the `stack` block and the top-level `backend`, so `--since` counts edits to those.
+    pub takes_stack_settings: bool,
+    /// An environment variable with this prefix gives a value to one of its inputs.
+    pub input_env_prefix: Option<&'static str>,
+    /// `None` if `stack init` writes no such block.
+    pub starter: Option<&'static StarterRules>,
 }

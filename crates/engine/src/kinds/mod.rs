@@ -4,10 +4,12 @@
 pub(crate) mod driver;
 pub(crate) mod handle;
 pub(crate) mod helm;
+pub(crate) mod inspect;
 pub(crate) mod kind;
 pub(crate) mod nomad;
 pub(crate) mod place;
 pub(crate) mod situation;
+pub(crate) mod starter;
 pub(crate) mod task;
 pub(crate) mod terraform;
 mod var_file;
@@ -18,10 +20,16 @@ use stack_hcl_parse::stack::{StageConfig, StageKind, ToolConfig};
 
 use self::handle::Drivers;
 use self::kind::{Kind, Traits};
+use crate::sources::{Search, Sources};
 
 /// The drivers of the real tools.
 pub(crate) fn drivers() -> Drivers {
     Arc::new(|step, stage, situation| of(stage).driver(step, stage, situation))
+}
+
+/// What the functions of [`crate::sources`] call for each stage.
+pub(crate) fn add_sources(sources: &mut Sources, stage: &StageConfig, search: &mut Search) {
+    of(stage).add_sources(sources, stage, search);
 }
 
 pub(crate) fn of(stage: &StageConfig) -> &dyn Kind {

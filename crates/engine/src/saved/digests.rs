@@ -5,21 +5,20 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use stack_hcl_parse::stack::Context;
 use stack_hcl_parse::syntax::{SourceFile, Span, parse_body};
+use stack_hcl_parse::terraform::LOCK_FILE;
 
-use crate::sources::Use;
-use crate::sources::{self, Sources};
+use crate::sources::{self, Sources, Use};
 use crate::system::git::WorkTree;
 use crate::system::paths::relative;
-use stack_hcl_parse::stack::Context;
-use stack_hcl_parse::terraform::LOCK_FILE;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Digests {
     pub salt: String,
     /// By path from the stack's folder, or by the name of an environment variable.
     files: BTreeMap<String, String>,
-    /// Of all that git tracks, if a stage may read any file.
+    /// One digest of all that git tracks, if a stage may read any file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     repository: Option<String>,
 }
@@ -161,7 +160,7 @@ fn repository_of(context: &Context) -> Option<WorkTree> {
 }
 
 /// Each file that a plan is tied to, and whether it is sure to be source, which no run writes.
-/// What a folder gains by being applied differs between clones, so git says what is source.
+/// An apply leaves different files in each clone, so only git can tell which ones are source.
 fn tied_files(
     context: &Context,
     sources: &Sources,
@@ -169,7 +168,7 @@ fn tied_files(
 ) -> Vec<(PathBuf, bool)> {
     let tracked: BTreeSet<PathBuf> = repository.iter().flat_map(|it| it.tracked()).collect();
     let tie = |file: &PathBuf, usage: Use| {
-        // What is read from elsewhere, such as a token in the home folder, is each machine's own.
+        // A file from elsewhere, such as a token in the home folder, may differ between machines.
         let is_near = file.starts_with(context.stack().root()) || sources.is_in_own_folder(file);
         match (usage, repository) {
             (Use::Input, _) => None,

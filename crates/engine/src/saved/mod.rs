@@ -10,25 +10,21 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use stack_hcl_parse::stack::StageAddress;
-use stack_hcl_parse::stack::{Assignments, variable_env_names};
+use stack_hcl_parse::stack::{Assignments, StageAddress, variable_env_names};
 use stack_hcl_parse::syntax::{Diagnostic, SourceFile};
 use tempfile::NamedTempFile;
 
 pub(crate) use self::choice::Choice;
 use self::digests::Digests;
 use crate::graph::analysis::Analysis;
-use crate::ledger::Record;
-use crate::ledger::Records;
-use crate::plan::StageBounds;
-use crate::plan::{Bounds, Goal, Plan, StagePlan};
-use crate::plan::{ChangeAction, StageAction};
+use crate::ledger::{Record, Records};
+use crate::plan::{Bounds, ChangeAction, Goal, Plan, StageAction, StageBounds, StagePlan};
 use crate::secrets::Secrets;
-use crate::sources;
+use crate::{kinds, sources};
 
 const KIND: &str = "stack saved plan";
 const FORMAT_VERSION: &str = "2";
-/// It has no values, states or pins, its addresses are masked, and it lists fewer files.
+/// The older format. It has no values, states or pinned versions, its addresses are masked, and it lists fewer files.
 const FIRST_FORMAT: &str = "1";
 
 /// What an approval covers, and what it is tied to. The changes themselves are planned afresh.
@@ -52,7 +48,7 @@ pub struct SavedPlan {
 impl SavedPlan {
     pub(crate) fn new(analysis: &Analysis, plan: &Plan, choice: Choice, secrets: &Secrets) -> Self {
         let context = &analysis.context;
-        let sources = sources::of_stack(analysis);
+        let sources = sources::of_stack(analysis, kinds::add_sources);
         let variables = variables::to_keep(analysis, plan, secrets);
         let mut to_give_again = variables::given(context, &sources);
         for name in variables.keys() {
@@ -163,7 +159,10 @@ impl SavedPlan {
 
     /// A line for each source, variable and flag that is not as it was.
     pub(crate) fn differences(&self, analysis: &Analysis, choice: &Choice) -> Vec<String> {
-        let (context, sources) = (&analysis.context, sources::of_stack(analysis));
+        let (context, sources) = (
+            &analysis.context,
+            sources::of_stack(analysis, kinds::add_sources),
+        );
         let mut differences =
             self.sources
                 .differences(context, &sources, self.format_version == FIRST_FORMAT);
@@ -191,7 +190,7 @@ impl SavedPlan {
         };
         let is_a_retry = (plan.stages.iter())
             .any(|it| it.action.is_pending() && !records.get(&it.address).is_some_and(is_our_work));
-        // As one with `triggers_replace = timestamp()` is, by every apply.
+        // Every apply replaces a resource with `triggers_replace = timestamp()`, for example.
         let is_always_replaced = |stage: &StagePlan| {
             stage.action == StageAction::Update
                 && self.choice.replace.is_empty()

@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use stack_hcl_parse::eval::{Value, View};
-use stack_hcl_parse::stack::{BlockAddress, Checked, Context, Source, StageConfig, ToolConfig};
-use stack_hcl_parse::terraform::{Engine, ModuleTree};
+use stack_hcl_parse::stack::{BlockAddress, Checked, Context, StageConfig};
 
 use crate::graph::analysis::Analysis;
+use crate::kinds;
 use crate::plan::Plan;
 use crate::secrets::Secrets;
-use crate::sources::{self, Sources};
+use crate::sources::{Search, Sources};
 
 type SecretInputs = BTreeMap<BlockAddress, BTreeSet<String>>;
 
-/// Those that are not sensitive, and that no module takes for a secret.
+/// The variables that are not sensitive, and that no module takes for a secret.
 pub(super) fn to_keep(
     analysis: &Analysis,
     plan: &Plan,
@@ -24,12 +24,12 @@ pub(super) fn to_keep(
     } = analysis;
     let inputs = secret_inputs(analysis, plan);
     let plain = plain_parts(context, checked, &inputs);
-    // To mark a variable, and see where the mark turns up, is to follow it through every expression.
+    // A variable is followed through every expression by marking it sensitive and evaluating again.
     let reaches_a_secret = |name: &str| {
         plain > 0 && {
             let marked = context.with_sensitive(name);
             let checked = marked.check();
-            // A mark on what gives a block its keys takes its instances away, so only the text tells.
+            // A block whose `for_each` turns sensitive loses its instances, so then the texts are compared.
             match checked.stages.len() == analysis.checked.stages.len() {
                 true => plain_parts(&marked, &checked, &inputs) < plain,
                 false => shows_in_a_secret(analysis, name, &inputs),
@@ -66,21 +66,13 @@ pub(super) fn given(context: &Context, sources: &Sources) -> BTreeSet<String> {
         .collect()
 }
 
-/// By block, also of the stages that were not planned.
+/// The inputs that each block takes for secrets, whether or not it was planned.
 fn secret_inputs(analysis: &Analysis, plan: &Plan) -> SecretInputs {
     let mut inputs = SecretInputs::new();
-    let mut modules = BTreeMap::new();
-    for (block, config) in configs(&analysis.context, &analysis.checked) {
-        if let ToolConfig::Terraform(stage) = &config.tool
-            && let Some(Source::Local(dir)) = stage.source.known()
-        {
-            let read = || sources::secret_inputs(&ModuleTree::read(dir, Engine::Tofu, None, dir));
-            let names = modules.entry(dir).or_insert_with(read);
-            inputs
-                .entry(block)
-                .or_default()
-                .extend(names.iter().cloned());
-        }
+    let mut search = Search::new(&analysis.context);
+    for (block, stage) in configs(&analysis.context, &analysis.checked) {
+        let names = kinds::of(stage).secret_inputs(&mut search);
+        inputs.entry(block).or_default().extend(names);
     }
     for stage in &plan.stages {
         let names = stage.terms.secret_inputs.iter().cloned();
@@ -92,7 +84,7 @@ fn secret_inputs(analysis: &Analysis, plan: &Plan) -> SecretInputs {
     inputs
 }
 
-/// Whether one of those inputs holds a text of the variable that is not the stage's key.
+/// Whether a secret input holds a text of the variable that is not the stage's key.
 fn shows_in_a_secret(analysis: &Analysis, name: &str, inputs: &SecretInputs) -> bool {
     let texts = |value: &Value| value.clone().sensitive().expose_secrets();
     let own = analysis
@@ -115,7 +107,7 @@ fn shows_in_a_secret(analysis: &Analysis, name: &str, inputs: &SecretInputs) -> 
     })
 }
 
-/// How many parts of those inputs the stack does not mark.
+/// How many parts of the secret inputs the stack does not mark as sensitive.
 fn plain_parts(context: &Context, checked: &Checked, inputs: &SecretInputs) -> usize {
     let values = configs(context, checked).flat_map(|(_, config)| values_of(config, inputs));
     values.map(|value| plain_leaves(&value).len()).sum()
@@ -130,7 +122,7 @@ fn plain_leaves(value: &Value) -> Vec<&Value> {
     }
 }
 
-/// What the stage gives those inputs.
+/// The values that the stage gives its secret inputs.
 fn values_of(config: &StageConfig, inputs: &SecretInputs) -> Vec<Value> {
     let entry = |argument: &str, name: &str| {
         let all = config.arguments.get(argument)?;
@@ -141,13 +133,10 @@ fn values_of(config: &StageConfig, inputs: &SecretInputs) -> Vec<Value> {
         }
     };
     let names = inputs.get(&config.address.block()).into_iter().flatten();
+    let prefix = kinds::traits(config.address.kind).input_env_prefix;
+    let in_env = |name| entry("env", &format!("{}{name}", prefix?));
     names
-        .flat_map(|name| {
-            [
-                entry("inputs", name),
-                entry("env", &format!("TF_VAR_{name}")),
-            ]
-        })
+        .flat_map(|name| [entry("inputs", name), in_env(name)])
         .flatten()
         .collect()
 }

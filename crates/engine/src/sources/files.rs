@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
+use stack_hcl_parse::stack::Setting;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{has_extension, is_working_file, real};
+use super::paths::{is_working_file, real};
 use crate::system::paths::normalize;
 
 /// Past this, listing a folder would cost more than planning the stage.
@@ -29,21 +30,22 @@ pub(crate) enum Use {
     Code,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How much of a folder counts.
+#[derive(Clone, Copy)]
 enum Extent {
     Everything,
-    /// But for the folders of other Terraform modules.
-    Module,
+    /// All but the subfolders that pass this test.
+    Except(fn(&Path) -> bool),
 }
 
 /// All paths are absolute.
 #[derive(Clone)]
 pub(crate) struct Sources {
-    pub(super) root: PathBuf,
-    /// Some may not exist. A link stands here with its target.
+    pub root: PathBuf,
+    /// Some may not exist. A link is listed, and so is its target.
     pub files: BTreeMap<PathBuf, Use>,
-    /// Paths as they are written, of which a part may be a link.
-    spellings: BTreeSet<PathBuf>,
+    /// Paths that lead through a link, as they are written.
+    link_paths: BTreeSet<PathBuf>,
     folders: BTreeMap<PathBuf, Extent>,
     /// By the folder that each starts from, and its text.
     patterns: BTreeMap<(PathBuf, String), GlobMatcher>,
@@ -57,13 +59,13 @@ pub(crate) struct Sources {
 }
 
 impl Sources {
-    pub(super) fn new(root: &Path) -> Self {
-        let (files, spellings, folders, patterns, own_folders, plain_variables, secret_variables) =
+    pub(crate) fn new(root: &Path) -> Self {
+        let (files, link_paths, folders, patterns, own_folders, plain_variables, secret_variables) =
             Default::default();
         Self {
             root: root.to_owned(),
             files,
-            spellings,
+            link_paths,
             folders,
             patterns,
             own_folders,
@@ -83,7 +85,7 @@ impl Sources {
             !is_working_file(inside)
                 && match self.folders.get(folder) {
                     Some(Extent::Everything) => true,
-                    Some(Extent::Module) => !between.any(is_a_module),
+                    Some(Extent::Except(is_foreign)) => !between.any(is_foreign),
                     None => self.files.contains_key(folder),
                 }
         };
@@ -97,7 +99,7 @@ impl Sources {
                 .range(changed.to_owned()..)
                 .next()
                 .map(|(file, _)| file),
-            self.spellings.range(changed.to_owned()..).next(),
+            self.link_paths.range(changed.to_owned()..).next(),
         ];
         changed.ancestors().any(is_in)
             || self.patterns.iter().any(matches)
@@ -115,18 +117,18 @@ impl Sources {
         file.ancestors().any(|dir| self.own_folders.contains(dir))
     }
 
-    pub(super) fn merge(&mut self, other: Self) {
+    pub(crate) fn merge(&mut self, other: Self) {
         other
             .files
             .into_iter()
-            .for_each(|(file, usage)| self.note(file, usage));
+            .for_each(|(file, usage)| self.insert(file, usage));
         for (folder, extent) in other.folders {
             let known = self.folders.entry(folder).or_insert(extent);
-            if extent == Extent::Everything {
+            if matches!(extent, Extent::Everything) {
                 *known = extent;
             }
         }
-        self.spellings.extend(other.spellings);
+        self.link_paths.extend(other.link_paths);
         self.patterns.extend(other.patterns);
         self.own_folders.extend(other.own_folders);
         self.is_unsure |= other.is_unsure;
@@ -135,10 +137,10 @@ impl Sources {
     }
 
     /// A file, or a folder with all that is below it.
-    pub(super) fn add(&mut self, path: &Path, usage: Use) {
+    pub(crate) fn add(&mut self, path: &Path, usage: Use) {
         let real = self.follow(path);
         if !real.is_dir() {
-            self.note(real, usage);
+            self.insert(real, usage);
         } else if self.is_too_wide(&real) {
             self.is_unsure = true;
         } else if self
@@ -151,8 +153,8 @@ impl Sources {
         }
     }
 
-    /// What a file function has looked at: a path, or one that ends in a glob.
-    pub(super) fn add_looked_at(&mut self, path: &Path, usage: Use) {
+    /// Adds a path that a function such as `file` or `fileset` was given. It may end in a glob.
+    pub(crate) fn add_looked_at(&mut self, path: &Path, usage: Use) {
         let is_glob = |part: &Path| part.to_string_lossy().contains(['*', '?', '[', '{']);
         let start = path
             .ancestors()
@@ -188,23 +190,38 @@ impl Sources {
         }
     }
 
-    /// `use_of` says how each file in it counts.
-    pub(super) fn add_module_folder(&mut self, dir: &Path, use_of: &dyn Fn(&Path) -> Use) {
+    /// A stage's var files or values files.
+    pub(crate) fn add_var_files(&mut self, files: &Setting<Vec<PathBuf>>) {
+        self.is_unsure |= files.known().is_none();
+        for file in files.known().into_iter().flatten() {
+            self.add(file, Use::Code);
+        }
+    }
+
+    /// A folder of the stage's own code, without its foreign subfolders. `use_of` rates each file.
+    pub(crate) fn add_own_folder(
+        &mut self,
+        dir: &Path,
+        is_foreign: fn(&Path) -> bool,
+        use_of: &dyn Fn(&Path) -> Use,
+    ) {
         let dir = self.follow(dir);
-        self.add_below(&dir, usize::MAX, &|below| !is_a_module(below), &|file| {
+        self.add_below(&dir, usize::MAX, &|below| !is_foreign(below), &|file| {
             Some(use_of(file))
         });
-        self.folders.entry(dir.clone()).or_insert(Extent::Module);
+        self.folders
+            .entry(dir.clone())
+            .or_insert(Extent::Except(is_foreign));
         self.own_folders.insert(dir);
     }
 
-    /// That could be any file of the repository.
+    /// Whether `folder` holds the whole stack, so that to name it says nothing.
     pub(super) fn is_too_wide(&self, folder: &Path) -> bool {
         self.root.starts_with(folder) && !self.own_folders.contains(folder)
     }
 
-    /// The real path. An edit to a link on the way counts too.
-    pub(super) fn follow(&mut self, path: &Path) -> PathBuf {
+    /// Gives the real path, and records the links on the way, as an edit to one of them counts too.
+    pub(crate) fn follow(&mut self, path: &Path) -> PathBuf {
         const MOST_LINKS: usize = 40;
         let next = |link: &PathBuf| {
             Some(normalize(
@@ -213,7 +230,7 @@ impl Sources {
         };
         let real = real(path);
         let hops = std::iter::successors(Some(normalize(path)), next).take(MOST_LINKS);
-        self.spellings.extend(hops.filter(|hop| *hop != real));
+        self.link_paths.extend(hops.filter(|hop| *hop != real));
         real
     }
 
@@ -256,21 +273,16 @@ impl Sources {
                     let target = is_link.then(|| self.follow(path));
                     target
                         .into_iter()
-                        .for_each(|target| self.note(target, usage.min(Use::Read)));
-                    self.note(path.to_owned(), usage);
+                        .for_each(|target| self.insert(target, usage.min(Use::Read)));
+                    self.insert(path.to_owned(), usage);
                 }
                 _ => {}
             }
         }
     }
 
-    fn note(&mut self, file: PathBuf, usage: Use) {
+    fn insert(&mut self, file: PathBuf, usage: Use) {
         let known = self.files.entry(file).or_insert(usage);
         *known = usage.max(*known);
     }
-}
-
-fn is_a_module(dir: &Path) -> bool {
-    let mut entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
-    entries.any(|entry| has_extension(&entry.path(), &["tf", "tofu"]))
 }

@@ -9,7 +9,9 @@ use sha2::{Digest, Sha256};
 use stack_hcl_parse::stack::{Context, StageConfig};
 use stack_hcl_parse::terraform::LOCK_FILE;
 
-use super::{Use, has_extension};
+use super::files::{Sources, Use};
+use super::paths::has_extension;
+use super::search::{AddOwn, Search};
 use crate::system::paths::relative;
 
 /// Past this, reading the files would cost more than planning the stage.
@@ -18,15 +20,19 @@ const MOST_BYTES: u64 = 256 << 20;
 #[derive(Clone)]
 pub(crate) struct Inventory {
     files: BTreeSet<PathBuf>,
-    /// A file is neither a module's nor a chart's code.
+    /// Some file is neither a module's nor a chart's code.
     pub may_hold_a_secret: bool,
 }
 
 impl Inventory {
     /// `None` if there is no telling what the stage reads.
-    pub(crate) fn of(config: &StageConfig, context: &Context) -> Option<Self> {
-        let mut sources = Some(super::of_stage(config, context)).filter(|it| !it.is_unsure)?;
-        // What counts of them is among the arguments.
+    pub(crate) fn of(stage: &StageConfig, context: &Context, add_own: AddOwn) -> Option<Self> {
+        let mut sources = Sources::new(context.stack().root());
+        Search::new(context).add_stage(&mut sources, stage, add_own);
+        if sources.is_unsure {
+            return None;
+        }
+        // The stage's arguments already stand for its part of the stack files.
         for file in context.stack().files() {
             sources.files.remove(file.path());
         }

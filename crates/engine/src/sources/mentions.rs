@@ -3,14 +3,15 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::{Sources, Use, has_extension, is_working_file, real};
+use super::files::{Sources, Use};
+use super::paths::{has_extension, is_working_file, real};
 
 /// A longer text is a document, and a longer file is no script.
 const LONGEST_TEXT: usize = 256 << 10;
 const LONGEST_PATH: usize = 1024;
 
-/// An argument that may be a path from `dir` as a whole, or hold some among its words.
-pub(super) fn add_argument(sources: &mut Sources, text: &str, dir: &Path) {
+/// Adds the files of an argument that may be one path from `dir`, or have paths among its words.
+pub(crate) fn add_argument(sources: &mut Sources, text: &str, dir: &Path) {
     let whole =
         (text.len() < LONGEST_PATH && text.contains(['/', '.'])).then(|| real(&dir.join(text)));
     if whole.is_some_and(|it| {
@@ -38,7 +39,7 @@ fn words_of(text: &str) -> impl Iterator<Item = &str> {
     words.filter(move |_| text.len() < LONGEST_TEXT)
 }
 
-pub(super) fn add_words(sources: &mut Sources, text: &str, dirs: &[&Path]) {
+pub(crate) fn add_words(sources: &mut Sources, text: &str, dirs: &[&Path]) {
     // A name may have spaces in it.
     for word in std::iter::once(text).chain(words_of(text)) {
         if word.len() < LONGEST_PATH && !word.contains('\n') && !word.is_empty() {
@@ -70,7 +71,7 @@ pub(super) fn add_script(sources: &mut Sources, script: &Path, usage: Use, dir: 
 }
 
 fn add_path(sources: &mut Sources, word: &str, dir: &Path, dirs: &[&Path]) {
-    // Of a path that is partly unknown or a shell's pattern, any file in the known folder may be meant.
+    // A path that is partly unknown, or a shell's pattern, may mean any file in its known folder.
     let word = match word.split_once(['\0', '*']) {
         Some((known, _)) => known
             .rfind('/')
@@ -107,7 +108,7 @@ fn add_path(sources: &mut Sources, word: &str, dir: &Path, dirs: &[&Path]) {
     }
 }
 
-/// Programs, and what reads differently each time.
+/// Whether it is an installed program, or a file of the kernel's that differs at each read.
 fn is_system_file(path: &Path) -> bool {
     [
         "/bin",

@@ -1,4 +1,5 @@
 use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 
 use stack_hcl_parse::stack::Assignments;
 use tempfile::TempDir;
@@ -6,6 +7,7 @@ use tempfile::TempDir;
 use super::*;
 use crate::commands::project::Project;
 use crate::system::host::Host;
+use crate::system::paths::normalize;
 
 const MODULE: &str = r#"terraform "a" { source = "./a" }"#;
 
@@ -37,7 +39,10 @@ impl Repository {
             Host::default(),
         );
         let analysis = project.unwrap().analysis().unwrap();
-        by_block(&analysis).into_values().next_back().unwrap()
+        by_block(&analysis, crate::kinds::add_sources)
+            .into_values()
+            .next_back()
+            .unwrap()
     }
 
     #[track_caller]

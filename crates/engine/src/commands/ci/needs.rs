@@ -3,16 +3,14 @@
 use std::collections::BTreeMap;
 
 use regex::Regex;
-use stack_hcl_parse::stack::{
-    BlockAddress, CommandSetting, DataSource, ToolConfig, variable_env_names,
-};
+use stack_hcl_parse::stack::{BlockAddress, CommandSetting, DataSource, variable_env_names};
 
-use super::Pipeline;
-use super::storage::module_dir;
+use super::pipeline::Pipeline;
 use crate::graph::analysis::Analysis;
+use crate::kinds::inspect::{Login, NO_LOGIN};
 use crate::kinds::terraform::choose_engine;
-use crate::sources;
 use crate::system::host::Host;
+use crate::{kinds, sources};
 
 const TOOLS: [&str; 4] = ["terraform", "tofu", "helm", "nomad"];
 
@@ -22,23 +20,12 @@ pub(super) fn add(pipeline: &mut Pipeline, analysis: &Analysis, host: &Host) {
     } = analysis;
     let stack = context.stack();
     let samples = (stack.blocks().iter()).filter_map(|block| checked.stage_of(block.address()));
-    for config in checked.stages.iter().chain(samples) {
-        match &config.tool {
-            ToolConfig::Terraform(stage) => {
-                let engine = choose_engine(stage.engine, module_dir(stage), host);
-                pipeline.tools.insert(engine.program());
-            }
-            ToolConfig::Helm(_) => drop(pipeline.tools.insert("helm")),
-            ToolConfig::Nomad(_) => {
-                pipeline.tools.insert("nomad");
-                add_login(pipeline, "nomad");
-            }
-            ToolConfig::Task(task) => {
-                let others = task.unless.iter().chain(&task.destroy);
-                for command in others.chain([&task.command]) {
-                    add_program(pipeline, command);
-                }
-            }
+    for stage in checked.stages.iter().chain(samples) {
+        let needs = kinds::of(stage).needs(host);
+        pipeline.tools.extend(needs.tool);
+        add_variables(pipeline, needs.login);
+        for command in needs.commands {
+            add_program(pipeline, command);
         }
     }
     let data =
@@ -65,7 +52,7 @@ pub(super) fn add(pipeline: &mut Pipeline, analysis: &Analysis, host: &Host) {
         }
     }
     if stack.is_implicit() {
-        for name in sources::of_stack(analysis).secret_variables {
+        for name in sources::of_stack(analysis, kinds::add_sources).secret_variables {
             add_input(pipeline, format!("TF_VAR_{name}"), true, false);
         }
     }
@@ -80,9 +67,9 @@ pub(super) fn add(pipeline: &mut Pipeline, analysis: &Analysis, host: &Host) {
     }
 }
 
-/// The usual variables for reaching a kind of backend, ledger or server.
-pub(super) fn add_login(pipeline: &mut Pipeline, kind: &str) {
-    let (plain, secret): (&[&str], &[&str]) = match kind {
+/// Adds the usual variables for reaching a backend, a ledger or a data source of this type.
+pub(super) fn add_login(pipeline: &mut Pipeline, service: &str) {
+    let login: Login = match service {
         "s3" => (
             &["AWS_REGION"],
             &["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"],
@@ -96,10 +83,13 @@ pub(super) fn add_login(pipeline: &mut Pipeline, kind: &str) {
         "consul" => (&["CONSUL_HTTP_ADDR"], &["CONSUL_HTTP_TOKEN"]),
         "http" => (&["TF_HTTP_USERNAME"], &["TF_HTTP_PASSWORD"]),
         "pg" => (&[], &["PG_CONN_STR"]),
-        "nomad" => (&["NOMAD_ADDR"], &["NOMAD_TOKEN"]),
         "vault" => (&["VAULT_ADDR"], &["VAULT_TOKEN"]),
-        _ => return,
+        _ => NO_LOGIN,
     };
+    add_variables(pipeline, login);
+}
+
+fn add_variables(pipeline: &mut Pipeline, (plain, secret): Login) {
     for name in plain.iter().chain(secret) {
         add_input(pipeline, (*name).to_owned(), secret.contains(name), false);
     }

@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use stack_hcl_parse::eval::{Value, View};
-use stack_hcl_parse::stack::{Source, Stack, TerraformConfig, ToolConfig};
+use stack_hcl_parse::eval::View;
+use stack_hcl_parse::stack::Stack;
 use stack_hcl_parse::syntax::Diagnostic;
-use stack_hcl_parse::terraform::ModuleTree;
 
-use super::Pipeline;
 use super::needs::add_login;
+use super::pipeline::Pipeline;
 use crate::graph::analysis::Analysis;
-use crate::kinds::terraform::choose_engine;
+use crate::kinds::{self, inspect::StateStore};
 use crate::system::host::Host;
 
 pub(super) fn add<'a>(
@@ -45,27 +44,27 @@ pub(super) fn add<'a>(
             .iter()
             .filter(|block| block.removal_destroys().is_none());
         for block in live {
-            let (address, config) = (block.address(), analysis.checked.stage_of(block.address()));
-            let Some(ToolConfig::Terraform(stage)) = config.map(|config| &config.tool) else {
-                continue;
-            };
-            let Some((kind, path)) = backend(stage, stack.root(), host) else {
-                if reported.insert(address) {
-                    let message = format!(
-                        "{address} keeps its state in the checkout, unless its module has a backend"
-                    );
-                    pipeline
-                        .warnings
-                        .push(Diagnostic::warning(message).at(block.span(), ""));
+            let (address, stage) = (block.address(), analysis.checked.stage_of(block.address()));
+            let path = match stage.and_then(|it| kinds::of(it).state_store(stack.root(), host)) {
+                Some(StateStore::File(path)) => path,
+                Some(StateStore::Remote(backend)) => {
+                    add_login(pipeline, &backend);
+                    continue;
                 }
-                continue;
+                Some(StateStore::Unknown) if reported.insert(address) => {
+                    let warning = Diagnostic::warning(format!(
+                        "{address} keeps its state in the checkout, unless its module has a backend"
+                    ));
+                    pipeline.warnings.push(warning.at(block.span(), ""));
+                    continue;
+                }
+                Some(StateStore::Unknown) | None => continue,
             };
-            add_login(pipeline, &kind);
             let is_kept = path.is_some_and(|path| match path.expose() {
                 View::String(path) => is_outside(path),
                 _ => !path.is_known(),
             });
-            if kind == "local" && !is_kept && reported.insert(address) {
+            if !is_kept && reported.insert(address) {
                 let error = Diagnostic::error(format!(
                     "{address} keeps its state in the checkout, which is lost when a job ends"
                 ))
@@ -76,28 +75,5 @@ pub(super) fn add<'a>(
                 });
             }
         }
-    }
-}
-
-pub(super) fn module_dir(stage: &TerraformConfig) -> Option<&Path> {
-    match stage.source.known()? {
-        Source::Local(dir) => Some(dir),
-        Source::Git(_) => None,
-    }
-}
-
-/// The backend's type and `path`. `None` if only fetching the module would tell.
-fn backend(stage: &TerraformConfig, root: &Path, host: &Host) -> Option<(String, Option<Value>)> {
-    let dir = module_dir(stage);
-    let engine = choose_engine(stage.engine, dir, host);
-    let own = dir.and_then(|dir| ModuleTree::read(dir, engine, None, root).backend());
-    let given = stage
-        .backend
-        .as_ref()
-        .filter(|given| given.wins_over(own.as_ref()));
-    match (given, own) {
-        (Some(given), _) => Some((given.kind.clone(), given.arguments.value.get("path"))),
-        (None, Some(own)) => Some((own.kind, own.literal.get("path").cloned())),
-        (None, None) => dir.map(|_| ("local".to_owned(), None)),
     }
 }

@@ -1,27 +1,22 @@
 //! `stack init`: a first stack file for the modules, charts and jobspecs in a folder.
 
-mod helm;
+mod choose;
 mod names;
-mod nomad;
-mod terraform;
 mod text;
 mod walk;
 mod wiring;
 
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Serialize;
-use stack_hcl_parse::stack::{StageAddress, StageKind};
+use stack_hcl_parse::stack::StageAddress;
 use stack_hcl_parse::syntax::Diagnostic;
 
+pub use self::choose::LeftOut;
+use crate::kinds::starter::Candidate;
 use crate::system::paths::relative;
-
-/// Folders whose contents are there to be shown or tested, and not deployed.
-const SAMPLES: [&str; 7] = [
-    "example", "examples", "test", "tests", "testdata", "fixtures", "samples",
-];
 
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
@@ -40,84 +35,6 @@ pub struct StarterStage {
     pub path: String,
 }
 
-/// Something that might have been a stage.
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
-pub struct LeftOut {
-    pub path: String,
-    pub reason: String,
-}
-
-/// A root module, a chart or a jobspec.
-struct Found {
-    kind: StageKind,
-    path: PathBuf,
-    /// What it calls itself, for when its path gives no name.
-    title: String,
-    /// The stage's name, once all are found.
-    name: String,
-    inputs: Vec<Input>,
-    /// Var files or values files beside it, which its tool reads only when told to.
-    optional_files: Vec<PathBuf>,
-    /// What it calls, includes or deploys itself, none of which is a stage then.
-    uses: Vec<PathBuf>,
-    /// Why it is no stage, whatever else is found.
-    unfit: Option<&'static str>,
-    module: terraform::Module,
-}
-
-struct Input {
-    /// A variable's name, or the keys that lead to a chart's value.
-    keys: Vec<String>,
-    is_required: bool,
-    is_sensitive: bool,
-    type_text: Option<String>,
-    description: Option<String>,
-}
-
-impl Found {
-    fn new(kind: StageKind, path: &Path, title: &str) -> Self {
-        Self {
-            kind,
-            path: path.to_owned(),
-            title: title.to_owned(),
-            name: String::new(),
-            inputs: Vec::new(),
-            optional_files: Vec::new(),
-            uses: Vec::new(),
-            unfit: None,
-            module: terraform::Module::default(),
-        }
-    }
-
-    fn address(&self) -> StageAddress {
-        StageAddress::new(self.kind, &self.name, None)
-    }
-
-    fn lies_under(&self, root: &Path, folders: &[&str]) -> bool {
-        let below = self.path.strip_prefix(root).unwrap_or(&self.path);
-        below
-            .iter()
-            .any(|part| folders.iter().any(|it| part == *it))
-    }
-}
-
-impl Input {
-    fn new(keys: Vec<String>, is_required: bool) -> Self {
-        Self {
-            keys,
-            is_required,
-            is_sensitive: false,
-            type_text: None,
-            description: None,
-        }
-    }
-
-    fn name(&self) -> String {
-        self.keys.join("_")
-    }
-}
-
 impl Starter {
     /// Looks through `root`, which must hold no links, for a stack file that is to be `file`.
     pub fn scan(root: &Path, file: &Path) -> Result<Self, Diagnostic> {
@@ -130,17 +47,12 @@ impl Starter {
             let (path, reason) = (relative(path, &base), reason.to_owned());
             left_out.push(LeftOut { path, reason });
         };
-        let mut found = Vec::new();
-        for folder in walk::folders(root, &mut leave) {
-            found.extend(terraform::root(&folder));
-            found.extend(helm::chart(&folder));
-            found.extend(folder.files.iter().filter_map(|file| nomad::job(file)));
-        }
-        let mut found = choose(found, root, &mut leave);
+        let found = walk::candidates(root, &mut leave);
+        let mut found = choose::stages(found, root, &mut leave);
         names::assign(&mut found, root);
         left_out.sort_by(|a, b| a.path.cmp(&b.path));
-        let (text, variables) = text::stack_file(&found, &left_out, root, &base)?;
-        let stage = |found: &Found| StarterStage {
+        let (text, variables) = text::stack_file(&found, &left_out, &base)?;
+        let stage = |found: &Candidate| StarterStage {
             address: found.address(),
             path: relative(&found.path, &base),
         };
@@ -175,49 +87,4 @@ impl Starter {
 
 fn cannot_write(file: &Path, error: &io::Error) -> Diagnostic {
     Diagnostic::error(format!("cannot write {}: {error}", file.display()))
-}
-
-/// The stages among `found`. What is doubtful counts only where there is nothing better.
-fn choose(mut found: Vec<Found>, root: &Path, leave: &mut dyn FnMut(&Path, &str)) -> Vec<Found> {
-    let mut drop_where = |found: &mut Vec<Found>, reason: &dyn Fn(&Found) -> Option<String>| {
-        found.retain(|it| reason(it).map(|why| leave(&it.path, &why)).is_none());
-    };
-    let is_sample = |it: &Found| it.lies_under(root, &SAMPLES);
-    if found.iter().any(|it| it.unfit.is_none() && !is_sample(it)) {
-        let reason = "it looks like an example or a test";
-        drop_where(&mut found, &|it| is_sample(it).then(|| reason.to_owned()));
-    }
-
-    let uses: Vec<_> = (found.iter())
-        .flat_map(|user| {
-            user.uses
-                .iter()
-                .map(|used| (used.clone(), user.kind, user.path.clone()))
-        })
-        .collect();
-    let user_of = |it: &Found| {
-        (uses.iter())
-            .find(|(used, kind, user)| *used == it.path && (*kind, user) != (it.kind, &it.path))
-    };
-    // Child modules and subcharts are too usual to be listed.
-    found.retain(|it| user_of(it).is_none_or(|(_, kind, _)| *kind != it.kind));
-    drop_where(&mut found, &|it| {
-        let deployed = |(_, kind, user): &(_, StageKind, PathBuf)| {
-            (*kind == StageKind::Terraform)
-                .then(|| format!("the module in {} deploys it", relative(user, root)))
-        };
-        it.unfit
-            .map(str::to_owned)
-            .or_else(|| user_of(it).and_then(deployed))
-    });
-
-    let is_module = |it: &Found| it.kind == StageKind::Terraform;
-    let is_library =
-        |it: &Found| is_module(it) && !it.module.is_configured && it.lies_under(root, &["modules"]);
-    if found.iter().any(|it| is_module(it) && !is_library(it)) {
-        let reason = "it looks like a child module";
-        drop_where(&mut found, &|it| is_library(it).then(|| reason.to_owned()));
-    }
-    found.sort_by_key(|it| it.kind);
-    found
 }

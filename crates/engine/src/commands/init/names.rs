@@ -5,7 +5,7 @@ use std::path::Path;
 
 use stack_hcl_parse::stack::StageKind;
 
-use super::{Found, nomad};
+use crate::kinds::{self, starter::Candidate};
 
 /// Folders that say what is in them, and not what it is for.
 const GENERIC: [&str; 12] = [
@@ -24,7 +24,7 @@ const GENERIC: [&str; 12] = [
 ];
 
 /// Each stage is named after the shortest end of its path that no other of its kind has.
-pub(super) fn assign(found: &mut [Found], root: &Path) {
+pub(super) fn assign(found: &mut [Candidate], root: &Path) {
     let paths: Vec<_> = found.iter().map(|it| words(it, root)).collect();
     let end = |words: &[String], length: usize| {
         let start = words.len().saturating_sub(length);
@@ -52,23 +52,22 @@ pub(super) fn assign(found: &mut [Found], root: &Path) {
     }
 }
 
-/// The telling parts of its path.
-fn words(found: &Found, root: &Path) -> Vec<String> {
+/// The parts of its path that say what it is for, or else the name that it gives itself.
+fn words(found: &Candidate, root: &Path) -> Vec<String> {
     let below = found
         .path
         .strip_prefix(root)
         .unwrap_or(&found.path)
         .to_string_lossy();
-    let endings = nomad::ENDINGS
-        .iter()
-        .filter(|_| found.kind == StageKind::Nomad);
+    let rules = kinds::traits(found.kind).starter.into_iter();
+    let endings = rules.flat_map(|it| it.file_endings);
     let stem = endings.filter_map(|end| below.strip_suffix(end)).next();
     let mut words: Vec<_> = (stem.unwrap_or(&below).split('/'))
         .filter(|word| word.contains(char::is_alphanumeric) && !GENERIC.contains(word))
         .map(str::to_owned)
         .collect();
     if words.is_empty() {
-        words.push(found.title.clone());
+        words.push(found.name.clone());
     }
     words
 }
@@ -92,7 +91,7 @@ fn identifier(text: &str) -> String {
     }
 }
 
-/// Names that differ only so would share one Helm release.
+/// Two names that differ only in case, or in `-` and `_`, would share one Helm release.
 fn folded(name: &str) -> String {
     name.to_lowercase().replace('-', "_")
 }

@@ -3,21 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use stack_hcl_parse::eval::{object_key, quote};
-use stack_hcl_parse::stack::{STACK_FILE, StageKind};
+use stack_hcl_parse::stack::STACK_FILE;
 use stack_hcl_parse::syntax::{self, Diagnostic};
 
+use super::choose::LeftOut;
 use super::names::Taken;
-use super::walk::name_of;
-use super::{Found, Input, LeftOut, wiring};
+use super::wiring;
+use crate::kinds;
+use crate::kinds::starter::{Candidate, Input, StarterRules, name_of};
 use crate::system::paths::relative;
 
 const HEADER: &str = "\
 # A reference from one stage to another orders the two. Those in comments are guesses from names.
 # Next: stack validate, then stack plan.";
-
-const HELM_NOTE: &str = "\
-# A release is named after its stage, in the namespace `default` of the current kube context.
-# For one that is installed already, set `release` and `namespace`.";
 
 const NOTHING_FOUND: &str = r#"# terraform "infra" {
 #   source = "./infra"
@@ -29,9 +27,8 @@ const NOTHING_FOUND: &str = r#"# terraform "infra" {
 # }"#;
 
 struct Writer<'a> {
-    all: &'a [Found],
-    /// The folder that was looked through.
-    root: &'a Path,
+    all: &'a [Candidate],
+
     base: &'a Path,
     taken: Taken,
     variables: Vec<(String, &'a Input)>,
@@ -39,23 +36,22 @@ struct Writer<'a> {
 
 /// The formatted text for a file in `base`, and the variables that it declares.
 pub(super) fn stack_file(
-    found: &[Found],
+    found: &[Candidate],
     left_out: &[LeftOut],
-    root: &Path,
     base: &Path,
 ) -> Result<(String, Vec<String>), Diagnostic> {
     let mut writer = Writer {
         all: found,
-        root,
         base,
         taken: Taken::default(),
         variables: Vec::new(),
     };
     let mut stages = Vec::new();
-    for kind in found.chunk_by(|a, b| a.kind == b.kind) {
-        let is_helm = kind.iter().all(|it| it.kind == StageKind::Helm);
-        stages.extend(is_helm.then(|| HELM_NOTE.to_owned()));
-        stages.extend(kind.iter().map(|it| writer.stage(it)));
+    for group in found.chunk_by(|a, b| a.kind == b.kind) {
+        if let Some(rules) = group.first().and_then(|it| kinds::traits(it.kind).starter) {
+            stages.extend(rules.heading.map(str::to_owned));
+            stages.extend(group.iter().map(|it| writer.stage(it, rules)));
+        }
     }
     let name = Taken::default().take(name_of(base));
     let mut parts = vec![
@@ -101,24 +97,10 @@ fn variable(name: &str, input: &Input) -> String {
 }
 
 impl<'a> Writer<'a> {
-    fn stage(&mut self, stage: &'a Found) -> String {
-        let (place, files, inputs) = match stage.kind {
-            StageKind::Terraform => ("source", "var_files", "inputs"),
-            StageKind::Helm => ("chart", "values_files", "values"),
-            _ => ("file", "var_files", "inputs"),
-        };
-        let mut lines = vec![format!("{place} = {}", self.path(&stage.path))];
-        if self.passes_through_to(stage) {
-            lines.push(
-                "passthrough = true # its variables, outputs and workspace stay the stack's"
-                    .to_owned(),
-            );
-        } else if let Some(workspace) = &stage.module.workspace {
-            lines.push(format!(
-                "workspace = {} # as selected in the folder",
-                quote(workspace)
-            ));
-        }
+    fn stage(&mut self, stage: &'a Candidate, rules: &StarterRules) -> String {
+        let [source, files, inputs] = rules.arguments;
+        let mut lines = vec![format!("{source} = {}", self.path(&stage.path))];
+        lines.extend(stage.setting.clone());
         let one_file = |file: &PathBuf| comment(&format!("{files} = [{}]", self.path(file)));
         lines.extend(stage.optional_files.iter().map(one_file));
         let owners = wiring::read_by(stage, self.all);
@@ -129,12 +111,7 @@ impl<'a> Writer<'a> {
                 owners.join(", ")
             ));
         }
-        if let Some(kind) = &stage.module.empty_backend {
-            let block = format!("backend {} {{ … }}", quote(kind));
-            lines.push(comment(&format!(
-                "{block} # what you pass as -backend-config"
-            )));
-        }
+        lines.extend(stage.hint.as_deref().map(comment));
         let entries = self.entries(stage, stage.inputs.iter().collect(), 0);
         if !entries.is_empty() {
             lines.push(format!("{inputs} = {{\n{}\n}}", entries.join("\n")));
@@ -148,7 +125,12 @@ impl<'a> Writer<'a> {
     }
 
     /// The lines for the `inputs` that share their first `depth` keys.
-    fn entries(&mut self, stage: &Found, mut inputs: Vec<&'a Input>, depth: usize) -> Vec<String> {
+    fn entries(
+        &mut self,
+        stage: &Candidate,
+        mut inputs: Vec<&'a Input>,
+        depth: usize,
+    ) -> Vec<String> {
         let mut lines = Vec::new();
         while let Some(&first) = inputs.first() {
             let key = first.keys.get(depth);
@@ -167,22 +149,18 @@ impl<'a> Writer<'a> {
         lines
     }
 
-    fn entry(&mut self, stage: &Found, key: &str, input: &'a Input) -> Option<String> {
+    fn entry(&mut self, stage: &Candidate, key: &str, input: &'a Input) -> Option<String> {
         let source = wiring::source_of(input, stage, self.all);
-        // A template may require a value only under some condition.
-        if input.is_required && stage.kind == StageKind::Helm {
+        if let Some(why) = input.may_be_required {
             let value = source.as_deref().unwrap_or("\"\"");
-            return Some(comment(&format!(
-                "{key} = {value} # a template requires it"
-            )));
+            return Some(comment(&format!("{key} = {value} # {why}")));
         }
-        if !input.is_required || self.passes_through_to(stage) {
+        if !input.is_required || stage.passes_through {
             return source.map(|source| comment(&format!("{key} = {source}")));
         }
         // Two stages may mean different things by one name.
-        let is_shared = |other: &Found| {
+        let is_shared = |other: &Candidate| {
             !std::ptr::eq(other, stage)
-                && other.kind != StageKind::Helm
                 && other
                     .inputs
                     .iter()
@@ -196,11 +174,6 @@ impl<'a> Writer<'a> {
         let line = format!("{key} = var.{name} {}", guess.unwrap_or_default());
         self.variables.push((name, input));
         Some(line)
-    }
-
-    /// So that each command does what it did in that folder before it had a stack file.
-    fn passes_through_to(&self, stage: &Found) -> bool {
-        stage.kind == StageKind::Terraform && stage.path == self.root
     }
 
     fn path(&self, path: &Path) -> String {

@@ -1,9 +1,11 @@
-//! The folders of a repository that may hold a stage.
+//! Searches the folders of a repository for what may become a stage.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use stack_hcl_parse::stack::STACK_FILE;
+use stack_hcl_parse::stack::{STACK_FILE, StageKind};
 
+use crate::kinds;
+use crate::kinds::starter::{Candidate, Folder, name_of};
 use crate::system::git::Ignores;
 
 /// Other people's code, and what tools make. Hidden folders are passed over too.
@@ -17,29 +19,12 @@ const JUNK: [&str; 7] = [
     "stack.tfstate.d",
 ];
 
-pub(super) struct Folder {
-    pub path: PathBuf,
-    /// Sorted, without those that git ignores.
-    pub files: Vec<PathBuf>,
-}
-
-impl Folder {
-    pub fn files_named(&self, wanted: impl Fn(&str) -> bool) -> Vec<PathBuf> {
-        let files = self.files.iter().filter(|file| wanted(name_of(file)));
-        files.cloned().collect()
-    }
-}
-
-pub(super) fn name_of(path: &Path) -> &str {
-    path.file_name()
-        .and_then(|name| name.to_str())
-        .unwrap_or_default()
-}
-
 /// Parents first. A link to a folder is not followed.
-pub(super) fn folders(root: &Path, leave: &mut dyn FnMut(&Path, &str)) -> Vec<Folder> {
+pub(super) fn candidates(root: &Path, leave: &mut dyn FnMut(&Path, &str)) -> Vec<Candidate> {
+    let rules = StageKind::ALL.map(|kind| kinds::traits(kind).starter);
+    let rules = || rules.iter().flatten();
     let ignores = Ignores::of(root);
-    let (mut folders, mut pending) = (Vec::new(), vec![root.to_owned()]);
+    let (mut found, mut pending) = (Vec::new(), vec![root.to_owned()]);
     while let Some(path) = pending.pop() {
         if path != root && path.join(STACK_FILE).exists() {
             leave(&path, "it is a stack of its own");
@@ -55,7 +40,7 @@ pub(super) fn folders(root: &Path, leave: &mut dyn FnMut(&Path, &str)) -> Vec<Fo
         entries.retain(|entry| !name_of(entry).starts_with('.'));
         entries.retain(|entry| !ignores.as_ref().is_some_and(|it| it.covers(entry)));
         entries.sort();
-        let is_chart = path.join("Chart.yaml").is_file();
+
         for inner in entries
             .iter()
             .rev()
@@ -63,16 +48,18 @@ pub(super) fn folders(root: &Path, leave: &mut dyn FnMut(&Path, &str)) -> Vec<Fo
         {
             match name_of(inner) {
                 "" => leave(inner, "its name is not UTF-8"),
-                "charts" | "templates" if is_chart => {}
+                _ if rules().any(|it| (it.is_inner_folder)(inner)) => {}
                 name if JUNK.contains(&name) => {}
                 _ => pending.push(inner.clone()),
             }
         }
         entries.retain(|entry| entry.is_file());
-        folders.push(Folder {
+        let folder = Folder {
+            root,
             path,
             files: entries,
-        });
+        };
+        found.extend(rules().flat_map(|it| (it.find)(&folder)));
     }
-    folders
+    found
 }

@@ -1,21 +1,19 @@
-//! Guesses, from names alone, which stage feeds which.
+//! Guesses, from names alone, which stage reads which.
 
 use std::cmp::Reverse;
 
-use stack_hcl_parse::stack::StageKind;
-
-use super::{Found, Input};
+use crate::kinds::starter::{Candidate, Input};
 
 /// Outputs so usual that the name alone says nothing.
 const VAGUE: [&str; 3] = ["id", "name", "arn"];
 
 /// The output that `input` of `stage` most likely takes, as an expression.
-pub(super) fn source_of(input: &Input, stage: &Found, all: &[Found]) -> Option<String> {
+pub(super) fn source_of(input: &Input, stage: &Candidate, all: &[Candidate]) -> Option<String> {
     let wanted = letters(&input.name());
     let last_key = letters(input.keys.last()?);
     let mut matches = Vec::new();
     for producer in others(stage, all) {
-        for output in &producer.module.outputs {
+        for output in &producer.outputs {
             // It only hands on what it was given.
             if producer.inputs.iter().any(|its| its.name() == *output) {
                 continue;
@@ -39,24 +37,24 @@ pub(super) fn source_of(input: &Input, stage: &Found, all: &[Found]) -> Option<S
 }
 
 /// The stages whose states `stage` reads through `terraform_remote_state`.
-pub(super) fn read_by<'a>(stage: &'a Found, all: &'a [Found]) -> Vec<&'a Found> {
+pub(super) fn read_by<'a>(stage: &'a Candidate, all: &'a [Candidate]) -> Vec<&'a Candidate> {
     let owner = |state| {
         others(stage, all)
-            .filter(|it| it.module.state.as_ref() == Some(state))
+            .filter(|it| it.state.as_ref() == Some(state))
             .max_by_key(|it| nearness(stage, it))
     };
-    let mut owners: Vec<_> = stage.module.states_read.iter().filter_map(owner).collect();
+    let mut owners: Vec<_> = stage.states_read.iter().filter_map(owner).collect();
     owners.sort_by_key(|it| &it.name);
     owners.dedup_by_key(|it| &it.name);
     owners
 }
 
-fn others<'a>(stage: &'a Found, all: &'a [Found]) -> impl Iterator<Item = &'a Found> {
-    (all.iter()).filter(move |it| it.kind == StageKind::Terraform && !std::ptr::eq(*it, stage))
+fn others<'a>(stage: &'a Candidate, all: &'a [Candidate]) -> impl Iterator<Item = &'a Candidate> {
+    (all.iter()).filter(move |it| !std::ptr::eq(*it, stage))
 }
 
 /// `prod/app` is nearer to `prod/network` than to `dev/network`.
-fn nearness(one: &Found, other: &Found) -> usize {
+fn nearness(one: &Candidate, other: &Candidate) -> usize {
     one.path
         .iter()
         .zip(&other.path)

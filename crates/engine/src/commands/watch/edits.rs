@@ -187,7 +187,7 @@ impl Snapshot {
             .map(|file| sources::real(file))
             .collect();
         if let Some((analysis, _)) = &stack {
-            let all = sources::of_stack(analysis);
+            let all = sources::of_stack(analysis, crate::kinds::add_sources);
             source.folders = all.folders().map(Path::to_owned).collect();
             // A file that is only nearby may be a log, whose every line would start a cycle.
             for (file, usage) in all.files.iter().filter(|(_, usage)| **usage > Use::Nearby) {

@@ -12,7 +12,8 @@ use stack_hcl_parse::terraform::LOCK_FILE;
 use walkdir::WalkDir;
 
 use crate::failure::Failure;
-use crate::sources::{is_working_file, module_folders};
+use crate::kinds::terraform::project::module_folders;
+use crate::sources::is_working_file;
 
 /// The paths that commits have put in the folder, each followed by a zero byte.
 pub(super) const FILE_LIST: &str = "files";

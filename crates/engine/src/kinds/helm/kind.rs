@@ -4,6 +4,7 @@ use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{HelmConfig, StageConfig};
 
 use super::Helm;
+use super::project;
 use crate::kinds::driver::Memos;
 use crate::kinds::handle::{self, Handle};
 use crate::kinds::kind::{BeforeDestroy, Kind, Traits};
@@ -28,6 +29,9 @@ pub(crate) static TRAITS: Traits = Traits {
         region: None,
         file: None,
     },
+    takes_stack_settings: false,
+    input_env_prefix: None,
+    starter: Some(&project::STARTER),
 };
 
 impl Kind for HelmConfig {

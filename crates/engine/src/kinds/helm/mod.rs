@@ -17,6 +17,7 @@ mod manifest;
 mod ownership;
 mod partial;
 mod plan;
+mod project;
 mod render;
 mod shown;
 mod site;
@@ -44,8 +45,6 @@ use crate::step::Step;
 use crate::system::sync::locked;
 use history::{Condition, History};
 use site::{NAMESPACE, RELEASE, Site};
-
-pub(crate) use chart::dependencies::local_dependencies;
 
 const MEMO: &str = "helm";
 

@@ -4,6 +4,7 @@ use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{NomadConfig, StageConfig};
 
 use super::Nomad;
+use super::project;
 use crate::kinds::driver::Memos;
 use crate::kinds::handle::{self, Handle};
 use crate::kinds::kind::{BeforeDestroy, Kind, Traits};
@@ -28,6 +29,9 @@ pub(crate) static TRAITS: Traits = Traits {
         region: Some("region"),
         file: None,
     },
+    takes_stack_settings: false,
+    input_env_prefix: Some(project::ENV_PREFIX),
+    starter: Some(&project::STARTER),
 };
 
 impl Kind for NomadConfig {

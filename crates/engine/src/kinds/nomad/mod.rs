@@ -12,6 +12,7 @@ mod kind;
 mod masks;
 mod placement;
 mod planning;
+mod project;
 mod render;
 mod replies;
 mod services;

@@ -28,6 +28,9 @@ pub(crate) static TRAITS: Traits = Traits {
         region: None,
         file: None,
     },
+    takes_stack_settings: false,
+    input_env_prefix: None,
+    starter: None,
 };
 
 impl Kind for TaskConfig {

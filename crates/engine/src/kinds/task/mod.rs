@@ -3,6 +3,7 @@
 mod drift;
 mod identity;
 mod kind;
+mod project;
 
 use std::collections::BTreeMap;
 

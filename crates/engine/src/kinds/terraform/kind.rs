@@ -4,6 +4,7 @@ use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{StageConfig, TerraformConfig};
 
 use super::Terraform;
+use super::project;
 use super::{drift, migrate, steering, value};
 use crate::kinds::driver::Memos;
 use crate::kinds::handle::{self, Handle};
@@ -37,6 +38,9 @@ pub(crate) static TRAITS: Traits = Traits {
         region: Some("region"),
         file: Some("state"),
     },
+    takes_stack_settings: true,
+    input_env_prefix: Some(project::variables::ENV_PREFIX),
+    starter: Some(&project::STARTER),
 };
 
 impl Kind for TerraformConfig {

@@ -24,6 +24,7 @@ mod overlay;
 mod plan_file;
 mod plugin_cache;
 mod problem;
+pub(crate) mod project;
 mod providers;
 mod redact;
 mod refresh;
@@ -58,9 +59,8 @@ use stack_hcl_parse::eval::View;
 use stack_hcl_parse::stack::{StageConfig, TerraformConfig, Via};
 
 pub(crate) use engine::{base_command, choose_engine};
-pub(crate) use initialised::stack_files_using;
+
 use leads::Leads;
-pub(crate) use links::ModuleLinks;
 pub(crate) use location::backend_arguments;
 use migrate::Origin;
 pub(crate) use replace::parse_replacements;
@@ -68,7 +68,6 @@ pub(crate) use replace::parse_replacements;
 pub(crate) use remote::{Backend, Remote};
 use round::{History, SavedRound};
 use site::Site;
-pub(crate) use steering::{declared_workspace, may_use_workspace, usual_workspace};
 
 pub(crate) use self::kind::TRAITS;
 use super::driver::STATE_SERIAL;

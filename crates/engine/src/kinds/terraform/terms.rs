@@ -7,6 +7,7 @@ use sha2::{Digest, Sha256};
 use stack_hcl_parse::terraform::NodeSet;
 
 use super::plan_file::{PlanFile, Verb};
+use super::project::variables::secret_inputs;
 use super::site::Site;
 use super::taint::{self, Taint};
 use super::{Request, changes, init, providers};
@@ -67,9 +68,7 @@ pub(super) async fn pin_versions(
     site: &mut Site,
     plan: &mut StagePlan,
 ) -> Result<(), Failure> {
-    plan.terms
-        .secret_inputs
-        .extend(sources::secret_inputs(&site.tree));
+    plan.terms.secret_inputs.extend(secret_inputs(&site.tree));
     if !site.is_initialised && plan.action.is_pending() {
         // What it takes to fetch them may be among what is not known yet.
         match init::without_backend(request, site).await {

@@ -47,7 +47,7 @@ pub(super) async fn inventory(stage: &StageRun) -> Option<Inventory> {
         return None;
     }
     let (analysis, config) = (stage.run.analysis.clone(), stage.config.clone());
-    let list = move || Inventory::of(&config, &analysis.context);
+    let list = move || Inventory::of(&config, &analysis.context, crate::kinds::add_sources);
     tokio::task::spawn_blocking(list).await.ok()?
 }
 

@@ -216,7 +216,7 @@ fn neighbourhood(run: &Run) -> Option<PathBuf> {
     if let Some(checkout) = WorkTree::around(stack.root()) {
         return Some(checkout.top().to_owned());
     }
-    let sources = sources::of_stack(&run.analysis);
+    let sources = sources::of_stack(&run.analysis, crate::kinds::add_sources);
     let code = sources
         .files
         .iter()

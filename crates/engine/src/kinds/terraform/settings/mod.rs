@@ -16,7 +16,7 @@ use super::plan_file::Verb;
 use super::site::Site;
 use super::state::{Object, State};
 use super::{Request, feeders, moves, value};
-use crate::sources;
+use crate::kinds::terraform::project::variables::variable_values;
 pub(super) use past::memo;
 use past::{MEMO, Memo, dropped_server};
 
@@ -170,7 +170,7 @@ fn evaluate(
         looked_up.borrow_mut().insert(address.clone());
         resources.get(&address.to_string()).cloned()
     };
-    let variables = sources::variable_values(&request.common, &site.tree, &|name| {
+    let variables = variable_values(&request.common, &request.config, &site.tree, &|name| {
         request.step.host().env.get(OsStr::new(name))?.to_str()
     });
     let mut values = ModuleValues::new(&site.tree, &variables, &look_up);

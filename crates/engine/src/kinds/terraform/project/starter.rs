@@ -1,49 +1,47 @@
-//! What a folder of Terraform files asks for, gives and uses.
+//! For `stack init`: what a folder of Terraform files asks for, gives and uses.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use stack_hcl_parse::eval::{Value, View};
+use stack_hcl_parse::eval::{Value, View, quote};
 use stack_hcl_parse::stack::{StageKind, is_automatic_var_file, read_var_file};
 use stack_hcl_parse::terraform::{Engine, Foresight, ModuleId, ModuleTree, NodeKind, RootValues};
 
-use super::walk::{Folder, name_of};
-use super::{Found, Input};
+use crate::kinds::starter::{Candidate, Folder, Input, StarterRules, name_of};
 use crate::system::paths::normalize;
 
 /// The arguments by which a backend tells one state from another.
 const STATE_KEYS: [&str; 3] = ["key", "prefix", "path"];
 
-#[derive(Default)]
-pub(super) struct Module {
-    /// It has a backend or configures a provider, as a child module seldom does.
-    pub is_configured: bool,
-    /// The type of a backend whose arguments are left to `init`.
-    pub empty_backend: Option<String>,
-    /// The selected one, unless that is the default.
-    pub workspace: Option<String>,
-    pub outputs: Vec<String>,
-    /// Its state's key or path, and those that its `terraform_remote_state` blocks read.
-    pub state: Option<PathBuf>,
-    pub states_read: Vec<PathBuf>,
-}
+const PASSTHROUGH: &str =
+    "passthrough = true # its variables, outputs and workspace stay the stack's";
 
-pub(super) fn root(folder: &Folder) -> Option<Found> {
+pub(crate) static STARTER: StarterRules = StarterRules {
+    find: |folder| Vec::from_iter(root_module(folder)),
+    is_inner_folder: |_| false,
+    file_endings: &[],
+    deploys_others_as: Some("module"),
+    heading: None,
+    arguments: ["source", "var_files", "inputs"],
+};
+
+fn root_module(folder: &Folder) -> Option<Candidate> {
     let dir = &folder.path;
     // OpenTofu reads every file that Terraform does.
     let tree = ModuleTree::read(dir, Engine::Tofu, None, dir);
     if !tree.files().iter().any(|file| folder.files.contains(file)) {
         return None;
     }
-    let mut found = Found::new(StageKind::Terraform, dir, "main");
+    let mut found = Candidate::new(StageKind::Terraform, dir, "main");
     let preset = preset_variables(dir);
     for variable in tree.root_variables() {
-        let is_required = variable.required && !preset.contains(&variable.name);
         found.inputs.push(Input {
+            keys: vec![variable.name.clone()],
+            is_required: variable.required && !preset.contains(&variable.name),
             is_sensitive: variable.sensitive || variable.ephemeral,
             type_text: variable.typed.then(|| variable.constraint.to_string()),
             description: variable.description.clone(),
-            ..Input::new(vec![variable.name.clone()], is_required)
+            may_be_required: None,
         });
     }
     found.optional_files = folder.files_named(|name| {
@@ -55,11 +53,22 @@ pub(super) fn root(folder: &Folder) -> Option<Found> {
         node.is_applied() || matches!(node.kind, NodeKind::Output(_) | NodeKind::Call)
     });
     found.unfit = (!acts).then_some("it has no resource, module or output");
-    found.module = describe(&tree, dir);
+    let outputs = tree.root_outputs().iter();
+    found.outputs = outputs.map(|it| it.name.clone()).collect();
+    if !is_configured(&tree) && found.lies_under(folder.root, &["modules"]) {
+        found.doubt = Some("it looks like a child module");
+    }
+    // Each command then does what it did in that folder before it had a stack file.
+    found.passes_through = dir == folder.root;
+    found.setting = match found.passes_through {
+        true => Some(PASSTHROUGH.to_owned()),
+        false => workspace_setting(dir),
+    };
+    add_states(&mut found, &tree, dir);
     Some(found)
 }
 
-/// Those that the var files set which Terraform reads unasked, whether or not git ignores them.
+/// The variables that automatic var files set, whether or not git ignores those files.
 fn preset_variables(dir: &Path) -> HashSet<String> {
     let paths = dir
         .read_dir()
@@ -87,9 +96,10 @@ fn uses(tree: &ModuleTree) -> Vec<PathBuf> {
     children.chain(linked).chain(deployed).collect()
 }
 
-fn describe(tree: &ModuleTree, dir: &Path) -> Module {
+/// Adds the state that it keeps and those that it reads, and a hint if `init` has to be told where.
+fn add_states(found: &mut Candidate, tree: &ModuleTree, dir: &Path) {
     let backend = tree.backend();
-    let place = |kind: &str, key: &str| match kind {
+    let state_id = |kind: &str, key: &str| match kind {
         "local" => normalize(&dir.join(key)),
         _ => Path::new(kind).join(key),
     };
@@ -110,27 +120,32 @@ fn describe(tree: &ModuleTree, dir: &Path) -> Module {
         let key = STATE_KEYS
             .iter()
             .find_map(|key| foresight.text(id, "config", &[key]))?;
-        Some(place(&foresight.text(id, "backend", &[])?, &key))
+        Some(state_id(&foresight.text(id, "backend", &[])?, &key))
     });
-    // A provider that is only implied stands at the block that uses it.
+    found.states_read = states_read.collect();
+    found.state = key.map(|key| state_id(kind, &key));
+    if backend.as_ref().is_some_and(|it| it.is_empty) && !matches!(kind, "local" | "cloud") {
+        let block = format!("backend {} {{ … }}", quote(kind));
+        found.hint = Some(format!("{block} # what you pass as -backend-config"));
+    }
+}
+
+/// Whether it has a backend or configures a provider, as a child module seldom does.
+fn is_configured(tree: &ModuleTree) -> bool {
+    // A provider that is only implied has the span of the block that uses it.
     let has_provider = tree.nodes().any(|(_, node)| {
         node.module == ModuleId::ROOT
             && node.provider_type().is_some()
             && node.span.text().starts_with("provider")
     });
-    let selected = std::fs::read_to_string(dir.join(".terraform/environment")).unwrap_or_default();
-    Module {
-        is_configured: backend.is_some() || has_provider,
-        empty_backend: (backend.as_ref())
-            .filter(|it| it.is_empty && !matches!(kind, "local" | "cloud"))
-            .map(|it| it.kind.clone()),
-        workspace: Some(selected.trim().to_owned()).filter(|it| !matches!(&**it, "" | "default")),
-        outputs: tree
-            .root_outputs()
-            .iter()
-            .map(|it| it.name.clone())
-            .collect(),
-        state: key.map(|key| place(kind, &key)),
-        states_read: states_read.collect(),
-    }
+    tree.backend().is_some() || has_provider
+}
+
+fn workspace_setting(dir: &Path) -> Option<String> {
+    let selected = std::fs::read_to_string(dir.join(".terraform/environment")).ok()?;
+    let name = Some(selected.trim()).filter(|it| !matches!(*it, "" | "default"))?;
+    Some(format!(
+        "workspace = {} # as selected in the folder",
+        quote(name)
+    ))
 }

@@ -1,48 +1,36 @@
 //! A loaded stack, and all that can be done with it.
 
-mod check;
-mod outer_stacks;
-
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use stack_hcl_parse::eval::Value;
-use stack_hcl_parse::stack::{Assignments, Stack, StageAddress};
+use stack_hcl_parse::stack::{Assignments, Stack};
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
+use super::check::LoadedStack;
 use super::ci::{self, Pipeline};
-use super::since;
-use super::status::StackStatus;
-use super::{
-    drift::{self, DriftReport},
-    exec::{self, Workplace},
-    output, status, unlock,
-};
+use super::drift::{self, DriftReport};
+use super::exec::{self, Workplace};
+use super::status::{self, StackStatus};
+use super::{output, since, unlock};
 use crate::event::{Event, Frontend, Status, Summary};
 use crate::failure::Failure;
 use crate::graph::StageGraph;
 use crate::graph::analysis::Analysis;
-use crate::graph::analysis::OuterGuards;
 use crate::kinds::handle::Drivers;
-use crate::kinds::terraform::rounds::{self, StageRounds};
+use crate::kinds::terraform::project::predict_rounds;
+use crate::kinds::terraform::rounds::StageRounds;
 use crate::kinds::{self, terraform};
 use crate::plan::Goal;
 use crate::run::{self, Approval, Options, Preview, Run, Selection, Setup, mismatch};
-use crate::saved::Choice;
-use crate::saved::SavedPlan;
+use crate::saved::{Choice, SavedPlan};
 use crate::secrets::Secrets;
 use crate::system::host::Host;
 
 pub struct Project {
-    stack: Arc<Stack>,
-    /// What loading found. It is reported together with what checking finds.
-    problems: Diagnostics,
-    assignments: Assignments,
-    host: Host,
-    secrets: Secrets,
-    outer_guards: OuterGuards,
+    loaded: LoadedStack,
     pub(crate) drivers: Drivers,
 }
 
@@ -54,115 +42,76 @@ impl Project {
         assignments: Assignments,
         host: Host,
     ) -> Result<Self, Diagnostics> {
-        let (stack, mut problems) = Stack::load(dir, file);
+        let (stack, problems) = Stack::load(dir, file);
         let Some(stack) = stack else {
             return Err(problems);
         };
-        let is_a_module = stack
-            .blocks()
-            .iter()
-            .any(|block| stack.passes_through_to(block.address()));
-        if is_a_module {
-            problems.extend(outer_stacks::doubt_of_default(
-                stack.root(),
-                &assignments,
-                &host,
-            ));
-        }
-        let outer_guards = match is_a_module {
-            true => outer_stacks::guards(stack.root(), &assignments, &host, &mut problems),
-            false => OuterGuards::default(),
-        };
-        let secrets = Secrets::default();
-        host.secret_variables()
-            .for_each(|(_, value)| secrets.add(value));
         Ok(Self {
-            stack: Arc::new(stack),
-            problems,
-            assignments,
-            host,
-            secrets,
-            outer_guards,
+            loaded: LoadedStack::new(stack, problems, assignments, host),
             drivers: kinds::drivers(),
         })
     }
 
     /// The secrets seen so far, for masking source text.
     pub fn secrets(&self) -> &Secrets {
-        &self.secrets
+        &self.loaded.secrets
     }
 
     pub fn root(&self) -> &Path {
-        self.stack.root()
+        self.loaded.stack.root()
     }
 
     pub(crate) fn uses_its_folders_name(&self) -> bool {
-        let mut files = self.stack.files().iter();
-        self.root().ends_with(self.stack.name())
+        let mut files = self.loaded.stack.files().iter();
+        self.root().ends_with(self.loaded.stack.name())
             && files.any(|file| file.text().contains("stack.name"))
     }
 
     /// Every problem that can be found without credentials, in every environment unless one is chosen.
     pub fn validate(&self) -> Diagnostics {
-        let (analyses, mut diagnostics) = self.analyse_all(&self.assignments);
-        for analysis in &analyses {
-            for (block, config) in self.terraform_stages(&analysis.checked) {
-                if self.stack.is_implicit()
-                    && let Some(tree) = self.module_of(config)
-                {
-                    diagnostics.extend(tree.warnings().iter().cloned());
-                }
-                diagnostics.extend(self.check_gates(block, config));
-            }
-        }
-        self.tidy(diagnostics)
+        self.loaded.validate()
     }
 
     pub fn graph(&self) -> Result<StageGraph, Diagnostics> {
-        let Analysis { checked, graph, .. } = self.analyse_any(&self.assignments)?;
+        let Analysis { checked, graph, .. } = self.loaded.analyse_any(&self.loaded.assignments)?;
         Ok(StageGraph::new(&graph, &checked.stages))
     }
 
     /// The predicted rounds of each Terraform stage whose module is a local folder.
     pub fn rounds(&self) -> Result<Vec<StageRounds>, Diagnostics> {
-        let Analysis { checked, .. } = self.analyse_any(&self.assignments)?;
+        let Analysis { checked, .. } = self.loaded.analyse_any(&self.loaded.assignments)?;
         let mut diagnostics = Diagnostics::new();
-        let mut stages = Vec::new();
-        for (block, config) in self.terraform_stages(&checked) {
-            if let Some((tree, engine)) = self.module_and_engine(config) {
-                let address = StageAddress {
-                    key: None,
-                    ..config.address.clone()
-                };
-                stages.extend(diagnostics.keep(rounds::explain(
-                    address,
-                    &tree,
-                    engine,
-                    block.gates(),
-                )));
-            }
-        }
+        let stages = (self.loaded.stages(&checked))
+            .filter_map(|(block, stage)| {
+                predict_rounds(block, stage, self.root(), &self.loaded.host)
+            })
+            .filter_map(|rounds| diagnostics.keep(rounds))
+            .collect();
         diagnostics.or(stages)
     }
 
     /// What a CI pipeline needs for these environments; with none, for the chosen one or else all.
     pub fn pipeline(&self, environments: &[String]) -> Result<Pipeline, Diagnostics> {
-        let names = match (environments, &self.assignments.environment) {
-            ([], None) => ci::environments(&self.stack)?,
+        let names = match (environments, &self.loaded.assignments.environment) {
+            ([], None) => ci::environments(&self.loaded.stack)?,
             ([], chosen) => vec![chosen.clone()],
             (names, _) => names.iter().cloned().map(Some).collect(),
         };
         let mut analyses: Vec<(Option<String>, Analysis)> = Vec::new();
         for environment in names {
             if analyses.iter().all(|(name, _)| *name != environment) {
-                let mut assignments = self.assignments.clone();
+                let mut assignments = self.loaded.assignments.clone();
                 assignments.environment.clone_from(&environment);
                 // The pipeline must be the same whoever writes it.
                 assignments.process_env.clear();
-                analyses.push((environment, self.analyse_any(&assignments)?));
+                analyses.push((environment, self.loaded.analyse_any(&assignments)?));
             }
         }
-        Ok(Pipeline::new(&self.stack, &analyses, &self.host))
+        Ok(ci::pipeline(
+            &self.loaded.stack,
+            &analyses,
+            &self.loaded.host,
+        ))
     }
 
     /// Previews everything, and changes no infrastructure.
@@ -188,11 +137,11 @@ impl Project {
                     &run.analysis,
                     &preview.plan,
                     run.choice.clone(),
-                    &self.secrets,
+                    &self.loaded.secrets,
                 )
                 .write(out)?;
             }
-            Ok(preview.masked(&self.secrets))
+            Ok(preview.masked(&self.loaded.secrets))
         };
         self.masked(work).await
     }
@@ -241,18 +190,19 @@ impl Project {
 
     /// As a run would find it, without its warnings.
     pub(crate) fn analysis(&self) -> Result<Analysis, Failure> {
-        Ok(self.check(&self.assignments)?.0)
+        Ok(self.loaded.check(&self.loaded.assignments)?.0)
     }
 
     /// What the ledger says of each stage. No tool is run, and variables without a value do not matter.
     pub async fn status(&self, frontend: Arc<dyn Frontend>) -> Result<StackStatus, Failure> {
         let work = async {
-            let is_ambiguous =
-                self.assignments.environment.is_none() && !self.stack.environments().is_empty();
+            let is_ambiguous = self.loaded.assignments.environment.is_none()
+                && !self.loaded.stack.environments().is_empty();
             let analysis = if is_ambiguous {
-                self.prepare(&self.assignments, &*frontend)?
+                self.loaded
+                    .check_and_warn(&self.loaded.assignments, &*frontend)?
             } else {
-                self.analyse_any(&self.assignments)?
+                self.loaded.analyse_any(&self.loaded.assignments)?
             };
             let options = Options::default();
             let run = self
@@ -302,7 +252,8 @@ impl Project {
         &self,
         work: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
-        work.await.map_err(|failure| failure.masked(&self.secrets))
+        work.await
+            .map_err(|failure| failure.masked(&self.loaded.secrets))
     }
 
     async fn begin(
@@ -310,7 +261,9 @@ impl Project {
         options: &Options,
         frontend: Arc<dyn Frontend>,
     ) -> Result<Arc<Run>, Failure> {
-        let analysis = self.prepare(&self.assignments, &*frontend)?;
+        let analysis = self
+            .loaded
+            .check_and_warn(&self.loaded.assignments, &*frontend)?;
         let choice = self.choice(options, &analysis)?;
         self.open(analysis, choice, None, options, frontend).await
     }
@@ -322,12 +275,14 @@ impl Project {
         options: &Options,
         frontend: &Arc<dyn Frontend>,
     ) -> Result<Result<Arc<Run>, Vec<String>>, Failure> {
-        if let Some(difference) = saved.other_environment(self.assignments.environment.as_deref()) {
+        if let Some(difference) =
+            saved.other_environment(self.loaded.assignments.environment.as_deref())
+        {
             return Ok(Err(vec![difference]));
         }
-        let mut assignments = self.assignments.clone();
+        let mut assignments = self.loaded.assignments.clone();
         let _variables = saved.complete(&mut assignments)?;
-        let analysis = self.prepare(&assignments, &**frontend)?;
+        let analysis = self.loaded.check_and_warn(&assignments, &**frontend)?;
         let differences = saved.differences(&analysis, &self.choice(options, &analysis)?);
         if !differences.is_empty() {
             return Ok(Err(differences));
@@ -344,10 +299,9 @@ impl Project {
     }
 
     fn choice(&self, options: &Options, analysis: &Analysis) -> Result<Choice, Diagnostic> {
-        let within = options
-            .since
-            .as_ref()
-            .map(|reference| since::blocks(analysis, reference, &self.assignments.var_files));
+        let within = options.since.as_ref().map(|reference| {
+            since::blocks(analysis, reference, &self.loaded.assignments.var_files)
+        });
         Ok(options.choice(within.transpose()?))
     }
 
@@ -363,7 +317,7 @@ impl Project {
         let setup = Setup {
             replacements: terraform::parse_replacements(
                 &choice.replace,
-                &self.stack,
+                &self.loaded.stack,
                 &analysis.checked,
             )?,
             analysis,
@@ -373,6 +327,12 @@ impl Project {
             saved_at,
             drivers: Arc::clone(&self.drivers),
         };
-        Run::open(setup, self.host.clone(), self.secrets.clone(), frontend).await
+        Run::open(
+            setup,
+            self.loaded.host.clone(),
+            self.loaded.secrets.clone(),
+            frontend,
+        )
+        .await
     }
 }

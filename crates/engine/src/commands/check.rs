@@ -1,24 +1,72 @@
-//! From a loaded stack to its analysis, and the problems found on the way.
+//! `stack validate`, and the checks that every other command begins with.
 
 use std::sync::Arc;
 
 use stack_hcl_parse::stack::{
-    Assignments, Block, Checked, Context, Source, StageConfig, ToolConfig, across_environments,
+    Assignments, Block, Checked, Context, Stack, StageConfig, across_environments,
 };
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
-use stack_hcl_parse::terraform::ModuleTree;
 
-use super::Project;
 use crate::event::{Event, Frontend};
 use crate::failure::Failure;
-use crate::graph::analysis::Analysis;
-use crate::graph::{self, Links};
-use crate::kinds::terraform;
-use crate::kinds::terraform::rounds;
+use crate::graph::analysis::{Analysis, OuterGuards};
+use crate::kinds::terraform::project::{module_warnings, outer_stacks};
+use crate::secrets::Secrets;
+use crate::system::host::Host;
+use crate::{graph, kinds};
 
-impl Project {
-    /// Everything that can be checked before a run, in the chosen environment.
-    pub(super) fn prepare(
+/// A stack that is read, and not yet evaluated in any environment.
+pub(super) struct LoadedStack {
+    pub stack: Arc<Stack>,
+    pub host: Host,
+    pub secrets: Secrets,
+
+    outer_guards: OuterGuards,
+    /// What loading found. It is reported together with what checking finds.
+    problems: Diagnostics,
+    /// Those of the command line.
+    pub assignments: Assignments,
+}
+
+impl LoadedStack {
+    pub(super) fn new(
+        stack: Stack,
+        mut problems: Diagnostics,
+        assignments: Assignments,
+        host: Host,
+    ) -> Self {
+        let mut outer_guards = OuterGuards::default();
+        if (stack.blocks().iter()).any(|block| stack.passes_through_to(block.address())) {
+            let dir = stack.root();
+            problems.extend(outer_stacks::ambiguous_default(dir, &assignments, &host));
+            outer_guards = outer_stacks::guards(dir, &assignments, &host, &mut problems);
+        }
+        let secrets = Secrets::default();
+        host.secret_variables()
+            .for_each(|(_, value)| secrets.add(value));
+        Self {
+            stack: Arc::new(stack),
+            host,
+            secrets,
+            outer_guards,
+            problems,
+            assignments,
+        }
+    }
+
+    pub(super) fn validate(&self) -> Diagnostics {
+        let (analyses, mut diagnostics) = self.analyse_all(&self.assignments);
+        let (root, host) = (self.stack.root(), &self.host);
+        for (block, stage) in analyses.iter().flat_map(|it| self.stages(&it.checked)) {
+            if self.stack.is_implicit() {
+                diagnostics.extend(module_warnings(stage, root, host));
+            }
+            diagnostics.extend(kinds::of(stage).check(block, root, host));
+        }
+        self.masked_without_repeats(diagnostics)
+    }
+    /// Checks all that can be checked before a run in the chosen environment, and shows the warnings.
+    pub(super) fn check_and_warn(
         &self,
         assignments: &Assignments,
         frontend: &dyn Frontend,
@@ -42,15 +90,13 @@ impl Project {
         else {
             // The rest is still checked, with the missing values unknown, so that one pass shows all.
             diagnostics.extend(self.validate());
-            return Err(self.tidy(diagnostics).into());
+            return Err(self.masked_without_repeats(diagnostics).into());
         };
         let analysis = self.analyse(context, &mut diagnostics);
-        if let Some(analysis) = &analysis {
-            for (block, config) in self.terraform_stages(&analysis.checked) {
-                diagnostics.extend(self.check_gates(block, config));
-            }
+        for (block, stage) in analysis.iter().flat_map(|it| self.stages(&it.checked)) {
+            diagnostics.extend(kinds::of(stage).check(block, self.stack.root(), &self.host));
         }
-        let diagnostics = self.tidy(diagnostics);
+        let diagnostics = self.masked_without_repeats(diagnostics);
         let Some(analysis) = analysis.filter(|_| !diagnostics.has_errors()) else {
             return Err(diagnostics.into());
         };
@@ -68,15 +114,11 @@ impl Project {
             .iter()
             .for_each(|stage| self.secrets.add_value(&stage.arguments));
         diagnostics.extend(checked.diagnostics.iter().cloned());
-        let links_of = |block: &Block| {
-            let tree = checked
-                .stage_of(block.address())
-                .and_then(|it| self.module_of(it));
-            let links = tree.filter(|_| block.removal_destroys().is_none());
-            let links = links
-                .map(|tree| terraform::ModuleLinks::new(block, tree))
-                .transpose()?;
-            Ok(links.map(|links| Box::new(links) as Box<dyn Links>))
+        let links_of = |block: &Block| match checked.stage_of(block.address()) {
+            Some(stage) if block.removal_destroys().is_none() => {
+                kinds::of(stage).links(block, self.stack.root(), &self.host)
+            }
+            _ => Ok(None),
         };
         let graph = diagnostics.keep(graph::build(&self.stack, &links_of))?;
         Some(Analysis {
@@ -88,7 +130,8 @@ impl Project {
         })
     }
 
-    pub(super) fn analyse_all(&self, assignments: &Assignments) -> (Vec<Analysis>, Diagnostics) {
+    /// One analysis for each environment, unless one is chosen. Variables need no value.
+    fn analyse_all(&self, assignments: &Assignments) -> (Vec<Analysis>, Diagnostics) {
         let mut diagnostics = self.problems.clone();
         let (contexts, problems) = Context::for_checking(Arc::clone(&self.stack), assignments);
         diagnostics.extend(problems);
@@ -108,56 +151,27 @@ impl Project {
             .into_iter()
             .next()
             .filter(|_| !diagnostics.has_errors())
-            .ok_or_else(|| self.tidy(diagnostics))
+            .ok_or_else(|| self.masked_without_repeats(diagnostics))
     }
 
-    pub(super) fn terraform_stages<'a>(
+    /// Each stage's block, with the arguments of one of its instances.
+    pub(super) fn stages<'a>(
         &'a self,
         checked: &'a Checked,
     ) -> impl Iterator<Item = (&'a Block, &'a StageConfig)> {
         (self.stack.blocks().iter())
             .filter_map(|block| Some((block, checked.stage_of(block.address())?)))
-            .filter(|(_, config)| matches!(config.tool, ToolConfig::Terraform(_)))
     }
 
-    pub(super) fn module_of(&self, config: &StageConfig) -> Option<ModuleTree> {
-        self.module_and_engine(config).map(|(tree, _)| tree)
-    }
-
-    pub(super) fn module_and_engine(
-        &self,
-        config: &StageConfig,
-    ) -> Option<(ModuleTree, stack_hcl_parse::terraform::Engine)> {
-        let ToolConfig::Terraform(stage) = &config.tool else {
-            return None;
-        };
-        let Source::Local(dir) = stage.source.known()? else {
-            return None;
-        };
-        let engine = terraform::choose_engine(stage.engine, Some(dir), &self.host);
-        Some((
-            ModuleTree::read(dir, engine, Some(&dir.join(".terraform")), self.root()),
-            engine,
-        ))
-    }
-
-    pub(super) fn check_gates(&self, block: &Block, config: &StageConfig) -> Diagnostics {
-        let tree = (!block.gates().is_empty())
-            .then(|| self.module_of(config))
-            .flatten();
-        tree.and_then(|tree| rounds::gates(&tree, block.gates(), &Default::default()).err())
-            .unwrap_or_default()
-    }
-
-    /// Masks, and drops repeats: each environment and each instance can find the same problem.
-    pub(super) fn tidy(&self, diagnostics: Diagnostics) -> Diagnostics {
+    /// Each environment and each instance can find the same problem.
+    fn masked_without_repeats(&self, diagnostics: Diagnostics) -> Diagnostics {
         let mut seen = std::collections::HashSet::new();
         let identity = |diagnostic: &Diagnostic| {
-            let place = diagnostic
+            let location = diagnostic
                 .labels()
                 .first()
                 .map(|(span, _)| (span.file().name().to_owned(), span.range()));
-            (diagnostic.message().to_owned(), place)
+            (diagnostic.message().to_owned(), location)
         };
         (diagnostics.into_iter())
             .filter(|diagnostic| seen.insert(identity(diagnostic)))

@@ -1,4 +1,4 @@
-//! What a chart asks for and includes.
+//! For `stack init`: what a chart asks for and includes.
 
 use std::path::Path;
 
@@ -9,18 +9,32 @@ use stack_hcl_parse::stack::StageKind;
 use stack_hcl_parse::syntax::SourceFile;
 use walkdir::WalkDir;
 
-use super::walk::Folder;
-use super::{Found, Input};
+use crate::kinds::starter::{Candidate, Folder, Input, StarterRules, name_of};
 use crate::system::paths::normalize;
 
 /// `required "…" .Values.a.b`, or `.Values.a.b | required`.
 const REQUIRED: &str =
     r#"required\s+"(?:[^"\\]|\\.)*"\s+\$?\.Values\.([\w.]+)|\.Values\.([\w.]+)\s*\|\s*required\b"#;
 
-pub(super) fn chart(folder: &Folder) -> Option<Found> {
+const HEADING: &str = "\
+# A release is named after its stage, in the namespace `default` of the current kube context.
+# For one that is installed already, set `release` and `namespace`.";
+
+pub(crate) static STARTER: StarterRules = StarterRules {
+    find: |folder| Vec::from_iter(chart(folder)),
+    is_inner_folder: |dir| {
+        matches!(name_of(dir), "charts" | "templates") && dir.with_file_name("Chart.yaml").is_file()
+    },
+    file_endings: &[],
+    deploys_others_as: None,
+    heading: Some(HEADING),
+    arguments: ["chart", "values_files", "values"],
+};
+
+fn chart(folder: &Folder) -> Option<Candidate> {
     let dir = &folder.path;
     let about = yaml(folder.files_named(|name| name == "Chart.yaml").first()?);
-    let mut found = Found::new(
+    let mut found = Candidate::new(
         StageKind::Helm,
         dir,
         about["name"].as_str().unwrap_or("main"),
@@ -41,7 +55,12 @@ pub(super) fn chart(folder: &Folder) -> Option<Found> {
     for keys in required_values(dir) {
         let default = keys.iter().fold(&defaults, |value, key| &value[key]);
         if is_blank(default) && found.inputs.iter().all(|input| input.keys != keys) {
-            found.inputs.push(Input::new(keys, true));
+            found.inputs.push(Input {
+                keys,
+                // It may do so only under some condition.
+                may_be_required: Some("a template requires it"),
+                ..Input::default()
+            });
         }
     }
     add_blanks(&defaults, &[], &mut found.inputs);
@@ -59,13 +78,16 @@ fn is_blank(value: &Json) -> bool {
     value.is_null() || value == ""
 }
 
-/// A value that is left blank waits to be given.
+/// A value that the chart leaves blank is likely meant to be given.
 fn add_blanks(value: &Json, keys: &[String], inputs: &mut Vec<Input>) {
     for (key, inner) in value.as_object().into_iter().flatten() {
         let keys = [keys, std::slice::from_ref(key)].concat();
         add_blanks(inner, &keys, inputs);
         if is_blank(inner) && inputs.iter().all(|input| input.keys != keys) {
-            inputs.push(Input::new(keys, false));
+            inputs.push(Input {
+                keys,
+                ..Input::default()
+            });
         }
     }
 }

@@ -11,25 +11,26 @@ use stack_hcl_parse::stack::{
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
 use crate::graph::analysis::OuterGuards;
-use crate::kinds::terraform;
+use crate::kinds::terraform::initialised::stack_files_using;
+use crate::kinds::terraform::steering::{may_use_workspace, usual_workspace};
 use crate::system::host::Host;
 use crate::system::paths::relative;
 use crate::system::shell::shell_word;
 
 /// Warns of each such stack: run alone, the module lacks the inputs and the backend that it gives.
-pub(super) fn guards(
+pub(crate) fn guards(
     dir: &Path,
     assignments: &Assignments,
     host: &Host,
     warnings: &mut Diagnostics,
 ) -> OuterGuards {
     let above = dir.ancestors().skip(1).map(|above| above.join(STACK_FILE));
-    let files = above.chain(terraform::stack_files_using(dir));
+    let files = above.chain(stack_files_using(dir));
     let files: BTreeSet<PathBuf> = files
         .filter(|file| file.is_file() && file.parent() != Some(dir))
         .collect();
     let chosen = (assignments.environment.as_deref()).or(host.var("STACK_ENV"));
-    let usual = terraform::usual_workspace(dir, host);
+    let usual = usual_workspace(dir, host);
     let workspaces: Vec<&str> = chosen.into_iter().chain([usual.as_str()]).collect();
 
     let mut guards = OuterGuards::default();
@@ -56,12 +57,7 @@ pub(super) fn guards(
                     .stack()
                     .block(&stage.address.block())
                     .is_some_and(Block::has_for_each);
-                if !terraform::may_use_workspace(
-                    &stage,
-                    has_for_each,
-                    context.environment(),
-                    &workspaces,
-                ) {
+                if !may_use_workspace(&stage, has_for_each, context.environment(), &workspaces) {
                     continue;
                 }
                 if context.is_protected() {
@@ -122,8 +118,9 @@ fn stages_in(context: &Context, dir: &Path) -> Vec<StageConfig> {
         ToolConfig::Terraform(tool) => match tool.source.known() {
             Some(Source::Local(source)) => source.canonicalize().is_ok_and(|it| it == dir),
             Some(Source::Git(_)) => false,
-            None => terraform::stack_files_using(dir)
-                .any(|file| file.parent() == Some(context.stack().root())),
+            None => {
+                stack_files_using(dir).any(|file| file.parent() == Some(context.stack().root()))
+            }
         },
         _ => false,
     };
@@ -137,13 +134,13 @@ fn stages_in(context: &Context, dir: &Path) -> Vec<StageConfig> {
 }
 
 /// With no environment the selected workspace counts, so `-e default` could mean either.
-pub(super) fn doubt_of_default(
+pub(crate) fn ambiguous_default(
     dir: &Path,
     assignments: &Assignments,
     host: &Host,
 ) -> Option<Diagnostic> {
     let chosen = assignments.environment.as_deref().or(host.var("STACK_ENV"));
-    let usual = terraform::usual_workspace(dir, host);
+    let usual = usual_workspace(dir, host);
     (chosen == Some("default") && usual != "default").then(|| {
         Diagnostic::error(format!(
             "the environment `default` is asked for, but the workspace `{usual}` is selected"

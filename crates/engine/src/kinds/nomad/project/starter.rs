@@ -1,4 +1,4 @@
-//! Whether a file is a jobspec, and what it asks for.
+//! For `stack init`: whether a file is a jobspec, and what it asks for.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,17 +8,20 @@ use stack_hcl_parse::eval::Constraint;
 use stack_hcl_parse::stack::StageKind;
 use stack_hcl_parse::syntax::{SourceFile, Span, parse_body, parse_expression};
 
-use super::walk::name_of;
-use super::{Found, Input};
+use crate::kinds::starter::{Candidate, Input, StarterRules, name_of};
 
-/// The longest first.
-pub(super) const ENDINGS: [&str; 4] = [".nomad.json", ".nomad.hcl", ".nomad", ".hcl"];
+pub(crate) static STARTER: StarterRules = StarterRules {
+    find: |folder| folder.files.iter().filter_map(|file| job(file)).collect(),
+    is_inner_folder: |_| false,
+    file_endings: &[".nomad.json", ".nomad.hcl", ".nomad", ".hcl"],
+    deploys_others_as: None,
+    heading: None,
+    arguments: ["file", "var_files", "inputs"],
+};
 
-pub(super) fn job(path: &Path) -> Option<Found> {
-    let ending = ENDINGS
-        .into_iter()
-        .find(|end| name_of(path).ends_with(end))?;
-    let mut found = Found::new(StageKind::Nomad, path, "main");
+fn job(path: &Path) -> Option<Candidate> {
+    let ending = *(STARTER.file_endings.iter()).find(|end| name_of(path).ends_with(**end))?;
+    let mut found = Candidate::new(StageKind::Nomad, path, "main");
     if ending == ".nomad.json" {
         return Some(found);
     }
@@ -27,13 +30,8 @@ pub(super) fn job(path: &Path) -> Option<Found> {
         found.unfit = Some("it is not valid HCL");
         return (ending != ".hcl").then_some(found);
     };
-    found.title = body
-        .get_blocks("job")
-        .next()?
-        .labels
-        .first()?
-        .as_str()
-        .to_owned();
+    let job = body.get_blocks("job").next()?;
+    found.name = job.labels.first()?.as_str().to_owned();
     let variables = body.get_blocks("variable");
     found.inputs = variables.filter_map(|block| input(block, &file)).collect();
     Some(found)
@@ -55,6 +53,8 @@ fn input(variable: &Block, file: &Arc<SourceFile>) -> Option<Input> {
         description: argument("description")
             .and_then(|it| it.as_str())
             .map(str::to_owned),
-        ..Input::new(vec![name], argument("default").is_none())
+        keys: vec![name],
+        is_required: argument("default").is_none(),
+        ..Input::default()
     })
 }

@@ -1,0 +1,124 @@
+//! What is known of a module without running anything.
+
+pub(crate) mod outer_stacks;
+mod sources;
+mod starter;
+pub(crate) mod variables;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use stack_hcl_parse::stack::{
+    Block, Source, StageAddress, StageConfig, TerraformConfig, ToolConfig,
+};
+use stack_hcl_parse::syntax::Diagnostics;
+use stack_hcl_parse::terraform::{Engine, ModuleTree, NodeSet};
+
+pub(crate) use self::sources::module_folders;
+pub(super) use self::starter::STARTER;
+use super::engine::choose_engine;
+use super::links::ModuleLinks;
+use super::rounds::{self, StageRounds};
+use crate::graph::Links;
+use crate::kinds::inspect::{Inspect, NO_LOGIN, Needs, StateStore};
+use crate::sources::{Search, Sources};
+use crate::system::host::Host;
+
+impl Inspect for TerraformConfig {
+    fn add_sources(&self, sources: &mut Sources, stage: &StageConfig, search: &mut Search) {
+        sources::add(sources, stage, self, search);
+    }
+
+    fn secret_inputs(&self, search: &mut Search) -> BTreeSet<String> {
+        let tree = local_dir(self).map(|dir| search.module(dir));
+        tree.map_or_else(BTreeSet::new, |tree| variables::secret_inputs(&tree))
+    }
+
+    fn links(
+        &self,
+        block: &Block,
+        root: &Path,
+        host: &Host,
+    ) -> Result<Option<Box<dyn Links>>, Diagnostics> {
+        Ok(match local_module(self, root, host) {
+            Some((tree, _)) => Some(Box::new(ModuleLinks::new(block, tree)?)),
+            None => None,
+        })
+    }
+
+    fn check(&self, block: &Block, root: &Path, host: &Host) -> Diagnostics {
+        let module = (!block.gates().is_empty()).then(|| local_module(self, root, host));
+        let check = |(tree, _)| rounds::gates(&tree, block.gates(), &NodeSet::new()).err();
+        module.flatten().and_then(check).unwrap_or_default()
+    }
+
+    fn needs(&self, host: &Host) -> Needs<'_> {
+        Needs {
+            tool: Some(choose_engine(self.engine, local_dir(self), host).program()),
+            login: NO_LOGIN,
+            commands: Vec::new(),
+        }
+    }
+
+    fn state_store(&self, root: &Path, host: &Host) -> Option<StateStore> {
+        let dir = local_dir(self);
+        let engine = choose_engine(self.engine, dir, host);
+        let own = dir.and_then(|dir| ModuleTree::read(dir, engine, None, root).backend());
+        let given = (self.backend.as_ref()).filter(|given| given.wins_over(own.as_ref()));
+        let (backend, path) = match (given, own) {
+            (Some(given), _) => (given.kind.clone(), given.arguments.value.get("path")),
+            (None, Some(own)) => (own.kind, own.literal.get("path").cloned()),
+            (None, None) if dir.is_some() => return Some(StateStore::File(None)),
+            (None, None) => return Some(StateStore::Unknown),
+        };
+        Some(match backend.as_str() {
+            "local" => StateStore::File(path),
+            _ => StateStore::Remote(backend),
+        })
+    }
+}
+
+/// For `stack rounds`. `None` unless the stage's module is a local folder.
+pub(crate) fn predict_rounds(
+    block: &Block,
+    stage: &StageConfig,
+    root: &Path,
+    host: &Host,
+) -> Option<Result<StageRounds, Diagnostics>> {
+    let (tree, engine) = local_module(config_of(stage)?, root, host)?;
+    let address = StageAddress::new(stage.address.kind, &stage.address.name, None);
+    Some(rounds::explain(address, &tree, engine, block.gates()))
+}
+
+/// For a folder with no stack file: the warnings about the module's own code.
+pub(crate) fn module_warnings(stage: &StageConfig, root: &Path, host: &Host) -> Diagnostics {
+    let module = config_of(stage).and_then(|config| local_module(config, root, host));
+    let warnings = module.iter().flat_map(|(tree, _)| tree.warnings().iter());
+    warnings.cloned().collect()
+}
+
+fn config_of(stage: &StageConfig) -> Option<&TerraformConfig> {
+    let ToolConfig::Terraform(config) = &stage.tool else {
+        return None;
+    };
+    Some(config)
+}
+
+fn local_dir(config: &TerraformConfig) -> Option<&Path> {
+    match config.source.known()? {
+        Source::Local(dir) => Some(dir),
+        Source::Git(_) => None,
+    }
+}
+
+/// The module with the child modules that `init` has fetched, and the engine that would run it.
+fn local_module(
+    config: &TerraformConfig,
+    root: &Path,
+    host: &Host,
+) -> Option<(ModuleTree, Engine)> {
+    let dir = local_dir(config)?;
+    let engine = choose_engine(config.engine, Some(dir), host);
+    let tree = ModuleTree::read(dir, engine, Some(&dir.join(".terraform")), root);
+    Some((tree, engine))
+}

@@ -1,0 +1,74 @@
+//! The variables of a root module: their values, and which of them are secret.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::stack::{StageConfig, TerraformConfig, is_automatic_var_file};
+use stack_hcl_parse::terraform::{ModuleId, ModuleTree, NodeId, NodeKind, Role};
+
+use crate::sources::Variables;
+
+pub(crate) const ENV_PREFIX: &str = "TF_VAR_";
+
+/// The values that the engine will give the variables. `inherited` reads an environment variable.
+pub(crate) fn variable_values<'a>(
+    stage: &StageConfig,
+    config: &TerraformConfig,
+    tree: &ModuleTree,
+    inherited: &dyn Fn(&str) -> Option<&'a str>,
+) -> BTreeMap<String, Value> {
+    let mut own_env = stage.env.known().into_iter().flatten();
+    let has_flags =
+        own_env.any(|(name, text)| name.starts_with("TF_CLI_ARGS") && text.contains("-var"));
+    let var_files = config.var_files.known().filter(|_| !has_flags);
+    let variables = Variables {
+        env_prefix: ENV_PREFIX,
+        var_files: var_files.map(|given| [automatic_var_files(tree), given.clone()].concat()),
+        inputs: &config.inputs.value,
+    };
+    variables.values(stage, tree, inherited)
+}
+
+/// The root's variables that the module takes for secrets: it marks them, or hands them as they are
+/// to a module that does.
+pub(crate) fn secret_inputs(tree: &ModuleTree) -> BTreeSet<String> {
+    fn is_secret(tree: &ModuleTree, variable: NodeId) -> bool {
+        let is_only_that = |id: &&NodeId| {
+            let mut sources = tree
+                .node(**id)
+                .edges
+                .iter()
+                .filter(|edge| edge.role == Role::Value);
+            matches!(tree.node(**id).kind, NodeKind::Variable(_))
+                && sources.all(|edge| edge.to == variable)
+        };
+        let mut children = tree.dependents(variable).iter().filter(is_only_that);
+        tree.is_secret_variable(variable)
+            || children.any(|child| {
+                tree.node(*child).module > tree.node(variable).module && is_secret(tree, *child)
+            })
+    }
+    let names = tree.root_variables().iter().map(|it| it.name.clone());
+    names
+        .filter(|name| tree.variable(name).is_some_and(|id| is_secret(tree, id)))
+        .collect()
+}
+
+/// The var files that the engine reads unasked. A later one overrides an earlier one.
+fn automatic_var_files(tree: &ModuleTree) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(&tree.module(ModuleId::ROOT).dir)
+        .into_iter()
+        .flatten()
+        .flatten();
+    let mut names: Vec<_> = entries
+        .filter(|it| is_automatic_var_file(&it.file_name().to_string_lossy()))
+        .collect();
+    names.sort_by_key(|it| {
+        (
+            it.file_name().to_string_lossy().contains(".auto."),
+            it.file_name(),
+        )
+    });
+    names.iter().map(std::fs::DirEntry::path).collect()
+}
