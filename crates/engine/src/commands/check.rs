@@ -10,6 +10,7 @@ use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 use crate::event::{Event, Frontend};
 use crate::failure::Failure;
 use crate::graph::analysis::{Analysis, OuterGuards};
+use crate::kinds::inspect::Module;
 use crate::kinds::terraform::project::{module_warnings, outer_stacks};
 use crate::secrets::Secrets;
 use crate::system::host::Host;
@@ -56,12 +57,12 @@ impl LoadedStack {
 
     pub(super) fn validate(&self) -> Diagnostics {
         let (analyses, mut diagnostics) = self.analyse_all(&self.assignments);
-        let (root, host) = (self.stack.root(), &self.host);
+
         for (block, stage) in analyses.iter().flat_map(|it| self.stages(&it.checked)) {
             if self.stack.is_implicit() {
-                diagnostics.extend(module_warnings(stage, root, host));
+                diagnostics.extend(module_warnings(stage, self.stack.root(), &self.host));
             }
-            diagnostics.extend(kinds::of(stage).check(block, root, host));
+            diagnostics.extend(self.check_module(block, stage));
         }
         self.masked_without_repeats(diagnostics)
     }
@@ -94,7 +95,7 @@ impl LoadedStack {
         };
         let analysis = self.analyse(context, &mut diagnostics);
         for (block, stage) in analysis.iter().flat_map(|it| self.stages(&it.checked)) {
-            diagnostics.extend(kinds::of(stage).check(block, self.stack.root(), &self.host));
+            diagnostics.extend(self.check_module(block, stage));
         }
         let diagnostics = self.masked_without_repeats(diagnostics);
         let Some(analysis) = analysis.filter(|_| !diagnostics.has_errors()) else {
@@ -104,21 +105,21 @@ impl LoadedStack {
     }
 
     fn analyse(&self, context: Context, diagnostics: &mut Diagnostics) -> Option<Analysis> {
-        context
-            .variables()
-            .values()
-            .for_each(|value| self.secrets.add_value(value));
+        for value in context.variables().values() {
+            self.secrets.add_value(value);
+        }
         let checked = context.check();
-        checked
-            .stages
-            .iter()
-            .for_each(|stage| self.secrets.add_value(&stage.arguments));
+        for stage in &checked.stages {
+            self.secrets.add_value(&stage.arguments);
+        }
         diagnostics.extend(checked.diagnostics.iter().cloned());
-        let links_of = |block: &Block| match checked.stage_of(block.address()) {
-            Some(stage) if block.removal_destroys().is_none() => {
-                kinds::of(stage).links(block, self.stack.root(), &self.host)
-            }
-            _ => Ok(None),
+        let links_of = |block: &Block| {
+            let stage = checked.stage_of(block.address());
+            let module = stage.and_then(|stage| kinds::of(stage).module());
+            let module = module.filter(|_| block.removal_destroys().is_none());
+            module.map_or(Ok(None), |it| {
+                it.links(block, self.stack.root(), &self.host)
+            })
         };
         let graph = diagnostics.keep(graph::build(&self.stack, &links_of))?;
         Some(Analysis {
@@ -147,11 +148,14 @@ impl LoadedStack {
 
     pub(super) fn analyse_any(&self, assignments: &Assignments) -> Result<Analysis, Diagnostics> {
         let (analyses, diagnostics) = self.analyse_all(assignments);
-        analyses
-            .into_iter()
-            .next()
-            .filter(|_| !diagnostics.has_errors())
-            .ok_or_else(|| self.masked_without_repeats(diagnostics))
+        let usable = !diagnostics.has_errors();
+        let first = analyses.into_iter().next().filter(|_| usable);
+        first.ok_or_else(|| self.masked_without_repeats(diagnostics))
+    }
+
+    fn check_module(&self, block: &Block, stage: &StageConfig) -> Diagnostics {
+        let check = |module: &dyn Module| module.check(block, self.stack.root(), &self.host);
+        kinds::of(stage).module().map(check).unwrap_or_default()
     }
 
     /// Each stage's block, with the arguments of one of its instances.

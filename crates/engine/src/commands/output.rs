@@ -27,15 +27,11 @@ pub(super) async fn read(
     let mut outputs = run::outputs(run, &run::read(run, wanted).await?);
     let Some(name) = name else { return Ok(outputs) };
     let mut names: Vec<String> = outputs.iter().map(|(name, _)| name.clone()).collect();
-    names.extend(
-        stack
-            .blocks()
-            .iter()
-            .filter_map(|block| match block.address() {
-                BlockAddress::Output(name) => Some(name.clone()),
-                _ => None,
-            }),
-    );
+    for block in stack.blocks() {
+        if let BlockAddress::Output(name) = block.address() {
+            names.push(name.clone());
+        }
+    }
     outputs.retain(|(output, _)| output == name);
     match outputs.is_empty() {
         false => Ok(outputs),
@@ -47,10 +43,8 @@ pub(super) async fn read(
 }
 
 async fn stage_value(run: &Arc<Run>, path: &str) -> Result<Value, Failure> {
-    let (graph, file) = (
-        run.graph(),
-        SourceFile::new(run.shared.root.join("NAME"), "NAME", path),
-    );
+    let graph = run.graph();
+    let file = SourceFile::new(run.shared.root.join("NAME"), "NAME", path);
     let expression = parse_expression(&file)?;
     let stages: Vec<String> = eval::references(&expression)
         .iter()
@@ -71,11 +65,8 @@ fn no_value(name: &str) -> Failure {
 }
 
 fn stage_named(traversal: &Traversal) -> Option<String> {
-    Some(format!(
-        "{}.{}",
-        traversal.root,
-        traversal.steps.first()?.name()?
-    ))
+    let name = traversal.steps.first()?.name()?;
+    Some(format!("{}.{name}", traversal.root))
 }
 
 struct Stages<'a> {

@@ -122,24 +122,14 @@ impl Project {
         frontend: Arc<dyn Frontend>,
     ) -> Result<Preview, Failure> {
         let work = async {
-            options
-                .out
-                .iter()
-                .try_for_each(|out| SavedPlan::check_destination(out))?;
+            if let Some(out) = &options.out {
+                SavedPlan::check_destination(out)?;
+            }
             let run = self.begin(options, frontend).await?;
             let preview = run::preview(&run, goal).await?;
-            if let Some(out) = options
-                .out
-                .as_ref()
-                .filter(|_| preview.status == Status::Succeeded)
-            {
-                SavedPlan::new(
-                    &run.analysis,
-                    &preview.plan,
-                    run.choice.clone(),
-                    &self.loaded.secrets,
-                )
-                .write(out)?;
+            if let (Some(out), Status::Succeeded) = (&options.out, &preview.status) {
+                let choice = run.choice.clone();
+                SavedPlan::new(&run.analysis, &preview.plan, choice, self.secrets()).write(out)?;
             }
             Ok(preview.masked(&self.loaded.secrets))
         };
@@ -268,7 +258,7 @@ impl Project {
         self.open(analysis, choice, None, options, frontend).await
     }
 
-    /// The inner error has a line for each thing that is no longer as it was when the plan was saved.
+    /// The inner error has a line for each thing that is not as it was when the plan was saved.
     async fn begin_saved(
         &self,
         saved: &SavedPlan,
@@ -287,15 +277,9 @@ impl Project {
         if !differences.is_empty() {
             return Ok(Err(differences));
         }
-        self.open(
-            analysis,
-            saved.choice.clone(),
-            Some(saved.made_at),
-            options,
-            Arc::clone(frontend),
-        )
-        .await
-        .map(Ok)
+        let (choice, made_at) = (saved.choice.clone(), Some(saved.made_at));
+        let run = self.open(analysis, choice, made_at, options, Arc::clone(frontend));
+        run.await.map(Ok)
     }
 
     fn choice(&self, options: &Options, analysis: &Analysis) -> Result<Choice, Diagnostic> {

@@ -1,4 +1,4 @@
-//! What the ledger says of each stage, held against the stack file. No tool is run.
+//! What the ledger says of each stage, compared with the stack file. No tool is run.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -74,7 +74,8 @@ fn stages(analysis: &Analysis, mut records: Records) -> Vec<StageStatus> {
             .remove(&block.block())
             .filter(|_| !is_removal)
             .unwrap_or_default();
-        let keys_are_open = !is_removal && wanted.is_empty() && graph.reads_keys_at_run_time(node);
+        let has_unknown_keys =
+            !is_removal && wanted.is_empty() && graph.reads_keys_at_run_time(node);
         let mut addresses: BTreeSet<StageAddress> = records
             .keys()
             .filter(|stage| stage.block() == block.block())
@@ -84,11 +85,11 @@ fn stages(analysis: &Analysis, mut records: Records) -> Vec<StageStatus> {
             wanted
                 .iter()
                 .cloned()
-                .chain((keys_are_open && addresses.is_empty()).then_some(block)),
+                .chain((has_unknown_keys && addresses.is_empty()).then_some(block)),
         );
         for address in addresses {
             let leaving =
-                (!keys_are_open && !wanted.contains(&address)).then_some(StageState::Leaving);
+                (!has_unknown_keys && !wanted.contains(&address)).then_some(StageState::Leaving);
             stages.push(status(address, &mut records, leaving));
         }
     }

@@ -16,19 +16,19 @@ pub(super) async fn unlock(run: &Arc<Run>) -> Result<Vec<String>, Failure> {
     let scope = run::lock_scope(run, Goal::Apply);
     let Unlocked { cleared, rival } = run.shared.ledger.force_unlock(&scope).await?;
     let line = |holder| format!("cleared the lock of {holder}");
-    let mut done: Vec<String> = cleared.iter().map(line).collect();
+    let mut lines: Vec<String> = cleared.iter().map(line).collect();
     if let Some(rival) = rival {
         let message = format!("pending releases were not looked for, as {rival} is alive");
         run.notice(Diagnostic::warning(message).with_help("run `stack unlock` again after it"));
-        return Ok(done);
+        return Ok(lines);
     }
     let lock = run::lock(run, "unlock", Goal::Apply).await?;
-    let recovered = recover(run, &mut done).await;
+    let recovered = recover(run, &mut lines).await;
     lock.release().await?;
-    recovered.map(|()| done)
+    recovered.map(|()| lines)
 }
 
-async fn recover(run: &Arc<Run>, done: &mut Vec<String>) -> Result<(), Failure> {
+async fn recover(run: &Arc<Run>, lines: &mut Vec<String>) -> Result<(), Failure> {
     run.shared.wait_for_dead_runs().await?;
     let graph = run.graph();
     let mut nodes = run.selection.nodes();
@@ -43,14 +43,14 @@ async fn recover(run: &Arc<Run>, done: &mut Vec<String>) -> Result<(), Failure> 
             if run.selection.has_instance(node, stage.address()) {
                 match stage.driver(stage.step.clone()).recover().await {
                     Ok(recovered) => {
-                        done.extend(recovered.map(|line| format!("{}: {line}", stage.address())))
+                        lines.extend(recovered.map(|line| format!("{}: {line}", stage.address())))
                     }
                     Err(failed) => failure = failure.or(Some(failed)),
                 }
             }
         }
     }
-    // The lock is cleared all the same, and that is what most people came for.
+    // These are only warnings, as the lock is cleared all the same.
     for diagnostic in failure.into_iter().flat_map(|failure| failure.diagnostics) {
         let message = format!("not every release could be checked: {diagnostic}");
         run.notice(

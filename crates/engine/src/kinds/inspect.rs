@@ -11,12 +11,21 @@ use crate::graph::Links;
 use crate::sources::{Search, Sources};
 use crate::system::host::Host;
 
-/// Implemented by each kind's own arguments, any of which may be unknown. `root` is the stack's folder.
+/// Implemented by each kind's own arguments, any of which may be unknown.
 pub(crate) trait Inspect {
     /// Adds the local files that these arguments stand for.
     fn add_sources(&self, sources: &mut Sources, stage: &StageConfig, search: &mut Search);
 
-    /// The inputs that the stage's own code takes for secrets. A saved plan must not hold them.
+    /// What a CI job needs to run the stage.
+    fn needs(&self, host: &Host) -> Needs<'_>;
+
+    /// `None` if the engine does not look inside what the stage runs.
+    fn module(&self) -> Option<&dyn Module>;
+}
+
+/// Code that the engine reads itself, and that keeps a state. `root` is the stack's folder.
+pub(crate) trait Module {
+    /// The inputs that the code takes for secrets. A saved plan must not hold them.
     fn secret_inputs(&self, search: &mut Search) -> BTreeSet<String>;
 
     /// Which of the block's references each export needs. `None` if the stage runs only as a whole.
@@ -27,14 +36,10 @@ pub(crate) trait Inspect {
         host: &Host,
     ) -> Result<Option<Box<dyn Links>>, Diagnostics>;
 
-    /// The block's problems that only the stage's own code shows.
+    /// The block's problems that only the code shows.
     fn check(&self, block: &Block, root: &Path, host: &Host) -> Diagnostics;
 
-    /// What a CI job needs to run the stage.
-    fn needs(&self, host: &Host) -> Needs<'_>;
-
-    /// `None` if the stage keeps no state.
-    fn state_store(&self, root: &Path, host: &Host) -> Option<StateStore>;
+    fn state_store(&self, root: &Path, host: &Host) -> StateStore;
 }
 
 pub(crate) struct Needs<'a> {

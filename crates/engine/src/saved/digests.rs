@@ -32,11 +32,9 @@ impl Digests {
             repository: None,
         };
         for (file, _) in tied_files(context, sources, repository.as_ref()) {
-            digests.files.extend(
-                digests
-                    .of_file(&file, sources)
-                    .map(|it| (relative(&file, root), it)),
-            );
+            if let Some(digest) = digests.of_file(&file, sources) {
+                digests.files.insert(relative(&file, root), digest);
+            }
         }
         let names = sources
             .plain_variables
@@ -55,7 +53,8 @@ impl Digests {
         digests
     }
 
-    /// A plan of the first format lists only a module's or chart's own files, and is held to those.
+    /// A line for each difference. A plan of the first format lists only a module's or chart's own
+    /// files, so only those can be new to it.
     pub(super) fn differences(
         &self,
         context: &Context,
@@ -69,14 +68,14 @@ impl Digests {
                 true => self.of_variable(context, name),
                 false => self.of_file(&root.join(name), sources),
             };
-            match now {
+            let what = match now {
                 // `init` writes it, so a fresh clone may lack it.
-                None if Path::new(name).ends_with(LOCK_FILE) => None,
-                None => lines.insert(name.clone(), "is gone"),
-                Some(now) => (now != *then)
-                    .then(|| lines.insert(name.clone(), "has changed"))
-                    .flatten(),
+                None if Path::new(name).ends_with(LOCK_FILE) => continue,
+                None => "is gone",
+                Some(now) if now == *then => continue,
+                Some(_) => "has changed",
             };
+            lines.insert(name.clone(), what);
         }
         let now = Self::of(context, sources, self.salt.clone());
         let must_have_been_listed = |(file, is_source): &(PathBuf, bool)| {
@@ -92,11 +91,8 @@ impl Digests {
         let files = files
             .filter(must_have_been_listed)
             .map(|(file, _)| relative(&file, root));
-        let variables = now
-            .files
-            .keys()
-            .filter(|name| name.starts_with("TF_VAR_"))
-            .cloned();
+        let names = now.files.keys();
+        let variables = names.filter(|name| name.starts_with("TF_VAR_")).cloned();
         let new = files
             .chain(variables)
             .filter(|name| now.files.contains_key(name) && !self.files.contains_key(name));
@@ -131,32 +127,20 @@ impl Digests {
             !sources::is_working_file(file) && sources.files.get(*file) != Some(&Use::Input)
         };
         let tracked = repository.tracked();
-        let all: String = tracked
-            .iter()
-            .filter(counts)
-            .filter_map(|file| self.of_file(file, sources))
-            .collect();
+        let files = tracked.iter().filter(counts);
+        let all: String = files.filter_map(|it| self.of_file(it, sources)).collect();
         digest(all.as_bytes(), false, &self.salt)
     }
 }
 
 fn is_secret(context: &Context, variable: &str) -> bool {
-    let mut names = context
-        .env("STACK_SECRET_ENV")
-        .unwrap_or_default()
-        .split(',');
-    names.any(|name| name.trim() == variable)
+    let names = context.env("STACK_SECRET_ENV").unwrap_or_default();
+    names.split(',').any(|name| name.trim() == variable)
 }
 
 fn repository_of(context: &Context) -> Option<WorkTree> {
-    let stack = context.stack();
-    let knows_the_stack = |repository: &WorkTree| {
-        stack
-            .files()
-            .first()
-            .is_some_and(|file| !repository.ignores(file.path()))
-    };
-    WorkTree::around(stack.root()).filter(knows_the_stack)
+    let file = context.stack().files().first()?;
+    WorkTree::around(context.stack().root()).filter(|it| !it.ignores(file.path()))
 }
 
 /// Each file that a plan is tied to, and whether it is sure to be source, which no run writes.
@@ -194,21 +178,16 @@ fn compared_part(path: &Path, secret: &BTreeSet<String>) -> Option<Vec<u8>> {
     let entries = || -> Option<Vec<(String, String)>> {
         if name.ends_with(".tfvars.json") {
             let json: BTreeMap<String, serde_json::Value> = serde_json::from_slice(&bytes).ok()?;
-            return Some(
-                json.into_iter()
-                    .map(|(name, value)| (name, value.to_string()))
-                    .collect(),
-            );
+            let entries = json.into_iter().map(|(name, it)| (name, it.to_string()));
+            return Some(entries.collect());
         }
         let file = name
             .ends_with(".tfvars")
             .then(|| SourceFile::read(path, "").ok())??;
         let body = parse_body(&file).ok()?;
         let entries = body.attributes().map(|entry| {
-            (
-                entry.key.as_str().to_owned(),
-                Span::of(&file, entry).text().to_owned(),
-            )
+            let text = Span::of(&file, entry).text().to_owned();
+            (entry.key.as_str().to_owned(), text)
         });
         Some(entries.collect())
     };

@@ -43,12 +43,10 @@ pub(super) fn to_keep(
 }
 
 pub(super) fn unmarked(context: &Context) -> BTreeMap<String, serde_json::Value> {
-    (context
-        .variables()
-        .iter()
-        .filter(|(_, value)| !value.has_sensitive()))
-    .filter_map(|(name, value)| Some((name.clone(), value.expose_json()?)))
-    .collect()
+    let all = context.variables().iter();
+    all.filter(|(_, value)| !value.has_sensitive())
+        .filter_map(|(name, value)| Some((name.clone(), value.expose_json()?)))
+        .collect()
 }
 
 /// The stack's variables that were given, and the modules' secret ones that the environment sets.
@@ -71,8 +69,10 @@ fn secret_inputs(analysis: &Analysis, plan: &Plan) -> SecretInputs {
     let mut inputs = SecretInputs::new();
     let mut search = Search::new(&analysis.context);
     for (block, stage) in configs(&analysis.context, &analysis.checked) {
-        let names = kinds::of(stage).secret_inputs(&mut search);
-        inputs.entry(block).or_default().extend(names);
+        if let Some(module) = kinds::of(stage).module() {
+            let names = module.secret_inputs(&mut search);
+            inputs.entry(block).or_default().extend(names);
+        }
     }
     for stage in &plan.stages {
         let names = stage.terms.secret_inputs.iter().cloned();
@@ -87,20 +87,14 @@ fn secret_inputs(analysis: &Analysis, plan: &Plan) -> SecretInputs {
 /// Whether a secret input holds a text of the variable that is not the stage's key.
 fn shows_in_a_secret(analysis: &Analysis, name: &str, inputs: &SecretInputs) -> bool {
     let texts = |value: &Value| value.clone().sensitive().expose_secrets();
-    let own = analysis
-        .context
-        .variables()
-        .get(name)
-        .map(texts)
-        .unwrap_or_default();
+    let own = analysis.context.variables().get(name);
+    let own = own.map(texts).unwrap_or_default();
     analysis.checked.stages.iter().any(|config| {
         let is_more_than_a_key =
             |text: &&String| !text.is_empty() && config.address.key.as_ref() != Some(*text);
-        let given: Vec<String> = values_of(config, inputs)
-            .iter()
-            .flat_map(plain_leaves)
-            .flat_map(texts)
-            .collect();
+        let values = values_of(config, inputs);
+        let leaves = values.iter().flat_map(plain_leaves);
+        let given: Vec<String> = leaves.flat_map(texts).collect();
         own.iter()
             .filter(is_more_than_a_key)
             .any(|text| given.iter().any(|it| it.contains(text)))
@@ -126,10 +120,9 @@ fn plain_leaves(value: &Value) -> Vec<&Value> {
 fn values_of(config: &StageConfig, inputs: &SecretInputs) -> Vec<Value> {
     let entry = |argument: &str, name: &str| {
         let all = config.arguments.get(argument)?;
-        if all.is_known() {
-            all.get(name)
-        } else {
-            Some(all)
+        match all.is_known() {
+            true => all.get(name),
+            false => Some(all),
         }
     };
     let names = inputs.get(&config.address.block()).into_iter().flatten();

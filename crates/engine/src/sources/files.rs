@@ -95,10 +95,7 @@ impl Sources {
                 .is_ok_and(|inside| glob.is_match(inside))
         };
         let below = [
-            self.files
-                .range(changed.to_owned()..)
-                .next()
-                .map(|(file, _)| file),
+            self.files.range(changed.to_owned()..).next().map(|it| it.0),
             self.link_paths.range(changed.to_owned()..).next(),
         ];
         changed.ancestors().any(is_in)
@@ -118,10 +115,9 @@ impl Sources {
     }
 
     pub(crate) fn merge(&mut self, other: Self) {
-        other
-            .files
-            .into_iter()
-            .for_each(|(file, usage)| self.insert(file, usage));
+        for (file, usage) in other.files {
+            self.insert(file, usage);
+        }
         for (folder, extent) in other.folders {
             let known = self.folders.entry(folder).or_insert(extent);
             if matches!(extent, Extent::Everything) {
@@ -160,11 +156,8 @@ impl Sources {
             .ancestors()
             .find(|part| !is_glob(part) || part.exists())
             .unwrap_or(path);
-        let pattern = path
-            .strip_prefix(start)
-            .unwrap_or(path)
-            .to_string_lossy()
-            .into_owned();
+        let pattern = path.strip_prefix(start).unwrap_or(path);
+        let pattern = pattern.to_string_lossy().into_owned();
         let glob = GlobBuilder::new(&pattern)
             .literal_separator(true)
             .empty_alternates(true)
@@ -270,10 +263,10 @@ impl Sources {
                     self.folders.entry(target).or_insert(Extent::Everything);
                 }
                 (false, Some(usage)) if path != folder => {
-                    let target = is_link.then(|| self.follow(path));
-                    target
-                        .into_iter()
-                        .for_each(|target| self.insert(target, usage.min(Use::Read)));
+                    if is_link {
+                        let target = self.follow(path);
+                        self.insert(target, usage.min(Use::Read));
+                    }
                     self.insert(path.to_owned(), usage);
                 }
                 _ => {}

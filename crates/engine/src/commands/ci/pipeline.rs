@@ -64,12 +64,8 @@ impl Pipeline {
     pub fn digest(&self, fans_out: bool) -> String {
         let names = |job: &StageJob| job.stages.iter().cloned().collect::<BTreeSet<_>>();
         let entry = |job: &StageJob| {
-            let needs: BTreeSet<_> = job
-                .needs
-                .iter()
-                .map(|need| names(&self.jobs[*need]))
-                .collect();
-            (names(job), needs)
+            let needs = job.needs.iter().filter_map(|need| self.jobs.get(*need));
+            (names(job), needs.map(names).collect::<BTreeSet<_>>())
         };
         let jobs: BTreeSet<_> = self.jobs.iter().filter(|_| fans_out).map(entry).collect();
         let environments: BTreeSet<_> = (self.environments.iter())

@@ -45,7 +45,8 @@ pub(super) fn add<'a>(
             .filter(|block| block.removal_destroys().is_none());
         for block in live {
             let (address, stage) = (block.address(), analysis.checked.stage_of(block.address()));
-            let path = match stage.and_then(|it| kinds::of(it).state_store(stack.root(), host)) {
+            let module = stage.and_then(|it| kinds::of(it).module());
+            let path = match module.map(|it| it.state_store(stack.root(), host)) {
                 Some(StateStore::File(path)) => path,
                 Some(StateStore::Remote(backend)) => {
                     add_login(pipeline, &backend);

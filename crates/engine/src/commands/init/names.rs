@@ -54,11 +54,8 @@ pub(super) fn assign(found: &mut [Candidate], root: &Path) {
 
 /// The parts of its path that say what it is for, or else the name that it gives itself.
 fn words(found: &Candidate, root: &Path) -> Vec<String> {
-    let below = found
-        .path
-        .strip_prefix(root)
-        .unwrap_or(&found.path)
-        .to_string_lossy();
+    let below = found.path.strip_prefix(root).unwrap_or(&found.path);
+    let below = below.to_string_lossy();
     let rules = kinds::traits(found.kind).starter.into_iter();
     let endings = rules.flat_map(|it| it.file_endings);
     let stem = endings.filter_map(|end| below.strip_suffix(end)).next();

@@ -58,12 +58,9 @@ pub(super) fn stack_file(
         HEADER.to_owned(),
         format!("stack {{\nname = {}\n}}", quote(&name)),
     ];
-    parts.extend(
-        writer
-            .variables
-            .iter()
-            .map(|(name, input)| variable(name, input)),
-    );
+    for (name, input) in &writer.variables {
+        parts.push(variable(name, input));
+    }
     parts.extend(stages);
     parts.extend(found.is_empty().then(|| NOTHING_FOUND.to_owned()));
     if !left_out.is_empty() {
@@ -84,12 +81,8 @@ fn comment(text: &str) -> String {
 
 fn variable(name: &str, input: &Input) -> String {
     let mut lines = Vec::new();
-    lines.extend(
-        input
-            .description
-            .iter()
-            .map(|it| format!("description = {}\n", quote(it))),
-    );
+    let description = input.description.as_deref().map(quote);
+    lines.extend(description.map(|it| format!("description = {it}\n")));
     lines.extend(input.type_text.iter().map(|it| format!("type = {it}\n")));
     lines.extend(input.is_sensitive.then(|| "sensitive = true\n".to_owned()));
     let start = if lines.is_empty() { "" } else { "\n" };
@@ -116,12 +109,8 @@ impl<'a> Writer<'a> {
         if !entries.is_empty() {
             lines.push(format!("{inputs} = {{\n{}\n}}", entries.join("\n")));
         }
-        format!(
-            "{} {} {{\n{}\n}}",
-            stage.kind,
-            quote(&stage.name),
-            lines.join("\n")
-        )
+        let (name, body) = (quote(&stage.name), lines.join("\n"));
+        format!("{} {name} {{\n{body}\n}}", stage.kind)
     }
 
     /// The lines for the `inputs` that share their first `depth` keys.

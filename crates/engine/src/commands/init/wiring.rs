@@ -55,11 +55,8 @@ fn others<'a>(stage: &'a Candidate, all: &'a [Candidate]) -> impl Iterator<Item 
 
 /// `prod/app` is nearer to `prod/network` than to `dev/network`.
 fn nearness(one: &Candidate, other: &Candidate) -> usize {
-    one.path
-        .iter()
-        .zip(&other.path)
-        .take_while(|(a, b)| a == b)
-        .count()
+    let parts = one.path.iter().zip(&other.path);
+    parts.take_while(|(a, b)| a == b).count()
 }
 
 /// The same for `vpc_id`, `vpc-id` and `vpcId`.

@@ -60,9 +60,8 @@ impl Cli {
 
     /// With the stage's `env`. Debug output is off, as it prints values.
     pub(super) fn command(&self) -> Command {
-        self.step
-            .command("helm")
-            .envs(&self.env)
+        let command = self.step.command("helm").envs(&self.env);
+        command
             .env_remove("HELM_DEBUG")
             .env_remove("HELM_NAMESPACE")
     }

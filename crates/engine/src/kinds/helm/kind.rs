@@ -1,9 +1,11 @@
 //! What the rest of the engine knows of `helm` stages.
 
+use std::sync::{Mutex, OnceLock};
+
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{HelmConfig, StageConfig};
 
-use super::Helm;
+use super::instance::Helm;
 use super::project;
 use crate::kinds::driver::Memos;
 use crate::kinds::handle::{self, Handle};
@@ -36,7 +38,15 @@ pub(crate) static TRAITS: Traits = Traits {
 
 impl Kind for HelmConfig {
     fn driver(&self, step: Step, stage: &StageConfig, situation: Situation) -> Handle {
-        handle::boxed(step.clone(), Helm::new(step, stage, self, situation))
+        let helm = Helm {
+            step: step.clone(),
+            config: self.clone(),
+            situation,
+            common: stage.clone(),
+            in_sync: OnceLock::new(),
+            occupant: Mutex::default(),
+        };
+        handle::boxed(step, helm)
     }
 
     fn before_destroy(&self) -> BeforeDestroy {

@@ -1,9 +1,12 @@
 //! What the rest of the engine knows of `nomad` stages.
 
+use std::sync::{Mutex, OnceLock};
+
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{NomadConfig, StageConfig};
 
-use super::Nomad;
+use super::instance::Nomad;
+use super::jobspec::ENV_PREFIX;
 use super::project;
 use crate::kinds::driver::Memos;
 use crate::kinds::handle::{self, Handle};
@@ -30,13 +33,21 @@ pub(crate) static TRAITS: Traits = Traits {
         file: None,
     },
     takes_stack_settings: false,
-    input_env_prefix: Some(project::ENV_PREFIX),
+    input_env_prefix: Some(ENV_PREFIX),
     starter: Some(&project::STARTER),
 };
 
 impl Kind for NomadConfig {
     fn driver(&self, step: Step, stage: &StageConfig, situation: Situation) -> Handle {
-        handle::boxed(step.clone(), Nomad::new(step, stage, self, situation))
+        let nomad = Nomad {
+            step: step.clone(),
+            config: self.clone(),
+            situation,
+            common: stage.clone(),
+            in_sync: OnceLock::new(),
+            occupant: Mutex::default(),
+        };
+        handle::boxed(step, nomad)
     }
 
     fn before_destroy(&self) -> BeforeDestroy {

@@ -3,7 +3,7 @@
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{StageConfig, TaskConfig};
 
-use super::Task;
+use super::instance::Task;
 use crate::kinds::driver::Memos;
 use crate::kinds::handle::{self, Handle};
 use crate::kinds::kind::{BeforeDestroy, Kind, Traits};
@@ -35,7 +35,14 @@ pub(crate) static TRAITS: Traits = Traits {
 
 impl Kind for TaskConfig {
     fn driver(&self, step: Step, stage: &StageConfig, situation: Situation) -> Handle {
-        handle::boxed(step.clone(), Task::new(step, stage, self, situation))
+        let task = Task {
+            step: step.clone(),
+            config: self.clone(),
+            situation,
+            address: stage.address.clone(),
+            env: stage.env.clone(),
+        };
+        handle::boxed(step, task)
     }
 
     fn before_destroy(&self) -> BeforeDestroy {

@@ -1,13 +1,8 @@
 //! What is known of a task without running anything.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use stack_hcl_parse::stack::{CommandSetting, StageConfig, TaskConfig};
 
-use stack_hcl_parse::stack::{Block, CommandSetting, StageConfig, TaskConfig};
-use stack_hcl_parse::syntax::Diagnostics;
-
-use crate::graph::Links;
-use crate::kinds::inspect::{Inspect, NO_LOGIN, Needs, StateStore};
+use crate::kinds::inspect::{Inspect, Module, NO_LOGIN, Needs};
 use crate::sources::{Search, Sources, Use, add_command, mentions, texts_in};
 use crate::system::host::Host;
 
@@ -24,18 +19,6 @@ impl Inspect for TaskConfig {
         }
     }
 
-    fn secret_inputs(&self, _: &mut Search) -> BTreeSet<String> {
-        BTreeSet::new()
-    }
-
-    fn links(&self, _: &Block, _: &Path, _: &Host) -> Result<Option<Box<dyn Links>>, Diagnostics> {
-        Ok(None)
-    }
-
-    fn check(&self, _: &Block, _: &Path, _: &Host) -> Diagnostics {
-        Diagnostics::new()
-    }
-
     fn needs(&self, _: &Host) -> Needs<'_> {
         Needs {
             tool: None,
@@ -44,7 +27,7 @@ impl Inspect for TaskConfig {
         }
     }
 
-    fn state_store(&self, _: &Path, _: &Host) -> Option<StateStore> {
+    fn module(&self) -> Option<&dyn Module> {
         None
     }
 }

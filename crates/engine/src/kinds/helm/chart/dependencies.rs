@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value as Json;
 
+use super::fetcher::Fetcher;
+use super::files;
 use super::settings::{Settings, host_of};
-use super::{Fetcher, files};
 use crate::event::Activity;
 use crate::failure::Failure;
-use crate::kinds::helm::yaml::{self, items, text};
+use crate::kinds::helm::kubernetes::{items, text, yaml};
 use crate::system::paths::normalize;
 
 /// Whether `charts/` lacks a dependency, or holds another version than the lock file names.
@@ -74,32 +75,29 @@ fn declared(chart: &Path) -> Vec<Json> {
 }
 
 fn listed(chart: &Path, names: [&str; 2]) -> Vec<Json> {
-    let documents =
-        names.map(|name| yaml::document(&std::fs::read(chart.join(name)).unwrap_or_default()));
-    documents
-        .iter()
-        .flat_map(|document| items(&document["dependencies"]))
-        .cloned()
-        .collect()
+    let read = |name| yaml::document(&std::fs::read(chart.join(name)).unwrap_or_default());
+    let documents = names.map(read);
+    let all = documents.iter().flat_map(|it| items(&it["dependencies"]));
+    all.cloned().collect()
 }
 
 /// The folder of a complete copy, which lasts until the run ends.
 pub(super) async fn build(fetcher: &Fetcher<'_>, chart: &Path) -> Result<PathBuf, Failure> {
     fetcher.cli.step.status("building the chart's dependencies");
     let _timed = fetcher.cli.step.stopwatch(Activity::Init);
-    let mirror = fetcher.cli.step.temp_dir()?.keep();
+    let copy_root = fetcher.cli.step.temp_dir()?.keep();
     let mut order = Vec::new();
-    copy(&fs_err::canonicalize(chart)?, &mirror, &mut order)?;
+    copy(&fs_err::canonicalize(chart)?, &copy_root, &mut order)?;
     for copy in order.iter().filter(|copy| are_missing(copy)) {
         build_in_place(fetcher, copy).await?;
     }
-    Ok(order.pop().unwrap_or(mirror))
+    Ok(order.pop().unwrap_or(copy_root))
 }
 
-/// Copies `chart` and its `file://` dependencies to their own absolute paths below `mirror`, which
+/// Copies `chart` and its `file://` dependencies to their own absolute paths below `copy_root`, which
 /// keeps relative references and so the lock file valid. `order` gets the copies, dependencies first.
-fn copy(chart: &Path, mirror: &Path, order: &mut Vec<PathBuf>) -> Result<(), Failure> {
-    let target = mirror.join(chart.strip_prefix("/").unwrap_or(chart));
+fn copy(chart: &Path, copy_root: &Path, order: &mut Vec<PathBuf>) -> Result<(), Failure> {
+    let target = copy_root.join(chart.strip_prefix("/").unwrap_or(chart));
     if order.contains(&target) {
         return Ok(());
     }
@@ -116,7 +114,7 @@ fn copy(chart: &Path, mirror: &Path, order: &mut Vec<PathBuf>) -> Result<(), Fai
             .strip_prefix("file://")
             .map(Path::new);
         if let Some(local) = local.filter(|path| path.is_relative() && chart.join(path).is_dir()) {
-            copy(&normalize(&chart.join(local)), mirror, order)?;
+            copy(&normalize(&chart.join(local)), copy_root, order)?;
         }
     }
     order.retain(|copy| *copy != target);
@@ -131,12 +129,8 @@ async fn build_in_place(fetcher: &Fetcher<'_>, chart: &Path) -> Result<(), Failu
         .map(|wanted| text(&wanted["repository"]))
         .collect();
     let is_remote = |source: &&str| source.contains("://") && !source.starts_with("file://");
-    let hosts: BTreeSet<&str> = sources
-        .iter()
-        .copied()
-        .filter(is_remote)
-        .map(host_of)
-        .collect();
+    let remote = sources.iter().copied().filter(is_remote);
+    let hosts: BTreeSet<&str> = remote.map(host_of).collect();
     // With several hosts there is no telling whose login it is.
     let login = fetcher.login.as_ref().filter(|_| hosts.len() == 1);
     let mut settings = Settings::new(fetcher.cli)?;

@@ -11,19 +11,19 @@ use sha2::{Digest, Sha256};
 const LARGEST_CHART: u64 = 100 << 20;
 const DEEPEST_ARCHIVE: usize = 8;
 
-pub(in crate::kinds::helm) struct Files(BTreeMap<PathBuf, Vec<u8>>);
+pub(crate) struct Files(BTreeMap<PathBuf, Vec<u8>>);
 
 impl Files {
     pub(super) fn read(chart: &Path) -> io::Result<Self> {
         let mut reader = Reader {
             files: BTreeMap::new(),
-            room: LARGEST_CHART,
+            bytes_left: LARGEST_CHART,
         };
         if chart.is_dir() {
             for file in walk(chart) {
                 let (path, name) = file?;
                 // What does not fit is either in `.helmignore` or refused by Helm.
-                if fs_err::metadata(&path)?.len() < reader.room / 4 {
+                if fs_err::metadata(&path)?.len() < reader.bytes_left / 4 {
                     reader.add(name, fs_err::File::open(path)?, 0)?;
                 }
             }
@@ -33,12 +33,12 @@ impl Files {
         Ok(Self(reader.files))
     }
 
-    pub(in crate::kinds::helm) fn get(&self, name: &str) -> Option<&[u8]> {
+    pub(crate) fn get(&self, name: &str) -> Option<&[u8]> {
         self.0.get(Path::new(name)).map(Vec::as_slice)
     }
 
     /// The files in each folder of that name, of the chart and of its subcharts.
-    pub(in crate::kinds::helm) fn under(&self, folder: &str) -> impl Iterator<Item = &[u8]> {
+    pub(crate) fn under(&self, folder: &str) -> impl Iterator<Item = &[u8]> {
         let inside = move |path: &Path| path.components().any(|part| part.as_os_str() == folder);
         self.0
             .iter()
@@ -85,14 +85,14 @@ pub(super) fn walk(chart: &Path) -> impl Iterator<Item = io::Result<(PathBuf, Pa
 
 struct Reader {
     files: BTreeMap<PathBuf, Vec<u8>>,
-    room: u64,
+    bytes_left: u64,
 }
 
 impl Reader {
     fn add(&mut self, name: PathBuf, source: impl Read, depth: usize) -> io::Result<()> {
         let mut content = Vec::new();
-        let size = source.take(self.room + 1).read_to_end(&mut content)? as u64;
-        self.room = (self.room.checked_sub(size)).ok_or_else(|| {
+        let size = source.take(self.bytes_left + 1).read_to_end(&mut content)? as u64;
+        self.bytes_left = (self.bytes_left.checked_sub(size)).ok_or_else(|| {
             io::Error::other(format!("it holds more than {} MiB", LARGEST_CHART >> 20))
         })?;
         let is_subchart = name.extension().is_some_and(|extension| extension == "tgz")

@@ -1,4 +1,4 @@
-//! Helm settings of our own for fetching charts: the user's are read, and never written to.
+//! Private Helm settings for fetching charts. The user's own are read, and never written to.
 //! Credentials travel in these files, not on a command line.
 
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use crate::failure::Failure;
 use crate::kinds::helm::cli::Cli;
-use crate::kinds::helm::yaml::{self, items, text};
+use crate::kinds::helm::kubernetes::{items, text, yaml};
 use crate::system::process::Command;
 
 #[derive(Clone)]
@@ -44,20 +44,20 @@ pub(super) struct Settings<'a> {
     cli: &'a Cli,
     dir: TempDir,
     /// What the user has added with `helm repo add`.
-    users: Vec<Json>,
+    user_entries: Vec<Json>,
     repositories: Vec<Json>,
     registries: serde_json::Map<String, Json>,
 }
 
 impl<'a> Settings<'a> {
     pub(super) fn new(cli: &'a Cli) -> Result<Self, Failure> {
-        let users = users_file(cli)
+        let user_entries = user_file(cli)
             .and_then(|file| std::fs::read(file).ok())
             .unwrap_or_default();
         Ok(Self {
             cli,
             dir: cli.step.temp_dir()?,
-            users: items(&yaml::document(&users)["repositories"])
+            user_entries: items(&yaml::document(&user_entries)["repositories"])
                 .cloned()
                 .collect(),
             repositories: Vec::new(),
@@ -65,15 +65,15 @@ impl<'a> Settings<'a> {
         })
     }
 
-    fn users_entry(&self, url: &str) -> Option<&Json> {
+    fn user_entry(&self, url: &str) -> Option<&Json> {
         let same =
             |entry: &&Json| text(&entry["url"]).trim_end_matches('/') == url.trim_end_matches('/');
-        self.users.iter().find(same)
+        self.user_entries.iter().find(same)
     }
 
     /// Whether the user's own settings hold a login or certificates for `url`.
     pub(super) fn has_login_for(&self, url: &str) -> bool {
-        self.users_entry(url).is_some_and(|entry| {
+        self.user_entry(url).is_some_and(|entry| {
             ["username", "certFile", "caFile"]
                 .iter()
                 .any(|field| !text(&entry[field]).is_empty())
@@ -84,7 +84,7 @@ impl<'a> Settings<'a> {
     /// Adds a repository, and returns the name that it goes by.
     pub(super) fn add_repository(&mut self, url: &str, login: Option<&Login>) -> String {
         let name = format!("stack-{}", self.repositories.len());
-        let mut entry = self.users_entry(url).cloned().unwrap_or_else(|| json!({}));
+        let mut entry = self.user_entry(url).cloned().unwrap_or_else(|| json!({}));
         entry["name"] = name.as_str().into();
         entry["url"] = url.into();
         if let Some(Login { username, password }) = login {
@@ -99,7 +99,7 @@ impl<'a> Settings<'a> {
     /// Adds the user's repository of that name, if there is one.
     pub(super) fn add_alias(&mut self, name: &str) {
         self.repositories.extend(
-            self.users
+            self.user_entries
                 .iter()
                 .find(|entry| entry["name"] == name)
                 .cloned(),
@@ -150,7 +150,7 @@ impl<'a> Settings<'a> {
     }
 }
 
-fn users_file(cli: &Cli) -> Option<PathBuf> {
+fn user_file(cli: &Cli) -> Option<PathBuf> {
     let var = |name| cli.var(name).map(Path::new);
     let usual = if cfg!(target_os = "macos") {
         "Library/Preferences/helm"

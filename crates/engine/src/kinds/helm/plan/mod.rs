@@ -1,405 +1,49 @@
-//! Plans a release whose arguments are all known.
+//! Plans a release: in full, as far as its arguments are known, or for its removal.
 
-mod admission;
+pub(super) mod basis;
+mod existing;
+mod full;
 mod notes;
-mod tunnels;
+mod partial;
+mod randomness;
+mod stand_ins;
+pub(super) mod ticket;
+pub(super) mod tunnels;
+pub(super) mod uninstall;
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
-use stack_hcl_parse::syntax::Diagnostic;
-
-use super::apply::Upgrade;
-use super::changes::{self, Comparison, FieldsByObject};
-use super::chart::Chart;
-use super::history::{Condition, History, Revision};
-use super::live::{self, Live};
-use super::manifest::{Manifest, Object};
-use super::render::{Renderer, Rendering};
-use super::site::Site;
-use super::values::{self, ValuesFiles};
-use super::{Helm, Ticket, variation};
-use crate::failure::Failure;
+use self::ticket::Ticket;
+use super::instance::Helm;
+use super::release::AppliedRevision;
+use super::render::secret_keys;
+use crate::failure::{Failure, FailureKind};
 use crate::kinds::driver::Planned;
-use crate::plan::PlannedValue;
-use crate::plan::{Change, ChangeAction, StageAction};
-use admission::admit;
-pub(super) use admission::hide_old_secrets;
-pub(super) use notes::abridged;
-pub(super) use tunnels::tunnels_in_values;
-use tunnels::{follow, tunnel_moves};
+use crate::plan::Goal;
 
-pub(super) async fn whole(
-    helm: &Helm,
-    site: Site,
-    history: Option<History>,
-) -> Result<Planned<Ticket>, Failure> {
-    let chart = Chart::fetch(&site.cli, &helm.config).await?;
-    let chart = chart.ok_or_else(|| {
-        Diagnostic::error("the chart is not known").at(helm.config.chart.span(), "")
-    })?;
-    let files = ValuesFiles::read(&helm.step, &helm.config.values_files)?.after(history.as_ref());
-    let mut planned = helm.planned(StageAction::None, Some(&site), Some(&chart));
-    if let Some(history) = &history {
-        planned
-            .plan
-            .notes
-            .extend(admit(helm, &site, &chart, history)?);
-        hide_old_secrets(helm, history);
+pub(super) async fn for_apply(helm: &Helm) -> Result<Planned<Ticket>, Failure> {
+    let (values, secrets) = (&helm.config.values.value, helm.step.secrets());
+    secrets.add_value(values);
+    for key in secret_keys(values, false) {
+        secrets.add(key);
     }
-    helm.step.status("rendering the chart");
-    let renderer = Renderer {
-        helm,
-        cli: &site.cli,
-        site: Some(&site),
-        history: history.as_ref(),
-        release: &site.release,
-        namespace: &site.namespace,
-        chart: &chart,
-        files: &files,
-    };
-    let mut planner = Planner::new(&renderer, &site).await?;
-    let changes = planner.changes().await?;
-    planned.plan.notes.append(&mut planner.notes);
-    let Some(mut changes) = changes else {
-        return Ok(planned);
-    };
-    changes::hide_old_fields(&mut changes, &helm.memo().secret_fields);
-    if helm.situation.recorded.is_none() && helm.config.values.value.has_sensitive() {
-        changes::hide_unrecorded_fields(&mut changes, &planner.secret_fields);
-    }
-    planned.plan.has_secret_keys = planner.has_secret_names;
-
-    let Planner {
-        rendering,
-        stale,
-        as_new,
-        secret_fields,
-        values,
-        ..
-    } = planner;
-    planned.plan.terms.values = values;
-    planned.plan.action = if history.is_some() {
-        StageAction::Update
-    } else {
-        StageAction::Create
-    };
-    planned.plan.changes.clone_from(&changes);
-    let upgrade = Upgrade {
-        chart,
-        files,
-        manifest: rendering.manifest,
-        as_new,
-        secret_fields,
-        has_secret_names: planned.plan.has_secret_keys,
-    };
-    planned.ticket = Some(Ticket {
-        site,
-        history,
-        changes,
-        stale,
-        upgrade: Some(upgrade),
-    });
-    Ok(planned)
-}
-
-struct Planner<'a> {
-    renderer: &'a Renderer<'a>,
-    site: &'a Site,
-    rendering: Rendering,
-    /// What Helm upgrades from; empty for a new release.
-    old: Manifest,
-    /// What only the chart's `crds/` has.
-    definitions: Vec<Object>,
-    /// Objects of earlier revisions that the chart no longer has.
-    stale: Vec<Object>,
-    /// A first install that failed is made again, as an upgrade would skip its hooks.
-    as_new: bool,
-    secret_fields: FieldsByObject,
-    has_secret_names: bool,
-    values: BTreeMap<String, PlannedValue>,
-    notes: Vec<String>,
-}
-
-impl<'a> Planner<'a> {
-    async fn new(renderer: &'a Renderer<'a>, site: &'a Site) -> Result<Self, Failure> {
-        let (history, values) = (renderer.history, &renderer.helm.config.values.value);
-        renderer.choose_integers(values).await?;
-        let mut rendering = renderer.render(values).await?;
-        let as_new = history.is_some_and(|history| !history.ever_deployed)
-            && rendering
-                .manifest
-                .hooks
-                .iter()
-                .any(|hook| hook.runs_on("install"));
-        let definitions = match history.is_none() || as_new {
-            true => renderer.definitions(values, &rendering.manifest).await?,
-            false => Vec::new(),
-        };
-        rendering.manifest.locate(&site.api, &definitions).await?;
-        let (mut old, mut stale) = (Manifest::default(), Vec::<Object>::new());
-        // A failed revision may have made objects that Helm would not think of removing.
-        let failed = history
-            .map(|history| &history.latest)
-            .filter(|latest| latest.condition() != Condition::Deployed);
-        for revision in failed.into_iter().chain(history.map(History::baseline)) {
-            old = Manifest::of_release(&revision.release, &site.namespace);
-            old.locate(&site.api, &definitions).await?;
-            let gone = |object: &&Object| {
-                object
-                    .among(&rendering.manifest.objects)
-                    .or(object.among(&stale))
-                    .is_none()
-            };
-            stale.extend(old.objects.iter().filter(gone).cloned().collect::<Vec<_>>());
-        }
-        Ok(Self {
-            renderer,
-            site,
-            rendering,
-            old,
-            definitions,
-            stale,
-            as_new,
-            secret_fields: FieldsByObject::new(),
-            has_secret_names: false,
-            values: BTreeMap::new(),
-            notes: Vec::new(),
-        })
-    }
-
-    /// The revision that is deployed, if nothing has been tried since.
-    fn deployed(&self) -> Option<&'a Revision> {
-        let latest = self.renderer.history.map(|history| &history.latest);
-        latest.filter(|latest| latest.condition() == Condition::Deployed)
-    }
-
-    /// `None` if the release is as it should be.
-    async fn changes(&mut self) -> Result<Option<Vec<Change>>, Failure> {
-        let helm = self.renderer.helm;
-        helm.step.status("comparing with the cluster");
-        let tunnels = tunnel_moves(helm);
-        let Some(deployed) = self.deployed() else {
-            let again = self.render_again().await?;
-            return self.list(&[], again).await.map(Some);
-        };
-        let live = live::compare_all(&self.site.api, &self.old.objects).await?;
-        for (object, live) in self.old.objects.iter().zip(&live) {
-            if let Live::Unchecked(why) = live {
-                self.notes.push(format!(
-                    "{} was not checked for drift: {why}",
-                    object.address()
-                ));
+    match helm.find(Goal::Apply).await {
+        Ok(Some((connection, history))) if partial::unknown_arguments(helm).is_empty() => {
+            let revision = history.as_ref().map(|it| AppliedRevision::of(&it.latest));
+            let planned = full::plan(helm, connection, history).await?;
+            if let Some(revision) = revision.filter(|_| planned.ticket.is_none()) {
+                let _ = helm.in_sync.set(revision);
             }
+            Ok(planned)
         }
-        for object in self.old.objects.iter_mut().chain(&mut self.old.hooks) {
-            object.body = follow(&object.body, &tunnels);
-        }
-        let news = self.release_news(deployed, &tunnels);
-        let secrets = helm.step.secrets();
-        let unchanged = Comparison {
-            new: &self.old,
-            unsettled: &[],
-            secret: None,
-            secrets,
-        };
-        let drifted = self
-            .old
-            .objects
-            .iter()
-            .zip(&live)
-            .any(|(old, live)| unchanged.update(old, old, live).is_some());
-        let bodies = |manifest: &Manifest| {
-            manifest
-                .all()
-                .map(|object| object.body.clone())
-                .collect::<Vec<_>>()
-        };
-        let same_rendering = bodies(&self.old) == bodies(&self.rendering.manifest);
-        if same_rendering && news.is_empty() && !drifted {
-            return Ok(None);
-        }
-
-        let same_input = news.is_empty() && !same_rendering && self.is_same_chart(deployed);
-        if same_input && self.renderer.chart.mentions("now") {
-            // A chart that prints the time shows that only in another second.
-            helm.step.sleep(Duration::from_secs(1)).await?;
-        }
-        let again = self.render_again().await?;
-        let new = &self.rendering.manifest;
-        if same_input
-            && !drifted
-            && variation::explains(
-                &self.old,
-                new,
-                again.as_ref().unwrap_or(new),
-                deployed.number,
-            )
+        Ok(found) => partial::plan(helm, found).await,
+        Err(failure)
+            if failure.kind == FailureKind::Unreachable && !helm.situation.waits_for.is_empty() =>
         {
-            if again.is_none_or(|again| variation::unstable(new, &again).is_empty()) {
-                self.notes.push(
-                    "the chart renders differently each time: it prints the revision".to_owned(),
-                );
+            let mut planned = partial::plan(helm, None).await?;
+            if let Some(why) = failure.diagnostics.first() {
+                planned.plan.notes.push(format!("for now, {why}"));
             }
-            self.notes.push(
-                "its files and values are as deployed, so the release is left alone".to_owned(),
-            );
-            return Ok(None);
+            Ok(planned)
         }
-        if same_input {
-            self.notes.push(
-                "the chart and its values are as deployed, yet it now renders differently"
-                    .to_owned(),
-            );
-        }
-        let changes = self.list(&live, again).await?;
-        if changes.is_empty() && news.is_empty() {
-            self.notes.push(
-                "only hooks that do not run now, or the order of the objects, change".to_owned(),
-            );
-        }
-        // Where the objects change, they show the values better than their names would.
-        self.notes.extend(
-            news.chart
-                .into_iter()
-                .chain(news.values.filter(|_| changes.is_empty())),
-        );
-        Ok(Some(changes))
-    }
-
-    async fn render_again(&mut self) -> Result<Option<Manifest>, Failure> {
-        if !self.renderer.chart.may_vary() {
-            return Ok(None);
-        }
-        let again = self
-            .renderer
-            .render_like(&self.rendering, &self.renderer.helm.config.values.value)
-            .await?;
-        let unstable = again
-            .iter()
-            .flat_map(|again| variation::unstable(&self.rendering.manifest, again));
-        let unstable: Vec<_> = unstable.collect();
-        if !unstable.is_empty() {
-            self.notes.push(format!(
-                "the chart renders differently each time, in {}",
-                abridged(&unstable)
-            ));
-        }
-        Ok(again)
-    }
-
-    /// `live` is how each old object compares with the cluster, if the release is deployed.
-    async fn list(
-        &mut self,
-        live: &[Live],
-        again: Option<Manifest>,
-    ) -> Result<Vec<Change>, Failure> {
-        let (renderer, api) = (self.renderer, &self.site.api);
-        let values = &renderer.helm.config.values.value;
-        let secret = match values.has_sensitive() {
-            true => {
-                let others = values::with_other_secrets(values);
-                Some(
-                    renderer
-                        .render_like(&self.rendering, &others)
-                        .await?
-                        .unwrap_or_default(),
-                )
-            }
-            false => None,
-        };
-        let new = &self.rendering.manifest;
-        let secrets = renderer.helm.step.secrets();
-        let comparison = Comparison {
-            new,
-            unsettled: again.as_slice(),
-            secret: secret.as_ref(),
-            secrets,
-        };
-
-        self.secret_fields = comparison.secret_fields();
-
-        let mut definitions = Manifest {
-            objects: self.definitions.clone(),
-            hooks: Vec::new(),
-        };
-        definitions.locate(api, &[]).await?;
-        let found = live::compare_all(api, &definitions.objects).await?;
-        let missing = definitions
-            .objects
-            .iter()
-            .zip(found)
-            .filter(|(_, live)| matches!(live, Live::Missing));
-        let mut changes: Vec<_> = missing
-            .map(|(definition, _)| comparison.create(definition))
-            .collect();
-
-        let deployed = |object: &Object| {
-            self.old
-                .objects
-                .iter()
-                .zip(live)
-                .find(|(old, _)| object.among(std::slice::from_ref(old)).is_some())
-        };
-        let others: Vec<Object> = new
-            .objects
-            .iter()
-            .filter(|object| deployed(object).is_none())
-            .cloned()
-            .collect();
-        let mut found = live::compare_all(api, &others).await?.into_iter();
-        let mut to_check = Vec::new();
-        for object in &new.objects {
-            let change = match deployed(object) {
-                Some((old, live)) => comparison.update(old, object, live),
-                None => {
-                    let live = found.next().unwrap_or(Live::Missing);
-                    let old = object.among(&self.old.objects);
-                    let change = comparison.converge(old, object, &live);
-                    let exists = matches!(live, Live::Same | Live::Differs { .. });
-                    let is_foreign = exists
-                        && old.is_none()
-                        && renderer.history.is_none_or(|_| self.deployed().is_some());
-                    if is_foreign {
-                        Some(adoption(object, change))
-                    } else {
-                        change
-                    }
-                }
-            };
-            to_check.extend(change.as_ref().map(|_| object));
-            changes.extend(change);
-        }
-        let operation = if renderer.history.is_none() || self.as_new {
-            "install"
-        } else {
-            "upgrade"
-        };
-        changes.extend(comparison.hooks(&self.old, operation));
-        let stale = self
-            .stale
-            .iter()
-            .zip(live::compare_all(api, &self.stale).await?);
-        changes.extend(
-            stale
-                .filter(|(_, live)| !matches!(live, Live::Missing))
-                .map(|(object, _)| changes::removal(object)),
-        );
-
-        self.notes.extend(comparison.notes_on_hiding(&changes));
-        self.has_secret_names = comparison.has_secret_names();
-        self.values = comparison.values(&changes, &self.old);
-        let objections = live::objections(api, to_check).await;
-        let cautions = self.cautions(operation).await?;
-        self.notes.extend(objections.into_iter().chain(cautions));
-        Ok(changes)
-    }
-}
-
-fn adoption(object: &Object, change: Option<Change>) -> Change {
-    let change = change.unwrap_or_else(|| Change::new(object.address(), ChangeAction::Import));
-    Change {
-        note: Some("exists already, and is adopted".to_owned()),
-        ..change
+        Err(failure) => Err(failure),
     }
 }

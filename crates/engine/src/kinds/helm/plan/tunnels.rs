@@ -2,21 +2,13 @@
 
 use serde_json::Value as Json;
 
-use crate::kinds::helm::Helm;
+use crate::kinds::helm::instance::Helm;
 
 /// The open tunnels whose addresses are among the stage's values, in the order of the values.
-pub(in crate::kinds::helm) fn tunnels_in_values(helm: &Helm) -> Vec<String> {
-    let values = helm
-        .config
-        .values
-        .value
-        .expose_json()
-        .unwrap_or_default()
-        .to_string();
-    let mut used: Vec<_> = helm
-        .situation
-        .tunnels
-        .iter()
+pub(crate) fn tunnels_in_values(helm: &Helm) -> Vec<String> {
+    let values = helm.config.values.value.expose_json();
+    let values = values.unwrap_or_default().to_string();
+    let mut used: Vec<_> = (helm.situation.tunnels.iter())
         .filter_map(|tunnel| Some((values.find(tunnel)?, tunnel)))
         .collect();
     used.sort();
@@ -25,15 +17,12 @@ pub(in crate::kinds::helm) fn tunnels_in_values(helm: &Helm) -> Vec<String> {
 
 /// Each tunnel's address at the last apply and now, where the two differ.
 pub(super) fn tunnel_moves(helm: &Helm) -> Vec<(String, String)> {
-    helm.memo()
-        .tunnels
-        .into_iter()
-        .zip(tunnels_in_values(helm))
-        .filter(|(old, new)| old != new)
-        .collect()
+    let pairs = helm.memo().tunnels.into_iter().zip(tunnels_in_values(helm));
+    pairs.filter(|(old, new)| old != new).collect()
 }
 
-pub(super) fn follow(json: &Json, moves: &[(String, String)]) -> Json {
+/// `json` with each old address replaced by the new one.
+pub(super) fn with_moved_tunnels(json: &Json, moves: &[(String, String)]) -> Json {
     if moves.is_empty() {
         return json.clone();
     }

@@ -2,16 +2,14 @@
 
 mod starter;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
-use stack_hcl_parse::stack::{Block, Chart, HelmConfig, Source, StageConfig};
-use stack_hcl_parse::syntax::Diagnostics;
+use stack_hcl_parse::stack::{Chart, HelmConfig, Source, StageConfig};
 
 pub(super) use self::starter::STARTER;
 use super::chart::dependencies::local_dependencies;
-use crate::graph::Links;
-use crate::kinds::inspect::{Inspect, NO_LOGIN, Needs, StateStore};
+
+use crate::kinds::inspect::{Inspect, Module, NO_LOGIN, Needs};
 use crate::sources::{Search, Sources, Use, real};
 use crate::system::host::Host;
 
@@ -26,18 +24,6 @@ impl Inspect for HelmConfig {
         }
     }
 
-    fn secret_inputs(&self, _: &mut Search) -> BTreeSet<String> {
-        BTreeSet::new()
-    }
-
-    fn links(&self, _: &Block, _: &Path, _: &Host) -> Result<Option<Box<dyn Links>>, Diagnostics> {
-        Ok(None)
-    }
-
-    fn check(&self, _: &Block, _: &Path, _: &Host) -> Diagnostics {
-        Diagnostics::new()
-    }
-
     fn needs(&self, _: &Host) -> Needs<'_> {
         Needs {
             tool: Some("helm"),
@@ -46,7 +32,7 @@ impl Inspect for HelmConfig {
         }
     }
 
-    fn state_store(&self, _: &Path, _: &Host) -> Option<StateStore> {
+    fn module(&self) -> Option<&dyn Module> {
         None
     }
 }

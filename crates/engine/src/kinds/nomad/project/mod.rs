@@ -2,21 +2,17 @@
 
 mod starter;
 
-use std::collections::BTreeSet;
-use std::path::Path;
-
 use stack_hcl_parse::eval::may_read_files;
-use stack_hcl_parse::stack::{Block, Jobspec, NomadConfig, StageConfig};
-use stack_hcl_parse::syntax::{Diagnostics, SourceFile};
+use stack_hcl_parse::stack::{Jobspec, NomadConfig, StageConfig};
+use stack_hcl_parse::syntax::SourceFile;
 use stack_hcl_parse::terraform::ModuleTree;
 
 pub(super) use self::starter::STARTER;
-use crate::graph::Links;
-use crate::kinds::inspect::{Inspect, Needs, StateStore};
+use super::jobspec::ENV_PREFIX;
+
+use crate::kinds::inspect::{Inspect, Module, Needs};
 use crate::sources::{Search, Sources, Use, Variables};
 use crate::system::host::Host;
-
-pub(super) const ENV_PREFIX: &str = "NOMAD_VAR_";
 
 impl Inspect for NomadConfig {
     fn add_sources(&self, sources: &mut Sources, stage: &StageConfig, search: &mut Search) {
@@ -53,18 +49,6 @@ impl Inspect for NomadConfig {
         }
     }
 
-    fn secret_inputs(&self, _: &mut Search) -> BTreeSet<String> {
-        BTreeSet::new()
-    }
-
-    fn links(&self, _: &Block, _: &Path, _: &Host) -> Result<Option<Box<dyn Links>>, Diagnostics> {
-        Ok(None)
-    }
-
-    fn check(&self, _: &Block, _: &Path, _: &Host) -> Diagnostics {
-        Diagnostics::new()
-    }
-
     fn needs(&self, _: &Host) -> Needs<'_> {
         Needs {
             tool: Some("nomad"),
@@ -73,7 +57,7 @@ impl Inspect for NomadConfig {
         }
     }
 
-    fn state_store(&self, _: &Path, _: &Host) -> Option<StateStore> {
+    fn module(&self) -> Option<&dyn Module> {
         None
     }
 }

@@ -20,7 +20,7 @@ use super::engine::choose_engine;
 use super::links::ModuleLinks;
 use super::rounds::{self, StageRounds};
 use crate::graph::Links;
-use crate::kinds::inspect::{Inspect, NO_LOGIN, Needs, StateStore};
+use crate::kinds::inspect::{Inspect, Module, NO_LOGIN, Needs, StateStore};
 use crate::sources::{Search, Sources};
 use crate::system::host::Host;
 
@@ -29,6 +29,20 @@ impl Inspect for TerraformConfig {
         sources::add(sources, stage, self, search);
     }
 
+    fn needs(&self, host: &Host) -> Needs<'_> {
+        Needs {
+            tool: Some(choose_engine(self.engine, local_dir(self), host).program()),
+            login: NO_LOGIN,
+            commands: Vec::new(),
+        }
+    }
+
+    fn module(&self) -> Option<&dyn Module> {
+        Some(self)
+    }
+}
+
+impl Module for TerraformConfig {
     fn secret_inputs(&self, search: &mut Search) -> BTreeSet<String> {
         let tree = local_dir(self).map(|dir| search.module(dir));
         tree.map_or_else(BTreeSet::new, |tree| variables::secret_inputs(&tree))
@@ -52,15 +66,7 @@ impl Inspect for TerraformConfig {
         module.flatten().and_then(check).unwrap_or_default()
     }
 
-    fn needs(&self, host: &Host) -> Needs<'_> {
-        Needs {
-            tool: Some(choose_engine(self.engine, local_dir(self), host).program()),
-            login: NO_LOGIN,
-            commands: Vec::new(),
-        }
-    }
-
-    fn state_store(&self, root: &Path, host: &Host) -> Option<StateStore> {
+    fn state_store(&self, root: &Path, host: &Host) -> StateStore {
         let dir = local_dir(self);
         let engine = choose_engine(self.engine, dir, host);
         let own = dir.and_then(|dir| ModuleTree::read(dir, engine, None, root).backend());
@@ -68,13 +74,13 @@ impl Inspect for TerraformConfig {
         let (backend, path) = match (given, own) {
             (Some(given), _) => (given.kind.clone(), given.arguments.value.get("path")),
             (None, Some(own)) => (own.kind, own.literal.get("path").cloned()),
-            (None, None) if dir.is_some() => return Some(StateStore::File(None)),
-            (None, None) => return Some(StateStore::Unknown),
+            (None, None) if dir.is_some() => return StateStore::File(None),
+            (None, None) => return StateStore::Unknown,
         };
-        Some(match backend.as_str() {
+        match backend.as_str() {
             "local" => StateStore::File(path),
             _ => StateStore::Remote(backend),
-        })
+        }
     }
 }
 

@@ -124,13 +124,8 @@ fn stages_in(context: &Context, dir: &Path) -> Vec<StageConfig> {
         },
         _ => false,
     };
-    checked
-        .stages
-        .iter()
-        .chain(examples)
-        .filter(is_here)
-        .cloned()
-        .collect()
+    let stages = checked.stages.iter().chain(examples);
+    stages.filter(is_here).cloned().collect()
 }
 
 /// With no environment the selected workspace counts, so `-e default` could mean either.

@@ -7,7 +7,8 @@ use stack_hcl_parse::eval::{Value, View, quote};
 use stack_hcl_parse::stack::{StageKind, is_automatic_var_file, read_var_file};
 use stack_hcl_parse::terraform::{Engine, Foresight, ModuleId, ModuleTree, NodeKind, RootValues};
 
-use crate::kinds::starter::{Candidate, Folder, Input, StarterRules, name_of};
+use super::variables::automatic_var_files;
+use crate::kinds::starter::{Candidate, Folder, Input, StarterRules};
 use crate::system::paths::normalize;
 
 /// The arguments by which a backend tells one state from another.
@@ -33,7 +34,10 @@ fn root_module(folder: &Folder) -> Option<Candidate> {
         return None;
     }
     let mut found = Candidate::new(StageKind::Terraform, dir, "main");
-    let preset = preset_variables(dir);
+    // These count whether or not git ignores them.
+    let files = automatic_var_files(&tree).into_iter();
+    let entries = files.flat_map(|path| read_var_file(&path).unwrap_or_default());
+    let preset: HashSet<String> = entries.map(|entry| entry.name).collect();
     for variable in tree.root_variables() {
         found.inputs.push(Input {
             keys: vec![variable.name.clone()],
@@ -66,21 +70,6 @@ fn root_module(folder: &Folder) -> Option<Candidate> {
     };
     add_states(&mut found, &tree, dir);
     Some(found)
-}
-
-/// The variables that automatic var files set, whether or not git ignores those files.
-fn preset_variables(dir: &Path) -> HashSet<String> {
-    let paths = dir
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    paths
-        .filter(|path| is_automatic_var_file(name_of(path)))
-        .flat_map(|path| read_var_file(&path).unwrap_or_default())
-        .map(|entry| entry.name)
-        .collect()
 }
 
 /// Its child modules, the folders that its files link to, and the charts and jobs that it deploys.

@@ -35,13 +35,9 @@ pub(crate) fn variable_values<'a>(
 pub(crate) fn secret_inputs(tree: &ModuleTree) -> BTreeSet<String> {
     fn is_secret(tree: &ModuleTree, variable: NodeId) -> bool {
         let is_only_that = |id: &&NodeId| {
-            let mut sources = tree
-                .node(**id)
-                .edges
-                .iter()
-                .filter(|edge| edge.role == Role::Value);
-            matches!(tree.node(**id).kind, NodeKind::Variable(_))
-                && sources.all(|edge| edge.to == variable)
+            let node = tree.node(**id);
+            let mut sources = node.edges.iter().filter(|edge| edge.role == Role::Value);
+            matches!(node.kind, NodeKind::Variable(_)) && sources.all(|edge| edge.to == variable)
         };
         let mut children = tree.dependents(variable).iter().filter(is_only_that);
         tree.is_secret_variable(variable)
@@ -56,7 +52,7 @@ pub(crate) fn secret_inputs(tree: &ModuleTree) -> BTreeSet<String> {
 }
 
 /// The var files that the engine reads unasked. A later one overrides an earlier one.
-fn automatic_var_files(tree: &ModuleTree) -> Vec<PathBuf> {
+pub(super) fn automatic_var_files(tree: &ModuleTree) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(&tree.module(ModuleId::ROOT).dir)
         .into_iter()
         .flatten()

@@ -1,0 +1,131 @@
+//! Pulls a chart from a repository or a registry.
+
+use std::path::PathBuf;
+
+use stack_hcl_parse::syntax::{Diagnostic, Span};
+
+use super::settings::{Login, Settings, split_login};
+use crate::event::Activity;
+use crate::failure::{Failure, FailureKind};
+use crate::kinds::helm::cli::Cli;
+use crate::system::process::Output;
+
+pub(super) struct Fetcher<'a> {
+    pub cli: &'a Cli,
+    pub span: &'a Span,
+    pub login: Option<Login>,
+    pub plain_http: bool,
+}
+
+impl Fetcher<'_> {
+    /// `name` is the chart's in the repository at `url`; with none, `url` is an OCI reference.
+    pub(super) async fn remote(
+        &self,
+        url: &str,
+        name: Option<&str>,
+        version: Option<&str>,
+    ) -> Result<PathBuf, Failure> {
+        let key = [
+            "chart",
+            url,
+            name.unwrap_or_default(),
+            version.unwrap_or_default(),
+        ];
+        self.once(&key, self.pull(url, name, version)).await
+    }
+
+    /// Does `work` once in a run for each `key`.
+    pub(super) async fn once(
+        &self,
+        key: &[&str],
+        work: impl Future<Output = Result<PathBuf, Failure>>,
+    ) -> Result<PathBuf, Failure> {
+        let shared = self.cli.step.shared();
+        let temp = shared.work.temp();
+        // The part below our own folder is text, even where the whole path is not.
+        let answer = async {
+            let path = work.await?;
+            let below = path.strip_prefix(temp).unwrap_or(&path);
+            Ok(below.to_string_lossy().into_owned())
+        };
+        let key = key.iter().map(|&part| part.to_owned()).collect();
+        Ok(temp.join(shared.once(key, answer).await?))
+    }
+
+    async fn pull(
+        &self,
+        url: &str,
+        name: Option<&str>,
+        version: Option<&str>,
+    ) -> Result<PathBuf, Failure> {
+        let step = &self.cli.step;
+        step.status("fetching the chart");
+        let _timed = step.stopwatch(Activity::Init);
+        let (url, login_in_url) = split_login(url);
+        let login = self.login.clone().or(login_in_url);
+        let what = name.map_or_else(|| url.clone(), |name| format!("{name} from {url}"));
+        let message = format!("cannot fetch the chart {what}");
+        let mut settings = Settings::new(self.cli)?;
+        let mut arguments = Vec::from_iter(version.map(|it| format!("--version={it}")));
+        let reference = match name {
+            None => {
+                login
+                    .iter()
+                    .for_each(|login| settings.add_registry(&url, login));
+                arguments.extend(self.plain_http.then(|| "--plain-http".to_owned()));
+                url
+            }
+            Some(name)
+                if login.is_some()
+                    || settings.has_login_for(&url)
+                    || step.secrets().appears_in(&url) =>
+            {
+                let repository = settings.add_repository(&url, login.as_ref());
+                let command = settings.command()?.args(["repo", "update"]);
+                let output = command.run_logged().await?;
+                if !output.success() || output.stderr.contains("Unable to get an update") {
+                    return Err(self.failure(&output, &message));
+                }
+                format!("{repository}/{name}")
+            }
+            Some(name) => {
+                arguments.push(format!("--repo={url}"));
+                name.to_owned()
+            }
+        };
+        let destination = step.temp_dir()?;
+        let command = settings.command()?.args(["pull", "--destination"]);
+        let command = command.arg(destination.path()).args(arguments);
+        let output = command.args(["--", &reference]).run_logged().await?;
+        if !output.success() {
+            return Err(self.failure(&output, &message));
+        }
+        let archive = fs_err::read_dir(destination.keep())?.next().transpose()?;
+        archive
+            .map(|archive| archive.path())
+            .ok_or_else(|| output.failure(message))
+    }
+
+    pub(super) fn failure(&self, output: &Output, message: &str) -> Failure {
+        let said = output.stderr.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
+        let mut problem = Diagnostic::error(message).at(self.span, "");
+        if says(&[
+            ": 401",
+            ": 403",
+            "unauthorized",
+            "forbidden",
+            "denied",
+            "credential",
+        ]) {
+            problem = problem.with_help("check `username` and `password`");
+        } else if says(&["http response to https client"]) {
+            problem = problem.with_help("a registry without TLS needs `plain_http = true`");
+        }
+        let mut failure = output.failure_from(problem);
+        if failure.kind == FailureKind::Error && says(&["dial tcp", "no such host", "timeout"]) {
+            failure.kind = FailureKind::Unreachable;
+        }
+        failure
+    }
+}

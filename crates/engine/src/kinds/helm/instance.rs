@@ -1,0 +1,108 @@
+//! One instance of a `helm` stage: its arguments, and the way to its release.
+
+use std::sync::{Mutex, OnceLock};
+
+use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::stack::{HelmConfig, Setting, StageConfig};
+use stack_hcl_parse::syntax::Diagnostic;
+
+use super::release::{
+    AppliedRevision, Connection, History, MEMO, Memo, NAMESPACE, RELEASE, ownership,
+};
+use crate::failure::Failure;
+use crate::kinds::driver::Occupant;
+use crate::kinds::situation::Situation;
+use crate::plan::Goal;
+use crate::step::Step;
+use crate::system::sync::locked;
+
+pub(crate) struct Helm {
+    pub step: Step,
+    pub common: StageConfig,
+    pub config: HelmConfig,
+    pub situation: Situation,
+    /// The revision that the plan found to be as it should be.
+    pub in_sync: OnceLock<AppliedRevision>,
+    pub occupant: Mutex<Option<Occupant>>,
+}
+
+impl Helm {
+    fn name_settings(&self) -> [(&str, &Setting<String>); 2] {
+        [
+            (RELEASE, &self.config.release),
+            (NAMESPACE, &self.config.namespace),
+        ]
+    }
+
+    /// The release and its namespace. A destroy takes them from the ledger, if that has them.
+    pub(crate) fn names(&self, goal: Goal) -> [Option<&str>; 2] {
+        let recorded = self.situation.recorded.as_ref();
+        let recorded = recorded.filter(|_| goal == Goal::Destroy);
+        self.name_settings().map(|(key, setting)| {
+            recorded
+                .and_then(|place| place.get(key))
+                .or(setting.known())
+                .map(String::as_str)
+        })
+    }
+
+    /// `None` while it is unknown where the release is.
+    pub(crate) async fn connect(&self, goal: Goal) -> Result<Option<Connection>, Failure> {
+        for (name, setting) in self.name_settings() {
+            if setting.is_sensitive() {
+                return Err(Diagnostic::error(format!("`{name}` cannot be sensitive"))
+                    .at(setting.span(), "")
+                    .with_help(
+                        "it appears in commands, plans and the ledger: wrap it in nonsensitive()",
+                    )
+                    .into());
+            }
+        }
+        let cluster = self.config.cluster.as_ref();
+        let cluster = cluster.map_or(Some(None), |cluster| cluster.known().map(Some));
+        let (Some(cluster), Some(env), [Some(release), Some(namespace)]) =
+            (cluster, self.common.env.known(), self.names(goal))
+        else {
+            return Ok(None);
+        };
+        let mut connection =
+            Connection::connect(&self.step, cluster, env, (release, namespace)).await?;
+        let arguments = &self.common.arguments;
+        let host = arguments.get("cluster").and_then(|it| it.get("host"));
+        connection.has_secret_address = host.is_some_and(|host| host.is_sensitive());
+        Ok(Some(connection))
+    }
+
+    pub(crate) fn value(&self) -> Value {
+        let text =
+            |setting: &Setting<String>| setting.known().map_or_else(Value::unknown, Value::string);
+        let entry = |(key, setting): (&str, _)| (key.to_owned(), text(setting));
+        Value::object(self.name_settings().map(entry).into())
+    }
+
+    pub(crate) fn memo(&self) -> Memo {
+        self.step.memo(MEMO).unwrap_or_default()
+    }
+
+    /// Connects and reads the release's history, which is `None` if there is no release.
+    pub(crate) async fn find(
+        &self,
+        goal: Goal,
+    ) -> Result<Option<(Connection, Option<History>)>, Failure> {
+        let Some(connection) = self.connect(goal).await? else {
+            return Ok(None);
+        };
+        let history = connection.history().await?;
+        self.update_occupant(&connection, history.as_ref()).await;
+        Ok(Some((connection, history)))
+    }
+
+    pub(crate) async fn update_occupant(&self, connection: &Connection, history: Option<&History>) {
+        let (situation, adopts) = (&self.situation, self.config.take_ownership);
+        let found = match history {
+            Some(it) => Some(ownership::occupant(connection, &it.latest, situation, adopts).await),
+            None => None,
+        };
+        *locked(&self.occupant) = found;
+    }
+}

@@ -1,0 +1,16 @@
+//! Compares Kubernetes objects with each other and with a cluster. It knows how Helm treats an
+//! object, and nothing of charts or stages.
+
+pub(super) mod changes;
+pub(super) mod diagnosis;
+pub(super) mod live;
+mod manifest;
+pub(super) mod masking;
+pub(super) mod yaml;
+
+pub(super) use self::changes::{Comparison, abridged};
+pub(super) use self::diagnosis::PodMonitor;
+pub(super) use self::live::Live;
+pub(super) use self::manifest::{DEFINITION, Manifest, Object};
+pub(super) use self::masking::{FieldsByObject, map_leaves};
+pub(super) use self::yaml::{items, text};

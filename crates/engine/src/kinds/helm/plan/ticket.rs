@@ -1,0 +1,56 @@
+//! What a plan hands to the apply, and the plan that every planner starts from.
+
+use crate::kinds::driver::Planned;
+use crate::kinds::helm::chart::Chart;
+use crate::kinds::helm::instance::Helm;
+use crate::kinds::helm::kubernetes::{FieldsByObject, Manifest, Object};
+use crate::kinds::helm::release::{Connection, History};
+use crate::kinds::helm::render::ValuesFiles;
+use crate::plan::{Change, StageAction, StagePlan};
+
+pub(crate) struct Ticket {
+    pub connection: Connection,
+    /// The release as the plan saw it.
+    pub history: Option<History>,
+    pub changes: Vec<Change>,
+    /// Objects that are to go, and that Helm may overlook.
+    pub stale: Vec<Object>,
+    /// `None` to uninstall.
+    pub upgrade: Option<Upgrade>,
+}
+
+pub(crate) struct Upgrade {
+    pub chart: Chart,
+    pub files: ValuesFiles,
+    pub manifest: Manifest,
+    pub as_new: bool,
+    pub secret_fields: FieldsByObject,
+    pub has_secret_names: bool,
+}
+
+/// A plan with nothing in it yet.
+pub(crate) fn blank_plan(
+    helm: &Helm,
+    action: StageAction,
+    connection: Option<&Connection>,
+    chart: Option<&Chart>,
+) -> Planned<Ticket> {
+    let mut plan = StagePlan::new(helm.common.address.clone(), action);
+    let tool = connection.map_or("helm".to_owned(), |it| format!("helm {}", it.cli.version));
+    let release = connection.map(|it| {
+        let (release, namespace) = (&it.release, &it.namespace);
+        format!("release {release} in {namespace} on {}", it.cluster())
+    });
+    let parts = [Some(tool), chart.map(Chart::description), release];
+    plan.target = Some(parts.into_iter().flatten().collect::<Vec<_>>().join(", "));
+    plan.resolved
+        .extend(chart.into_iter().flat_map(Chart::resolved));
+    plan.notes = connection.map(Connection::notes).unwrap_or_default();
+
+    Planned {
+        plan,
+        value: helm.value(),
+        place: connection.map(|it| it.place(&helm.situation.tunnels)),
+        ticket: None,
+    }
+}

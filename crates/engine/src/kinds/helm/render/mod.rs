@@ -1,0 +1,10 @@
+//! Turns a chart and its values into Kubernetes objects.
+
+pub(super) mod integers;
+mod renderer;
+pub(super) mod sensitivity;
+pub(super) mod values;
+
+pub(super) use self::renderer::{Renderer, Rendering};
+pub(super) use self::sensitivity::{hide_old_secrets, secret_keys, with_other_secrets};
+pub(super) use self::values::ValuesFiles;

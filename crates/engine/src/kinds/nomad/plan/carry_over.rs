@@ -1,0 +1,52 @@
+//! What a new version of a job keeps of the live one: its counts, and the mark of a retry.
+
+use serde_json::Value as Json;
+
+use crate::kinds::nomad::api::LiveJob;
+use crate::kinds::nomad::jobspec::{FieldPath, Key, fields};
+
+/// Nomad ignores a job that it already has, even one that failed. This key in the job's `meta`
+/// makes a new version of it, and is carried along afterwards so that it is no change itself.
+const RETRY_KEY: &str = "stack_retry";
+
+/// Copies to `job` what the live one has and keeps, so that it does not show as a change.
+pub(crate) fn from_live(
+    job: &mut Json,
+    live: &LiveJob,
+    counts: bool,
+    unknown: &mut Vec<FieldPath>,
+) {
+    if counts {
+        preserve_counts(job, live, unknown);
+    }
+    if let Some(retry) = live.json.get("Meta").and_then(|meta| meta.get(RETRY_KEY)) {
+        set_retry(job, retry.clone());
+    } else if let Some(meta) = job.get_mut("Meta").and_then(Json::as_object_mut) {
+        meta.remove(RETRY_KEY);
+    }
+}
+
+/// Nomad's plan ignores `PreserveCounts`. With the index enforced, copying them is the same.
+fn preserve_counts(job: &mut Json, live: &LiveJob, unknown: &mut Vec<FieldPath>) {
+    for group in &live.state.task_groups {
+        let path = vec![
+            Key::field("TaskGroups"),
+            Key::Named(group.name.clone()),
+            Key::field("Count"),
+        ];
+        if let Some(count) = fields::find_mut(job, &path) {
+            *count = group.count.into();
+            unknown.retain(|other| *other != path);
+        }
+    }
+}
+
+pub(super) fn set_retry(job: &mut Json, mark: Json) {
+    let Some(job) = job.as_object_mut() else {
+        return;
+    };
+    let meta = job.get("Meta").and_then(Json::as_object);
+    let mut meta = meta.cloned().unwrap_or_default();
+    meta.insert(RETRY_KEY.to_owned(), mark);
+    job.insert("Meta".to_owned(), meta.into());
+}

@@ -1,0 +1,71 @@
+//! Runs a task's `command` or `destroy`, and records the outcome.
+
+use stack_hcl_parse::stack::CommandSetting;
+use stack_hcl_parse::syntax::Diagnostic;
+
+use super::fingerprint;
+use super::instance::{MEMO, Memo, Task};
+use crate::failure::Failure;
+
+pub(super) async fn run(task: &Task) -> Result<(), Failure> {
+    let fingerprints = match &task.config.unless {
+        // The plan may be minutes old, and a task such as an initialisation must not run twice.
+        Some(unless) if task.is_done(unless).await? => return Ok(()),
+        Some(_) => Vec::new(),
+        None => {
+            fingerprint::fingerprints(task, fingerprint::argument_texts(task).unwrap_or_default())
+                .await?
+        }
+    };
+    forget_arguments(task).await?;
+    change(task, &task.config.command, "failed").await?;
+    let recorded = task.step.set_memo(MEMO, Some(&Memo { fingerprints })).await;
+    recorded.map_err(|mut failure| {
+        let message = format!(
+            "{} succeeded, but that may not be recorded, so it may run again",
+            task.address
+        );
+        failure.diagnostics.push(Diagnostic::warning(message));
+        failure
+    })
+}
+
+pub(super) async fn destroy(task: &Task) -> Result<(), Failure> {
+    if let Some(destroy) = &task.config.destroy {
+        forget_arguments(task).await?;
+        change(task, destroy, "could not be destroyed").await?;
+    }
+    task.step.set_memo::<Memo>(MEMO, None).await
+}
+
+/// If the command then stops half way, the task must run again even with its old arguments.
+async fn forget_arguments(task: &Task) -> Result<(), Failure> {
+    task.step.may_start()?;
+    task.step
+        .set_memo(MEMO, task.memo().map(|_| Memo::default()).as_ref())
+        .await
+}
+
+async fn change(task: &Task, command: &CommandSetting, failed: &str) -> Result<(), Failure> {
+    let program = command
+        .known()
+        .and_then(|list| list.first())
+        .map_or("", String::as_str);
+    task.step.status(format!("running {program}"));
+    let output = task.execute(command, false).await?;
+    // After an interrupt, a script's trap may exit 0 with the work undone.
+    if output.success() && !output.interrupted {
+        return Ok(());
+    }
+    let outcome = if output.interrupted {
+        "was interrupted"
+    } else {
+        failed
+    };
+    let message = format!(
+        "{} {outcome}: `{program}` ended with {}",
+        task.address,
+        output.ending()
+    );
+    Err(output.failure_from(Diagnostic::error(message).at(command.span(), "")))
+}

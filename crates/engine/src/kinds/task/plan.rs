@@ -1,0 +1,180 @@
+//! Decides whether a task has to run, or to be destroyed.
+
+use std::collections::BTreeMap;
+
+use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::stack::CommandSetting;
+
+use super::fingerprint;
+use super::instance::Task;
+use crate::failure::Failure;
+use crate::kinds::driver::Planned;
+use crate::plan::{
+    Change, ChangeAction, Deferred, FieldChange, FieldValue, PlannedValue, StageAction, StagePlan,
+};
+
+pub(crate) enum Ticket {
+    Run,
+    Destroy,
+}
+
+pub(super) async fn for_apply(task: &Task) -> Result<Planned<Ticket>, Failure> {
+    let memo = task.memo();
+    let reason = match (
+        &task.config.unless,
+        fingerprint::argument_texts(task),
+        &memo,
+    ) {
+        (Some(unless), ..) if !task.can_ask(unless) => {
+            return Ok(may_run(task, "may run: `unless` will decide"));
+        }
+        (Some(unless), ..) if task.is_done(unless).await? => return Ok(nothing(task)),
+        (Some(_), ..) => "`unless` says that it is not done",
+        (None, _, None) => "it has not run yet",
+        (None, _, Some(memo)) if memo.fingerprints.is_empty() => {
+            "its last run is not known to have finished"
+        }
+        (None, None, Some(_)) => {
+            return Ok(may_run(task, "may run: its arguments are not known yet"));
+        }
+        (None, Some(texts), Some(memo)) => {
+            if fingerprint::fingerprints(task, texts)
+                .await?
+                .iter()
+                .any(|new| memo.fingerprints.contains(new))
+            {
+                return Ok(nothing(task));
+            }
+            "its arguments or triggers changed"
+        }
+    };
+    if fingerprint::argument_texts(task).is_none() {
+        return Ok(may_run(task, reason));
+    }
+    Ok(planned(run_plan(task, reason), Some(Ticket::Run)))
+}
+
+pub(super) async fn for_destroy(task: &Task) -> Result<Planned<Ticket>, Failure> {
+    let is_recorded = task.memo().is_some();
+    let mut plan = StagePlan::new(task.address.clone(), StageAction::Delete);
+    let Some(destroy) = &task.config.destroy else {
+        if !is_recorded {
+            return Ok(nothing(task));
+        }
+        let mut change = Change::new("command", ChangeAction::Forget);
+        change.note = Some("it has no `destroy`, so nothing is run".to_owned());
+        plan.changes.push(change);
+        return Ok(planned(plan, Some(Ticket::Destroy)));
+    };
+    let is_certain = match &task.config.unless {
+        _ if is_recorded => true,
+        Some(unless) if !task.can_ask(unless) => false,
+        Some(unless) if task.is_done(unless).await? => true,
+        Some(_) => return Ok(nothing(task)),
+        None => {
+            let mut planned = nothing(task);
+            planned.plan.notes.push(
+                "its `destroy` is not run: the ledger has no record that the task succeeded"
+                    .to_owned(),
+            );
+            return Ok(planned);
+        }
+    };
+    let mut change = Change::new("command", ChangeAction::Delete);
+    change.note = Some(format!("by running its `destroy`{}", program_note(destroy)));
+    change.fields.push(command_field("destroy", destroy));
+    plan.changes.push(change);
+    if !is_certain || !task.can_run(destroy) {
+        plan.deferred.push(deferred(task));
+        return Ok(planned(plan, None));
+    }
+    Ok(planned(plan, Some(Ticket::Destroy)))
+}
+
+fn run_plan(task: &Task, reason: &str) -> StagePlan {
+    let action = if task.memo().is_some() {
+        ChangeAction::Update
+    } else {
+        ChangeAction::Create
+    };
+    let mut change = Change::new("command", action);
+    change.note = Some(reason.to_owned());
+    change
+        .fields
+        .push(command_field("command", &task.config.command));
+    let mut plan = StagePlan::new(task.address.clone(), StageAction::Run);
+    plan.changes.push(change);
+    if task.situation.interrupted_before {
+        plan.notes.push(
+            "the last run stopped during this task, which may have done part of its work"
+                .to_owned(),
+        );
+    }
+    plan
+}
+
+fn may_run(task: &Task, reason: &str) -> Planned<Ticket> {
+    let mut plan = run_plan(task, reason);
+    plan.deferred.push(deferred(task));
+    planned(plan, None)
+}
+
+fn deferred(task: &Task) -> Deferred {
+    Deferred {
+        address: task.address.to_string(),
+        waits_for: task.situation.waits_for.clone(),
+    }
+}
+
+fn nothing(task: &Task) -> Planned<Ticket> {
+    planned(
+        StagePlan::new(task.address.clone(), StageAction::None),
+        None,
+    )
+}
+
+fn planned(mut plan: StagePlan, ticket: Option<Ticket>) -> Planned<Ticket> {
+    for field in plan.changes.iter().flat_map(|change| &change.fields) {
+        if let Some(FieldValue::Known(words)) = &field.after {
+            plan.terms.values.insert(
+                field.path.clone(),
+                PlannedValue::new(None, Value::from_json(words)),
+            );
+        }
+    }
+    Planned {
+        plan,
+        value: no_value(),
+        place: None,
+        ticket,
+    }
+}
+
+/// A task has no value for others to read.
+pub(super) fn no_value() -> Value {
+    Value::object(BTreeMap::new())
+}
+
+fn program_note(command: &CommandSetting) -> String {
+    let program = command
+        .known()
+        .and_then(|list| list.first())
+        .filter(|_| !command.is_sensitive());
+    program
+        .map(|program| format!(": {program}"))
+        .unwrap_or_default()
+}
+
+fn command_field(name: &str, command: &CommandSetting) -> FieldChange {
+    let value = match command.known() {
+        None => FieldValue::Unknown,
+        Some(_) if command.is_sensitive() => FieldValue::Sensitive,
+        Some(list) => FieldValue::Known(list.clone().into()),
+    };
+    FieldChange {
+        path: name.to_owned(),
+        before: None,
+        after: Some(value),
+        forces_replacement: false,
+    }
+}
