@@ -359,3 +359,40 @@ data "command" "c" { command = ["sops", "-d", "x"] }
         (true, Some(&folder.path("")))
     );
 }
+
+#[test]
+fn an_argument_that_is_left_out_or_null_has_its_default() {
+    let folder = Folder::new(
+        r#"
+tunnel "a" {
+  target      = "pod/a"
+  remote_port = 1
+}
+task "a" {
+  command = ["true"]
+  retry { delay = null }
+  ready { tcp = "a:1" }
+}
+helm "a" {
+  chart = "oci://a/b"
+  wait  = null
+}
+"#,
+    );
+    let context = folder.context(&Assignments::default());
+    let five_minutes = Duration::from_secs(300);
+    let tunnel = context.tunnel(&context.stack().blocks()[0], &Known::new());
+    assert_eq!(tunnel.unwrap().timeout, five_minutes);
+
+    let stage = |address| stages(&context, address, &Known::new()).unwrap().remove(0);
+    let (task, helm) = (stage("task.a"), stage("helm.a"));
+    let retry = task.retry.unwrap();
+    assert_eq!((retry.attempts, retry.delay), (3, Duration::from_secs(5)));
+    assert_eq!((task.timeout, task.ready[0].timeout), (None, five_minutes));
+    let (ToolConfig::Task(task), ToolConfig::Helm(helm)) = (task.tool, helm.tool) else {
+        panic!()
+    };
+    assert_eq!((task.run_on, task.before_destroy), (vec![1], false));
+    assert_eq!((helm.wait, helm.take_ownership), (true, false));
+    assert_eq!(helm.namespace.known().unwrap(), "default");
+}
