@@ -3,10 +3,14 @@
 //! Everything here panics when it cannot do its job, which fails the test.
 
 mod http_server;
+pub(crate) mod modules;
+mod sandbox;
+pub(crate) mod seeds;
 mod servers;
 mod shared;
 mod shims;
 mod skips;
+pub(crate) mod state_store;
 mod terminal;
 mod test;
 

@@ -207,7 +207,7 @@ fn changed_skips_a_job_until_its_jobspec_is_edited() {
     let app = App::new();
     app.idle_job("", "env { WORD = \"one\" }");
     app.t.apply();
-    crate::changed::assert_skips_everything(&app.t);
+    crate::runs::changed::assert_skips_everything(&app.t);
     app.edit_job("\"one\"", "\"two\"");
     app.t
         .stack(&["plan", "--changed", "--detailed-exitcode"])

@@ -1,6 +1,6 @@
 //! The evaluator's table of expressions, against the real `terraform console`.
 
-#[path = "../../crates/hcl-parse/tests/data/expressions/table.rs"]
+#[path = "../../../crates/hcl-parse/tests/data/expressions/table.rs"]
 mod table;
 
 use base64::Engine as _;

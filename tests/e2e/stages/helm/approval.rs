@@ -1,7 +1,7 @@
 //! What a plan of a chart shows and hides is what an approval holds it to.
 
 use super::*;
-use crate::approved_values::apply_unseen_then_shown;
+use crate::runs::approved_values::apply_unseen_then_shown;
 
 #[test]
 fn random_text_stays_open_and_a_value_does_not() {

@@ -1,7 +1,7 @@
 //! A release has one owner.
 
 use super::*;
-use crate::owners::follow_advice;
+use crate::state::owners::follow_advice;
 
 #[test]
 fn one_environment_leaves_the_release_of_another_also_with_no_ledger() {

@@ -1,5 +1,5 @@
 use super::{assert_clean, findings};
-use crate::helm::App;
+use crate::stages::helm::App;
 
 const TEMPLATE: &str = r#"
 apiVersion: v1

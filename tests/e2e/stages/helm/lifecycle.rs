@@ -215,7 +215,7 @@ fn changed_skips_a_release_until_its_chart_or_values_are_edited() {
     let app = App::new(SETTINGS);
     app.write("values.yaml", "message: one\n");
     app.stage("values_files = [\"values.yaml\"]").apply();
-    crate::changed::assert_skips_everything(&app);
+    crate::runs::changed::assert_skips_everything(&app);
     for (file, from, to) in [
         ("values.yaml", "one", "two"),
         ("chart/templates/all.yaml", "settings", "renamed"),

@@ -2,8 +2,8 @@
 
 use stack_e2e::Test;
 
-use crate::changed::assert_skips_everything;
 use crate::modules::*;
+use crate::runs::changed::assert_skips_everything;
 
 const STACK: &str = r#"
 terraform "linked" { source = "./linked" }

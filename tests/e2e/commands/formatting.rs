@@ -63,7 +63,7 @@ fn parses(text: &str) -> bool {
 fn the_layout_is_that_of_terraform_fmt_and_is_stable() {
     let t = Test::isolated();
     let mut inputs = samples();
-    inputs.push(include_str!("fixtures/awkward-layout.txt").to_owned());
+    inputs.push(include_str!("../fixtures/awkward-layout.txt").to_owned());
     let mangled: Vec<_> = inputs
         .iter()
         .zip(0..)

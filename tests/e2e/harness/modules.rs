@@ -43,7 +43,7 @@ pub fn write_vault_root(t: &Test, dir: &str, rest: &str) {
 }
 
 pub fn write_vault_script(t: &Test, dir: &str) {
-    t.write(format!("{dir}/vault.sh"), include_str!("cases/vault.sh"));
+    t.write(format!("{dir}/vault.sh"), include_str!("../cases/vault.sh"));
 }
 
 pub fn vault_has_policy(name: &str) -> bool {

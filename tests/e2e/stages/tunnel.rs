@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use stack_e2e::{IMAGE, Signal, Test, free_port, http};
 
-use crate::helm::App;
+use crate::stages::helm::App;
 
 /// A web server that says its pod's UID and is never ready, behind a service's named port.
 fn server(port: u16) -> String {

@@ -1,0 +1,13 @@
+//! The commands beside plan and apply, and the ways in which a run is shown.
+
+mod ci_jobs;
+mod exec;
+mod formatting;
+mod html;
+mod init;
+mod markdown;
+mod output_command;
+mod pipelines;
+mod plan_page;
+mod prompt;
+mod timings;

@@ -1,0 +1,14 @@
+//! Terraform modules that take more than one apply.
+
+mod awkward_modules;
+mod cases;
+mod day_two;
+mod destroy;
+mod gates;
+mod honest_plan;
+mod interleaving;
+mod module_graph;
+mod provider_settings;
+mod random_modules;
+mod rounds_command;
+mod wrong_server;

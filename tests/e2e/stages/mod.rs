@@ -1,0 +1,14 @@
+//! Each kind of stage, and what a stage reads or waits for.
+
+mod data_command;
+mod data_kubernetes;
+mod data_terraform_state;
+mod data_vault;
+mod git_sources;
+pub(crate) mod helm;
+mod logins;
+mod nomad;
+mod providers;
+mod ready;
+mod tasks;
+mod tunnel;

@@ -1,0 +1,11 @@
+//! Where a stage's state is kept, who owns it, and how it changes.
+
+mod backends;
+mod drift;
+mod environments;
+mod module_folder;
+pub(crate) mod owners;
+mod places;
+mod removal;
+mod run_lock;
+mod steered_states;
