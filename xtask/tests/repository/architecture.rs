@@ -89,7 +89,6 @@ fn no_modules_import_each_other() {
 }
 
 #[test]
-#[ignore = "the run names kinds"]
 fn the_run_names_no_stage_kind() {
     let mut modules = modules::read(&workspace_root().join("crates/engine/src"));
     modules.retain(|name, _| name.first().is_some_and(|folder| folder == "run"));
