@@ -10,7 +10,7 @@ use anyhow::Result;
 use clap::Parser;
 use xtask::sandbox::enclosure;
 
-use crate::tasks::{bench, chaos, demo, dist, lint, picture, semver, test, tools};
+use crate::tasks::{bench, chaos, demo, dist, lint, picture, semver, test};
 
 /// Builds, tests and measures stack.
 ///
@@ -84,6 +84,6 @@ fn run(task: Task) -> Result<bool> {
         Task::Picture => picture::run(),
         Task::Semver => semver::run(),
         Task::Test(options) => test::run(&options),
-        Task::Tools { full } => tools::list(full),
+        Task::Tools { full } => tasks::tools::list(full),
     }
 }
