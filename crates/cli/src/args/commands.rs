@@ -75,7 +75,7 @@ pub(crate) struct ApplyArgs {
 
 #[derive(Debug, Args)]
 pub(crate) struct DestroyArgs {
-    /// Give up on the stages that match, whose server is gone, and drop them from the ledger
+    /// Drop the stages that match from the ledger without destroying them, as when their server is gone
     #[arg(long, value_name = "PATTERN", add = StackNames::Stages)]
     pub forget: Vec<String>,
     #[command(flatten)]
@@ -106,7 +106,7 @@ pub(crate) struct RepairArgs {
     /// Move the state of each Terraform stage whose backend or workspace has changed
     #[arg(long, conflicts_with = "destroy")]
     pub migrate_state: bool,
-    /// Skip the stages whose sources and inputs are as at their last apply; finds no drift in them
+    /// Skip the stages whose sources and inputs have not changed since their last apply; drift in them is not found
     #[arg(long, conflicts_with = "destroy")]
     pub changed: bool,
 }
@@ -145,7 +145,7 @@ pub(crate) struct RunArgs {
     /// Also act on what depends on the selected stages
     #[arg(long, requires = "selection")]
     pub with_dependents: bool,
-    /// Run at most N steps at a time [default: 8]
+    /// Work on at most N stage instances, data sources and tunnels at a time [default: 8]
     #[arg(long, value_name = "N", value_parser = positive)]
     pub parallelism: Option<NonZeroUsize>,
     /// Wait this long for a lock that another run holds, such as 30s or 5m

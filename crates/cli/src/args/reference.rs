@@ -31,7 +31,7 @@ on to them, and the third kills them. A closed stdout, a lost terminal or SIGHUP
 | `▸` | a task that will run |
 | `?` | deferred: it can be planned once what it waits for is applied |
 | `=` | no changes |
-| `!` | orphaned: applied before, and no longer in the stack file |
+| `!` | in a plan, orphaned: applied before, and no longer in the stack file; in `drift`, changed outside |
 ";
 
 fn reference() -> String {
