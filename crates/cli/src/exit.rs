@@ -20,6 +20,12 @@ pub(crate) enum Exit {
     Passed(u8),
 }
 
+impl Exit {
+    pub fn error_if(failed: bool) -> Self {
+        if failed { Self::Error } else { Self::Done }
+    }
+}
+
 impl From<Status> for Exit {
     fn from(status: Status) -> Self {
         match status {

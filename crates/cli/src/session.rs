@@ -12,10 +12,11 @@ use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 use crate::args::SharedArgs;
 use crate::signals::Signals;
 use crate::view::ci_job::CiJob;
+use crate::view::json;
 use crate::view::problems::ProblemView;
 use crate::view::progress::{ProgressMode, Reporter, ReporterConfig};
 use crate::view::screen::Screen;
-use crate::view::text::Detail;
+use crate::view::text::{Detail, Page};
 
 /// Expressions are evaluated on the runtime's threads, and may nest deeply.
 const THREAD_STACK: usize = 16 << 20;
@@ -59,6 +60,15 @@ impl Session {
 
     pub fn json(&self) -> bool {
         self.shared.json
+    }
+
+    /// Prints a command's result: `fields` with `--json`, and otherwise `page`.
+    pub fn print(&self, fields: serde_json::Value, page: &Page) {
+        if self.json() {
+            self.screen.document(&json::document([fields]));
+        } else {
+            self.screen.out(page);
+        }
     }
 
     pub fn detail(&self) -> Detail {
@@ -165,6 +175,14 @@ impl Session {
         reporter.hide_board();
         self.signals.wait_for_notices();
         Ok((result?, reporter))
+    }
+
+    /// Runs `work` with no progress log and no questions.
+    pub fn run_quietly<T>(
+        &self,
+        work: impl AsyncFnOnce(Arc<Reporter>) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        Ok(self.run_engine(ProgressMode::Quiet, false, work)?.0)
     }
 }
 

@@ -172,7 +172,8 @@ pub struct Counts {
 }
 
 impl Counts {
-    pub(crate) fn merge(&mut self, other: Self) {
+    #[doc(hidden)]
+    pub fn merge(&mut self, other: Self) {
         self.create += other.create;
         self.update += other.update;
         self.replace += other.replace;
@@ -181,13 +182,18 @@ impl Counts {
 
     pub fn add(&mut self, changes: &[Change]) {
         for change in changes {
-            match change.action {
-                ChangeAction::Create => self.create += 1,
-                ChangeAction::Update => self.update += 1,
-                ChangeAction::Replace => self.replace += 1,
-                ChangeAction::Delete => self.delete += 1,
-                ChangeAction::Import | ChangeAction::Move | ChangeAction::Forget => {}
-            }
+            self.count(change.action);
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn count(&mut self, action: ChangeAction) {
+        match action {
+            ChangeAction::Create => self.create += 1,
+            ChangeAction::Update => self.update += 1,
+            ChangeAction::Replace => self.replace += 1,
+            ChangeAction::Delete => self.delete += 1,
+            ChangeAction::Import | ChangeAction::Move | ChangeAction::Forget => {}
         }
     }
 }

@@ -40,21 +40,14 @@ fn outputs() -> Vec<CompletionCandidate> {
 
 fn environments() -> Vec<CompletionCandidate> {
     let stack = stack();
-    candidates(
-        stack
-            .iter()
-            .flat_map(Stack::environments)
-            .map(|environment| environment.pattern().to_string()),
-    )
+    let declared = stack.iter().flat_map(Stack::environments);
+    candidates(declared.map(|environment| environment.pattern().to_string()))
 }
 
 fn blocks(name: impl Fn(&BlockAddress) -> Option<String>) -> Vec<CompletionCandidate> {
-    candidates(
-        stack()
-            .iter()
-            .flat_map(Stack::blocks)
-            .filter_map(|block| name(block.address())),
-    )
+    let stack = stack();
+    let blocks = stack.iter().flat_map(Stack::blocks);
+    candidates(blocks.filter_map(|block| name(block.address())))
 }
 
 /// A shell may insert a candidate unquoted, so only plain names are offered, and no glob.

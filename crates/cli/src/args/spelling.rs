@@ -66,24 +66,18 @@ pub(super) fn normalise(
         let Some(flag) = Flag::read(&word, &known) else {
             let command = cli.find_subcommand(&word).filter(|_| awaits_command);
             awaits_command = false;
-            words.command = words
-                .command
-                .or(command.map(|command| command.get_name().to_owned()));
-            words.arguments.insert(
-                if command.is_some() {
-                    1
-                } else {
-                    words.arguments.len()
-                },
-                word,
-            );
+            if let Some(command) = command {
+                words.command = Some(command.get_name().to_owned());
+                words.arguments.insert(1, word);
+            } else {
+                words.arguments.push(word);
+            }
             continue;
         };
         let next = if flag.awaits_value { rest.next() } else { None };
-        words.flags.extend(
-            flag.long
-                .map(|name| (name, flag.value.or_else(|| next.clone()))),
-        );
+        if let Some(name) = flag.long {
+            words.flags.push((name, flag.value.or(next.clone())));
+        }
         words
             .arguments
             .extend(flag.spelling.into_iter().chain(next));
@@ -92,6 +86,7 @@ pub(super) fn normalise(
     words
 }
 
+#[derive(Default)]
 struct Flag {
     /// `None` for a switch that is turned off, as in `-json=false`.
     spelling: Option<OsString>,
@@ -124,40 +119,24 @@ impl Flag {
         if !is_long && let Some(awaits_value) = short_cluster(body, known) {
             return Some(Self {
                 spelling: Some(word.to_owned()),
-                long: None,
-                value: None,
                 awaits_value,
+                ..Self::default()
             });
         }
         let takes_value = argument.map(|argument| argument.get_action().takes_values());
+        let (written, value) = match (takes_value, value.as_deref().and_then(OsStr::to_str)) {
+            (Some(false), Some("false")) => return Some(Self::default()),
+            (Some(false), Some("true")) => (OsStr::new(&name), None),
+            _ => (OsStr::from_bytes(long_body), value),
+        };
         let mut spelling = OsString::from("--");
-        match (takes_value, value.as_deref().and_then(OsStr::to_str)) {
-            (Some(false), Some("false")) => Some(Self {
-                spelling: None,
-                long: None,
-                value: None,
-                awaits_value: false,
-            }),
-            (Some(false), Some("true")) => {
-                spelling.push(&name);
-                Some(Self {
-                    spelling: Some(spelling),
-                    long: Some(name),
-                    value: None,
-                    awaits_value: false,
-                })
-            }
-            _ => {
-                spelling.push(OsStr::from_bytes(long_body));
-                let awaits_value = takes_value == Some(true) && value.is_none();
-                Some(Self {
-                    spelling: Some(spelling),
-                    long: Some(name),
-                    value,
-                    awaits_value,
-                })
-            }
-        }
+        spelling.push(written);
+        Some(Self {
+            spelling: Some(spelling),
+            long: Some(name),
+            awaits_value: takes_value == Some(true) && value.is_none(),
+            value,
+        })
     }
 }
 

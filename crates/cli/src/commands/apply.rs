@@ -17,28 +17,15 @@ use crate::view::run::{summary, timings};
 pub(super) fn apply(session: &mut Session, args: &ApplyArgs) -> Result<Exit, Failure> {
     let mut options = args.run.options(Some(&args.repair));
     options.part.clone_from(&args.part);
-    let goal = goal(args.destroy);
-    run(
-        session,
-        goal,
-        args.plan.as_deref(),
-        &args.change,
-        args.run.input,
-        &options,
-    )
+    let (goal, saved) = (goal(args.destroy), args.plan.as_deref());
+    run(session, goal, saved, &args.change, args.run.input, &options)
 }
 
 pub(super) fn destroy(session: &mut Session, args: &DestroyArgs) -> Result<Exit, Failure> {
     let mut options = args.run.options(None);
     options.forget.clone_from(&args.forget);
-    run(
-        session,
-        Goal::Destroy,
-        None,
-        &args.change,
-        args.run.input,
-        &options,
-    )
+    let goal = Goal::Destroy;
+    run(session, goal, None, &args.change, args.run.input, &options)
 }
 
 fn run(

@@ -13,11 +13,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::args::ExecArgs;
 use crate::exit::Exit;
 use crate::session::Session;
-use crate::view::progress::ProgressMode;
 
 pub(super) fn run(session: &mut Session, args: &ExecArgs) -> Result<Exit, Failure> {
     let project = session.load(None)?;
-    let (status, _) = session.run_engine(ProgressMode::Quiet, false, async |reporter| {
+    let status = session.run_quietly(async |reporter| {
         let progress = reporter.clone();
         let work = async |workplace| {
             progress.hide_board();
@@ -25,11 +24,8 @@ pub(super) fn run(session: &mut Session, args: &ExecArgs) -> Result<Exit, Failur
         };
         project.exec(&args.stage, reporter, work).await
     })?;
-    let program = args
-        .command
-        .first()
-        .map(|program| program.to_string_lossy())
-        .unwrap_or_default();
+    let program = args.command.first().cloned().unwrap_or_default();
+    let program = program.display();
     let status =
         status.map_err(|error| Diagnostic::error(format!("cannot run `{program}`: {error}")))?;
     let byte = |number: i32| u8::try_from(number).unwrap_or(1);

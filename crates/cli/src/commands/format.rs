@@ -21,6 +21,7 @@ pub(super) fn run(session: &mut Session, args: &FmtArgs) -> Result<Exit, Failure
         files => Formatting::of_files(files, !args.check),
     };
     let changed = authoring::names(&done.changed, &dir);
+    let fails_check = args.check && !changed.is_empty();
     let screen = &session.screen;
     if session.json() {
         let problems = json::diagnostics(&done.diagnostics, session.secrets());
@@ -30,13 +31,11 @@ pub(super) fn run(session: &mut Session, args: &FmtArgs) -> Result<Exit, Failure
     } else {
         screen.out(&authoring::list(&changed));
         screen.err(&session.problems.diagnostics(&done.diagnostics));
-        if args.check && !changed.is_empty() {
+        if fails_check {
             screen.err(&authoring::unformatted(changed.len()).into());
         }
     }
-    Ok(exit(
-        done.diagnostics.has_errors() || (args.check && !changed.is_empty()),
-    ))
+    Ok(Exit::error_if(done.diagnostics.has_errors() || fails_check))
 }
 
 /// Formats stdin to stdout, for editors.
@@ -50,21 +49,16 @@ fn format_stdin(session: &Session, args: &FmtArgs) -> Result<Exit, Failure> {
         .read_to_end(&mut before)?;
     if before.len() as u64 > MAX_FILE_BYTES {
         let limit = MAX_FILE_BYTES >> 20;
-        return Err(
-            Diagnostic::error(format!("stdin is larger than the limit of {limit} MiB")).into(),
-        );
+        let message = format!("stdin is larger than the limit of {limit} MiB");
+        return Err(Diagnostic::error(message).into());
     }
     let after = syntax::format(&before, "stdin").map_err(Diagnostic::without_text)?;
     if args.check {
-        return Ok(exit(after != before));
+        return Ok(Exit::error_if(after != before));
     }
     let text = String::from_utf8(after).map_err(|_| {
         Diagnostic::error("stdin is not UTF-8").with_help("name the file instead: stack fmt FILE")
     })?;
     session.screen.out_exact(text);
     Ok(Exit::Done)
-}
-
-fn exit(failed: bool) -> Exit {
-    if failed { Exit::Error } else { Exit::Done }
 }

@@ -27,38 +27,28 @@ pub(super) fn validate(session: &mut Session) -> Exit {
         }
     }
     session.annotate(found.iter().map(|one| (None, one)));
-    if found.has_errors() {
-        Exit::Error
-    } else {
-        Exit::Done
-    }
+    Exit::error_if(found.has_errors())
 }
 
 pub(super) fn graph(session: &mut Session, args: &GraphArgs) -> Result<Exit, Failure> {
     let graph = session.load(None)?.graph()?;
-    match args.format {
-        _ if session.json() => session.screen.document(&json::document([json::of(&graph)])),
-        Some(GraphFormat::Dot) => session.screen.out(&graph::dot(&graph)),
-        Some(GraphFormat::Mermaid) => session.screen.out(&graph::mermaid(&graph)),
-        _ => session.screen.out(&graph::text(&graph)),
-    }
+    let page = match args.format {
+        Some(GraphFormat::Dot) => graph::dot(&graph),
+        Some(GraphFormat::Mermaid) => graph::mermaid(&graph),
+        _ => graph::text(&graph),
+    };
+    session.print(json::of(&graph), &page);
     Ok(Exit::Done)
 }
 
 pub(super) fn rounds(session: &mut Session, args: &RoundsArgs) -> Result<Exit, Failure> {
     let stages = session.load(args.dir.as_deref())?.rounds()?;
+    let screen = &session.screen;
     for stage in &stages {
-        session
-            .screen
-            .err(&session.problems.diagnostics(&stage.warnings));
-        session.screen.blank_line();
+        screen.err(&session.problems.diagnostics(&stage.warnings));
+        screen.blank_line();
     }
-    if session.json() {
-        session
-            .screen
-            .document(&json::document([json!({ "stages": json::of(&stages) })]));
-    } else {
-        session.screen.out(&rounds::page(&stages, session.detail()));
-    }
+    let page = rounds::page(&stages, session.detail());
+    session.print(json!({ "stages": json::of(&stages) }), &page);
     Ok(Exit::Done)
 }

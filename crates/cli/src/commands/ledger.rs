@@ -7,19 +7,12 @@ use crate::args::UnlockArgs;
 use crate::exit::Exit;
 use crate::session::Session;
 use crate::view::json;
-use crate::view::progress::ProgressMode;
 use crate::view::results::status;
 
 pub(super) fn status(session: &mut Session) -> Result<Exit, Failure> {
     let project = session.load(None)?;
-    let (found, _) = session.run_engine(ProgressMode::Quiet, false, async |reporter| {
-        project.status(reporter).await
-    })?;
-    if session.json() {
-        session.screen.document(&json::document([json::of(&found)]));
-    } else {
-        session.screen.out(&status::page(&found));
-    }
+    let found = session.run_quietly(async |reporter| project.status(reporter).await)?;
+    session.print(json::of(&found), &status::page(&found));
     Ok(Exit::Done)
 }
 
@@ -27,15 +20,7 @@ pub(super) fn unlock(session: &mut Session, args: &UnlockArgs) -> Result<Exit, F
     let project = session.load(None)?;
     let mut options = Options::default();
     options.only.clone_from(&args.only);
-    let (cleared, _) = session.run_engine(ProgressMode::Quiet, false, async |reporter| {
-        project.unlock(&options, reporter).await
-    })?;
-    if session.json() {
-        session
-            .screen
-            .document(&json::document([json!({ "cleared": cleared })]));
-    } else {
-        session.screen.out(&status::unlocked(&cleared));
-    }
+    let cleared = session.run_quietly(async |reporter| project.unlock(&options, reporter).await)?;
+    session.print(json!({ "cleared": cleared }), &status::unlocked(&cleared));
     Ok(Exit::Done)
 }

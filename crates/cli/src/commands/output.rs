@@ -7,15 +7,13 @@ use crate::args::OutputArgs;
 use crate::exit::Exit;
 use crate::session::Session;
 use crate::view::outputs;
-use crate::view::progress::ProgressMode;
 use crate::view::text::Line;
 
 pub(super) fn run(session: &mut Session, args: &OutputArgs) -> Result<Exit, Failure> {
     let project = session.load(None)?;
     let (name, options) = (args.name.as_deref(), Options::default());
-    let (values, _) = session.run_engine(ProgressMode::Quiet, false, async |reporter| {
-        project.outputs(name, &options, reporter).await
-    })?;
+    let values =
+        session.run_quietly(async |reporter| project.outputs(name, &options, reporter).await)?;
 
     let screen = &session.screen;
     match values.first().filter(|_| name.is_some()) {
@@ -32,11 +30,10 @@ pub(super) fn run(session: &mut Session, args: &OutputArgs) -> Result<Exit, Fail
         }
         Some((_, value)) => screen.out(&outputs::exposed(value)),
         None if session.json() => screen.document(&outputs::exposed_document(&values)),
-        None if values.is_empty() => screen.err(
-            &session
-                .problems
-                .diagnostic(&Diagnostic::warning("the stack has no outputs")),
-        ),
+        None if values.is_empty() => {
+            let warning = Diagnostic::warning("the stack has no outputs");
+            screen.err(&session.problems.diagnostic(&warning));
+        }
         None => screen.out(&outputs::listing(&values)),
     }
     Ok(Exit::Done)

@@ -10,7 +10,7 @@ use stack_engine::watch::{Approve, Watch};
 use crate::args::{ApprovePolicy, WatchArgs};
 use crate::exit::Exit;
 use crate::session::Session;
-use crate::view::progress::{CycleLog, ProgressMode};
+use crate::view::progress::CycleLog;
 
 const GIT_DIR: &str = "stack-watch";
 
@@ -37,7 +37,7 @@ pub(super) fn run(session: &mut Session, args: &WatchArgs) -> Result<Exit, Failu
         session.json(),
         &watch,
     );
-    session.run_engine(ProgressMode::Quiet, false, async |reporter| {
+    session.run_quietly(async |reporter| {
         // Each cycle shows a board of its own, so this one is not needed.
         reporter.hide_board();
         watch.run(&cycles).await

@@ -1,7 +1,5 @@
 //! The jobs of a pipeline and their order, which are the same on both CI systems.
 
-use std::collections::BTreeSet;
-
 use stack_engine::PipelineEnvironment;
 
 use super::names::Names;
@@ -92,12 +90,9 @@ impl Job<'_> {
 pub(super) fn all<'a>(spec: &Spec<'a>, prefix: &str, names: &mut Names) -> Vec<Job<'a>> {
     let (requirements, mut jobs) = (spec.requirements, Vec::new());
     for environment in &requirements.environments {
-        let mut id = |action: &str, part: &str| {
-            names.take(
-                &format!("{prefix} {action} {} {part}", environment.name),
-                "-",
-            )
-        };
+        let name = &environment.name;
+        let mut id =
+            |action: &str, part: &str| names.take(&format!("{prefix} {action} {name} {part}"), "-");
         let plan = id("plan", "");
         let mut add =
             |id: String, purpose: Purpose<'a>, stages: &'a [String], after: Vec<String>| {
@@ -115,44 +110,21 @@ pub(super) fn all<'a>(spec: &Spec<'a>, prefix: &str, names: &mut Names) -> Vec<J
         add(id("review", ""), Purpose::Review, &[], Vec::new());
         add(plan.clone(), Purpose::Plan, &[], Vec::new());
         if spec.args.fan_out {
-            let begin = add(
-                id("begin", ""),
-                Purpose::Apply(Some("begin")),
-                &[],
-                Vec::new(),
-            );
-            let or_begin = |ids: Vec<String>| {
-                if ids.is_empty() {
-                    vec![begin.clone()]
-                } else {
-                    ids
-                }
+            let purpose = Purpose::Apply(Some("begin"));
+            let begin = add(id("begin", ""), purpose, &[], Vec::new());
+            let or_begin = |ids: Vec<String>| match ids.is_empty() {
+                true => vec![begin.clone()],
+                false => ids,
             };
             let mut ids: Vec<String> = Vec::new();
             for job in &requirements.jobs {
                 let part = job.stages.first().map_or("", String::as_str);
-                let after = or_begin(
-                    job.needs
-                        .iter()
-                        .filter_map(|need| ids.get(*need).cloned())
-                        .collect(),
-                );
-                ids.push(add(
-                    id("apply", part),
-                    Purpose::Apply(Some(part)),
-                    &job.stages,
-                    after,
-                ));
+                let needs = job.needs.iter().filter_map(|need| ids.get(*need).cloned());
+                let (purpose, after) = (Purpose::Apply(Some(part)), or_begin(needs.collect()));
+                ids.push(add(id("apply", part), purpose, &job.stages, after));
             }
-            let needed: BTreeSet<_> = requirements
-                .jobs
-                .iter()
-                .flat_map(|job| &job.needs)
-                .collect();
-            let last = ids
-                .into_iter()
-                .enumerate()
-                .filter(|(job, _)| !needed.contains(job));
+            let is_needed = |index| requirements.jobs.iter().any(|it| it.needs.contains(&index));
+            let last = (ids.into_iter().enumerate()).filter(|(index, _)| !is_needed(*index));
             let after = or_begin(last.map(|(_, id)| id).collect());
             add(id("end", ""), Purpose::Apply(Some("end")), &[], after);
         } else {

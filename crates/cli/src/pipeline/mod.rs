@@ -56,12 +56,8 @@ pub(crate) fn to_do(spec: &Spec<'_>) -> Vec<String> {
         }
     }
     let is_passed = |name: &&String| spec.inputs.iter().any(|input| input.name == **name);
-    let unpassed: Vec<_> = spec
-        .requirements
-        .env_reads
-        .iter()
-        .filter(|name| !is_passed(name))
-        .collect();
+    let mut unpassed = Vec::from_iter(&spec.requirements.env_reads);
+    unpassed.retain(|name| !is_passed(name));
     if !unpassed.is_empty() {
         let names = words::listed(&unpassed, NAMES_LISTED);
         lines.push(format!(

@@ -77,13 +77,7 @@ impl<'a> Spec<'a> {
                 .with_help("a pipeline's file cannot hold one: rename it")
                 .into());
         }
-        let line = |words: &[String]| {
-            words
-                .iter()
-                .map(|one| word(one))
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
+        let line = |words: &[String]| Vec::from_iter(words.iter().map(|one| word(one))).join(" ");
         let setup = args.setup.as_deref().map(|file| paths.in_repository(file));
         Ok(Self {
             warnings,
@@ -189,12 +183,8 @@ fn check_flags(
         "`--stack-url` must be a URL with no credentials",
         "put one that has them in the secret STACK_ARCHIVE_URL",
     );
-    let names = || {
-        requirements
-            .environments
-            .iter()
-            .map(|one| one.name.to_lowercase())
-    };
+    let served = &requirements.environments;
+    let names = || served.iter().map(|one| one.name.to_lowercase());
     for taken in names().flat_map(|name| [format!("{name}-plan"), format!("{name}-approval")]) {
         refuse(
             names().any(|name| name == taken),
@@ -205,7 +195,6 @@ fn check_flags(
         );
     }
     for name in &args.auto_apply {
-        let served = &requirements.environments;
         match served.iter().find(|one| one.name == *name) {
             Some(one) if !one.protected => {}
             Some(_) => problems.push(
@@ -234,21 +223,15 @@ fn check_storage(requirements: &Pipeline, args: &CiArgs) -> Result<Diagnostics, 
         return Err(fatal);
     }
     let as_warning = |error: &Diagnostic| {
-        let mut warning = Diagnostic::warning(error.message());
-        warning = error
-            .detail()
-            .into_iter()
-            .fold(warning, Diagnostic::with_detail);
-        error
-            .help()
-            .into_iter()
-            .fold(warning, Diagnostic::with_help)
+        let warning =
+            Diagnostic::warning(error.message()).with_detail(error.detail().unwrap_or_default());
+        match error.help() {
+            Some(help) => warning.with_help(help),
+            None => warning,
+        }
     };
-    let local = requirements
-        .local_states
-        .iter()
-        .chain(&requirements.local_ledger)
-        .map(as_warning);
+    let local = requirements.local_states.iter();
+    let local = local.chain(&requirements.local_ledger).map(as_warning);
     Ok(local.chain(requirements.warnings.iter().cloned()).collect())
 }
 
@@ -284,37 +267,28 @@ fn branch(requirements: &Pipeline, args: &CiArgs) -> Result<Option<String>, Diag
 }
 
 fn tools<'a>(requirements: &Pipeline, args: &'a CiArgs) -> BTreeMap<&'a str, &'a str> {
-    let used = TOOL_VERSIONS
-        .into_iter()
-        .filter(|(tool, _)| requirements.tools.contains(tool));
-    let mut tools: BTreeMap<&str, &str> = used.collect();
-    tools.extend(
-        args.tool
-            .iter()
-            .map(|(tool, version)| (tool.as_str(), version.as_str())),
-    );
+    let mut tools = BTreeMap::from(TOOL_VERSIONS);
+    tools.retain(|tool, _| requirements.tools.contains(tool));
+    for (tool, version) in &args.tool {
+        tools.insert(tool, version);
+    }
     tools.retain(|_, version| *version != ON_THE_RUNNER);
     tools
 }
 
 fn inputs(requirements: &Pipeline, args: &CiArgs) -> Vec<Input> {
-    let found = requirements
-        .inputs
-        .iter()
-        .map(|(name, input)| (name, (input.secret, input.required)));
-    let mut wanted: BTreeMap<_, _> = found.collect();
+    let mut wanted = BTreeMap::new();
+    for (name, input) in &requirements.inputs {
+        wanted.insert(name, (input.secret, input.required));
+    }
     wanted.extend(args.secret.iter().map(|name| (name, (true, true))));
     let mut names = Names::default();
     let input = |(variable, (secret, required)): (&String, (bool, bool))| Input {
         name: if slug(variable, "_") == *variable && names.reserve(variable) {
             variable.clone()
         } else {
-            names.take(
-                variable
-                    .strip_prefix("STACK_")
-                    .unwrap_or(&format!("VAR_{variable}")),
-                "_",
-            )
+            let prefixed = format!("VAR_{variable}");
+            names.take(variable.strip_prefix("STACK_").unwrap_or(&prefixed), "_")
         },
         variable: variable.clone(),
         secret,
@@ -350,23 +324,12 @@ fn flags(
     paths: &Paths<'_>,
 ) -> Result<Vec<String>, Diagnostic> {
     let mut words = vec!["ci".to_owned(), system(args)];
-    let switches = [
-        ("--fan-out", args.fan_out),
-        ("--allow-local", args.allow_local),
-    ];
-    words.extend(
-        switches
-            .iter()
-            .filter(|(_, is_on)| *is_on)
-            .map(|(flag, _)| (*flag).to_owned()),
-    );
+    words.extend(args.fan_out.then(|| "--fan-out".to_owned()));
+    words.extend(args.allow_local.then(|| "--allow-local".to_owned()));
     let joined = |names: &[String]| Vec::from_iter((!names.is_empty()).then(|| names.join(",")));
     let one = |value: &Option<String>| Vec::from_iter(value.clone());
-    let setup = args
-        .setup
-        .as_deref()
-        .map(|file| paths.in_stack(file))
-        .transpose()?;
+    let setup = args.setup.as_deref().map(|file| paths.in_stack(file));
+    let env = only_environment(args, shared).map(str::to_owned);
     let out = (args.out.as_deref().filter(|out| out.as_os_str() != "-"))
         .and_then(|out| std::path::absolute(out).ok())
         .and_then(|out| Some(paths.rebased(out.strip_prefix(paths.top).ok()?.to_str()?)));
@@ -378,16 +341,13 @@ fn flags(
     let found = (requirements.default_branch.clone())
         .filter(|name| name != "main" && args.system == CiSystem::Github);
     for (flag, values) in [
-        (
-            "env",
-            one(&only_environment(args, shared).map(str::to_owned)),
-        ),
+        ("env", one(&env)),
         ("environments", joined(&args.environments)),
         ("auto-apply", joined(&args.auto_apply)),
         ("branch", one(&args.branch.clone().or(found))),
         ("schedule", one(&args.schedule)),
         ("secret", args.secret.clone()),
-        ("setup", one(&setup)),
+        ("setup", one(&setup.transpose()?)),
         ("oidc", one(&args.oidc)),
         ("stack-url", one(&args.stack_url)),
         ("tool", tools.collect()),

@@ -38,10 +38,7 @@ pub(crate) fn error(failure: &Failure, status: Status, secrets: &Secrets) -> Jso
 }
 
 pub(crate) fn validation(found: &[Diagnostic], secrets: &Secrets) -> Json {
-    let errors = found
-        .iter()
-        .filter(|diagnostic| diagnostic.is_error())
-        .count();
+    let errors = found.iter().filter(|one| one.is_error()).count();
     document([json!({
         "valid": errors == 0,
         "error_count": errors,
@@ -80,10 +77,8 @@ pub(crate) fn summary(summary: &Summary, secrets: &Secrets) -> Json {
             "log": step.log.as_deref().map(|log| log.display().to_string()),
         })
     };
-    let failed = summary
-        .steps
-        .iter()
-        .filter(|step| matches!(step.outcome, Outcome::Failed(_)));
+    let steps = summary.steps.iter();
+    let failed = steps.filter(|step| matches!(step.outcome, Outcome::Failed(_)));
     document([json!({
         "type": "summary",
         "goal": summary.goal,
@@ -155,11 +150,8 @@ pub(crate) fn event(event: &Event, secrets: &Secrets) -> Option<Json> {
             "cause": cause(outcome),
             "elapsed_seconds": seconds(*elapsed),
         }),
-        Event::Notice {
-            step,
-            diagnostic: notice,
-        } => {
-            json!({ "type": "notice", "step": step, "diagnostic": diagnostic(notice, secrets) })
+        Event::Notice { step, diagnostic } => {
+            json!({ "type": "notice", "step": step, "diagnostic": problem(diagnostic, secrets) })
         }
         _ => return None,
     };
@@ -194,10 +186,10 @@ pub(super) fn failed_step(step: &StepReport, secrets: &Secrets) -> Json {
 }
 
 pub(crate) fn diagnostics(all: &[Diagnostic], secrets: &Secrets) -> Json {
-    all.iter().map(|one| diagnostic(one, secrets)).collect()
+    all.iter().map(|one| problem(one, secrets)).collect()
 }
 
-fn diagnostic(diagnostic: &Diagnostic, secrets: &Secrets) -> Json {
+fn problem(diagnostic: &Diagnostic, secrets: &Secrets) -> Json {
     let diagnostic = diagnostic.clone().map_text(|text| secrets.mask(text));
     let labels = diagnostic.labels().iter().map(|(span, label)| {
         let (line, column) = excerpt::position(span.file().text(), span.range().start);

@@ -29,28 +29,17 @@ pub(crate) fn comment(
     problems: &ProblemView,
     detail: Detail,
 ) -> String {
-    let mut listed: Vec<&StagePlan> = plan
-        .stages
-        .iter()
-        .filter(|stage| stage.action != StageAction::None)
-        .collect();
+    let mut listed = Vec::from_iter(&plan.stages);
+    listed.retain(|stage| stage.action != StageAction::None);
     listed.sort_by_key(|stage| !stage.is_destructive());
     let mut comment = Comment::new(COMMENT_BYTES);
-    let goal = if plan.goal == Goal::Destroy {
-        "Plan to destroy"
-    } else {
-        "Plan for"
-    };
-    comment.heading(goal, &plan::subject(plan), &plan::totals(plan, unplanned));
+    let lead = plan::lead(plan.goal);
+    comment.heading(lead, &plan::subject(plan), &plan::totals(plan, unplanned));
     let planned = listed.iter().map(|stage| {
         let (.., action) = stage::action(stage.action);
         let counts = words::signed_counts(stage::counts(stage));
-        row(
-            &stage.address.to_string(),
-            action,
-            &counts,
-            &plan::remarks(stage),
-        )
+        let name = stage.address.to_string();
+        row(&name, action, &counts, &plan::remarks(stage))
     });
     let failed = unplanned.iter().map(|step| step_row(step, plan.goal));
     comment.table("Action", failed.chain(planned).collect());
@@ -108,13 +97,11 @@ pub(crate) fn outcome(
         (!page.is_empty()).then(|| (title(&step.step, word, &counts), page))
     };
     comment.diffs(&listed.iter().filter_map(diff).collect::<Vec<_>>());
-    match history
-        .previewed
-        .as_ref()
-        .filter(|_| ended.steps.is_empty())
-    {
-        Some(refused) => comment.finish() + "\n" + &self::comment(refused, &[], problems, detail),
-        None => comment.finish(),
+    match &history.previewed {
+        Some(refused) if ended.steps.is_empty() => {
+            comment.finish() + "\n" + &self::comment(refused, &[], problems, detail)
+        }
+        _ => comment.finish(),
     }
 }
 
@@ -132,11 +119,8 @@ fn title(name: &str, word: &str, counts: &Line) -> String {
 }
 
 fn row(name: &str, word: &str, counts: &Line, remark: &str) -> String {
-    format!(
-        "| {} | {word} | {} | {remark} |",
-        code(name),
-        counts.render(false)
-    )
+    let (name, counts) = (code(name), counts.render(false));
+    format!("| {name} | {word} | {counts} | {remark} |")
 }
 
 fn step_row(step: &StepReport, goal: Goal) -> String {
@@ -190,10 +174,8 @@ fn code(text: &str) -> String {
             format!("&#{};", u32::from(c))
         }
     };
-    format!(
-        "<code>{}</code>",
-        escape::line(text).chars().map(escape).collect::<String>()
-    )
+    let escaped: String = escape::line(text).chars().map(escape).collect();
+    format!("<code>{escaped}</code>")
 }
 
 /// Markdown with a size limit. A block that does not fit is shortened or left out, so no fence or

@@ -10,10 +10,8 @@ use super::text::{Line, Page, Tone};
 pub(crate) fn listing(outputs: &[(String, Value)]) -> Page {
     let mut page = Page::new();
     for (name, value) in outputs {
-        page.append(lines(
-            Line::of(Tone::Plain, name).faint(" = "),
-            &value.masked(),
-        ));
+        let lead = Line::of(Tone::Plain, name).faint(" = ");
+        page.append(lines(lead, &value.masked()));
     }
     page
 }
@@ -29,10 +27,8 @@ pub(crate) fn exposed(value: &Value) -> Page {
 
 /// Makes a page of `text`, without wrapping. Its first line follows `lead`.
 pub(crate) fn lines(mut lead: Line, text: &str) -> Page {
-    let mut page = Page::new();
-    text.lines()
-        .for_each(|line| page.push(std::mem::take(&mut lead).plain(line)));
-    page
+    let line = |line| std::mem::take(&mut lead).plain(line);
+    text.lines().map(line).collect()
 }
 
 pub(crate) fn exposed_raw(name: &str, value: &Value) -> Result<String, Diagnostic> {
@@ -70,8 +66,8 @@ pub(crate) fn masked_document(outputs: &[(String, Value)]) -> Json {
 fn document(outputs: &[(String, Value)], shown: impl Fn(&Value) -> Option<Json>) -> Json {
     let entry = |(name, value): &(String, Value)| {
         let mut entry = json!({ "sensitive": value.has_sensitive(), "type": value.ty().to_json() });
-        if let (Some(fields), Some(json)) = (entry.as_object_mut(), shown(value)) {
-            fields.insert("value".to_owned(), json);
+        if let Some(json) = shown(value) {
+            entry["value"] = json;
         }
         (name.clone(), entry)
     };

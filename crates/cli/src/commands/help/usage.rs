@@ -24,12 +24,12 @@ pub(crate) fn run(early_exit: &EarlyExit) -> Exit {
     let text = early_exit.reason.render();
     let result = match early_exit.reason.kind() {
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => {
-            let color = session.screen.out_appearance().color;
-            session.screen.out_exact(if color {
-                text.ansi().to_string()
-            } else {
-                text.to_string()
-            });
+            session
+                .screen
+                .out_exact(match session.screen.out_appearance().color {
+                    true => text.ansi().to_string(),
+                    false => text.to_string(),
+                });
             Ok(Exit::Done)
         }
         ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
@@ -46,24 +46,16 @@ pub(crate) fn run(early_exit: &EarlyExit) -> Exit {
 /// Turns clap's message and tip into a diagnostic, so that they look like every other error.
 fn mistake(early_exit: &EarlyExit, text: &str) -> Diagnostic {
     let (message, rest) = text.split_once("\n\n").unwrap_or((text, ""));
-    let message: Vec<&str> = message
-        .strip_prefix("error: ")
-        .unwrap_or(message)
-        .lines()
-        .map(str::trim)
-        .collect();
+    let message = message.strip_prefix("error: ").unwrap_or(message);
+    let message: Vec<&str> = message.lines().map(str::trim).collect();
     let tip = rest
         .lines()
         .filter_map(|line| line.trim().strip_prefix("tip: "))
         .find(|tip| tip.contains("similar"));
-    let command = early_exit
-        .command
-        .as_ref()
-        .map(|name| format!("{name} "))
-        .unwrap_or_default();
-    let help = early_exit
-        .advice
-        .or(tip)
-        .map_or_else(|| format!("see `stack {command}--help`"), str::to_owned);
+    let help = match (early_exit.advice.or(tip), &early_exit.command) {
+        (Some(advice), _) => advice.to_owned(),
+        (None, Some(command)) => format!("see `stack {command} --help`"),
+        (None, None) => "see `stack --help`".to_owned(),
+    };
     Diagnostic::error(message.join(" ")).with_help(help)
 }

@@ -38,10 +38,7 @@ impl<'a> Graph<'a> {
         let mut needs = vec![Vec::new(); blocks.len()];
         for (id, (name, _)) in blocks.iter().enumerate() {
             let nearest = history.nearest(name, |other| ids.contains_key(other));
-            for other in nearest
-                .into_iter()
-                .filter_map(|other| ids.get(other).copied())
-            {
+            for &other in nearest.into_iter().filter_map(|other| ids.get(other)) {
                 match (other == id, is_teardown) {
                     (true, _) => {}
                     (false, true) => needs[other].push(id),

@@ -30,16 +30,13 @@ pub(crate) fn plan(
     let planned = plan.stages.iter().map(|one| Card::planned(context, one));
     let unplanned_cards = (unplanned.iter()).map(|step| Card::ended(context, step, plan.goal));
     let failures = context.problems.failed_steps(unplanned);
+    let destructive = plan::destructive_changes(plan);
     Content {
         heading: plan::heading(plan),
         verdict: plan::totals(plan, unplanned),
         alerts: vec![
             (Tone::Error, "Errors", failures),
-            (
-                Tone::Bad,
-                "This plan deletes or replaces",
-                plan::destructive_changes(plan),
-            ),
+            (Tone::Bad, "This plan deletes or replaces", destructive),
             (Tone::Pending, "Notes", stage::notes(&plan.notes)),
         ],
         cards: planned.chain(unplanned_cards).collect(),
@@ -61,16 +58,13 @@ pub(crate) fn report(context: &Context<'_>, ended: &Summary, notices: &[Diagnost
             .collect(),
     };
     let failures = context.problems.failed_steps(&ended.steps);
+    let notices = context.problems.diagnostics(notices);
     Content {
         heading: summary::heading(ended.goal, context.history),
         verdict: summary::verdict(ended),
         alerts: vec![
             (Tone::Error, "Errors", failures),
-            (
-                Tone::Warning,
-                "Notices",
-                context.problems.diagnostics(notices),
-            ),
+            (Tone::Warning, "Notices", notices),
         ],
         cards,
         is_teardown: ended.goal == Goal::Destroy,

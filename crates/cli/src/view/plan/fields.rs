@@ -28,14 +28,10 @@ pub(crate) fn differences(fields: &[FieldChange]) -> Page {
             .plain(&field.path)
             .pad_to(column)
             .faint(" = ");
-        let warning = if field.forces_replacement {
-            "  # forces replacement"
-        } else {
-            ""
-        };
+        let warning = words::when(field.forces_replacement, "  # forces replacement");
         let (head, body) = difference(field.before.as_ref(), field.after.as_ref());
         page.push(lead.wrap_here().append(head).add(Tone::Bad, warning));
-        page.append(body.prefixed(&Line::indented(4)));
+        page.append(body.indented(4));
     }
     page
 }
@@ -85,11 +81,8 @@ fn line_diff(old: &str, new: &str) -> Page {
                 ChangeTag::Insert => ('+', Tone::Good),
             };
             let text = change.value().strip_suffix('\n').unwrap_or(change.value());
-            let remark = if ending_changes && change.missing_newline() {
-                "  (no final newline)"
-            } else {
-                ""
-            };
+            let lacks_ending = ending_changes && change.missing_newline();
+            let remark = words::when(lacks_ending, "  (no final newline)");
             page.push(Line::of(tone, format!("{sign} {text}")).faint(remark));
         }
     }
@@ -129,25 +122,21 @@ pub(super) fn inline(value: &FieldValue, tone: Tone) -> Line {
 
 fn one_line(json: &Json) -> String {
     match json {
-        Json::Array(items) => format!(
-            "[{}]",
-            items.iter().map(one_line).collect::<Vec<_>>().join(", ")
-        ),
+        Json::Array(items) => {
+            let items: Vec<String> = items.iter().map(one_line).collect();
+            format!("[{}]", items.join(", "))
+        }
         Json::Object(entries) if !entries.is_empty() => {
             let entry = |(key, value): (&String, &Json)| {
                 let bare =
                     !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
-                let key = if bare {
-                    key.clone()
-                } else {
-                    Json::from(key.as_str()).to_string()
-                };
-                format!("{key} = {}", one_line(value))
+                match bare {
+                    true => format!("{key} = {}", one_line(value)),
+                    false => format!("{} = {}", Json::from(key.as_str()), one_line(value)),
+                }
             };
-            format!(
-                "{{ {} }}",
-                entries.iter().map(entry).collect::<Vec<_>>().join(", ")
-            )
+            let entries: Vec<String> = entries.iter().map(entry).collect();
+            format!("{{ {} }}", entries.join(", "))
         }
         scalar => scalar.to_string(),
     }

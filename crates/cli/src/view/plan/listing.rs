@@ -40,19 +40,11 @@ pub(crate) fn created(fields: &[FieldChange], detail: Detail) -> Page {
     let mut page = nested(&shown, detail);
     if !computed.is_empty() {
         let paths: Vec<&str> = computed.iter().map(|(path, _)| *path).collect();
-        page.push(
-            Line::new()
-                .wrap_here()
-                .plain(paths.join(", "))
-                .faint(" = ")
-                .add(Tone::Pending, UNKNOWN),
-        );
+        let lead = Line::new().wrap_here().plain(paths.join(", "));
+        page.push(lead.faint(" = ").add(Tone::Pending, UNKNOWN));
     }
     if hidden > 0 {
-        page.push(Line::of(
-            Tone::Faint,
-            format!("… {hidden} more fields (-v shows them)"),
-        ));
+        page.push(Line::new().faint(format!("… {hidden} more fields (-v shows them)")));
     }
     page
 }
@@ -65,10 +57,8 @@ pub(crate) fn deleted(fields: &[FieldChange], detail: Detail) -> Page {
 
 fn entries(fields: &[FieldChange]) -> Vec<Entry<'_>> {
     let all = fields.iter().filter_map(|field| {
-        Some((
-            field.path.as_str(),
-            field.after.as_ref().or(field.before.as_ref())?.clone(),
-        ))
+        let value = field.after.as_ref().or(field.before.as_ref())?;
+        Some((field.path.as_str(), value.clone()))
     });
     with_short_lists(&all.collect::<Vec<_>>())
 }
@@ -78,10 +68,8 @@ fn with_short_lists<'a>(entries: &[Entry<'a>]) -> Vec<Entry<'a>> {
     let list_of = |path: &'a str| Some(path.strip_suffix(']')?.rsplit_once('[')?.0);
     let mut folded = Vec::new();
     for run in entries.chunk_by(|(a, _), (b, _)| list_of(a).is_some() && list_of(a) == list_of(b)) {
-        let list = run
-            .first()
-            .and_then(|(path, _)| list_of(path))
-            .unwrap_or_default();
+        let list = run.first().and_then(|(path, _)| list_of(path));
+        let list = list.unwrap_or_default();
         let item = |(index, (path, value)): (usize, &Entry<'_>)| match value {
             FieldValue::Known(json)
                 if *path == format!("{list}[{index}]") && fields::long_text(value).is_none() =>
@@ -91,16 +79,11 @@ fn with_short_lists<'a>(entries: &[Entry<'a>]) -> Vec<Entry<'a>> {
             _ => None,
         };
         let items: Option<Json> = run.iter().enumerate().map(item).collect();
-        let has_more = || {
-            entries
-                .iter()
-                .filter(|(path, _)| {
-                    path.strip_prefix(list)
-                        .is_some_and(|rest| rest.starts_with('['))
-                })
-                .count()
-                > run.len()
+        let is_item = |(path, _): &&Entry<'_>| {
+            path.strip_prefix(list)
+                .is_some_and(|rest| rest.starts_with('['))
         };
+        let has_more = || entries.iter().filter(is_item).count() > run.len();
         match items
             .filter(|items| items.to_string().len() + run.len() <= INLINE_VALUE && !has_more())
         {
@@ -138,7 +121,7 @@ fn nested(mut entries: &[Entry<'_>], detail: Detail) -> Page {
             .filter_map(|(path, value)| Some((below(path, heading)?, value.clone())))
             .collect();
         page.push(Line::of(Tone::Plain, heading).faint(":"));
-        page.append(nested(&inside, detail).prefixed(&Line::indented(2)));
+        page.append(nested(&inside, detail).indented(2));
     }
     page
 }
@@ -156,13 +139,8 @@ fn shared_prefix<'a>(entries: &[Entry<'a>]) -> Option<(&'a str, usize)> {
             prefix.len() >= HEADING && prefix.matches('[').count() == prefix.matches(']').count()
         })
         .map(|prefix| {
-            (
-                prefix,
-                entries
-                    .iter()
-                    .take_while(|(path, _)| below(path, prefix).is_some())
-                    .count(),
-            )
+            let is_below = |(path, _): &&Entry<'_>| below(path, prefix).is_some();
+            (prefix, entries.iter().take_while(is_below).count())
         })
         .filter(|(_, count)| *count >= 3)
         .max_by_key(|(prefix, count)| prefix.len() * count)

@@ -16,7 +16,7 @@ pub(crate) fn page(plan: &Plan, unplanned: &[StepReport], detail: Detail) -> Pag
         let inside = stage::details(stage, detail);
         page.gap();
         page.push(words::joined(stage::title(stage), "  "));
-        page.append(inside.prefixed(&Line::indented(2)));
+        page.append(inside.indented(2));
     }
     page.section(stage::notes(&plan.notes));
     page.section(overview(plan, unplanned));
@@ -26,12 +26,16 @@ pub(crate) fn page(plan: &Plan, unplanned: &[StepReport], detail: Detail) -> Pag
 }
 
 pub(crate) fn heading(plan: &Plan) -> Line {
-    let kind = if plan.goal == Goal::Destroy {
-        "Plan to destroy "
-    } else {
-        "Plan for "
-    };
-    Line::of(Tone::Plain, kind).append(subject(plan))
+    let lead = Line::of(Tone::Plain, format!("{} ", lead(plan.goal)));
+    lead.append(subject(plan))
+}
+
+/// What stands before the stack's name in a plan's heading.
+pub(crate) fn lead(goal: Goal) -> &'static str {
+    match goal {
+        Goal::Apply => "Plan for",
+        Goal::Destroy => "Plan to destroy",
+    }
 }
 
 /// The stack, and its environment if one was chosen.
@@ -49,19 +53,13 @@ pub(crate) fn stack_and_environment(stack: &str, environment: &str) -> Line {
 
 /// Lists each stage that has something to do in one row, because the details above may be long.
 fn overview(plan: &Plan, unplanned: &[StepReport]) -> Page {
-    let listed = plan
-        .stages
-        .iter()
-        .filter(|stage| stage.action != StageAction::None);
+    let stages = plan.stages.iter();
+    let listed = stages.filter(|stage| stage.action != StageAction::None);
     let mut rows: Vec<Vec<Line>> = listed
         .map(|stage| {
             let [name, action] = stage::title(stage);
-            vec![
-                name,
-                action,
-                words::signed_counts(stage::counts(stage)),
-                Line::of(Tone::Faint, remarks(stage)),
-            ]
+            let counts = words::signed_counts(stage::counts(stage));
+            vec![name, action, counts, Line::of(Tone::Faint, remarks(stage))]
         })
         .collect();
     if rows.len() < 2 && unplanned.is_empty() {
@@ -76,12 +74,8 @@ fn overview(plan: &Plan, unplanned: &[StepReport]) -> Page {
             _ => ("·", Tone::Faint, "cancelled", String::new()),
         };
         let name = Line::of(tone, sign).plain(" ").plain(&step.step);
-        rows.push(vec![
-            name,
-            Line::of(tone, word),
-            Line::new(),
-            Line::of(Tone::Faint, why),
-        ]);
+        let why = Line::of(Tone::Faint, why);
+        rows.push(vec![name, Line::of(tone, word), Line::new(), why]);
     }
     let mut page = Page::from(Line::of(Tone::Faint, "─".repeat(40)));
     page.table(0, rows);
@@ -108,20 +102,12 @@ pub(crate) fn remarks(stage: &StagePlan) -> String {
         .then(|| words::counted(stage.rounds.len(), "round"));
     let partly = !stage.deferred.is_empty() && stage.action != StageAction::Deferred;
     let deferred = partly.then(|| format!("{} deferred", stage.deferred.len()));
-    rounds
-        .into_iter()
-        .chain(deferred)
-        .collect::<Vec<_>>()
-        .join(", ")
+    Vec::from_iter(rounds.into_iter().chain(deferred)).join(", ")
 }
 
 pub(crate) fn totals(plan: &Plan, unplanned: &[StepReport]) -> Line {
-    let stages = |action| {
-        plan.stages
-            .iter()
-            .filter(|stage| stage.action == action)
-            .count()
-    };
+    let actions = || plan.stages.iter().map(|stage| stage.action);
+    let stages = |wanted| actions().filter(|action| *action == wanted).count();
     let orphans = match stages(StageAction::Orphaned) {
         0 => String::new(),
         count => format!(
@@ -130,11 +116,9 @@ pub(crate) fn totals(plan: &Plan, unplanned: &[StepReport]) -> Line {
         ),
     };
     if !unplanned.is_empty() {
-        let missing = format!(
-            "{} could not be planned.",
-            words::counted(unplanned.len(), "step")
-        );
-        return Line::of(Tone::Error, "The plan is incomplete: ").plain(missing);
+        let steps = words::counted(unplanned.len(), "step");
+        return Line::of(Tone::Error, "The plan is incomplete: ")
+            .plain(format!("{steps} could not be planned."));
     }
     if !plan.has_changes() {
         let state = match (plan.goal, stages(StageAction::None)) {
@@ -158,11 +142,9 @@ pub(crate) fn totals(plan: &Plan, unplanned: &[StepReport]) -> Line {
         (ChangeAction::Forget, "forget"),
     ];
     let changes = kinds.into_iter().map(|(action, word)| {
-        (
-            all().filter(|change| change.action == action).count(),
-            words::change_style(action).tone,
-            format!("to {word}"),
-        )
+        let count = all().filter(|change| change.action == action).count();
+        let tone = words::change_style(action).tone;
+        (count, tone, format!("to {word}"))
     });
     let deferred: usize = plan.stages.iter().map(|stage| stage.deferred.len()).sum();
     let others = [
@@ -175,11 +157,7 @@ pub(crate) fn totals(plan: &Plan, unplanned: &[StepReport]) -> Line {
         ", ",
     );
 
-    let pending = plan
-        .stages
-        .iter()
-        .filter(|stage| stage.action.is_pending())
-        .count();
+    let pending = actions().filter(|action| action.is_pending()).count();
     let scope = match stages(StageAction::None) {
         0 => words::counted(pending, "stage"),
         unchanged => format!(
@@ -207,6 +185,6 @@ pub(crate) fn unapproved(stage: &StagePlan, changes: &[Change], detail: Detail) 
     let mut page = Page::from(lead.plain(" now needs changes that the approved plan did not show"));
     let mut inside = stage::target_and_needs(stage, detail);
     inside.section(stage::changes(stage, changes, detail));
-    page.append(inside.prefixed(&Line::indented(2)));
+    page.append(inside.indented(2));
     page
 }

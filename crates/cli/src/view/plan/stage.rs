@@ -58,21 +58,15 @@ pub(crate) fn has_targeted_rounds(rounds: &[Round]) -> bool {
 /// Shows where the stage is deployed, and which stages it needs.
 pub(crate) fn target_and_needs(stage: &StagePlan, detail: Detail) -> Page {
     let mut page = Page::new();
-    page.paragraph(
-        Line::new(),
-        Tone::Faint,
-        stage.target.as_deref().unwrap_or_default(),
-    );
+    let target = stage.target.as_deref().unwrap_or_default();
+    page.paragraph(Line::new(), Tone::Faint, target);
     if stage.action.is_pending()
         && stage.action != StageAction::Delete
         && !stage.depends_on.is_empty()
     {
         let names: Vec<String> = stage.depends_on.iter().map(ToString::to_string).collect();
-        page.paragraph(
-            Line::of(Tone::Faint, "needs "),
-            Tone::Faint,
-            &words::listed(&names, detail.limit(5)),
-        );
+        let names = words::listed(&names, detail.limit(5));
+        page.paragraph(Line::of(Tone::Faint, "needs "), Tone::Faint, &names);
     }
     page
 }
@@ -93,7 +87,7 @@ pub(crate) fn body(stage: &StagePlan, detail: Detail) -> Page {
     if !stage.outputs.is_empty() {
         page.gap();
         page.push(Line::of(Tone::Strong, "Outputs"));
-        page.append(fields::differences(&stage.outputs).prefixed(&Line::indented(2)));
+        page.append(fields::differences(&stage.outputs).indented(2));
     }
     page.section(notes(&stage.notes));
     page
@@ -116,11 +110,8 @@ pub(crate) fn changes<'a>(
     for change in changes {
         if stage.action == StageAction::Run {
             page.append(listing::created(&change.fields, detail));
-            page.paragraph(
-                Line::new(),
-                Tone::Faint,
-                change.note.as_deref().unwrap_or_default(),
-            );
+            let note = change.note.as_deref().unwrap_or_default();
+            page.paragraph(Line::new(), Tone::Faint, note);
         } else {
             page.push(change_title(stage, change));
             let fields = match change.action {
@@ -128,7 +119,7 @@ pub(crate) fn changes<'a>(
                 ChangeAction::Delete => listing::deleted(&change.fields, detail),
                 _ => fields::differences(&change.fields),
             };
-            page.append(fields.prefixed(&Line::indented(4)));
+            page.append(fields.indented(4));
         }
     }
     page
@@ -150,11 +141,8 @@ fn change_title(stage: &StagePlan, change: &Change) -> Line {
             .plain("  ")
             .add(style.tone, format!("will be {}", style.done));
     }
-    match change
-        .note
-        .as_deref()
-        .or(change.drift.then_some("changed outside"))
-    {
+    let drift = change.drift.then_some("changed outside");
+    match change.note.as_deref().or(drift) {
         Some(note) => line.plain("  ").add(Tone::Changed, format!("({note})")),
         None => line,
     }
@@ -176,18 +164,13 @@ fn deferred(stage: &StagePlan, detail: Detail) -> Page {
     for (waits_for, entries) in groups {
         let mut heading = Line::of(Tone::Strong, "Deferred");
         if !waits_for.is_empty() {
-            heading = heading.plain(", ").wrap_here().plain(format!(
-                "waits for {}",
-                words::listed(waits_for, detail.limit(4))
-            ));
+            let why = format!("waits for {}", words::listed(waits_for, detail.limit(4)));
+            heading = heading.plain(", ").wrap_here().plain(why);
         }
         page.push(heading);
         for entry in entries.iter().filter(|entry| entry.address != whole_stage) {
-            page.push(
-                Line::indented(2)
-                    .add(Tone::Pending, "? ")
-                    .plain(&entry.address),
-            );
+            let sign = Line::indented(2).add(Tone::Pending, "? ");
+            page.push(sign.plain(&entry.address));
         }
     }
     page
@@ -204,13 +187,10 @@ pub(crate) fn rounds(rounds: &[Round], detail: Detail) -> Page {
 pub(crate) fn round(index: usize, round: &Round, detail: Detail) -> Page {
     let lead = Line::of(Tone::Strong, format!("Round {}", index + 1)).plain("  ");
     let margin = Line::indented(lead.width());
-    let remark = if round.predicted { "  (predicted)" } else { "" };
+    let remark = words::when(round.predicted, "  (predicted)");
     let scope = scope(index, round, detail.limit(12));
     let mut page = Page::from(lead.wrap_here().plain(scope).faint(remark));
-    round
-        .reasons
-        .iter()
-        .for_each(|why| page.push(margin.clone().append(reason(why))));
+    page.append(reasons(round).prefixed(&margin));
     page
 }
 
@@ -223,7 +203,7 @@ pub(crate) fn scope(index: usize, round: &Round, limit: usize) -> String {
     }
 }
 
-pub(crate) fn reason(reason: &Reason) -> Line {
+fn reason(reason: &Reason) -> Line {
     let line = Line::new()
         .wrap_here()
         .faint("because ")
@@ -232,4 +212,8 @@ pub(crate) fn reason(reason: &Reason) -> Line {
         Some(at) => line.plain(" ").faint(format!("({}:{})", at.file, at.line)),
         None => line,
     }
+}
+
+pub(crate) fn reasons(round: &Round) -> Page {
+    round.reasons.iter().map(reason).collect()
 }

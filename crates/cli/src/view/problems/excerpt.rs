@@ -69,10 +69,7 @@ pub(crate) fn draw(
             continue;
         }
         // The first line is for a message, and an excerpt has none.
-        drawn
-            .lines()
-            .skip(1)
-            .for_each(|line| page.push(Line::precolored(line)));
+        page.extend(drawn.lines().skip(1).map(Line::precolored));
     }
     page
 }
@@ -83,10 +80,8 @@ pub(crate) fn position(text: &str, offset: usize) -> (usize, usize) {
         .get(..text.floor_char_boundary(offset))
         .unwrap_or_default();
     let in_line = before.rsplit('\n').next().unwrap_or_default();
-    (
-        before.matches('\n').count() + 1,
-        in_line.chars().count() + 1,
-    )
+    let line = before.matches('\n').count() + 1;
+    (line, in_line.chars().count() + 1)
 }
 
 impl LabelledLine {
@@ -151,10 +146,8 @@ fn shortened(line: String, range: Range<usize>, room: usize) -> (String, Range<u
     let trail = if to < line.len() { "…" } else { "" };
     let moved = |offset: usize| offset.min(to) - from + lead.len();
     let kept = line.get(from..to).unwrap_or_default();
-    (
-        format!("{lead}{kept}{trail}"),
-        moved(range.start)..moved(range.end),
-    )
+    let range = moved(range.start)..moved(range.end);
+    (format!("{lead}{kept}{trail}"), range)
 }
 
 impl Excerpt {

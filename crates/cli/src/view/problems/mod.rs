@@ -38,23 +38,15 @@ impl ProblemView {
         };
         let mut page = Page::new();
         page.paragraph(lead, Tone::Strong, &clean(diagnostic.message()));
-        page.append(excerpt::draw(
-            diagnostic.labels(),
-            &|text| self.secrets.mask(text),
-            self.appearance,
-        ));
-        for line in clean(diagnostic.detail().unwrap_or_default())
-            .trim_end()
-            .lines()
-        {
+        let mask = |text: &str| self.secrets.mask(text);
+        page.append(excerpt::draw(diagnostic.labels(), &mask, self.appearance));
+        let detail = clean(diagnostic.detail().unwrap_or_default());
+        for line in detail.trim_end().lines() {
             page.push(Line::indented(2).faint("│").plain(" ").plain(line));
         }
         if let Some(help) = diagnostic.help() {
-            page.paragraph(
-                Line::indented(2).add(Tone::Pending, "help: "),
-                Tone::Plain,
-                &clean(help),
-            );
+            let lead = Line::indented(2).add(Tone::Pending, "help: ");
+            page.paragraph(lead, Tone::Plain, &clean(help));
         }
         page
     }
@@ -106,19 +98,11 @@ impl ProblemView {
             let names = words::listed(&group.steps, 5);
             page.gap();
             if !group.text.starts_with(&format!("error: {names} failed")) {
-                page.push(
-                    Line::of(Tone::Error, "✗ ")
-                        .wrap_here()
-                        .add(Tone::Strong, names)
-                        .plain(" failed"),
-                );
+                let sign = Line::of(Tone::Error, "✗ ").wrap_here();
+                page.push(sign.add(Tone::Strong, names).plain(" failed"));
             }
             page.append(group.page);
-            group
-                .logs
-                .iter()
-                .take(5)
-                .for_each(|log| page.push(self.log(log)));
+            page.extend(group.logs.iter().take(5).map(|log| self.log(log)));
         }
         page
     }

@@ -74,10 +74,8 @@ impl CycleLog {
             _ => ("failed", None),
         };
         let failures = ending.failures.iter();
-        let diagnostics = ending
-            .error
-            .as_ref()
-            .map_or(&[][..], |error| &error.diagnostics);
+        let error = ending.error.as_ref();
+        let diagnostics = error.map_or(&[][..], |error| &error.diagnostics);
         self.emit(json!({
             "type": "cycle_finished",
             "cycle": cycle.number,
@@ -180,11 +178,8 @@ impl Observer for CycleLog {
         for ended in applied.filter(|_| ending.verdict != Verdict::InSync) {
             self.screen.out(&summary::page(ended).spaced());
         }
-        let line = verdict(ending.verdict).plain(if should_print || last_printed.is_empty() {
-            ""
-        } else {
-            " It is as shown above."
-        });
+        let is_repeat = !should_print && !last_printed.is_empty();
+        let line = verdict(ending.verdict).plain(words::when(is_repeat, " It is as shown above."));
         self.screen
             .err(&timestamped(line.plain(retry_sentence(retry_in))));
     }
@@ -224,11 +219,8 @@ fn retry_sentence(retry_in: Option<Duration>) -> String {
 }
 
 fn timestamped(line: Line) -> Page {
-    (Line::of(Tone::Faint, now())
-        .plain(" ")
-        .wrap_here()
-        .append(line))
-    .into()
+    let time = Line::of(Tone::Faint, now()).plain(" ");
+    time.wrap_here().append(line).into()
 }
 
 fn now() -> String {

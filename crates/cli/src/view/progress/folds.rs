@@ -40,11 +40,8 @@ impl Folds {
             _ => return screen.err(&page),
         };
         let begin = || (Instant::now(), Page::new());
-        self.buffered
-            .entry(step)
-            .or_insert_with(begin)
-            .1
-            .append(page);
+        let (_, body) = self.buffered.entry(step).or_insert_with(begin);
+        body.append(page);
     }
 
     /// Writes each buffer that is `age` or older as a fold, under its step's `title`.

@@ -12,30 +12,12 @@ use crate::view::run::summary;
 use crate::view::screen::board::{self, Board};
 use crate::view::text::{Detail, Line, Page, Tone, escape, words};
 
-/// The changes that were already printed. They are not listed again when they are applied.
-#[derive(Default)]
-pub(crate) struct ShownChanges(BTreeSet<(String, String, ChangeAction)>);
-
-impl ShownChanges {
-    pub fn add(&mut self, stage: &StagePlan, changes: &[Change]) {
-        self.0
-            .extend(changes.iter().map(|change| Self::key(stage, change)));
-    }
-
-    fn key(stage: &StagePlan, change: &Change) -> (String, String, ChangeAction) {
-        (
-            stage.address.to_string(),
-            change.address.clone(),
-            change.action,
-        )
-    }
-}
-
 pub(crate) struct ProgressLog {
     /// Whether a live board shows what is running. If so, only what has finished needs a line.
     live: bool,
     detail: Detail,
-    pub shown_changes: ShownChanges,
+    /// The changes that were already printed. They are not listed again when they are applied.
+    shown_changes: BTreeSet<(String, String, ChangeAction)>,
     /// The targets and notes that were already printed, each with its stage's address.
     shown_texts: BTreeSet<(String, String)>,
 }
@@ -45,7 +27,7 @@ impl ProgressLog {
         Self {
             live,
             detail,
-            shown_changes: ShownChanges::default(),
+            shown_changes: BTreeSet::new(),
             shown_texts: BTreeSet::new(),
         }
     }
@@ -72,15 +54,9 @@ impl ProgressLog {
                     targets if targets.is_empty() => "everything else".to_owned(),
                     targets => targets,
                 };
-                let mut page = Page::from(
-                    Line::of(Tone::Strong, format!("round {number}: "))
-                        .wrap_here()
-                        .plain(scope),
-                );
-                round
-                    .reasons
-                    .iter()
-                    .for_each(|why| page.push(Line::indented(2).append(stage::reason(why))));
+                let lead = Line::of(Tone::Strong, format!("round {number}: "));
+                let mut page = Page::from(lead.wrap_here().plain(scope));
+                page.append(stage::reasons(round).indented(2));
                 (step.clone(), page)
             }
             Event::Resource {
@@ -88,15 +64,13 @@ impl ProgressLog {
                 address,
                 action,
                 state,
-            } => (
-                step.clone(),
-                self.resource(address, *action, *state, board.age(step, address)),
-            ),
+            } => {
+                let age = board.age(step, address);
+                (step.clone(), self.resource(address, *action, *state, age))
+            }
             Event::Output { step, line } => {
-                let mut page = Page::new();
-                escape::uncolored(line)
-                    .lines()
-                    .for_each(|line| page.push(Line::of(Tone::Faint, "│ ").faint(line)));
+                let quoted = |line: &str| Line::of(Tone::Faint, "│ ").faint(line);
+                let page = escape::uncolored(line).lines().map(quoted).collect();
                 (step.clone(), page)
             }
             Event::StepFinished {
@@ -114,10 +88,8 @@ impl ProgressLog {
                 } else {
                     board.phase
                 };
-                (
-                    step.clone(),
-                    finished(step, outcome, *elapsed, phase).into(),
-                )
+                let line = finished(step, outcome, *elapsed, phase);
+                (step.clone(), line.into())
             }
             _ => return Page::new(),
         };
@@ -126,8 +98,13 @@ impl ProgressLog {
 
     /// Marks all of a stage's plan as shown.
     pub fn mark_shown(&mut self, stage: &StagePlan) {
-        self.shown_changes.add(stage, &stage.changes);
+        self.mark_changes_shown(stage, &stage.changes);
         self.take_unshown(stage, stage.target.iter().chain(&stage.notes));
+    }
+
+    pub fn mark_changes_shown(&mut self, stage: &StagePlan, changes: &[Change]) {
+        let keys = changes.iter().map(|change| key(stage, change));
+        self.shown_changes.extend(keys);
     }
 
     fn take_unshown<'a>(
@@ -147,12 +124,8 @@ impl ProgressLog {
         for target in self.take_unshown(plan, &plan.target) {
             page.paragraph(Line::new(), Tone::Faint, &target);
         }
-        let unseen = plan.changes.iter().filter(|change| {
-            !self
-                .shown_changes
-                .0
-                .contains(&ShownChanges::key(plan, change))
-        });
+        let is_unseen = |change: &&Change| !self.shown_changes.contains(&key(plan, change));
+        let unseen = plan.changes.iter().filter(is_unseen);
         // On a terminal, the line that says `created` is enough for something new.
         let terse = self.live && self.detail == Detail::Brief;
         let unseen = unseen.filter(|change| !terse || change.action != ChangeAction::Create);
@@ -172,22 +145,15 @@ impl ProgressLog {
         let time = age
             .map(|age| format!(" ({})", words::duration(age)))
             .unwrap_or_default();
-        match state {
-            ResourceState::Started if self.live => Page::new(),
+        let ending = match state {
+            ResourceState::Started if self.live => return Page::new(),
             ResourceState::Started => {
-                Line::of(Tone::Plain, format!("{} {address}", style.doing)).into()
+                return Line::of(Tone::Plain, format!("{} {address}", style.doing)).into();
             }
-            ResourceState::Finished => Line::of(style.tone, style.done)
-                .plain(" ")
-                .plain(address)
-                .faint(time)
-                .into(),
-            _ => Line::of(Tone::Error, format!("failed {}", style.doing))
-                .plain(" ")
-                .plain(address)
-                .faint(time)
-                .into(),
-        }
+            ResourceState::Finished => Line::of(style.tone, style.done),
+            _ => Line::of(Tone::Error, format!("failed {}", style.doing)),
+        };
+        ending.plain(" ").plain(address).faint(time).into()
     }
 }
 
@@ -206,4 +172,10 @@ fn finished(step: &str, outcome: &Outcome, elapsed: Duration, phase: Option<Phas
         Outcome::Cancelled => line,
         _ => line.faint(format!(" ({})", words::duration(elapsed))),
     }
+}
+
+/// What identifies a change among those that were shown.
+fn key(stage: &StagePlan, change: &Change) -> (String, String, ChangeAction) {
+    let stage = stage.address.to_string();
+    (stage, change.address.clone(), change.action)
 }

@@ -101,11 +101,8 @@ impl Reporter {
     }
 
     pub fn notices(&self) -> Vec<Diagnostic> {
-        self.state()
-            .notices
-            .iter()
-            .map(|(_, notice)| notice.clone())
-            .collect()
+        let notices = &self.state().notices;
+        notices.iter().map(|(_, notice)| notice.clone()).collect()
     }
 
     /// The answer to the last question that was not answered with yes.
@@ -120,10 +117,9 @@ impl Reporter {
         summary.elapsed = summary.elapsed.saturating_sub(time_at_prompt);
         let board = self.board.lock();
         for step in &mut summary.steps {
-            step.started = step
-                .started
-                .checked_sub(time_at_prompt)
-                .unwrap_or(step.started);
+            if step.started >= time_at_prompt {
+                step.started -= time_at_prompt;
+            }
             if matches!(step.outcome, Outcome::Failed(_) | Outcome::Cancelled)
                 && let Some(counts) = board.changed.get(&step.step)
             {
@@ -155,11 +151,10 @@ impl Reporter {
     }
 
     fn show_board(&self) {
+        let screen = &self.config.screen;
         if self.live {
-            self.config.screen.set_live(Live::start(
-                self.board.clone(),
-                self.config.screen.err_appearance().color,
-            ));
+            let color = screen.err_appearance().color;
+            screen.set_live(Live::start(self.board.clone(), color));
         }
     }
 
@@ -184,10 +179,8 @@ impl Reporter {
             last_heartbeat = Instant::now();
             let slow = reporter.board.lock().older_than(HEARTBEAT);
             for (step, line) in slow {
-                reporter
-                    .config
-                    .screen
-                    .err(&log::prefix(&step).append(line).into());
+                let page = log::prefix(&step).append(line).into();
+                reporter.config.screen.err(&page);
             }
         }
     }
@@ -218,19 +211,13 @@ impl Reporter {
     }
 
     fn answer(&self, question: &Question) -> Answer {
-        let ReporterConfig {
-            screen,
-            detail,
-            interrupts,
-            ..
-        } = &self.config;
+        let (screen, detail) = (&self.config.screen, self.config.detail);
         let (page, recap, ask) = match question {
             Question::Plan(whole) => {
                 self.history().previewed = Some(whole.clone());
-                whole
-                    .stages
-                    .iter()
-                    .for_each(|stage| self.state().log.mark_shown(stage));
+                for stage in &whole.stages {
+                    self.state().log.mark_shown(stage);
+                }
                 let lead = if whole.goal == Goal::Destroy {
                     "Destroy all this in "
                 } else {
@@ -239,23 +226,17 @@ impl Reporter {
                 let ask = Line::of(Tone::Plain, lead)
                     .append(plan::subject(whole))
                     .plain("?");
-                (
-                    plan::page(whole, &[], *detail),
-                    plan::totals(whole, &[]).into(),
-                    ask,
-                )
+                let totals = plan::totals(whole, &[]).into();
+                (plan::page(whole, &[], detail), totals, ask)
             }
             Question::Unapproved {
                 plan: stage,
                 changes,
             } => {
-                self.state().log.shown_changes.add(stage, changes);
-                let page = plan::unapproved(stage, changes, *detail);
-                (
-                    page.clone(),
-                    page,
-                    Line::of(Tone::Plain, "Apply these changes too?"),
-                )
+                self.state().log.mark_changes_shown(stage, changes);
+                let page = plan::unapproved(stage, changes, detail);
+                let ask = Line::of(Tone::Plain, "Apply these changes too?");
+                (page.clone(), page, ask)
             }
             _ => return Answer::Nobody,
         };
@@ -276,7 +257,7 @@ impl Reporter {
             }
         };
         if self.config.may_ask && prompt::has_terminal() {
-            prompt::confirm(screen, interrupts, context, ask)
+            prompt::confirm(screen, &self.config.interrupts, context, ask)
         } else {
             Answer::Nobody
         }
@@ -286,18 +267,12 @@ impl Reporter {
         locked(&self.state)
     }
     fn show(&self, event: &Event) {
-        let ReporterConfig {
-            screen,
-            mode,
-            detail,
-            problems,
-            ..
-        } = &self.config;
-        let verbose = *detail == Detail::Full;
+        let (screen, secrets) = (&self.config.screen, &self.config.problems.secrets);
+        let verbose = self.config.detail == Detail::Full;
         self.history().record(event);
-        let page = match (event, mode) {
+        let page = match (event, self.config.mode) {
             (_, ProgressMode::Events) => {
-                json::event(event, &problems.secrets)
+                json::event(event, secrets)
                     .iter()
                     .for_each(|event| screen.json_line(event));
                 Page::new()

@@ -14,48 +14,30 @@ pub(crate) fn names(files: &[PathBuf], dir: &Path) -> Vec<String> {
 
 /// Puts each name on its own line, for scripts.
 pub(crate) fn list(names: &[String]) -> Page {
-    let mut page = Page::new();
-    for name in names {
-        page.push(Line::new().plain(name));
-    }
-    page
+    names.iter().map(|name| Line::new().plain(name)).collect()
 }
 
 pub(crate) fn unformatted(count: usize) -> Line {
-    Line::of(
-        Tone::Error,
-        format!("Found {} to format.", counted(count, "file")),
-    )
-    .plain(" Run `stack fmt`.")
+    let found = format!("Found {} to format.", counted(count, "file"));
+    Line::of(Tone::Error, found).plain(" Run `stack fmt`.")
 }
 
 pub(crate) fn started(starter: &Starter, file: &Path) -> Page {
-    let mut page = Page::from(
-        Line::of(Tone::Good, format!("Wrote {}", file.display())).plain(
-            match starter.stages.len() {
-                0 => " with no stage: found no Terraform root, Helm chart or Nomad jobspec."
-                    .to_owned(),
-                count => format!(" with {}:", counted(count, "stage")),
-            },
-        ),
-    );
-    let stages = starter.stages.iter();
+    let found = match starter.stages.len() {
+        0 => " with no stage: found no Terraform root, Helm chart or Nomad jobspec.".to_owned(),
+        count => format!(" with {}:", counted(count, "stage")),
+    };
+    let wrote = Line::of(Tone::Good, format!("Wrote {}", file.display()));
+    let mut page = Page::from(wrote.plain(found));
     let row = |left: Line, right: &str| vec![left, Line::new().faint(right)];
-    page.table(
-        2,
-        stages
-            .map(|it| row(Line::of(Tone::Strong, it.address.to_string()), &it.path))
-            .collect(),
-    );
+    let stages = starter.stages.iter();
+    let rows = stages.map(|it| row(Line::of(Tone::Strong, it.address.to_string()), &it.path));
+    page.table(2, rows);
     if !starter.left_out.is_empty() {
         page.section(Line::new().plain("Left out:").into());
         let left_out = starter.left_out.iter();
-        page.table(
-            2,
-            left_out
-                .map(|it| row(Line::new().plain(&it.path), &it.reason))
-                .collect(),
-        );
+        let rows = left_out.map(|it| row(Line::new().plain(&it.path), &it.reason));
+        page.table(2, rows);
     }
     page.gap();
     if !starter.variables.is_empty() {

@@ -47,7 +47,7 @@ pub(crate) fn page(report: &DriftReport, detail: Detail) -> Page {
 
 fn under(title: Line, inside: Page) -> Page {
     let mut page = Page::from(title);
-    page.append(inside.prefixed(&Line::indented(2)));
+    page.append(inside.indented(2));
     page
 }
 
@@ -64,7 +64,7 @@ fn drifted(stage: &StageDrift) -> Page {
     inside.paragraph(Line::new(), Tone::Faint, target);
     for drift in &stage.drift {
         inside.push(title(drift));
-        inside.append(fields::differences(&drift.fields).prefixed(&Line::indented(4)));
+        inside.append(fields::differences(&drift.fields).indented(4));
     }
     under(name("!", Tone::Warning, stage), inside)
 }

@@ -13,11 +13,8 @@ pub(crate) fn text(graph: &StageGraph) -> Page {
     let mut levels: BTreeMap<&str, usize> = BTreeMap::new();
     let mut nodes = Vec::new();
     for node in &graph.nodes {
-        let deepest = node
-            .depends_on
-            .iter()
-            .filter_map(|name| levels.get(name.as_str()))
-            .max();
+        let needs = node.depends_on.iter();
+        let deepest = needs.filter_map(|name| levels.get(name.as_str())).max();
         let level = deepest.map_or(1, |level| level + 1);
         levels.insert(&node.address, level);
         nodes.push((level, node));
@@ -44,7 +41,7 @@ pub(crate) fn text(graph: &StageGraph) -> Page {
         ]
     };
     let mut page = Page::new();
-    page.table(0, nodes.into_iter().map(row).collect());
+    page.table(0, nodes.into_iter().map(row));
     page
 }
 
@@ -56,19 +53,13 @@ pub(crate) fn dot(graph: &StageGraph) -> Page {
     line("  rankdir = LR".to_owned());
     for node in &graph.nodes {
         let shape = if is_stage(node) { "box" } else { "ellipse" };
-        line(format!(
-            "  {} [shape = {shape}, label = {}]",
-            dot_string(&node.address),
-            dot_string(&label(node))
-        ));
+        let (name, label) = (dot_string(&node.address), dot_string(&label(node)));
+        line(format!("  {name} [shape = {shape}, label = {label}]"));
     }
     for node in &graph.nodes {
         for upstream in &node.depends_on {
-            line(format!(
-                "  {} -> {}",
-                dot_string(upstream),
-                dot_string(&node.address)
-            ));
+            let (from, to) = (dot_string(upstream), dot_string(&node.address));
+            line(format!("  {from} -> {to}"));
         }
     }
     line("}".to_owned());
@@ -94,29 +85,18 @@ pub(crate) struct Vertex {
 
 /// Draws a Mermaid flowchart. Node ids are numbers, so that no name can be read as Mermaid syntax.
 pub(crate) fn flowchart(vertices: &[Vertex]) -> Page {
-    let ids: BTreeMap<&str, usize> = vertices
-        .iter()
-        .enumerate()
-        .map(|(id, vertex)| (&*vertex.address, id))
-        .collect();
+    let ids: BTreeMap<&str, usize> = vertices.iter().map(|it| &*it.address).zip(0..).collect();
     let mut page = Page::from(Line::of(Tone::Plain, "flowchart LR"));
     for (id, vertex) in vertices.iter().enumerate() {
-        let (open, close) = if vertex.rounded {
-            ("([", "])")
-        } else {
-            ("[", "]")
-        };
-        page.push(Line::indented(2).plain(format!(
-            "n{id}{open}{}{close}",
-            mermaid_string(&vertex.label)
-        )));
+        let label = mermaid_string(&vertex.label);
+        page.push(Line::indented(2).plain(match vertex.rounded {
+            true => format!("n{id}([{label}])"),
+            false => format!("n{id}[{label}]"),
+        }));
     }
     for (id, vertex) in vertices.iter().enumerate() {
-        for upstream in vertex
-            .depends_on
-            .iter()
-            .filter_map(|name| ids.get(name.as_str()))
-        {
+        let needs = vertex.depends_on.iter();
+        for upstream in needs.filter_map(|name| ids.get(name.as_str())) {
             page.push(Line::indented(2).plain(format!("n{upstream} --> n{id}")));
         }
     }
@@ -128,9 +108,7 @@ fn is_stage(node: &GraphNode) -> bool {
 }
 
 fn instances(node: &GraphNode) -> Option<String> {
-    node.instances
-        .as_ref()
-        .map(|instances| words::counted(instances.len(), "instance"))
+    Some(words::counted(node.instances.as_ref()?.len(), "instance"))
 }
 
 fn label(node: &GraphNode) -> String {
@@ -141,13 +119,8 @@ fn label(node: &GraphNode) -> String {
 }
 
 fn dot_string(text: &str) -> String {
-    format!(
-        "\"{}\"",
-        escape::line(text)
-            .replace('\\', "\\\\")
-            .replace('"', "\\\"")
-            .replace('&', "&amp;")
-    )
+    let text = escape::line(text).replace('\\', "\\\\");
+    format!("\"{}\"", text.replace('"', "\\\"").replace('&', "&amp;"))
 }
 
 fn mermaid_string(text: &str) -> String {

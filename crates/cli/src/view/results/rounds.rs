@@ -7,11 +7,8 @@ use crate::view::text::{Detail, Line, Page, Tone, words};
 
 pub(crate) fn page(stages: &[StageRounds], detail: Detail) -> Page {
     if stages.is_empty() {
-        return Line::of(
-            Tone::Plain,
-            "The stack has no Terraform stage whose module is a local folder.",
-        )
-        .into();
+        let text = "The stack has no Terraform stage whose module is a local folder.";
+        return Line::of(Tone::Plain, text).into();
     }
     let mut page = Page::new();
     for stage in stages {
@@ -21,13 +18,9 @@ pub(crate) fn page(stages: &[StageRounds], detail: Detail) -> Page {
             Line::of(Tone::Good, "1 round, with no -target")
         };
         page.gap();
-        page.push(
-            Line::of(Tone::Strong, stage.address.to_string())
-                .plain("  ")
-                .append(verdict),
-        );
-        let body = body(stage, detail);
-        page.section(body.prefixed(&Line::indented(2)));
+        let name = Line::of(Tone::Strong, stage.address.to_string());
+        page.push(name.plain("  ").append(verdict));
+        page.section(body(stage, detail).indented(2));
     }
     page
 }
@@ -45,10 +38,7 @@ fn body(stage: &StageRounds, detail: Detail) -> Page {
         page.section(stage::rounds(&rounds, detail));
         page.gap();
         page.push(Line::of(Tone::Strong, "The same by hand"));
-        stage
-            .commands
-            .iter()
-            .for_each(|command| page.push(Line::indented(2).plain(command)));
+        page.extend(stage.commands.iter().map(|it| Line::indented(2).plain(it)));
     }
     if detail == Detail::Full {
         possible
@@ -56,18 +46,10 @@ fn body(stage: &StageRounds, detail: Detail) -> Page {
             .for_each(|one| page.section(gate(one, detail)));
     } else if !possible.is_empty() {
         page.gap();
-        page.push(
-            Line::of(Tone::Strong, "Possible, and not counted in the rounds")
-                .faint(" (-v says more)"),
-        );
-        possible.iter().for_each(|one| {
-            page.push(
-                Line::indented(2)
-                    .faint("? ")
-                    .wrap_here()
-                    .plain(&one.message),
-            )
-        });
+        let heading = Line::of(Tone::Strong, "Possible, and not counted in the rounds");
+        page.push(heading.faint(" (-v says more)"));
+        let sign = || Line::indented(2).faint("? ").wrap_here();
+        page.extend(possible.iter().map(|one| sign().plain(&one.message)));
     }
     page.section(stage::notes(&stage.notes));
     page
@@ -79,13 +61,8 @@ fn gate(gate: &GateReport, detail: Detail) -> Page {
         (false, true) => "  (likely)",
         (false, false) => "  (possible)",
     };
-    let mut page = Page::from(
-        Line::of(Tone::Strong, "Gate")
-            .plain("  ")
-            .wrap_here()
-            .plain(&gate.message)
-            .faint(certainty),
-    );
+    let lead = Line::of(Tone::Strong, "Gate").plain("  ").wrap_here();
+    let mut page = Page::from(lead.plain(&gate.message).faint(certainty));
     let reference = |step: &stack_engine::ChainStep| {
         let at = format!("{}:{}", step.location.file, step.location.line);
         vec![
@@ -93,25 +70,15 @@ fn gate(gate: &GateReport, detail: Detail) -> Page {
             Line::of(Tone::Faint, at),
         ]
     };
-    page.table(6, gate.chain.iter().map(reference).collect());
-    let chain_names_all = gate
-        .fed_by
-        .iter()
-        .eq(gate.chain.last().map(|step| &step.address));
-    let dependencies = if chain_names_all {
-        &[]
-    } else {
-        gate.fed_by.as_slice()
+    page.table(6, gate.chain.iter().map(reference));
+    let mut list = |label: &str, addresses: &[String]| {
+        let names = words::listed(addresses, detail.limit(6));
+        page.paragraph(Line::indented(6).faint(label), Tone::Plain, &names);
     };
-    for (label, addresses) in [
-        ("waits for ", dependencies),
-        ("blocks ", gate.blocks.as_slice()),
-    ] {
-        page.paragraph(
-            Line::indented(6).faint(label),
-            Tone::Plain,
-            &words::listed(addresses, detail.limit(6)),
-        );
+    let chain_end = gate.chain.last().map(|step| &step.address);
+    if !gate.fed_by.iter().eq(chain_end) {
+        list("waits for ", &gate.fed_by);
     }
+    list("blocks ", &gate.blocks);
     page
 }

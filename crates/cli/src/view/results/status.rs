@@ -7,17 +7,15 @@ use crate::view::text::{Line, Page, Tone};
 const SHORT_COMMIT: usize = 10;
 
 pub(crate) fn page(status: &StackStatus) -> Page {
-    let ledger = status
-        .ledger
-        .as_ref()
-        .map_or("no ledger yet".to_owned(), |location| {
-            format!("ledger {location}")
-        });
+    let ledger = match &status.ledger {
+        Some(location) => format!("ledger {location}"),
+        None => "no ledger yet".to_owned(),
+    };
     let heading =
         Line::of(Tone::Strong, &status.stack).plain(format!(" in {}", status.environment));
     let mut page = Page::from(heading.faint(format!("  {ledger}")));
     page.gap();
-    page.table(0, status.stages.iter().map(row).collect());
+    page.table(0, status.stages.iter().map(row));
     page
 }
 
@@ -29,26 +27,18 @@ fn row(stage: &StageStatus) -> Vec<Line> {
         StageState::Orphaned => (Tone::Warning, "orphaned"),
         _ => (Tone::Faint, "not applied"),
     };
-    let commit: String = stage
-        .commit
-        .iter()
-        .flat_map(|commit| commit.chars().take(SHORT_COMMIT))
-        .collect();
+    let commit = stage.commit.as_deref().unwrap_or_default();
     vec![
         Line::of(Tone::Plain, stage.address.to_string()),
         Line::of(tone, state),
         Line::of(Tone::Plain, stage.applied_at.as_deref().unwrap_or_default()),
-        Line::of(Tone::Faint, commit),
+        Line::of(Tone::Faint, format!("{commit:.SHORT_COMMIT$}")),
     ]
 }
 
 pub(crate) fn unlocked(cleared: &[String]) -> Page {
-    let mut page = Page::new();
-    cleared
-        .iter()
-        .for_each(|line| page.push(Line::of(Tone::Plain, line)));
-    if cleared.is_empty() {
-        page.push(Line::of(Tone::Plain, "Nothing was locked."));
+    match cleared {
+        [] => Line::of(Tone::Plain, "Nothing was locked.").into(),
+        lines => lines.iter().map(|line| Line::new().plain(line)).collect(),
     }
-    page
 }

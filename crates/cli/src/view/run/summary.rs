@@ -10,14 +10,7 @@ use crate::view::text::{Line, Page, Tone, kinds, words};
 
 pub(crate) fn page(summary: &Summary) -> Page {
     let mut page = Page::new();
-    page.table(
-        0,
-        summary
-            .steps
-            .iter()
-            .map(|step| row(step, summary.goal))
-            .collect(),
-    );
+    page.table(0, summary.steps.iter().map(|step| row(step, summary.goal)));
     page.gap();
     page.push(verdict(summary));
     if !summary.outputs.is_empty() {
@@ -122,10 +115,7 @@ pub(crate) fn unfinished() -> Line {
 pub(crate) fn verdict(summary: &Summary) -> Line {
     let mut total = Counts::default();
     for counts in summary.steps.iter().map(counts) {
-        total.create += counts.create;
-        total.update += counts.update;
-        total.replace += counts.replace;
-        total.delete += counts.delete;
+        total.merge(counts);
     }
     let figures = words::by_action(total)
         .into_iter()
@@ -133,16 +123,10 @@ pub(crate) fn verdict(summary: &Summary) -> Line {
     let mut figures: Vec<String> = figures
         .map(|(action, count)| format!("{count} {}", words::change_style(action).done))
         .collect();
-    let runs = summary
-        .steps
-        .iter()
-        .filter(|step| counts(step) != step.counts)
-        .count();
+    let steps = || summary.steps.iter();
+    let runs = steps().filter(|step| counts(step) != step.counts).count();
     figures.extend((runs > 0).then(|| format!("{} run", words::counted(runs, "task"))));
-    let acted = summary
-        .steps
-        .iter()
-        .any(|step| matches!(step.outcome, Outcome::Done));
+    let acted = steps().any(|step| matches!(step.outcome, Outcome::Done));
     let tally = match summary.status {
         _ if !figures.is_empty() => format!(": {}.", figures.join(", ")),
         Status::Succeeded if !acted => ". No changes.".to_owned(),

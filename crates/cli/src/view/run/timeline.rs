@@ -114,14 +114,12 @@ impl Timeline {
         end: Duration,
         activity: Option<Activity>,
     ) {
-        self.intervals
-            .entry(step.to_owned())
-            .or_default()
-            .push(Interval {
-                start,
-                end,
-                activity,
-            });
+        let intervals = self.intervals.entry(step.to_owned()).or_default();
+        intervals.push(Interval {
+            start,
+            end,
+            activity,
+        });
     }
 
     /// `related` says whether one of two steps depends on the other.
@@ -154,10 +152,7 @@ impl Timeline {
         critical_path.reverse();
         Timings {
             elapsed: now,
-            setup: self
-                .executions
-                .first()
-                .map_or(now, |execution| execution.start),
+            setup: self.executions.first().map_or(now, |first| first.start),
             steps,
             critical_path,
         }
@@ -201,10 +196,8 @@ fn innermost(intervals: &[Interval]) -> Vec<Interval> {
         .flat_map(|(index, interval)| [(interval.start, false, index), (interval.end, true, index)])
         .collect();
     edges.sort_unstable();
-    let (mut flat, mut open) = (
-        Vec::<Interval>::new(),
-        BTreeSet::<(bool, Duration, usize)>::new(),
-    );
+    let mut flat = Vec::<Interval>::new();
+    let mut open = BTreeSet::<(bool, Duration, usize)>::new();
     let mut start = Duration::ZERO;
     for (end, closes, index) in edges {
         if let Some((.., inner)) = open.last().filter(|_| end > start) {
@@ -218,11 +211,8 @@ fn innermost(intervals: &[Interval]) -> Vec<Interval> {
                 }),
             }
         }
-        let key = (
-            intervals[index].activity.is_some(),
-            intervals[index].start,
-            index,
-        );
+        let interval = intervals[index];
+        let key = (interval.activity.is_some(), interval.start, index);
         if closes {
             open.remove(&key);
         } else {

@@ -65,25 +65,17 @@ fn cell(tone: Tone, text: &str) -> Line {
 
 fn critical_path(timings: &Timings) -> Page {
     let row = |CriticalStep { execution, queued }: &CriticalStep| {
+        let time = words::duration(execution.end.saturating_sub(execution.start));
+        let remark = words::when(*queued, "waited for a slot (--parallelism)");
         vec![
             Line::of(Tone::Plain, &execution.step),
             Line::of(Tone::Faint, execution.phase.map_or("", phase_name)),
-            cell(
-                Tone::Plain,
-                &words::duration(execution.end.saturating_sub(execution.start)),
-            ),
-            Line::of(
-                Tone::Changed,
-                if *queued {
-                    "waited for a slot (--parallelism)"
-                } else {
-                    ""
-                },
-            ),
+            cell(Tone::Plain, &time),
+            Line::of(Tone::Changed, remark),
         ]
     };
     let mut page = Page::from(Line::of(Tone::Strong, "Critical path"));
-    page.table(2, timings.critical_path.iter().map(row).collect());
+    page.table(2, timings.critical_path.iter().map(row));
     page
 }
 

@@ -52,14 +52,7 @@ impl Board {
             ..
         } = event
         {
-            let counts = self.changed.entry(step.clone()).or_default();
-            match action {
-                ChangeAction::Create => counts.create += 1,
-                ChangeAction::Update => counts.update += 1,
-                ChangeAction::Replace => counts.replace += 1,
-                ChangeAction::Delete => counts.delete += 1,
-                _ => {}
-            }
+            self.changed.entry(step.clone()).or_default().count(*action);
         }
         match event {
             Event::PhaseStarted { phase } => (self.phase, self.finished) = (Some(*phase), 0),
@@ -112,10 +105,7 @@ impl Board {
     }
 
     pub fn steps(&self) -> Vec<String> {
-        self.running
-            .iter()
-            .map(|running| running.step.clone())
-            .collect()
+        self.running.iter().map(|it| it.step.clone()).collect()
     }
 
     /// Whether the step has begun to apply a plan. A step that the run only reads never does.
@@ -129,41 +119,16 @@ impl Board {
 
     /// How long a resource has been changing.
     pub fn age(&self, step: &str, address: &str) -> Option<Duration> {
-        let (.., since) = self
-            .get(step)?
-            .resources
-            .iter()
-            .find(|(other, ..)| other == address)?;
+        let resources = &self.get(step)?.resources;
+        let (.., since) = resources.iter().find(|(other, ..)| other == address)?;
         Some(since.elapsed())
     }
 
     /// Returns each step that has run for `age` or longer, with a line that says what it is doing.
     pub fn older_than(&self, age: Duration) -> Vec<(String, Line)> {
-        let old = self
-            .running
-            .iter()
-            .filter(|running| running.since.elapsed() >= age);
-        old.map(|running| {
-            let resources: Vec<&str> = running
-                .resources
-                .iter()
-                .map(|(address, ..)| address.as_str())
-                .collect();
-            let busy = if resources.is_empty() {
-                running.status.clone()
-            } else {
-                words::listed(&resources, 3)
-            };
-            let still = format!(
-                "still running after {}",
-                words::duration(running.since.elapsed())
-            );
-            (
-                running.step.clone(),
-                words::joined([still, busy].map(|text| Line::of(Tone::Plain, text)), ": "),
-            )
-        })
-        .collect()
+        let old = self.running.iter().filter(|it| it.since.elapsed() >= age);
+        old.map(|it| (it.step.clone(), it.still_running()))
+            .collect()
     }
 
     /// The live display, in no more than `height` lines.
@@ -175,12 +140,8 @@ impl Board {
         let per_step = (room / self.running.len())
             .saturating_sub(1)
             .min(RESOURCES_SHOWN);
-        let column = self
-            .running
-            .iter()
-            .map(|running| console::measure_text_width(&running.step))
-            .max()
-            .unwrap_or(0);
+        let width = |running: &Running| console::measure_text_width(&running.step);
+        let column = self.running.iter().map(width).max().unwrap_or(0);
         let mut lines = Vec::new();
         for running in self.running.iter().take(room) {
             let name =
@@ -189,13 +150,8 @@ impl Board {
             for (address, action, since) in running.resources.iter().take(per_step) {
                 let style = words::change_style(*action);
                 let time = format!("  {} {}", style.doing, words::duration(since.elapsed()));
-                lines.push(
-                    Line::indented(4)
-                        .add(style.tone, style.sign)
-                        .plain(" ")
-                        .plain(address)
-                        .faint(time),
-                );
+                let sign = Line::indented(4).add(style.tone, style.sign);
+                lines.push(sign.plain(" ").plain(address).faint(time));
             }
         }
         let tally = format!(
@@ -221,12 +177,20 @@ impl Board {
 }
 
 impl Running {
+    fn still_running(&self) -> Line {
+        let resources = Vec::from_iter(self.resources.iter().map(|(address, ..)| address));
+        let busy = match resources.is_empty() {
+            true => self.status.clone(),
+            false => words::listed(&resources, 3),
+        };
+        let time = words::duration(self.since.elapsed());
+        let parts = [format!("still running after {time}"), busy];
+        words::joined(parts.map(|text| Line::of(Tone::Plain, text)), ": ")
+    }
+
     fn describe(&self) -> Line {
         let mut time = words::duration(self.since.elapsed());
-        if let Some(estimate) = self
-            .estimate
-            .filter(|estimate| *estimate > self.since.elapsed())
-        {
+        if let Some(estimate) = self.estimate.filter(|it| *it > self.since.elapsed()) {
             time = format!("{time} of about {}", words::duration(estimate));
         }
         let round = self.round.map(|number| format!("round {number}"));

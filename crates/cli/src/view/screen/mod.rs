@@ -93,10 +93,8 @@ impl Screen {
     }
 
     fn out_json(&self, text: &str) {
-        self.write(
-            Stream::Out,
-            self.escaped(escape::json(text), Runner::escape_commands_in_json),
-        );
+        let text = self.escaped(escape::json(text), Runner::escape_commands_in_json);
+        self.write(Stream::Out, text);
     }
 
     /// Prints progress or a problem.
@@ -135,10 +133,8 @@ impl Screen {
     pub fn while_asking<T>(&self, question: &Page, answer: impl FnOnce() -> T) -> T {
         {
             let mut state = self.state();
-            let text = self.escaped(
-                question.render(self.err_appearance()),
-                Runner::escape_commands,
-            );
+            let text = question.render(self.err_appearance());
+            let text = self.escaped(text, Runner::escape_commands);
             state.emit(Stream::Err, &format!("{} ", text.trim_end()));
             state.buffered = Some(Vec::new());
         }

@@ -130,19 +130,12 @@ impl Line {
 
     /// Renders the line without wrapping it.
     pub fn render(&self, color: bool) -> String {
-        let paint = |(tone, text): &(Tone, String)| {
-            if color {
-                tone.paint(text)
-            } else {
-                text.clone()
-            }
+        let paint = |(tone, text): &(Tone, String)| match color {
+            true => tone.paint(text),
+            false => text.clone(),
         };
-        self.parts
-            .iter()
-            .map(paint)
-            .collect::<String>()
-            .trim_end_matches(' ')
-            .to_owned()
+        let text: String = self.parts.iter().map(paint).collect();
+        text.trim_end_matches(' ').to_owned()
     }
 
     /// Breaks the line at spaces only, so that an address or a path can still be copied.
@@ -194,12 +187,8 @@ impl Page {
         let column = lead.width();
         let mut lead = Some(lead);
         for line in text.lines() {
-            self.push(
-                lead.take()
-                    .unwrap_or_else(|| Line::indented(column))
-                    .wrap_here()
-                    .add(tone, line),
-            );
+            let lead = lead.take().unwrap_or_else(|| Line::indented(column));
+            self.push(lead.wrap_here().add(tone, line));
         }
     }
 
@@ -214,6 +203,10 @@ impl Page {
         self.0.extend(other.0);
     }
 
+    pub fn extend(&mut self, lines: impl IntoIterator<Item = Line>) {
+        self.0.extend(lines);
+    }
+
     /// Adds `other` after an empty line, unless `other` is empty.
     pub fn section(&mut self, other: Self) {
         if !other.is_empty() {
@@ -223,7 +216,8 @@ impl Page {
     }
 
     /// Adds rows of cells in aligned columns. A column that is empty in every row takes no room.
-    pub fn table(&mut self, indent: usize, rows: Vec<Vec<Line>>) {
+    pub fn table(&mut self, indent: usize, rows: impl IntoIterator<Item = Vec<Line>>) {
+        let rows = Vec::from_iter(rows);
         let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
         for row in &rows {
             for (width, cell) in widths.iter_mut().zip(row) {
@@ -232,11 +226,8 @@ impl Page {
         }
         for row in rows {
             let (mut line, mut column) = (Line::new(), indent);
-            for (cell, width) in row
-                .into_iter()
-                .zip(&widths)
-                .filter(|(_, width)| **width > 0)
-            {
+            let cells = row.into_iter().zip(&widths);
+            for (cell, width) in cells.filter(|(_, width)| **width > 0) {
                 line = line.pad_to(column).append(cell);
                 column += width + 2;
             }
@@ -245,12 +236,12 @@ impl Page {
     }
 
     pub fn prefixed(self, prefix: &Line) -> Self {
-        Self(
-            self.0
-                .into_iter()
-                .map(|line| prefix.clone().append(line))
-                .collect(),
-        )
+        let lines = self.0.into_iter();
+        lines.map(|line| prefix.clone().append(line)).collect()
+    }
+
+    pub fn indented(self, columns: usize) -> Self {
+        self.prefixed(&Line::indented(columns))
     }
 
     /// Puts an empty line first, to separate the page from what was printed before it.
@@ -271,15 +262,18 @@ impl Page {
 
     pub fn render(&self, appearance: Appearance) -> String {
         let mut text = String::new();
-        for row in self
-            .0
-            .iter()
-            .flat_map(|line| line.wrapped(appearance.width.unwrap_or(usize::MAX)))
-        {
+        let width = appearance.width.unwrap_or(usize::MAX);
+        for row in self.0.iter().flat_map(|line| line.wrapped(width)) {
             text.push_str(&row.render(appearance.color));
             text.push('\n');
         }
         text
+    }
+}
+
+impl FromIterator<Line> for Page {
+    fn from_iter<T: IntoIterator<Item = Line>>(lines: T) -> Self {
+        Self(Vec::from_iter(lines))
     }
 }
 

@@ -112,6 +112,11 @@ pub(crate) fn path(path: &Path, shell_dir: &Path) -> String {
         .to_string()
 }
 
+/// `text` if `condition` holds, and otherwise nothing.
+pub(crate) fn when(condition: bool, text: &str) -> &str {
+    if condition { text } else { "" }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
