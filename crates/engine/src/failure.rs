@@ -25,9 +25,14 @@ pub(crate) enum FailureKind {
 }
 
 impl Failure {
-    pub(crate) fn masked(mut self, secrets: &Secrets) -> Self {
-        let mask = |diagnostic: Diagnostic| diagnostic.map_text(|text| secrets.mask(text));
-        self.diagnostics = self.diagnostics.into_iter().map(mask).collect();
+    pub(crate) fn masked(self, secrets: &Secrets) -> Self {
+        self.map(|problem| problem.map_text(|text| secrets.mask(text)))
+    }
+
+    /// Rewrites each diagnostic.
+    #[must_use]
+    pub(crate) fn map(mut self, rewrite: impl FnMut(Diagnostic) -> Diagnostic) -> Self {
+        self.diagnostics = self.diagnostics.into_iter().map(rewrite).collect();
         self
     }
 
@@ -49,16 +54,11 @@ impl Failure {
 
     /// Points the problems that have no position of their own at `span`.
     #[must_use]
-    pub(crate) fn or_at(mut self, span: &stack_hcl_parse::syntax::Span) -> Self {
-        let locate = |problem: Diagnostic| {
-            if problem.labels().is_empty() {
-                problem.at(span, "")
-            } else {
-                problem
-            }
-        };
-        self.diagnostics = self.diagnostics.into_iter().map(locate).collect();
-        self
+    pub(crate) fn or_at(self, span: &stack_hcl_parse::syntax::Span) -> Self {
+        self.map(|problem| match problem.labels() {
+            [] => problem.at(span, ""),
+            _ => problem,
+        })
     }
 
     pub(crate) fn interrupted() -> Self {

@@ -107,11 +107,8 @@ impl Project {
                 analyses.push((environment, self.loaded.analyse_any(&assignments)?));
             }
         }
-        Ok(ci::pipeline(
-            &self.loaded.stack,
-            &analyses,
-            &self.loaded.host,
-        ))
+        let (stack, host) = (&self.loaded.stack, &self.loaded.host);
+        Ok(ci::pipeline(stack, &analyses, host))
     }
 
     /// Previews everything, and changes no infrastructure.
@@ -298,12 +295,11 @@ impl Project {
         frontend: Arc<dyn Frontend>,
     ) -> Result<Arc<Run>, Failure> {
         let selection = Selection::new(&choice, options, &analysis)?;
+        let loaded = &self.loaded;
+        let replacements =
+            terraform::parse_replacements(&choice.replace, &loaded.stack, &analysis.checked)?;
         let setup = Setup {
-            replacements: terraform::parse_replacements(
-                &choice.replace,
-                &self.loaded.stack,
-                &analysis.checked,
-            )?,
+            replacements,
             analysis,
             options: options.clone(),
             choice,
@@ -311,12 +307,6 @@ impl Project {
             saved_at,
             drivers: Arc::clone(&self.drivers),
         };
-        Run::open(
-            setup,
-            self.loaded.host.clone(),
-            self.loaded.secrets.clone(),
-            frontend,
-        )
-        .await
+        Run::open(setup, loaded.host.clone(), loaded.secrets.clone(), frontend).await
     }
 }

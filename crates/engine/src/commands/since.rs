@@ -96,18 +96,14 @@ fn texts(file: &Arc<SourceFile>) -> Result<Texts, Diagnostic> {
     for block in parse_body(file)?.blocks() {
         let keyword = block.ident.as_str().to_owned();
         if keyword == "locals" {
-            texts.extend(block.body.attributes().map(|local| {
-                (
-                    vec![keyword.clone(), local.key.as_str().to_owned()],
-                    Span::of(file, local).text().trim().to_owned(),
-                )
-            }));
+            for local in block.body.attributes() {
+                let header = vec![keyword.clone(), local.key.as_str().to_owned()];
+                texts.insert(header, Span::of(file, local).text().trim().to_owned());
+            }
         } else {
             let labels = block.labels.iter().map(|label| label.as_str().to_owned());
-            texts.insert(
-                [keyword].into_iter().chain(labels).collect(),
-                Span::of(file, block).text().trim().to_owned(),
-            );
+            let header = [keyword].into_iter().chain(labels).collect();
+            texts.insert(header, Span::of(file, block).text().trim().to_owned());
         }
     }
     Ok(texts)

@@ -76,17 +76,11 @@ fn stages(analysis: &Analysis, mut records: Records) -> Vec<StageStatus> {
             .unwrap_or_default();
         let has_unknown_keys =
             !is_removal && wanted.is_empty() && graph.reads_keys_at_run_time(node);
-        let mut addresses: BTreeSet<StageAddress> = records
-            .keys()
-            .filter(|stage| stage.block() == block.block())
-            .cloned()
-            .collect();
-        addresses.extend(
-            wanted
-                .iter()
-                .cloned()
-                .chain((has_unknown_keys && addresses.is_empty()).then_some(block)),
-        );
+        let recorded = records.keys().filter(|it| it.block() == block.block());
+        let mut addresses: BTreeSet<StageAddress> = recorded.chain(&wanted).cloned().collect();
+        if has_unknown_keys && addresses.is_empty() {
+            addresses.insert(block);
+        }
         for address in addresses {
             let leaving =
                 (!has_unknown_keys && !wanted.contains(&address)).then_some(StageState::Leaving);

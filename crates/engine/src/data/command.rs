@@ -15,15 +15,11 @@ const OUTPUT_LIMIT: u64 = 16 << 20;
 /// `{stdout, json}`. `json` is null if the output is not JSON.
 pub(crate) async fn read(step: &Step, data: &CommandData) -> Result<Value, Failure> {
     let span = data.command.span();
+    let error = |what: String| Diagnostic::error(format!("{} {what}", step.name())).at(span, "");
     let (Some(list), Some(env), Some(dir)) =
         (data.command.known(), data.env.known(), data.dir.known())
     else {
-        return Err(Diagnostic::error(format!(
-            "{} has an argument that is still unknown",
-            step.name()
-        ))
-        .at(span, "")
-        .into());
+        return Err(error("has an argument that is still unknown".to_owned()).into());
     };
     let mut command = Command::from_list(step, list)
         .envs(env)
@@ -38,12 +34,8 @@ pub(crate) async fn read(step: &Step, data: &CommandData) -> Result<Value, Failu
 
     let value =
         value_of(&String::from_utf8_lossy(&output.stdout), data.sensitive).map_err(|limit| {
-            Diagnostic::error(format!(
-                "{} printed JSON that cannot be read: {limit}",
-                step.name()
-            ))
-            .at(span, "")
-            .with_help("have it print only what the stack needs")
+            error(format!("printed JSON that cannot be read: {limit}"))
+                .with_help("have it print only what the stack needs")
         })?;
     if data.sensitive {
         step.secrets().add_value(&value);
@@ -51,21 +43,13 @@ pub(crate) async fn read(step: &Step, data: &CommandData) -> Result<Value, Failu
     }
     let program = list.first().map_or("", String::as_str);
     if !output.success() || output.interrupted {
-        let message = format!(
-            "{} failed: `{program}` ended with {}",
-            step.name(),
-            output.ending()
-        );
-        return Err(output.failure_from(Diagnostic::error(message).at(span, "")));
+        let what = format!("failed: `{program}` ended with {}", output.ending());
+        return Err(output.failure_from(error(what)));
     }
     if std::str::from_utf8(&output.stdout).is_err() {
-        return Err(Diagnostic::error(format!(
-            "{} failed: `{program}` printed bytes that are not UTF-8 text",
-            step.name()
-        ))
-        .at(span, "")
-        .with_help("have it encode them, as with base64")
-        .into());
+        let what = format!("failed: `{program}` printed bytes that are not UTF-8 text");
+        let help = "have it encode them, as with base64";
+        return Err(error(what).with_help(help).into());
     }
     Ok(value)
 }

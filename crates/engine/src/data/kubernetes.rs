@@ -11,22 +11,12 @@ use crate::step::Step;
 use crate::system::kube::Access;
 
 pub(crate) async fn read(step: &Step, data: &KubernetesData) -> Result<Value, Failure> {
-    let (api_version, kind, name) = (
-        data.api_version.required()?,
-        data.kind.required()?,
-        data.name.required()?,
-    );
-    let namespace = data
-        .namespace
-        .as_ref()
-        .map(Setting::required)
-        .transpose()?
-        .map_or("default", String::as_str);
-    let access = Access::new(
-        step,
-        data.cluster.as_ref().map(Setting::required).transpose()?,
-        &BTreeMap::new(),
-    )?;
+    let api_version = data.api_version.required()?;
+    let (kind, name) = (data.kind.required()?, data.name.required()?);
+    let namespace = data.namespace.as_ref().map(Setting::required).transpose()?;
+    let namespace = namespace.map_or("default", String::as_str);
+    let cluster = data.cluster.as_ref().map(Setting::required).transpose()?;
+    let access = Access::new(step, cluster, &BTreeMap::new())?;
     let api = access.api().await?;
     let cluster = access.description();
     let Some(collection) = api.collection(api_version, kind, namespace).await? else {
@@ -51,33 +41,21 @@ pub(crate) async fn read(step: &Step, data: &KubernetesData) -> Result<Value, Fa
                 .into(),
         );
     };
-    if let Some(metadata) = object
-        .get_mut("metadata")
-        .and_then(serde_json::Value::as_object_mut)
-    {
+    if let Some(serde_json::Value::Object(metadata)) = object.get_mut("metadata") {
         metadata.remove("managedFields");
     }
     let is_secret = kind == "Secret";
     if is_secret {
         hide_content(step, &object);
     }
-    Ok(Value::object(
-        [(
-            "object".to_owned(),
-            Value::from_json(&object).sensitive_if(is_secret),
-        )]
-        .into(),
-    ))
+    let object = Value::from_json(&object).sensitive_if(is_secret);
+    Ok(Value::object([("object".to_owned(), object)].into()))
 }
 
 /// Tools print what a Secret holds decoded, too.
 fn hide_content(step: &Step, secret: &serde_json::Value) {
     use base64::Engine as _;
-    for encoded in secret["data"]
-        .as_object()
-        .into_iter()
-        .flat_map(|data| data.values())
-    {
+    for (_, encoded) in secret["data"].as_object().into_iter().flatten() {
         let decoded = base64::prelude::BASE64_STANDARD.decode(encoded.as_str().unwrap_or_default());
         step.secrets()
             .add(&String::from_utf8_lossy(&decoded.unwrap_or_default()));

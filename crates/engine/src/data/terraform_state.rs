@@ -1,5 +1,6 @@
 //! `data "terraform_state"`: the outputs and resources of a state that this stack does not own.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use stack_hcl_parse::eval::Value;
@@ -13,10 +14,7 @@ use crate::step::Step;
 /// The engine does the reading, so every backend works as it does for a module.
 pub(crate) async fn read(step: &Step, data: &StateData) -> Result<Value, Failure> {
     let kind = data.backend.known().cloned().unwrap_or_default();
-    let workspace = data
-        .workspace
-        .as_ref()
-        .and_then(|workspace| workspace.known());
+    let workspace = data.workspace.as_ref().and_then(|it| it.known());
     let engine = choose_engine(data.engine, None, step.host());
     // With a workspace named, `init` fails unless that exists, so a misspelt one is never created.
     let launch = |dir: &Path| {
@@ -29,16 +27,11 @@ pub(crate) async fn read(step: &Step, data: &StateData) -> Result<Value, Failure
         "{} cannot read its state from the {kind} backend",
         step.name()
     );
-    let remote = Remote::connect(
-        step,
-        &launch,
-        Backend::Given {
-            kind: &kind,
-            arguments: &arguments,
-        },
-        &failed,
-    )
-    .await?;
+    let backend = Backend::Given {
+        kind: &kind,
+        arguments: &arguments,
+    };
+    let remote = Remote::connect(step, &launch, backend, &failed).await?;
     let state = remote.pull(&launch, &failed).await?;
     if state.is_empty() {
         return Err(Diagnostic::error(format!(
@@ -51,14 +44,8 @@ pub(crate) async fn read(step: &Step, data: &StateData) -> Result<Value, Failure
         )
         .into());
     }
-    let parts = [
-        ("outputs", state.outputs()),
-        ("resources", state.resources()),
-    ];
-    Ok(Value::object(
-        parts
-            .into_iter()
-            .map(|(name, part)| (name.to_owned(), Value::object(part)))
-            .collect(),
-    ))
+    Ok(Value::object(BTreeMap::from([
+        ("outputs".to_owned(), Value::object(state.outputs())),
+        ("resources".to_owned(), Value::object(state.resources())),
+    ])))
 }

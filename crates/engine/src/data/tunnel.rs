@@ -20,6 +20,7 @@ use tokio::time::Instant;
 use crate::failure::Failure;
 use crate::step::Step;
 use crate::system::durations::duration_text;
+use crate::system::json::{items, text};
 use crate::system::kube::{Access, ApiError, Collection, pod};
 
 const POLL: Duration = Duration::from_millis(250);
@@ -103,10 +104,7 @@ async fn listen(step: &Step, config: &TunnelConfig) -> Result<TcpListener, Failu
 /// The port is the same on each run, so that a stage which stores the address sees no change.
 fn default_port(names: &[&str]) -> u16 {
     let digest = Sha256::digest(names.join("\0"));
-    let number = digest
-        .iter()
-        .take(2)
-        .fold(0, |number, &byte| number << 8 | u16::from(byte));
+    let number = u16::from_be_bytes([digest[0], digest[1]]);
     DEFAULT_PORTS.start + number % (DEFAULT_PORTS.end - DEFAULT_PORTS.start)
 }
 
@@ -190,21 +188,15 @@ impl Route {
     /// A pod's name, and the port on it.
     async fn find_pod(&self) -> Result<(String, u16), NoPod> {
         // A tool that was interrupted may have to connect again, to save its state.
-        let api = self
-            .access
-            .api()
-            .await
-            .map_err(NoPod::Fatal)?
-            .despite_interrupts();
+        let api = self.access.api().await.map_err(NoPod::Fatal)?;
+        let api = api.despite_interrupts();
         let (pods, namespace) = (Collection::core("pods", &self.namespace), &self.namespace);
         let (kind, name) = match &self.target {
             TunnelTarget::Pod(name) => ("pod", name),
             TunnelTarget::Service(name) => ("service", name),
         };
-        let Some(found) = api
-            .get(&Collection::core(&format!("{kind}s"), namespace), name)
-            .await?
-        else {
+        let collection = Collection::core(&format!("{kind}s"), namespace);
+        let Some(found) = api.get(&collection, name).await? else {
             return Err(NoPod::Waiting(
                 match api.get(&Collection::namespaces(), namespace).await {
                     Ok(None) => format!("there is no namespace {namespace}"),
@@ -218,22 +210,13 @@ impl Route {
                 let (selector, port) = self
                     .service_backend(name, &found)
                     .map_err(|why| NoPod::Fatal(why.into()))?;
-                (
-                    api.list(&pods, &[("labelSelector", &selector)]).await?,
-                    port,
-                )
+                let selected = api.list(&pods, &[("labelSelector", &selector)]).await?;
+                (selected, port)
             }
         };
-        let name_of = |pod: &Json| {
-            pod["metadata"]["name"]
-                .as_str()
-                .unwrap_or_default()
-                .to_owned()
-        };
+        let name_of = |pod: &Json| text(&pod["metadata"]["name"]).to_owned();
         // The first ready one, so that successive connections reach the same pod.
-        let running = candidates
-            .iter()
-            .filter(|candidate| pod::is_running(candidate));
+        let running = candidates.iter().filter(|it| pod::is_running(it));
         let Some(chosen) =
             running.min_by_key(|candidate| (!pod::is_ready(candidate), name_of(candidate)))
         else {
@@ -255,7 +238,7 @@ impl Route {
                 .at(self.config.target.span(), "")
                 .with_help("name a pod instead")
         })?;
-        let ports = || service["spec"]["ports"].as_array().into_iter().flatten();
+        let ports = || items(&service["spec"]["ports"]);
         let port = ports()
             .find(|port| port["port"] == self.port)
             .ok_or_else(|| {
@@ -264,25 +247,18 @@ impl Route {
                     .at(self.config.remote_port.span(), "")
                     .with_help(format!("its ports are: {}", all.join(", ")))
             })?;
-        Ok((
-            selector,
-            port.get("targetPort").unwrap_or(&port["port"]).clone(),
-        ))
+        let target = port.get("targetPort").unwrap_or(&port["port"]);
+        Ok((selector, target.clone()))
     }
 
     async fn forward(&self, mut client: TcpStream) -> Result<(), String> {
         let reason = |failure: Failure| {
-            failure
-                .diagnostics
-                .first()
-                .map(ToString::to_string)
-                .unwrap_or_default()
+            let first = failure.diagnostics.first();
+            first.map(ToString::to_string).unwrap_or_default()
         };
         let (name, port) = self.wait_for_pod().await.map_err(reason)?;
-        let pods = ::kube::Api::<Pod>::namespaced(
-            self.access.client().await.map_err(reason)?,
-            &self.namespace,
-        );
+        let cluster = self.access.client().await.map_err(reason)?;
+        let pods = ::kube::Api::<Pod>::namespaced(cluster, &self.namespace);
         let mut forward = tokio::time::timeout(CONNECT_TIMEOUT, pods.portforward(&name, &[port]))
             .await
             .map_err(|_| "the API server did not open the connection".to_owned())?
@@ -312,9 +288,7 @@ impl Route {
 }
 
 fn port_number(pod: &Json, port: &Json) -> Option<u16> {
-    let containers = pod["spec"]["containers"].as_array().into_iter().flatten();
-    let mut ports =
-        containers.flat_map(|container| container["ports"].as_array().into_iter().flatten());
+    let mut ports = items(&pod["spec"]["containers"]).flat_map(|it| items(&it["ports"]));
     let named = ports
         .find(|own| own["name"] == *port)
         .map(|own| &own["containerPort"]);

@@ -16,6 +16,7 @@ use crate::failure::Failure;
 use crate::step::Step;
 use crate::system::host::Host;
 use crate::system::http;
+use crate::system::json::items;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const LONGEST_ANSWER: usize = 64 << 20;
@@ -54,12 +55,7 @@ impl Answer {
     }
 
     fn errors(&self) -> String {
-        let errors = self
-            .at("/errors")
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Json::as_str);
+        let errors = items(self.at("/errors")).filter_map(Json::as_str);
         errors.map(str::trim).collect::<Vec<_>>().join("\n")
     }
 }
@@ -73,20 +69,16 @@ impl<'a> Vault<'a> {
         let token = token(host, data)?;
         if let Some((token, source)) = &token {
             step.secrets().add(token);
-            headers.insert(
-                "x-vault-token",
-                header(token, &format!("the token from {source}"), span)?,
-            );
+            let value = header(token, &format!("the token from {source}"), span)?;
+            headers.insert("x-vault-token", value);
         }
         let namespace = match &data.namespace {
             Some(namespace) => Some(given(namespace, "namespace")?),
             None => host.var("VAULT_NAMESPACE"),
         };
         if let Some(namespace) = namespace {
-            headers.insert(
-                "x-vault-namespace",
-                header(namespace, "the namespace", span)?,
-            );
+            let value = header(namespace, "the namespace", span)?;
+            headers.insert("x-vault-namespace", value);
         }
         let builder = http::builder(host, &tls(host)).map_err(|failure| failure.or_at(span))?;
         // A standby redirects to the leader, and the token must not follow it out of TLS.
@@ -108,18 +100,16 @@ impl<'a> Vault<'a> {
             .await?;
         let is_versioned = mount.at("/data/options/version") == "2";
         let mount_path = mount.at("/data/path").as_str().filter(|_| is_versioned);
-        let paths = api_paths(self.path, mount_path);
-        let mut answer = self.get(&paths.0).await?;
-        if let Some(second) = paths
-            .1
-            .filter(|_| answer.status == StatusCode::NOT_FOUND && answer.at("/data").is_null())
-        {
+        let (first, second) = api_paths(self.path, mount_path);
+        let mut answer = self.get(&first).await?;
+        let is_missing = answer.status == StatusCode::NOT_FOUND && answer.at("/data").is_null();
+        if let Some(second) = second.filter(|_| is_missing) {
             answer = Some(self.get(&second).await?)
                 .filter(|second| second.status.is_success())
                 .unwrap_or(answer);
         }
         if !answer.status.is_success() {
-            return Err(self.refusal(&answer, &paths.0).await);
+            return Err(self.refusal(&answer, &first).await);
         }
         let looks_versioned =
             answer.at("/data/metadata/version").is_number() && answer.at("/data/data").is_object();
@@ -135,6 +125,7 @@ impl<'a> Vault<'a> {
 
     async fn refusal(&self, answer: &Answer, api_path: &str) -> Failure {
         let errors = answer.errors();
+        let detail = || self.step.secrets().mask(&errors);
         let is_denied = matches!(
             answer.status,
             StatusCode::FORBIDDEN | StatusCode::UNAUTHORIZED
@@ -144,20 +135,17 @@ impl<'a> Vault<'a> {
                 .problem("there is no token")
                 .with_help("set `token` or VAULT_TOKEN, or run `vault login`"),
             (_, Some(source)) if is_denied => {
+                let token_problem = |what| self.problem(&format!("the token from {source} {what}"));
                 let lookup = self.get("auth/token/lookup-self").await;
                 // Newer servers say so. Without the default policy, a good token cannot look itself up.
                 if errors.contains("invalid token") {
-                    self.problem(&format!(
-                        "the token from {source} has expired or is not valid"
-                    ))
-                    .with_help("log in again, or give a fresh token")
+                    token_problem("has expired or is not valid")
+                        .with_help("log in again, or give a fresh token")
                 } else if lookup.is_ok_and(|lookup| lookup.status.is_success()) {
-                    self.problem(&format!(
-                        "the token from {source} has no permission to read it"
-                    ))
-                    .with_help(format!("one of its policies needs `read` on {api_path}"))
+                    token_problem("has no permission to read it")
+                        .with_help(format!("one of its policies needs `read` on {api_path}"))
                 } else {
-                    self.problem(&format!("the token from {source} has expired, is not valid, or has no permission to read it"))
+                    token_problem("has expired, is not valid, or has no permission to read it")
                 }
             }
             (StatusCode::NOT_FOUND, _) if answer.at("/data/metadata").is_object() => self
@@ -171,16 +159,12 @@ impl<'a> Vault<'a> {
                 );
             }
             (status, _) if status.is_server_error() => {
-                return Failure::unreachable(
-                    self.problem(&format!("HTTP {status}"))
-                        .with_detail(self.step.secrets().mask(&errors)),
-                );
+                let problem = self.problem(&format!("HTTP {status}"));
+                return Failure::unreachable(problem.with_detail(detail()));
             }
             (status, _) => self.problem(&format!("HTTP {status}")),
         };
-        problem
-            .with_detail(self.step.secrets().mask(&errors))
-            .into()
+        problem.with_detail(detail()).into()
     }
 
     async fn get(&self, path: &str) -> Result<Answer, Failure> {
@@ -207,12 +191,8 @@ impl<'a> Vault<'a> {
         while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
             body.extend(chunk);
             if body.len() > LONGEST_ANSWER {
-                return Err(self
-                    .problem(&format!(
-                        "the answer is longer than {} MiB",
-                        LONGEST_ANSWER >> 20
-                    ))
-                    .into());
+                let cause = format!("the answer is longer than {} MiB", LONGEST_ANSWER >> 20);
+                return Err(self.problem(&cause).into());
             }
         }
         // A TLS listener answers plain HTTP with plain text.
@@ -225,11 +205,8 @@ impl<'a> Vault<'a> {
 
     fn problem(&self, cause: &str) -> Diagnostic {
         let server = self.address.origin().ascii_serialization();
-        let message = format!(
-            "{} cannot read {} from {server}: {cause}",
-            self.step.name(),
-            self.path
-        );
+        let (name, path) = (self.step.name(), self.path);
+        let message = format!("{name} cannot read {path} from {server}: {cause}");
         Diagnostic::error(self.step.secrets().mask(&message)).at(self.span, "")
     }
 }
@@ -266,23 +243,16 @@ fn address(step: &Step, data: &VaultData) -> Result<Url, Diagnostic> {
             );
         }
     };
-    Url::parse(text)
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"))
-        .ok_or_else(|| {
-            Diagnostic::error(format!(
-                "{source} must be a URL that starts with https:// or http://"
-            ))
-            .at(span, "")
-        })
+    http::parse_url(text).ok_or_else(|| {
+        let message = format!("{source} must be a URL that starts with https:// or http://");
+        Diagnostic::error(message).at(span, "")
+    })
 }
 
 fn token(host: &Host, data: &VaultData) -> Result<Option<(String, &'static str)>, Diagnostic> {
     if let Some(token) = &data.token {
-        return Ok(Some((
-            given(token, "token")?.to_owned(),
-            "the `token` argument",
-        )));
+        let token = given(token, "token")?.to_owned();
+        return Ok(Some((token, "the `token` argument")));
     }
     if let Some(token) = host.var("VAULT_TOKEN") {
         return Ok(Some((token.trim().to_owned(), "VAULT_TOKEN")));

@@ -91,11 +91,8 @@ pub(crate) struct Record {
 impl Record {
     /// Replaces the identity. If it is of the same thing, a later release's fields are kept.
     pub(crate) fn identify(&mut self, mut seen: Option<Identity>) {
-        if let Some((then, now)) = self
-            .identity
-            .take()
-            .zip(seen.as_mut())
-            .filter(|(then, now)| then.is(now))
+        if let Some((then, now)) = self.identity.take().zip(seen.as_mut())
+            && then.is(now)
         {
             now.later_fields = then.later_fields;
         }

@@ -80,15 +80,9 @@ impl LockHolder {
 
 impl fmt::Display for LockHolder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            operation,
-            user,
-            host,
-            process,
-            ..
-        } = self;
+        let (user, host, pid) = (&self.user, &self.host, self.process.pid);
         let since = self.since.strftime("%Y-%m-%d %H:%M:%S UTC");
-        write!(f, "`stack {operation}`")?;
+        write!(f, "`stack {}`", self.operation)?;
         if let LockScope::Stages { changes, .. } = &self.scope
             && let Some(first) = changes.first()
         {
@@ -97,11 +91,7 @@ impl fmt::Display for LockHolder {
                 write!(f, " and {} more", changes.len() - 1)?;
             }
         }
-        write!(
-            f,
-            " by {user} on {host} (pid {}, since {since})",
-            process.pid
-        )
+        write!(f, " by {user} on {host} (pid {pid}, since {since})")
     }
 }
 

@@ -38,20 +38,14 @@ impl Neighbours {
     ) -> Result<Self, Failure> {
         let mut found = Self::default();
         let mut stores = own.neighbours(&mut found.denied).await?;
-        for root in around
-            .iter()
-            .flat_map(|top| stack_folders(top))
-            .filter(|root| root != own_root)
-        {
+        let roots = around.iter().flat_map(|top| stack_folders(top));
+        for root in roots.filter(|root| root != own_root) {
             let ledgers = Folder::in_dot_stack(&root, "").neighbours().into_iter();
             let stack = Some(relative(&root, own_root));
-            stores.extend(ledgers.map(|(_, name, folder)| {
-                (
-                    stack.clone(),
-                    name,
-                    Store::Folder(folder.with_absolute_location()),
-                )
-            }));
+            for (_, name, folder) in ledgers {
+                let store = Store::Folder(folder.with_absolute_location());
+                stores.push((stack.clone(), name, store));
+            }
         }
         for (stack, name, store) in stores {
             let ledger = LocalCopy::new(store);
@@ -84,13 +78,7 @@ fn stack_folders(top: &Path) -> impl Iterator<Item = PathBuf> {
                 && name != "node_modules"
                 && !entry.path().join(".git").exists()
     };
-    let folders = WalkDir::new(top)
-        .max_depth(DEEPEST)
-        .into_iter()
-        .filter_entry(is_searched);
-    (folders
-        .take(MOST_FOLDERS)
-        .flatten()
-        .map(DirEntry::into_path))
-    .filter(|dir| dir.join(STACK_FILE).is_file())
+    let folders = WalkDir::new(top).max_depth(DEEPEST).into_iter();
+    let folders = folders.filter_entry(is_searched).take(MOST_FOLDERS);
+    (folders.flatten().map(DirEntry::into_path)).filter(|dir| dir.join(STACK_FILE).is_file())
 }

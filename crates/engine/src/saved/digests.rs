@@ -36,16 +36,13 @@ impl Digests {
                 digests.files.insert(relative(&file, root), digest);
             }
         }
-        let names = sources
-            .plain_variables
-            .difference(&sources.secret_variables);
-        for name in names
-            .map(|name| format!("TF_VAR_{name}"))
-            .filter(|name| !is_secret(context, name))
-        {
-            digests
-                .files
-                .extend(digests.of_variable(context, &name).map(|it| (name, it)));
+        let (plain, secret) = (&sources.plain_variables, &sources.secret_variables);
+        for name in plain.difference(secret).map(|it| format!("TF_VAR_{it}")) {
+            if !is_secret(context, &name)
+                && let Some(digest) = digests.of_variable(context, &name)
+            {
+                digests.files.insert(name, digest);
+            }
         }
         digests.repository = repository
             .filter(|_| sources.is_unsure)

@@ -117,10 +117,8 @@ impl SavedPlan {
             !bytes.is_empty() && !String::from_utf8_lossy(&bytes).contains(&format!("\"{KIND}\""))
         };
         if path.is_dir() || (path.is_file() && std::fs::read(path).is_ok_and(is_other)) {
-            let error = Diagnostic::error(format!(
-                "{} exists, and is not a saved plan",
-                path.display()
-            ));
+            let name = path.display();
+            let error = Diagnostic::error(format!("{name} exists, and is not a saved plan"));
             return Err(error.with_help("give --out another name, or delete it"));
         }
         Ok(())
@@ -159,10 +157,8 @@ impl SavedPlan {
 
     /// A line for each source, variable and flag that is not as it was.
     pub(crate) fn differences(&self, analysis: &Analysis, choice: &Choice) -> Vec<String> {
-        let (context, sources) = (
-            &analysis.context,
-            sources::of_stack(analysis, kinds::add_sources),
-        );
+        let context = &analysis.context;
+        let sources = sources::of_stack(analysis, kinds::add_sources);
         let mut differences =
             self.sources
                 .differences(context, &sources, self.format_version == FIRST_FORMAT);
@@ -170,11 +166,11 @@ impl SavedPlan {
             differences.push("the selection is not the plan's: leave those flags out".to_owned());
         }
         let now = variables::unmarked(context);
-        let changed = self
-            .variables
-            .iter()
-            .filter(|(name, value)| now.get(*name).is_some_and(|now| now != *value));
-        differences.extend(changed.map(|(name, _)| format!("var.{name} has another value")));
+        for (name, value) in &self.variables {
+            if now.get(name).is_some_and(|now| now != value) {
+                differences.push(format!("var.{name} has another value"));
+            }
+        }
         let given = variables::given(context, &sources);
         let missing = self.to_give_again.difference(&given);
         differences.extend(

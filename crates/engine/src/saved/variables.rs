@@ -19,9 +19,7 @@ pub(super) fn to_keep(
     plan: &Plan,
     secrets: &Secrets,
 ) -> BTreeMap<String, serde_json::Value> {
-    let Analysis {
-        context, checked, ..
-    } = analysis;
+    let (context, checked) = (&analysis.context, &analysis.checked);
     let inputs = secret_inputs(analysis, plan);
     let plain = plain_parts(context, checked, &inputs);
     // A variable is followed through every expression by marking it sensitive and evaluating again.
@@ -51,14 +49,8 @@ pub(super) fn unmarked(context: &Context) -> BTreeMap<String, serde_json::Value>
 
 /// The stack's variables that were given, and the modules' secret ones that the environment sets.
 pub(super) fn given(context: &Context, sources: &Sources) -> BTreeSet<String> {
-    let of_modules = sources
-        .secret_variables
-        .iter()
-        .map(|name| format!("TF_VAR_{name}"));
-    let of_stack = context
-        .given_variables()
-        .iter()
-        .map(|name| format!("var.{name}"));
+    let of_modules = (sources.secret_variables.iter()).map(|name| format!("TF_VAR_{name}"));
+    let of_stack = (context.given_variables().iter()).map(|name| format!("var.{name}"));
     of_stack
         .chain(of_modules.filter(|name| context.env(name).is_some()))
         .collect()
@@ -76,10 +68,8 @@ fn secret_inputs(analysis: &Analysis, plan: &Plan) -> SecretInputs {
     }
     for stage in &plan.stages {
         let names = stage.terms.secret_inputs.iter().cloned();
-        inputs
-            .entry(stage.address.block())
-            .or_default()
-            .extend(names);
+        let block = stage.address.block();
+        inputs.entry(block).or_default().extend(names);
     }
     inputs
 }

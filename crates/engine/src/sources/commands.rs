@@ -22,17 +22,11 @@ pub(super) fn add_data(sources: &mut Sources, data: &DataConfig) {
     if let DataSource::Command(command) = &data.source {
         // An approval checks what the command prints. The files that it names may hold secrets that rotate.
         let mut own = Sources::new(&sources.root);
-        add_command(
-            &mut own,
-            &command.command,
-            data.arguments.get("command"),
-            &command.dir,
-            Use::Read,
-        );
-        own.files
-            .values_mut()
-            .filter(|usage| **usage < Use::Read)
-            .for_each(|usage| *usage = Use::Input);
+        let words = data.arguments.get("command");
+        add_command(&mut own, &command.command, words, &command.dir, Use::Read);
+        for usage in own.files.values_mut().filter(|usage| **usage < Use::Read) {
+            *usage = Use::Input;
+        }
         sources.merge(own);
     }
 }
@@ -51,10 +45,8 @@ pub(crate) fn add_command(
     };
     // Only the first two words can be the script. A later one may be a file that the command writes.
     let first = command.known().into_iter().flatten().take(2).enumerate();
-    let is_a_shell = command
-        .known()
-        .and_then(|words| words.first())
-        .is_some_and(|it| it.ends_with("sh"));
+    let program = command.known().and_then(|words| words.first());
+    let is_a_shell = program.is_some_and(|it| it.ends_with("sh"));
     let candidates = first.filter(|(position, word)| {
         *position == 0 || is_a_shell || (word.contains('.') && usage == Use::Code)
     });

@@ -39,7 +39,7 @@ enum Extent {
 }
 
 /// All paths are absolute.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Sources {
     pub root: PathBuf,
     /// Some may not exist. A link is listed, and so is its target.
@@ -60,18 +60,9 @@ pub(crate) struct Sources {
 
 impl Sources {
     pub(crate) fn new(root: &Path) -> Self {
-        let (files, link_paths, folders, patterns, own_folders, plain_variables, secret_variables) =
-            Default::default();
         Self {
             root: root.to_owned(),
-            files,
-            link_paths,
-            folders,
-            patterns,
-            own_folders,
-            is_unsure: false,
-            plain_variables,
-            secret_variables,
+            ..Self::default()
         }
     }
 
@@ -217,9 +208,8 @@ impl Sources {
     pub(crate) fn follow(&mut self, path: &Path) -> PathBuf {
         const MOST_LINKS: usize = 40;
         let next = |link: &PathBuf| {
-            Some(normalize(
-                &real(link.parent()?).join(link.read_link().ok()?),
-            ))
+            let target = real(link.parent()?).join(link.read_link().ok()?);
+            Some(normalize(&target))
         };
         let real = real(path);
         let hops = std::iter::successors(Some(normalize(path)), next).take(MOST_LINKS);

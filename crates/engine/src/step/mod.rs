@@ -167,6 +167,26 @@ impl Step {
         Arc::clone(&self.events).stopwatch(activity)
     }
 
+    /// Reports `changes` as started, runs `work`, and reports them as finished or failed with it.
+    pub(crate) async fn changing<T>(
+        &self,
+        changes: &[(String, ChangeAction)],
+        work: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        let report = |state| {
+            for (address, action) in changes {
+                self.resource(address, *action, state);
+            }
+        };
+        report(ResourceState::Started);
+        let result = work.await;
+        report(match result {
+            Ok(_) => ResourceState::Finished,
+            Err(_) => ResourceState::Failed,
+        });
+        result
+    }
+
     pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Command {
         Command::new(self, program)
     }
@@ -177,14 +197,7 @@ impl Step {
         program: &str,
         command: Command,
     ) -> Result<String, Failure> {
-        let ask = async {
-            let output = command.run().await?;
-            if !output.success() {
-                return Err(output.failure(format!("`{program}` does not say its version")));
-            }
-            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-        };
-        self.version_from(program, None, ask).await
+        self.version_from(program, None, command).await
     }
 
     /// The version of `program`, which `ask` finds out at most once in a run. `path` is the `PATH`
@@ -193,8 +206,15 @@ impl Step {
         &self,
         program: &str,
         path: Option<&str>,
-        ask: impl Future<Output = Result<String, Failure>>,
+        command: Command,
     ) -> Result<String, Failure> {
+        let ask = async {
+            let output = command.run().await?;
+            if !output.success() {
+                return Err(output.failure(format!("`{program}` does not say its version")));
+            }
+            Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        };
         let answer = async {
             match VersionFile::of(&self.shared, self.host(), program, path) {
                 Some(file) => file.read_or_ask(self.shared.reuses_versions, ask).await,

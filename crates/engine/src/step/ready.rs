@@ -39,25 +39,17 @@ pub(crate) async fn wait(
             continue;
         };
         if failure.kind != FailureKind::Interrupted {
-            let problems: Vec<_> = if limited.is_overdue() {
-                let problem = if step.is_overdue() {
-                    step.timed_out()
-                } else {
-                    Diagnostic::error(format!(
-                        "{} was not ready after {}",
-                        step.name(),
-                        duration_text(ready.timeout)
-                    ))
+            if limited.is_overdue() {
+                let (name, timeout) = (step.name(), duration_text(ready.timeout));
+                let problem = match step.is_overdue() {
+                    true => step.timed_out(),
+                    false => Diagnostic::error(format!("{name} was not ready after {timeout}")),
                 };
                 let last_seen = last_seen.unwrap_or_else(|| "no answer yet".to_owned());
-                vec![problem.with_detail(format!("last seen from {subject}: {last_seen}"))]
-            } else {
-                failure.diagnostics.into_iter().collect()
-            };
-            failure.diagnostics = problems
-                .into_iter()
-                .map(|problem| problem.at(&ready.span, ""))
-                .collect();
+                let detail = format!("last seen from {subject}: {last_seen}");
+                failure.diagnostics = problem.with_detail(detail).into();
+            }
+            failure = failure.map(|problem| problem.at(&ready.span, ""));
             failure.log = step.log_path();
         }
         return Err(failure);
@@ -115,10 +107,7 @@ impl<'a> Check<'a> {
                 url: setting,
                 status,
             } => {
-                let url = Url::parse(known(setting)?)
-                    .ok()
-                    .filter(|url| matches!(url.scheme(), "http" | "https"));
-                let url = url.ok_or_else(|| {
+                let url = http::parse_url(known(setting)?).ok_or_else(|| {
                     Diagnostic::error("`http` must be a URL that starts with http:// or https://")
                         .at(setting.span(), "")
                 })?;
@@ -191,11 +180,8 @@ impl<'a> Check<'a> {
                 Ok(if output.success() && !output.interrupted {
                     Readiness::Ready
                 } else {
-                    Readiness::NotReady(
-                        format!("{}\n{}", output.ending(), output.stderr)
-                            .trim_end()
-                            .to_owned(),
-                    )
+                    let seen = format!("{}\n{}", output.ending(), output.stderr);
+                    Readiness::NotReady(seen.trim_end().to_owned())
                 })
             }
         }
@@ -217,12 +203,8 @@ async fn get(step: &Step, client: &reqwest::Client, url: &Url, wanted: &[u16]) -
     {
         body.extend(chunk);
     }
-    let body: String = step
-        .secrets()
-        .mask(&String::from_utf8_lossy(&body))
-        .chars()
-        .take(BODY_SHOWN)
-        .collect();
+    let body = step.secrets().mask(&String::from_utf8_lossy(&body));
+    let body: String = body.chars().take(BODY_SHOWN).collect();
     Readiness::NotReady(format!("HTTP {status}\n{body}").trim_end().to_owned())
 }
 

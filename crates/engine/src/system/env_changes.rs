@@ -71,18 +71,11 @@ impl EnvChanges {
         let is_half =
             is_named(&"AWS_ACCESS_KEY_ID") && !entries.contains_key("AWS_SECRET_ACCESS_KEY");
         let is_whole = |name: &&str| is_named(name) && !(is_half && *name == "AWS_ACCESS_KEY_ID");
-        for login in LOGINS
-            .iter()
-            .filter(|login| login.naming.iter().any(is_whole))
-        {
-            let all = login
-                .naming
-                .iter()
-                .chain(login.parts)
-                .map(|name| (*name).to_owned());
-            changes
-                .unset
-                .extend(all.filter(|name| !entries.contains_key(name)));
+        for Login { naming, parts } in LOGINS {
+            if naming.iter().any(is_whole) {
+                let all = naming.iter().chain(parts).map(|name| (*name).to_owned());
+                (changes.unset).extend(all.filter(|name| !entries.contains_key(name)));
+            }
         }
         changes
     }

@@ -32,16 +32,12 @@ pub(crate) fn open_dot_stack(root: &Path) -> Result<PathBuf, Failure> {
 }
 
 pub(crate) fn create_private_dir(dir: &Path) -> io::Result<()> {
-    std::fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(dir)
-        .map_err(|error| {
-            io::Error::new(
-                error.kind(),
-                format!("cannot create {}: {error}", dir.display()),
-            )
-        })
+    let mut builder = std::fs::DirBuilder::new();
+    let created = builder.recursive(true).mode(0o700).create(dir);
+    created.map_err(|error| {
+        let message = format!("cannot create {}: {error}", dir.display());
+        io::Error::new(error.kind(), message)
+    })
 }
 
 /// One path component for `name`, which no other name shares even where case is ignored.
@@ -58,8 +54,16 @@ pub(crate) fn file_name(name: &str) -> String {
     if readable == name && !name.is_empty() {
         return name.to_owned();
     }
-    let digest: Vec<u8> = Sha256::digest(name).into_iter().take(6).collect();
-    format!("{}+{}", readable.trim_end_matches('_'), hex::encode(digest))
+    let digest = hex::encode(Sha256::digest(name));
+    format!("{}+{digest:.12}", readable.trim_end_matches('_'))
+}
+
+/// The paths in a folder, sorted; none if it cannot be read.
+pub(crate) fn entries(dir: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
 }
 
 #[cfg(test)]

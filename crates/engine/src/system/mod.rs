@@ -7,6 +7,7 @@ pub(crate) mod folders;
 pub(crate) mod git;
 pub(crate) mod host;
 pub(crate) mod http;
+pub(crate) mod json;
 pub(crate) mod kube;
 pub(crate) mod paths;
 pub(crate) mod process;

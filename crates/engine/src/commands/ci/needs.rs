@@ -15,9 +15,7 @@ use crate::{kinds, sources};
 const TOOLS: [&str; 4] = ["terraform", "tofu", "helm", "nomad"];
 
 pub(super) fn add(pipeline: &mut Pipeline, analysis: &Analysis, host: &Host) {
-    let Analysis {
-        context, checked, ..
-    } = analysis;
+    let (context, checked) = (&analysis.context, &analysis.checked);
     let stack = context.stack();
     let samples = (stack.blocks().iter()).filter_map(|block| checked.stage_of(block.address()));
     for stage in checked.stages.iter().chain(samples) {
@@ -57,13 +55,10 @@ pub(super) fn add(pipeline: &mut Pipeline, analysis: &Analysis, host: &Host) {
         }
     }
     if let Ok(call) = Regex::new(r#"\benv\(\s*"(\w+)""#) {
-        let calls = stack
-            .files()
-            .iter()
-            .flat_map(|file| call.captures_iter(file.text()));
-        pipeline
-            .env_reads
-            .extend(calls.map(|found| found[1].to_owned()));
+        for file in stack.files() {
+            let names = call.captures_iter(file.text()).map(|it| it[1].to_owned());
+            pipeline.env_reads.extend(names);
+        }
     }
 }
 

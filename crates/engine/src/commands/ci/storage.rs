@@ -39,11 +39,7 @@ pub(super) fn add<'a>(
 
     let mut reported = BTreeSet::new();
     for analysis in analyses {
-        let live = stack
-            .blocks()
-            .iter()
-            .filter(|block| block.removal_destroys().is_none());
-        for block in live {
+        for block in (stack.blocks().iter()).filter(|it| it.removal_destroys().is_none()) {
             let (address, stage) = (block.address(), analysis.checked.stage_of(block.address()));
             let module = stage.and_then(|it| kinds::of(it).module());
             let path = match module.map(|it| it.state_store(stack.root(), host)) {

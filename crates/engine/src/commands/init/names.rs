@@ -34,9 +34,8 @@ pub(super) fn assign(found: &mut [Candidate], root: &Path) {
     let mut counts: HashMap<_, usize> = HashMap::new();
     for (stage, words) in found.iter().zip(&paths) {
         for length in 1..=longest {
-            *counts
-                .entry((stage.kind, length, folded(&end(words, length))))
-                .or_default() += 1;
+            let key = (stage.kind, length, folded(&end(words, length)));
+            *counts.entry(key).or_default() += 1;
         }
     }
     let mut taken: HashMap<StageKind, Taken> = HashMap::new();
@@ -45,10 +44,8 @@ pub(super) fn assign(found: &mut [Candidate], root: &Path) {
             counts.get(&(stage.kind, *length, folded(&end(words, *length)))) == Some(&1)
         };
         let length = (1..=longest).find(is_alone).unwrap_or(longest);
-        stage.name = taken
-            .entry(stage.kind)
-            .or_default()
-            .take(&end(words, length));
+        let of_kind = taken.entry(stage.kind).or_default();
+        stage.name = of_kind.take(&end(words, length));
     }
 }
 

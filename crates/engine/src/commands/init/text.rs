@@ -149,11 +149,8 @@ impl<'a> Writer<'a> {
         }
         // Two stages may mean different things by one name.
         let is_shared = |other: &Candidate| {
-            !std::ptr::eq(other, stage)
-                && other
-                    .inputs
-                    .iter()
-                    .any(|it| it.is_required && it.keys == input.keys)
+            let is_same = |it: &Input| it.is_required && it.keys == input.keys;
+            !std::ptr::eq(other, stage) && other.inputs.iter().any(is_same)
         };
         let name = self.taken.take(&match self.all.iter().any(is_shared) {
             true => format!("{}_{}", stage.name, input.name()),

@@ -41,11 +41,8 @@ pub(super) fn candidates(root: &Path, leave: &mut dyn FnMut(&Path, &str)) -> Vec
         entries.retain(|entry| !ignores.as_ref().is_some_and(|it| it.covers(entry)));
         entries.sort();
 
-        for inner in entries
-            .iter()
-            .rev()
-            .filter(|it| it.is_dir() && !it.is_symlink())
-        {
+        let folders = entries.iter().filter(|it| it.is_dir() && !it.is_symlink());
+        for inner in folders.rev() {
             match name_of(inner) {
                 "" => leave(inner, "its name is not UTF-8"),
                 _ if rules().any(|it| (it.is_inner_folder)(inner)) => {}

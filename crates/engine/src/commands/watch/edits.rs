@@ -159,10 +159,7 @@ fn pending_after(ending: &Ending) -> BTreeSet<String> {
         Question::Unapproved { plan, .. } => std::slice::from_ref(plan),
     });
     let held = held.filter(|stage| stage.action.is_pending());
-    let failed = ending
-        .failures
-        .iter()
-        .filter_map(|step| step.stage.as_ref());
+    let failed = ending.failures.iter().filter_map(|it| it.stage.as_ref());
     (held.map(|stage| &stage.address).chain(failed))
         .map(|stage: &StageAddress| stage.block().to_string())
         .collect()
@@ -197,12 +194,8 @@ impl Snapshot {
                 files.insert(file.clone());
             }
             let repository = all.is_unsure.then(|| WorkTree::around(root)).flatten();
-            files.extend(
-                repository
-                    .iter()
-                    .flat_map(WorkTree::tracked)
-                    .filter(|it| !sources::is_working_file(it)),
-            );
+            let tracked = repository.iter().flat_map(WorkTree::tracked);
+            files.extend(tracked.filter(|it| !sources::is_working_file(it)));
         } else {
             // There is no telling what a broken stack is made of, or what would mend it.
             files.extend(sources::likely_below(root));

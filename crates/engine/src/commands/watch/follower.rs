@@ -129,11 +129,8 @@ impl Follower {
     }
 
     fn start_fetch(&self) -> std::io::Result<oneshot::Receiver<Result<String, Failure>>> {
-        let (home, source, host) = (
-            self.home.join("cache"),
-            self.source.clone(),
-            self.host.clone(),
-        );
+        let home = self.home.join("cache");
+        let (source, host) = (self.source.clone(), self.host.clone());
         let packs = std::fs::read_dir(home.join("repository/objects/pack"));
         if packs.is_ok_and(|packs| packs.count() > MOST_PACK_FILES) {
             fs_err::remove_dir_all(home.join("repository"))?;

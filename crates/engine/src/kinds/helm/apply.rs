@@ -13,7 +13,6 @@ use super::release::{
     INTEGERS_LABEL, MEMO, Memo, integers_label, labels,
 };
 use super::render::{Renderer, sensitivity};
-use crate::event::ResourceState;
 use crate::failure::{Failure, FailureKind};
 use crate::plan::{Change, ChangeAction};
 
@@ -29,11 +28,7 @@ pub(super) async fn run(helm: &Helm, ticket: Ticket) -> Result<(), Failure> {
         upgrade,
     } = ticket;
     connection.reconnect().await?;
-    let resource_version = |history: &Option<History>| {
-        history
-            .as_ref()
-            .map(|history| history.latest.resource_version())
-    };
+    let resource_version = |it: &Option<History>| Some(it.as_ref()?.latest.resource_version());
     if resource_version(&connection.history().await?) != resource_version(&history) {
         return Err(outdated(helm, &format!("release {}", connection.release)));
     }
@@ -41,14 +36,11 @@ pub(super) async fn run(helm: &Helm, ticket: Ticket) -> Result<(), Failure> {
         return Err(outdated(helm, "the chart"));
     }
     let has_secret_names = upgrade.as_ref().is_some_and(|it| it.has_secret_names);
-    let report = |state| {
-        for change in &changes {
-            let masked = has_secret_names.then(|| helm.step.secrets().mask(&change.address));
-            let address = masked.as_ref().unwrap_or(&change.address);
-            helm.step.resource(address, change.action, state);
-        }
+    let shown = |change: &Change| match has_secret_names {
+        true => (helm.step.secrets().mask(&change.address), change.action),
+        false => (change.address.clone(), change.action),
     };
-    report(ResourceState::Started);
+    let shown: Vec<_> = changes.iter().map(shown).collect();
     let work = async {
         let applied = match &upgrade {
             Some(upgrade) => {
@@ -60,18 +52,11 @@ pub(super) async fn run(helm: &Helm, ticket: Ticket) -> Result<(), Failure> {
         };
         remove_leftovers(&connection, &stale, &applied).await
     };
-    let result = work.await;
-    report(if result.is_ok() {
-        ResourceState::Finished
-    } else {
-        ResourceState::Failed
-    });
-    result
+    helm.step.changing(&shown, work).await
 }
 
 fn outdated(helm: &Helm, what: &str) -> Failure {
-    Diagnostic::error(format!("{what} has changed since it was planned"))
-        .at(&helm.common.span, "")
+    helm.error(format!("{what} has changed since it was planned"))
         .with_help("nothing was done to the release; run again to see the new plan")
         .into()
 }
@@ -160,31 +145,23 @@ async fn call_helm(
     history: Option<&History>,
     upgrade: &Upgrade,
 ) -> Result<(), Failure> {
-    let Upgrade {
-        chart,
-        files,
-        manifest,
-        as_new,
-        ..
-    } = upgrade;
+    let (chart, manifest) = (&upgrade.chart, &upgrade.manifest);
     let (config, cli) = (&helm.config, &connection.cli);
     let release = &connection.release;
-    let renderer = Renderer::connected(helm, connection, history, chart, files);
+    let renderer = Renderer::connected(helm, connection, history, chart, &upgrade.files);
     // The plan has shown whose edits this overwrites. A release of Helm 3 stays client-side.
     let server_side = cli.applies_server_side()
         && history.is_none_or(|history| history.latest.is_applied_server_side());
+    let client_side = cli.applies_server_side() && !server_side;
     let flags = [
         (connection.lacks_namespace().await?, "--create-namespace"),
         (config.wait, "--wait"),
         (config.rollback_on_failure, cli.rollback_flag()),
         (server_side, "--server-side=true"),
         (server_side, "--force-conflicts"),
-        (
-            cli.applies_server_side() && !server_side,
-            "--server-side=false",
-        ),
+        (client_side, "--server-side=false"),
     ];
-    let mut arguments = renderer.upgrade_arguments(*as_new);
+    let mut arguments = renderer.upgrade_arguments(upgrade.as_new);
     let wanted = flags.into_iter().filter(|(wanted, _)| *wanted);
     arguments.extend(wanted.map(|(_, flag)| flag.to_owned()));
     arguments.extend([
@@ -218,8 +195,7 @@ async fn call_helm(
             if output.success() {
                 return Ok(());
             }
-            let mut problem = Diagnostic::error(format!("cannot {verb} release {release}"))
-                .at(&helm.common.span, "");
+            let mut problem = helm.error(format!("cannot {verb} release {release}"));
             if output.stderr.contains("no matches for kind") {
                 problem = problem.with_help(
                     "put the CRD in the chart's crds/, or in a stage that this one depends on",
@@ -231,9 +207,7 @@ async fn call_helm(
     if was_waiting && failure.kind != FailureKind::Interrupted {
         failure.diagnostics.extend(monitor.report().await);
     }
-    let diagnostics = failure.diagnostics.into_iter();
-    failure.diagnostics = diagnostics.map(|it| it.map_text(&hide)).collect();
-    Err(failure)
+    Err(failure.map(|problem| problem.map_text(&hide)))
 }
 
 /// Without `--ignore-not-found`, which reports success when access is denied.
@@ -246,8 +220,7 @@ async fn uninstall(helm: &Helm, connection: &mut Connection) -> Result<(), Failu
     ]);
     let command = command.args(helm.config.wait.then_some("--wait"));
     let output = command.args(["--", &connection.release]).run().await?;
-    let problem = Diagnostic::error(format!("cannot uninstall release {}", connection.release))
-        .at(&helm.common.span, "");
+    let problem = helm.error(format!("cannot uninstall release {}", connection.release));
     if !output.success() {
         return Err(output.failure_from(problem));
     }
@@ -266,10 +239,8 @@ async fn remove_leftovers(
     stale: &[Object],
     applied: &Manifest,
 ) -> Result<(), Failure> {
-    for object in stale
-        .iter()
-        .filter(|object| !object.is_kept() && object.find_in(&applied.objects).is_none())
-    {
+    let is_left = |it: &&Object| !it.is_kept() && it.find_in(&applied.objects).is_none();
+    for object in stale.iter().filter(is_left) {
         let Some(collection) = &object.collection else {
             continue;
         };

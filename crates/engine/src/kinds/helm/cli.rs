@@ -27,24 +27,14 @@ impl Cli {
             version: String::new(),
             major: 0,
         };
-        let ask = async {
-            let command = cli
-                .command()
-                .args(["version", "--template", "{{.Version}}"]);
-            // Helm opens its storage even to say its version.
-            let output = command.env_remove("HELM_DRIVER").read_only().run().await?;
-            match output.success() {
-                true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-                false => Err(output.failure("`helm` does not say its version")),
-            }
-        };
-        let answer = step.version_from("helm", cli.var("PATH"), ask).await?;
+        let arguments = ["version", "--template", "{{.Version}}"];
+        // Helm opens its storage even to say its version.
+        let command = cli.command().args(arguments).env_remove("HELM_DRIVER");
+        let command = command.read_only();
+        let answer = step.version_from("helm", cli.var("PATH"), command).await?;
         let version = answer.trim().trim_start_matches('v').split('+').next();
         cli.version = version.unwrap_or_default().to_owned();
-        let mut numbers = cli
-            .version
-            .split('.')
-            .map(|number| number.parse().unwrap_or(0));
+        let mut numbers = cli.version.split('.').map(|it| it.parse().unwrap_or(0));
         let found = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
         if found < OLDEST {
             let (major, minor) = OLDEST;

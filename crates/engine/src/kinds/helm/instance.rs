@@ -50,12 +50,10 @@ impl Helm {
     pub(crate) async fn connect(&self, goal: Goal) -> Result<Option<Connection>, Failure> {
         for (name, setting) in self.name_settings() {
             if setting.is_sensitive() {
-                return Err(Diagnostic::error(format!("`{name}` cannot be sensitive"))
-                    .at(setting.span(), "")
-                    .with_help(
-                        "it appears in commands, plans and the ledger: wrap it in nonsensitive()",
-                    )
-                    .into());
+                let help =
+                    "it appears in commands, plans and the ledger: wrap it in nonsensitive()";
+                let error = Diagnostic::error(format!("`{name}` cannot be sensitive"));
+                return Err(error.at(setting.span(), "").with_help(help).into());
             }
         }
         let cluster = self.config.cluster.as_ref();
@@ -82,6 +80,11 @@ impl Helm {
 
     pub(crate) fn memo(&self) -> Memo {
         self.step.memo(MEMO).unwrap_or_default()
+    }
+
+    /// An error that points at the stage's block.
+    pub(crate) fn error(&self, message: String) -> Diagnostic {
+        Diagnostic::error(message).at(&self.common.span, "")
     }
 
     /// Connects and reads the release's history, which is `None` if there is no release.

@@ -11,7 +11,6 @@ use super::jobspec::FieldPath;
 use super::memo::{self, SENSITIVE_FIELDS};
 use super::plan::ticket::{Action, Ticket};
 use super::value;
-use crate::event::ResourceState;
 use crate::failure::Failure;
 
 pub(super) async fn run(nomad: &Nomad, ticket: Ticket) -> Result<Value, Failure> {
@@ -19,19 +18,8 @@ pub(super) async fn run(nomad: &Nomad, ticket: Ticket) -> Result<Value, Failure>
         Diagnostic::error("Nomad's address is not known").at(&nomad.common.span, "")
     })?;
     let api = Api::new(&nomad.step, &connection, ticket.key.clone())?;
-    let report = |state| {
-        for (address, action) in &ticket.changes {
-            nomad.step.resource(address, *action, state);
-        }
-    };
-    report(ResourceState::Started);
-    let result = perform(nomad, &api, &ticket).await;
-    report(if result.is_ok() {
-        ResourceState::Finished
-    } else {
-        ResourceState::Failed
-    });
-    result
+    let work = perform(nomad, &api, &ticket);
+    nomad.step.changing(&ticket.changes, work).await
 }
 
 fn waiter<'a>(nomad: &'a Nomad, api: &'a Api) -> Waiter<'a> {

@@ -11,6 +11,7 @@ use super::plan::changes::job_address;
 use super::plan::update::Update;
 use crate::failure::Failure;
 use crate::plan::{Drift, DriftKind, Findings};
+use crate::system::json::items;
 
 pub(super) async fn find(nomad: &Nomad, was_applied: bool) -> Result<Findings, Failure> {
     let Some(api) = nomad.api().await? else {
@@ -63,7 +64,7 @@ async fn differences(
     indices: &[u64],
 ) -> Result<Vec<Drift>, Failure> {
     let history: Json = api.get(&["job", &api.job.id, "versions"]).await?;
-    let versions = || history["Versions"].as_array().into_iter().flatten();
+    let versions = || items(&history["Versions"]);
     let ours = (indices.iter())
         .filter_map(|index| versions().find(|version| version["JobModifyIndex"] == *index));
     let note = "Nomad no longer has the version that was applied";

@@ -7,6 +7,7 @@ use stack_hcl_parse::eval::Value;
 
 use super::api::{Allocation, Api, JobKey, JobState, Registration};
 use crate::failure::Failure;
+use crate::system::json::items;
 
 pub(super) async fn of_live(api: &Api, job: &JobState) -> Result<Value, Failure> {
     Ok(object(Some(&api.job), services(api, job).await?))
@@ -43,29 +44,20 @@ async fn services(api: &Api, job: &JobState) -> Result<Value, Failure> {
     let mut running: Vec<Allocation> = api.list("allocations").await?;
     running.retain(|allocation| allocation.is_wanted() && allocation.client_status == "running");
     for registration in api.list::<Registration>("services").await? {
-        if running
-            .iter()
-            .any(|allocation| allocation.id == registration.allocation)
-        {
+        if running.iter().any(|it| it.id == registration.allocation) {
             let endpoints = found.entry(registration.service_name).or_default();
             endpoints.insert((registration.address, registration.port));
         }
     }
 
     // A name with `${…}` is only known to the client that runs it.
-    for (group, service) in declared
-        .iter()
-        .filter(|(_, service)| !service.name.contains("${"))
-    {
+    for (group, service) in declared.iter().filter(|it| !it.1.name.contains("${")) {
         let endpoints = found.entry(service.name.clone()).or_default();
         if service.provider == "nomad" {
             continue;
         }
         // Nomad does not list what it registered in Consul, but it knows the ports.
-        for allocation in running
-            .iter()
-            .filter(|allocation| allocation.task_group == **group)
-        {
+        for allocation in running.iter().filter(|it| it.task_group == **group) {
             let allocation: Allocation = api.get(&["allocation", &allocation.id]).await?;
             let resources = allocation.allocated_resources.as_ref();
             endpoints
@@ -78,19 +70,13 @@ async fn services(api: &Api, job: &JobState) -> Result<Value, Failure> {
         Value::object([address, ("port".to_owned(), Value::int(port))].into())
     };
     let list = |(name, endpoints): (_, BTreeSet<_>)| {
-        (
-            name,
-            Value::tuple(endpoints.into_iter().map(endpoint).collect()),
-        )
+        let endpoints = endpoints.into_iter().map(endpoint).collect();
+        (name, Value::tuple(endpoints))
     };
     Ok(Value::object(found.into_iter().map(list).collect()))
 }
 
 fn host_port(resources: &Json, label: &str) -> Option<(String, i64)> {
-    let mut ports = resources.pointer("/Shared/Ports")?.as_array()?.iter();
-    let port = ports.find(|port| port.get("Label").is_some_and(|name| name == label))?;
-    Some((
-        port.get("HostIP")?.as_str()?.to_owned(),
-        port.get("Value")?.as_i64()?,
-    ))
+    let port = items(&resources["Shared"]["Ports"]).find(|port| port["Label"] == label)?;
+    Some((port["HostIP"].as_str()?.to_owned(), port["Value"].as_i64()?))
 }

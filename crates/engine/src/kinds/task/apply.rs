@@ -47,10 +47,8 @@ async fn forget_arguments(task: &Task) -> Result<(), Failure> {
 }
 
 async fn change(task: &Task, command: &CommandSetting, failed: &str) -> Result<(), Failure> {
-    let program = command
-        .known()
-        .and_then(|list| list.first())
-        .map_or("", String::as_str);
+    let program = command.known().and_then(|list| list.first());
+    let program = program.map_or("", String::as_str);
     task.step.status(format!("running {program}"));
     let output = task.execute(command, false).await?;
     // After an interrupt, a script's trap may exit 0 with the work undone.
@@ -62,10 +60,7 @@ async fn change(task: &Task, command: &CommandSetting, failed: &str) -> Result<(
     } else {
         failed
     };
-    let message = format!(
-        "{} {outcome}: `{program}` ended with {}",
-        task.address,
-        output.ending()
-    );
+    let (address, ending) = (&task.address, output.ending());
+    let message = format!("{address} {outcome}: `{program}` ended with {ending}");
     Err(output.failure_from(Diagnostic::error(message).at(command.span(), "")))
 }

@@ -74,10 +74,8 @@ impl Driver for Task {
     }
 
     fn memos(&self) -> Memos {
-        vec![(
-            drift::UNLESS_DIGEST,
-            drift::unless_digest(self).map(Into::into),
-        )]
+        let digest = drift::unless_digest(self).map(Into::into);
+        vec![(drift::UNLESS_DIGEST, digest)]
     }
 
     async fn apply(&mut self, ticket: Ticket) -> Result<Applied, Failure> {

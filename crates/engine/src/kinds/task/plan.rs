@@ -20,11 +20,9 @@ pub(crate) enum Ticket {
 
 pub(super) async fn for_apply(task: &Task) -> Result<Planned<Ticket>, Failure> {
     let memo = task.memo();
-    let reason = match (
-        &task.config.unless,
-        fingerprint::argument_texts(task),
-        &memo,
-    ) {
+    let texts = fingerprint::argument_texts(task);
+    let has_known_arguments = texts.is_some();
+    let reason = match (&task.config.unless, texts, &memo) {
         (Some(unless), ..) if !task.can_ask(unless) => {
             return Ok(may_run(task, "may run: `unless` will decide"));
         }
@@ -38,17 +36,14 @@ pub(super) async fn for_apply(task: &Task) -> Result<Planned<Ticket>, Failure> {
             return Ok(may_run(task, "may run: its arguments are not known yet"));
         }
         (None, Some(texts), Some(memo)) => {
-            if fingerprint::fingerprints(task, texts)
-                .await?
-                .iter()
-                .any(|new| memo.fingerprints.contains(new))
-            {
+            let now = fingerprint::fingerprints(task, texts).await?;
+            if now.iter().any(|new| memo.fingerprints.contains(new)) {
                 return Ok(nothing(task));
             }
             "its arguments or triggers changed"
         }
     };
-    if fingerprint::argument_texts(task).is_none() {
+    if !has_known_arguments {
         return Ok(may_run(task, reason));
     }
     Ok(planned(run_plan(task, reason), Some(Ticket::Run)))
@@ -127,19 +122,15 @@ fn deferred(task: &Task) -> Deferred {
 }
 
 fn nothing(task: &Task) -> Planned<Ticket> {
-    planned(
-        StagePlan::new(task.address.clone(), StageAction::None),
-        None,
-    )
+    let plan = StagePlan::new(task.address.clone(), StageAction::None);
+    planned(plan, None)
 }
 
 fn planned(mut plan: StagePlan, ticket: Option<Ticket>) -> Planned<Ticket> {
     for field in plan.changes.iter().flat_map(|change| &change.fields) {
         if let Some(FieldValue::Known(words)) = &field.after {
-            plan.terms.values.insert(
-                field.path.clone(),
-                PlannedValue::new(None, Value::from_json(words)),
-            );
+            let value = PlannedValue::new(None, Value::from_json(words));
+            plan.terms.values.insert(field.path.clone(), value);
         }
     }
     Planned {
@@ -156,13 +147,10 @@ pub(super) fn no_value() -> Value {
 }
 
 fn program_note(command: &CommandSetting) -> String {
-    let program = command
-        .known()
-        .and_then(|list| list.first())
-        .filter(|_| !command.is_sensitive());
-    program
-        .map(|program| format!(": {program}"))
-        .unwrap_or_default()
+    match command.known().and_then(|list| list.first()) {
+        Some(program) if !command.is_sensitive() => format!(": {program}"),
+        _ => String::new(),
+    }
 }
 
 fn command_field(name: &str, command: &CommandSetting) -> FieldChange {

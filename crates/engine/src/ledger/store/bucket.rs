@@ -64,11 +64,8 @@ impl Object {
     ) -> Result<Option<Version>, Failure> {
         let is_update = expected.is_some();
         let mode = expected.map_or(PutMode::Create, PutMode::Update);
-        match self
-            .store
-            .put_opts(&self.path, bytes.into(), mode.into())
-            .await
-        {
+        let put = self.store.put_opts(&self.path, bytes.into(), mode.into());
+        match put.await {
             Ok(written) => Ok(Some(written.into())),
             Err(Error::AlreadyExists { .. } | Error::Precondition { .. }) => Ok(None),
             Err(error) if is_update && is_missing_object(&error) => Ok(None),
@@ -82,13 +79,10 @@ impl Object {
         number: usize,
         entry: Vec<u8>,
     ) -> Result<(), Failure> {
-        let written = self
-            .store
-            .put(&self.journal_entry(id, number).path, entry.into())
-            .await;
-        written
-            .map(drop)
-            .map_err(|error| self.cannot("write", &error))
+        let path = self.journal_entry(id, number).path;
+        let written = self.store.put(&path, entry.into()).await;
+        written.map_err(|error| self.cannot("write", &error))?;
+        Ok(())
     }
 
     pub(crate) async fn journal_entries(
@@ -141,10 +135,8 @@ impl Object {
 
         let mut found = Vec::new();
         for folder in folders.iter().chain([&own]) {
-            let stack = folder
-                .filename()
-                .filter(|_| *folder != own)
-                .map(str::to_owned);
+            let stack = folder.filename().filter(|_| *folder != own);
+            let stack = stack.map(str::to_owned);
             let listed = match self.store.list_with_delimiter(Some(folder)).await {
                 Ok(listed) => listed.objects,
                 Err(_) => {
@@ -153,10 +145,7 @@ impl Object {
                 }
             };
             for other in listed.into_iter().map(|object| self.at(object.location)) {
-                let name = other
-                    .path
-                    .filename()
-                    .and_then(|name| name.strip_suffix(".json"));
+                let name = (other.path.filename()).and_then(|name| name.strip_suffix(".json"));
                 let Some(name) = name.filter(|_| other.path != self.path) else {
                     continue;
                 };

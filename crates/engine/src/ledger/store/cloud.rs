@@ -37,17 +37,12 @@ pub(super) fn connect(
     secrets: &Secrets,
 ) -> Result<Arc<dyn ObjectStore>, Failure> {
     let query: BTreeMap<String, String> = url.query_pairs().into_owned().collect();
-    let ca_file = host
-        .var("AWS_CA_BUNDLE")
-        .filter(|_| url.scheme() == "s3")
-        .map(PathBuf::from);
-    let client = http::builder(
-        host,
-        &http::Tls {
-            ca_file,
-            ..Default::default()
-        },
-    )?;
+    let ca_file = host.var("AWS_CA_BUNDLE").filter(|_| url.scheme() == "s3");
+    let tls = http::Tls {
+        ca_file: ca_file.map(PathBuf::from),
+        ..Default::default()
+    };
+    let client = http::builder(host, &tls)?;
     let connector = Connector(http::build(client.timeout(Duration::from_secs(30)))?);
     let retry = RetryConfig {
         max_retries: 12,
@@ -144,11 +139,8 @@ fn s3(host: &Host, query: &BTreeMap<String, String>) -> Result<AmazonS3Builder, 
         }
         let in_container = has("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI")
             || has("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE");
-        if !in_container
-            && host
-                .var("AWS_EC2_METADATA_DISABLED")
-                .is_some_and(|value| value.eq_ignore_ascii_case("true"))
-        {
+        let disabled = host.var("AWS_EC2_METADATA_DISABLED").unwrap_or_default();
+        if !in_container && disabled.eq_ignore_ascii_case("true") {
             return Err(
                 Diagnostic::error("there are no AWS credentials for the ledger")
                     .with_help("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"),
@@ -156,49 +148,23 @@ fn s3(host: &Host, query: &BTreeMap<String, String>) -> Result<AmazonS3Builder, 
         }
     }
 
-    let mut all: Vec<(S3, &str)> = Vec::new();
     let from_profile = |key, name: &str| Some((key, profile.get(name)?.as_str()));
-    all.extend(
-        [
-            from_profile(S3::Region, "region"),
-            from_profile(S3::Endpoint, "endpoint_url"),
-        ]
-        .into_iter()
-        .flatten(),
-    );
+    let from_query = |key, name: &str| Some((key, query.get(name)?.as_str()));
+    let mut all = Vec::from_iter(from_profile(S3::Region, "region"));
+    all.extend(from_profile(S3::Endpoint, "endpoint_url"));
     if !has_own_login && has_profile_keys {
-        let keys = [
-            (S3::AccessKeyId, "aws_access_key_id"),
-            (S3::SecretAccessKey, "aws_secret_access_key"),
-            (S3::Token, "aws_session_token"),
-        ];
-        all.extend(
-            keys.into_iter()
-                .filter_map(|(key, name)| from_profile(key, name)),
-        );
+        all.extend(from_profile(S3::AccessKeyId, "aws_access_key_id"));
+        all.extend(from_profile(S3::SecretAccessKey, "aws_secret_access_key"));
+        all.extend(from_profile(S3::Token, "aws_session_token"));
     }
-    all.extend(
-        host.var("AWS_DEFAULT_REGION")
-            .map(|region| (S3::Region, region)),
-    );
+    all.extend(host.var("AWS_DEFAULT_REGION").map(|it| (S3::Region, it)));
     all.extend(settings(host, "AWS_"));
-    all.extend(
-        query
-            .get("region")
-            .map(|region| (S3::Region, region.as_str())),
-    );
-    all.extend(
-        query
-            .get("endpoint")
-            .map(|endpoint| (S3::S3Endpoint, endpoint.as_str())),
-    );
+    all.extend(from_query(S3::Region, "region"));
+    all.extend(from_query(S3::S3Endpoint, "endpoint"));
     // The library panics on text that cannot stand in a header or a URL.
     for (key, value) in &all {
         let is_valid = match key {
-            S3::Endpoint | S3::S3Endpoint => {
-                is_plain(value)
-                    && Url::parse(value).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
-            }
+            S3::Endpoint | S3::S3Endpoint => is_plain(value) && http::parse_url(value).is_some(),
             S3::Region => value
                 .bytes()
                 .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-'),
@@ -215,11 +181,10 @@ fn s3(host: &Host, query: &BTreeMap<String, String>) -> Result<AmazonS3Builder, 
             ));
         }
     }
-    Ok(all
-        .into_iter()
-        .fold(AmazonS3Builder::new(), |builder, (key, value)| {
-            builder.with_config(key, value)
-        }))
+    let builder = AmazonS3Builder::new();
+    Ok((all.into_iter()).fold(builder, |builder, (key, value)| {
+        builder.with_config(key, value)
+    }))
 }
 
 fn is_plain(text: &str) -> bool {
@@ -261,15 +226,9 @@ fn google(host: &Host) -> GoogleCloudStorageBuilder {
     let login = host
         .var("GOOGLE_BACKEND_CREDENTIALS")
         .or_else(|| host.var("GOOGLE_CREDENTIALS"))
-        .map(|login| {
-            (
-                if login.trim_start().starts_with('{') {
-                    Google::ServiceAccountKey
-                } else {
-                    Google::ApplicationCredentials
-                },
-                login,
-            )
+        .map(|login| match login.trim_start().starts_with('{') {
+            true => (Google::ServiceAccountKey, login),
+            false => (Google::ApplicationCredentials, login),
         });
     let all = login
         .into_iter()

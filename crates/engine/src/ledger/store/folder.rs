@@ -43,10 +43,7 @@ impl Folder {
 
     pub(crate) fn location(&self) -> String {
         let path = self.path("json");
-        let relative = self
-            .root
-            .as_ref()
-            .and_then(|root| path.strip_prefix(root).ok());
+        let relative = (self.root.as_ref()).and_then(|root| path.strip_prefix(root).ok());
         relative.unwrap_or(&path).display().to_string()
     }
 
@@ -219,23 +216,16 @@ impl Folder {
         if let Some(root) = &self.root {
             open_dot_stack(root)?;
         }
+        let mut options = File::options();
+        options.write(true).create(true).truncate(false);
         std::fs::create_dir_all(&self.dir)
-            .and_then(|()| {
-                File::options()
-                    .write(true)
-                    .create(true)
-                    .truncate(false)
-                    .open(self.path(extension))
-            })
+            .and_then(|()| options.open(self.path(extension)))
             .map_err(|error| self.cannot("write", &error))
     }
 
     fn cannot(&self, verb: &str, error: &io::Error) -> Failure {
-        Diagnostic::error(format!(
-            "cannot {verb} the ledger {}: {error}",
-            self.location()
-        ))
-        .into()
+        let location = self.location();
+        Diagnostic::error(format!("cannot {verb} the ledger {location}: {error}")).into()
     }
 }
 

@@ -133,13 +133,8 @@ pub(crate) async fn try_lock(
         lock.holders.push(this_run.clone());
         if lock.write(object).await? {
             let (stop, stopped) = oneshot::channel();
-            let heartbeat = send_heartbeats(
-                object.clone(),
-                this_run.id.clone(),
-                stopped,
-                Arc::clone(lost),
-            );
-            let heartbeat = tokio::spawn(heartbeat);
+            let (id, lost) = (this_run.id.clone(), Arc::clone(lost));
+            let heartbeat = tokio::spawn(send_heartbeats(object.clone(), id, stopped, lost));
             return Ok(LockAttempt::Taken(Lease { stop, heartbeat }, dead));
         }
     }
@@ -227,15 +222,10 @@ async fn send_heartbeats(
                 return Err(lock_lost());
             }
             Ok(true) if is_last => return Ok(()),
-            Err(mut failure) if is_last => {
+            Err(failure) if is_last => {
                 let help =
                     "the lock is still there: once the store answers, clear it with `stack unlock`";
-                failure.diagnostics = failure
-                    .diagnostics
-                    .into_iter()
-                    .map(|problem| problem.with_help(help))
-                    .collect();
-                return Err(failure);
+                return Err(failure.map(|problem| problem.with_help(help)));
             }
             // The store may be back for the next heartbeat.
             Ok(true) | Err(_) => {}

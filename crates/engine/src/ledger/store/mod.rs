@@ -47,10 +47,8 @@ impl Store {
             if path.is_empty() {
                 return Err(invalid("names no folder").into());
             }
-            return Ok(Self::Folder(Folder::shared(
-                &root.join(&*path).join(stack),
-                &environment,
-            )));
+            let dir = root.join(&*path).join(stack);
+            return Ok(Self::Folder(Folder::shared(&dir, &environment)));
         }
         let url = Url::parse(url).map_err(|error| invalid(&format!("is not a URL: {error}")))?;
         let Some(allowed) = cloud::query_names(url.scheme()) else {
@@ -74,12 +72,8 @@ impl Store {
             )
             .into());
         }
-        let is_name = |name: &&str| {
-            !name.is_empty()
-                && name
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
-        };
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        let is_name = |name: &&str| !name.is_empty() && name.chars().all(is_plain);
         let bucket = url
             .host_str()
             .filter(is_name)
@@ -188,18 +182,15 @@ impl Store {
             Self::Folder(folder) => (folder.neighbours().into_iter())
                 .map(|(stack, name, folder)| (stack, name, Self::Folder(folder)))
                 .collect(),
-            Self::Bucket { ledger, lock } => (ledger.neighbours(denied).await?.into_iter())
-                .map(|(stack, name, ledger)| {
-                    (
-                        stack,
-                        name,
-                        Self::Bucket {
-                            ledger,
-                            lock: lock.clone(),
-                        },
-                    )
-                })
-                .collect(),
+            Self::Bucket { ledger, lock } => {
+                let found = ledger.neighbours(denied).await?.into_iter();
+                found
+                    .map(|(stack, name, ledger)| {
+                        let lock = lock.clone();
+                        (stack, name, Self::Bucket { ledger, lock })
+                    })
+                    .collect()
+            }
         })
     }
 }

@@ -26,9 +26,7 @@ impl Retries {
     }
 
     pub(crate) fn exhausted(location: &str) -> Failure {
-        Diagnostic::error(format!(
-            "cannot write {location}: other runs keep changing it"
-        ))
-        .into()
+        let message = format!("cannot write {location}: other runs keep changing it");
+        Diagnostic::error(message).into()
     }
 }

@@ -113,23 +113,19 @@ fn new_file(dir: &Path, extension: &str) -> io::Result<NamedTempFile> {
 
 /// Describes a tool that was started from `run_dir` and has not ended.
 pub(crate) fn surviving_tool(run_dir: &Path) -> Option<String> {
-    std::fs::read_dir(run_dir)
-        .ok()?
-        .flatten()
-        .find_map(|entry| {
-            let path = entry.path();
-            match path.extension()?.to_str()? {
-                STARTING => File::open(&path)
-                    .ok()?
-                    .try_lock_shared()
-                    .is_err()
-                    .then(|| "a tool".to_owned()),
-                RUNNING => {
-                    let running: Running =
-                        serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?;
-                    running.process.is_alive().then_some(running.description)
-                }
-                _ => None,
+    let mut entries = std::fs::read_dir(run_dir).ok()?.flatten();
+    entries.find_map(|entry| {
+        let path = entry.path();
+        match path.extension()?.to_str()? {
+            STARTING => {
+                let is_locked = File::open(&path).ok()?.try_lock_shared().is_err();
+                is_locked.then(|| "a tool".to_owned())
             }
-        })
+            RUNNING => {
+                let running: Running = serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?;
+                running.process.is_alive().then_some(running.description)
+            }
+            _ => None,
+        }
+    })
 }

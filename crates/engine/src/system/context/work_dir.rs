@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use super::survivor::surviving_tool;
 use crate::failure::Failure;
+use crate::system::folders::entries;
 use crate::system::folders::{create_private_dir, file_name, open_dot_stack};
 
 const RUNS_WITH_LOGS: usize = 20;
@@ -132,13 +133,6 @@ fn lock_listing(dot_stack: &Path) -> io::Result<File> {
     let dir = File::open(dir)?;
     dir.lock()?;
     Ok(dir)
-}
-
-fn entries(dir: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(dir).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
 }
 
 #[cfg(test)]

@@ -100,10 +100,8 @@ impl<'a> Cache<'a> {
         };
         // Such as `refs/pull/7/head`, or a commit that no branch holds.
         if reference.starts_with("refs/") && git2::Reference::is_valid_name(reference) {
-            self.fetch(
-                url,
-                &[&format!("+{reference}:refs/source/{}", names.concat())],
-            )?;
+            let refspec = format!("+{reference}:refs/source/{}", names.concat());
+            self.fetch(url, &[&refspec])?;
         } else if is_full_id && by_id().is_none() {
             // Not every server allows it; then the commit is reported as missing.
             let _ = self.fetch(url, &[reference]);
@@ -122,11 +120,9 @@ impl<'a> Cache<'a> {
     }
 
     fn named(&self, name: &str) -> Option<Commit<'_>> {
-        self.repository
-            .find_reference(&format!("refs/source/{name}"))
-            .ok()?
-            .peel_to_commit()
-            .ok()
+        let name = format!("refs/source/{name}");
+        let reference = self.repository.find_reference(&name).ok()?;
+        reference.peel_to_commit().ok()
     }
 
     fn names(&self) -> Vec<String> {
@@ -170,10 +166,8 @@ impl<'a> Cache<'a> {
             // Only this handle gets a work tree: the repository stays bare.
             let repository = Repository::open_bare(self.repository.path())?;
             repository.set_workdir(dir, false)?;
-            repository.checkout_tree(
-                &repository.find_object(commit.id(), None)?,
-                Some(&mut options),
-            )
+            let object = repository.find_object(commit.id(), None)?;
+            repository.checkout_tree(&object, Some(&mut options))
         };
         write().map_err(|error| damaged(&error))?;
         for (path, relative_url, id) in submodules(commit, dir).map_err(|error| damaged(&error))? {
@@ -235,10 +229,8 @@ fn submodules(commit: &Commit, dir: &Path) -> Result<Vec<(PathBuf, String, Oid)>
         .for_each(|entry| {
             let path = PathBuf::from(&*String::from_utf8_lossy(entry.value_bytes()));
             let key = String::from_utf8_lossy(entry.name_bytes());
-            let url = config.get_string(&format!(
-                "{}.url",
-                key.strip_suffix(".path").unwrap_or(&key)
-            ));
+            let section = key.strip_suffix(".path").unwrap_or(&key);
+            let url = config.get_string(&format!("{section}.url"));
             let is_inside = path
                 .components()
                 .all(|part| matches!(part, Component::Normal(_)));
@@ -268,11 +260,8 @@ fn submodule_url(parent: &str, url: &str) -> String {
 }
 
 fn is_local(url: &str) -> bool {
-    url.starts_with("file:")
-        || !url
-            .split('/')
-            .next()
-            .is_some_and(|start| start.contains(':'))
+    let start = url.split('/').next().unwrap_or_default();
+    url.starts_with("file:") || !start.contains(':')
 }
 
 fn remove_dir(dir: &Path) -> std::io::Result<()> {

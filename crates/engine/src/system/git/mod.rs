@@ -46,22 +46,15 @@ pub(crate) async fn checkout(
         Source::Git(git) => git,
     };
     let shown = without_credentials(&git.url);
-    let digest: Vec<u8> = Sha256::digest(&shown).into_iter().take(10).collect();
-    let home = context
-        .shared()
-        .work
-        .path()
-        .join("git")
-        .join(hex::encode(digest));
+    let (shared, digest) = (context.shared(), hex::encode(Sha256::digest(&shown)));
+    let home = shared.work.path().join(format!("git/{digest:.20}"));
     let question = vec![
         "git".to_owned(),
         git.url.clone(),
         git.reference.clone().unwrap_or_default(),
     ];
-    let commit = context
-        .shared()
-        .once(question, fetch(context, git, home.clone(), span))
-        .await?;
+    let fetch = fetch(context, git, home.clone(), span);
+    let commit = shared.once(question, fetch).await?;
 
     let tree = home.join(&commit);
     let dir: PathBuf = tree.join(&git.subdir).components().collect();
@@ -79,17 +72,10 @@ pub(crate) async fn checkout(
         Ok(false) => format!("`{subdir}` is a link that leads out of {shown}"),
         Err(_) => format!("{shown} has no `{subdir}` at commit {commit:.12}"),
     };
-    let siblings = dir
-        .parent()
-        .and_then(|parent| std::fs::read_dir(parent).ok())
-        .into_iter()
-        .flatten()
-        .flatten();
-    let siblings = siblings.map(|entry| {
-        git.subdir
-            .with_file_name(entry.file_name())
-            .display()
-            .to_string()
+    let siblings = dir.parent().and_then(|it| std::fs::read_dir(it).ok());
+    let siblings = siblings.into_iter().flatten().flatten().map(|entry| {
+        let sibling = git.subdir.with_file_name(entry.file_name());
+        sibling.display().to_string()
     });
     let wanted = subdir.to_string();
     Err(Diagnostic::error(message)
@@ -111,11 +97,8 @@ async fn fetch(
     context.status(format!("fetching {shown}"));
     let _timed = context.time(Delay::Fetch);
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    let (git, host, root) = (
-        git.clone(),
-        context.host().clone(),
-        context.shared().root.clone(),
-    );
+    let (git, host) = (git.clone(), context.host().clone());
+    let root = context.shared().root.clone();
     // libgit2 can block on the network, and the runtime would wait for one of its own threads.
     std::thread::Builder::new().spawn(move || {
         let result = Cache::open(&home, &host).and_then(|cache| cache.check_out(&git, &root));
@@ -125,24 +108,16 @@ async fn fetch(
         drop(lock);
         let _ = sender.send(result);
     })?;
-    match context
-        .until_stopped(receiver)
-        .await?
-        .map_err(std::io::Error::other)?
-    {
+    let fetched = context.until_stopped(receiver).await?;
+    match fetched.map_err(std::io::Error::other)? {
         Ok(commit) => {
             context.log(&format!("{shown} is at commit {commit}"));
             Ok(commit)
         }
-        Err(mut failure) => {
+        Err(failure) => {
             context.may_start()?;
-            let locate = |problem: Diagnostic| {
-                problem
-                    .at(span, "")
-                    .map_text(|text| context.secrets().mask(text))
-            };
-            failure.diagnostics = failure.diagnostics.into_iter().map(locate).collect();
-            Err(failure)
+            let located = failure.map(|problem| problem.at(span, ""));
+            Err(located.masked(context.secrets()))
         }
     }
 }

@@ -8,14 +8,8 @@ use stack_hcl_parse::syntax::Diagnostic;
 
 /// The commit that `dir` has checked out, if it is in a repository that has one.
 pub(crate) fn head_commit(dir: &Path) -> Option<String> {
-    Some(
-        Repository::discover(dir)
-            .ok()?
-            .head()
-            .ok()?
-            .target()?
-            .to_string(),
-    )
+    let repository = Repository::discover(dir).ok()?;
+    Some(repository.head().ok()?.target()?.to_string())
 }
 
 /// The files that differ between `reference` and the work tree, committed or not, as absolute
@@ -54,12 +48,8 @@ pub(crate) fn file_at(path: &Path, reference: &str) -> Result<Option<String>, Di
     let (Ok(inside), Ok(missing)) = (real.strip_prefix(top), path.strip_prefix(existing)) else {
         return Ok(None);
     };
-    let entry = match tree.get_path(
-        &inside
-            .components()
-            .chain(missing.components())
-            .collect::<PathBuf>(),
-    ) {
+    let in_tree: PathBuf = inside.components().chain(missing.components()).collect();
+    let entry = match tree.get_path(&in_tree) {
         Err(error) if error.code() == ErrorCode::NotFound => return Ok(None),
         entry => entry.map_err(unreadable)?,
     };
@@ -135,12 +125,7 @@ impl WorkTree {
         };
         let exists = |name: &&str| self.repository.find_branch(name, BranchType::Local).is_ok();
         target("refs/remotes/origin/HEAD", "refs/remotes/origin/")
-            .or_else(|| {
-                ["main", "master"]
-                    .into_iter()
-                    .find(exists)
-                    .map(str::to_owned)
-            })
+            .or_else(|| Some(["main", "master"].into_iter().find(exists)?.to_owned()))
             .or_else(|| target("HEAD", "refs/heads/"))
     }
 

@@ -151,10 +151,7 @@ fn authorities(tls: &Tls) -> Result<Vec<CertificateDer<'static>>, Diagnostic> {
                 .flatten()
                 .collect();
             if found.is_empty() {
-                return Err(Diagnostic::error(format!(
-                    "{} holds no PEM certificate",
-                    dir.display()
-                )));
+                return Err(no_certificate(dir));
             }
             Ok(found)
         }
@@ -165,13 +162,20 @@ fn authorities(tls: &Tls) -> Result<Vec<CertificateDer<'static>>, Diagnostic> {
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Diagnostic> {
     match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
         Ok(found) if !found.is_empty() => Ok(found),
-        Ok(_) => Err(Diagnostic::error(format!(
-            "{} holds no PEM certificate",
-            path.display()
-        ))),
+        Ok(_) => Err(no_certificate(path)),
         Err(error) => Err(Diagnostic::error(format!(
             "cannot read a certificate from {}: {error}",
             path.display()
         ))),
     }
+}
+
+/// `None` unless `text` is an `http://` or `https://` URL.
+pub(crate) fn parse_url(text: &str) -> Option<Url> {
+    let url = Url::parse(text).ok()?;
+    matches!(url.scheme(), "http" | "https").then_some(url)
+}
+
+fn no_certificate(path: &Path) -> Diagnostic {
+    Diagnostic::error(format!("{} holds no PEM certificate", path.display()))
 }

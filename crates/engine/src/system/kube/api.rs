@@ -13,6 +13,7 @@ use tokio::sync::Mutex;
 
 use crate::failure::Failure;
 use crate::system::host::Interrupts;
+use crate::system::json::{items, text};
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(60);
 const THROTTLED_RETRIES: u32 = 6;
@@ -100,21 +101,14 @@ impl Api {
         let resource = resources.iter().find(|resource| resource["kind"] == kind);
         Ok(resource.map(|resource| {
             let namespace = (resource["namespaced"] == true).then_some(namespace);
-            Collection::new(
-                api_version,
-                resource["name"].as_str().unwrap_or_default(),
-                namespace,
-            )
+            Collection::new(api_version, text(&resource["name"]), namespace)
         }))
     }
 
     pub(crate) async fn kinds(&self, api_version: &str) -> Result<Vec<String>, ApiError> {
         let resources = self.resources(api_version).await?;
-        Ok(resources
-            .iter()
-            .filter_map(|resource| resource["kind"].as_str())
-            .map(String::from)
-            .collect())
+        let kinds = resources.iter().filter_map(|it| it["kind"].as_str());
+        Ok(kinds.map(String::from).collect())
     }
 
     async fn resources(&self, api_version: &str) -> Result<Vec<Json>, ApiError> {
@@ -122,17 +116,10 @@ impl Api {
         if let Some(resources) = served.get(api_version) {
             return Ok(resources.clone());
         }
-        let list = self
-            .read(&version_path(api_version))
-            .await?
-            .unwrap_or_default();
-        let mut resources = list["resources"].as_array().cloned().unwrap_or_default();
+        let list = self.read(&version_path(api_version)).await?;
+        let mut resources = Vec::from_iter(items(&list.unwrap_or_default()["resources"]).cloned());
         // `pods/log` and the like repeat their parent's kind.
-        resources.retain(|resource| {
-            resource["name"]
-                .as_str()
-                .is_some_and(|name| !name.contains('/'))
-        });
+        resources.retain(|it| it["name"].as_str().is_some_and(|name| !name.contains('/')));
         served.insert(api_version.to_owned(), resources.clone());
         Ok(resources)
     }
@@ -140,8 +127,7 @@ impl Api {
     /// Such as `v1` and `apps/v1`.
     pub(crate) async fn api_versions(&self) -> Result<Vec<String>, ApiError> {
         let list = self.read("/apis").await?.unwrap_or_default();
-        let groups = list["groups"].as_array().into_iter().flatten();
-        let versions = groups.flat_map(|group| group["versions"].as_array().into_iter().flatten());
+        let versions = items(&list["groups"]).flat_map(|group| items(&group["versions"]));
         let names = versions.filter_map(|version| version["groupVersion"].as_str());
         Ok(names.chain(["v1"]).map(String::from).collect())
     }
@@ -249,13 +235,8 @@ impl Api {
         query: &[(&str, &str)],
     ) -> Result<String, ApiError> {
         let path = format!("{}/log", Collection::core("pods", namespace).item(pod));
-        self.send(
-            Method::GET,
-            &with_query(&path, query),
-            ("accept", "*/*"),
-            None,
-        )
-        .await
+        let url = with_query(&path, query);
+        self.send(Method::GET, &url, ("accept", "*/*"), None).await
     }
 
     async fn read(&self, path: &str) -> Result<Option<Json>, ApiError> {
@@ -287,11 +268,8 @@ impl Api {
                     .header(header, value);
                 let request =
                     request.body(body.map(Json::to_string).unwrap_or_default().into_bytes());
-                match self
-                    .client
-                    .request_text(request.map_err(::kube::Error::HttpError)?)
-                    .await
-                {
+                let request = request.map_err(::kube::Error::HttpError)?;
+                match self.client.request_text(request).await {
                     Err(::kube::Error::Api(status))
                         if status.code == 429 && retries < THROTTLED_RETRIES =>
                     {

@@ -159,15 +159,10 @@ impl Connection {
     }
 
     fn apply_helm_overrides(&mut self, env: &Environment) {
-        let Self {
-            cluster,
-            user,
-            overrides,
-            ..
-        } = self;
+        let (cluster, user) = (&mut self.cluster, &mut self.user);
         let mut take = |name: &'static str| {
             let value = env.var(name)?;
-            overrides.push(name);
+            self.overrides.push(name);
             Some(value.to_owned())
         };
         take("HELM_KUBECONTEXT");
@@ -193,11 +188,7 @@ impl Connection {
     }
 
     fn select(all: Kubeconfig, context: Option<&str>, who: &str) -> Result<Self, Failure> {
-        let names: Vec<&str> = all
-            .contexts
-            .iter()
-            .map(|named| named.name.as_str())
-            .collect();
+        let names: Vec<&str> = all.contexts.iter().map(|it| it.name.as_str()).collect();
         let choices = match names.is_empty() {
             true => "it has no contexts at all".to_owned(),
             false => format!("its contexts are: {}", names.join(", ")),
@@ -236,19 +227,13 @@ impl Connection {
     }
 
     fn anchor_paths(&mut self, dir: &Path) {
-        let AuthInfo {
-            client_certificate,
-            client_key,
-            token_file,
-            exec,
-            ..
-        } = &mut self.user;
-        let plugin = exec.as_mut().and_then(|exec| exec.command.as_mut());
+        let user = &mut self.user;
+        let plugin = user.exec.as_mut().and_then(|exec| exec.command.as_mut());
         [
             &mut self.cluster.certificate_authority,
-            client_certificate,
-            client_key,
-            token_file,
+            &mut user.client_certificate,
+            &mut user.client_key,
+            &mut user.token_file,
         ]
         .into_iter()
         .flatten()
@@ -308,11 +293,8 @@ impl Connection {
             serde_json::from_value(self.to_json()).map_err(|_| "its kubeconfig is not valid")?;
         let mut config = ::kube::Config::try_from(kubeconfig).map_err(|error| error.to_string())?;
         // As in Go, a proxy from the environment never carries loopback traffic.
-        let host = config
-            .cluster_url
-            .host()
-            .unwrap_or_default()
-            .trim_matches(['[', ']']);
+        let host = config.cluster_url.host().unwrap_or_default();
+        let host = host.trim_matches(['[', ']']);
         let loopback = host
             .parse()
             .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());

@@ -2,6 +2,8 @@
 
 use serde_json::Value as Json;
 
+use crate::system::json::{items, text};
+
 /// A label selector for a map of labels; `None` if it would select everything.
 pub(crate) fn selector(labels: &Json) -> Option<String> {
     let pairs = labels
@@ -31,13 +33,12 @@ pub(crate) fn is_ready(pod: &Json) -> bool {
 
 /// The status of each container, those that initialise first.
 pub(crate) fn containers(pod: &Json) -> impl Iterator<Item = &Json> {
-    let lists =
-        ["initContainerStatuses", "containerStatuses"].map(|list| pod["status"][list].as_array());
-    lists.into_iter().flatten().flatten()
+    let status = &pod["status"];
+    items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"]))
 }
 
 fn conditions(pod: &Json) -> impl Iterator<Item = &Json> {
-    pod["status"]["conditions"].as_array().into_iter().flatten()
+    items(&pod["status"]["conditions"])
 }
 
 /// Such as `Running, but app is in CrashLoopBackOff after exit code 1`.
@@ -57,13 +58,11 @@ pub(crate) fn state(pod: &Json) -> String {
 }
 
 fn container_state(container: &Json) -> String {
-    let name = container["name"].as_str().unwrap_or_default();
+    let name = text(&container["name"]);
     let ending = |ended: &Json| {
         let reason = ended["reason"].as_str().unwrap_or("Error");
-        Some(format!(
-            "exit code {} ({reason})",
-            ended["exitCode"].as_i64()?
-        ))
+        let code = ended["exitCode"].as_i64()?;
+        Some(format!("exit code {code} ({reason})"))
     };
     let state = &container["state"];
     if let Some(ending) = ending(&state["terminated"]) {

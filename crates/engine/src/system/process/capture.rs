@@ -32,30 +32,22 @@ impl Capture {
     pub(super) fn file(file: File) -> io::Result<(Self, OwnedFd)> {
         rustix::fs::fcntl_setfl(&file, OFlags::APPEND)?;
         let end = file.try_clone()?.into();
-        Ok((
-            Self {
-                source: Source::File {
-                    file,
-                    last: Vec::new(),
-                },
-                offset: 0,
-                end: None,
-            },
-            end,
-        ))
+        let last = Vec::new();
+        Ok((Self::of(Source::File { file, last }), end))
     }
 
     pub(super) fn pipe() -> io::Result<(Self, OwnedFd)> {
         let (reader, writer) = io::pipe()?;
         rustix::fs::fcntl_setfl(&reader, OFlags::NONBLOCK)?;
-        Ok((
-            Self {
-                source: Source::Pipe(reader),
-                offset: 0,
-                end: None,
-            },
-            writer.into(),
-        ))
+        Ok((Self::of(Source::Pipe(reader)), writer.into()))
+    }
+
+    fn of(source: Source) -> Self {
+        Self {
+            source,
+            offset: 0,
+            end: None,
+        }
     }
 
     /// How much the tool is known to have printed.
@@ -98,16 +90,10 @@ impl Capture {
                     self.offset = 0;
                     last.clear();
                 }
-                chunk = read_at(
-                    file,
-                    self.offset,
-                    size.saturating_sub(self.offset).min(CHUNK),
-                )?;
-                last.extend(
-                    chunk
-                        .iter()
-                        .skip(chunk.len().saturating_sub(COMPARED_BYTES)),
-                );
+                let length = size.saturating_sub(self.offset).min(CHUNK);
+                chunk = read_at(file, self.offset, length)?;
+                let start = chunk.len().saturating_sub(COMPARED_BYTES);
+                last.extend(chunk.iter().skip(start));
                 last.drain(..last.len().saturating_sub(COMPARED_BYTES));
                 if !chunk.is_empty() {
                     free_disk(file, self.offset);

@@ -280,13 +280,8 @@ impl Child {
         let status = self
             .pid()
             .and_then(|pid| rustix::process::waitid(WaitId::Pid(pid), options).ok()?);
-        status
-            .and_then(|status| status.stopping_signal())
-            .is_some_and(|signal| {
-                [Signal::TTIN, Signal::TTOU]
-                    .map(Signal::as_raw)
-                    .contains(&signal)
-            })
+        let signal = status.and_then(|status| status.stopping_signal());
+        signal == Some(Signal::TTIN.as_raw()) || signal == Some(Signal::TTOU.as_raw())
     }
 }
 
@@ -344,11 +339,8 @@ impl Streams<'_> {
     }
 
     fn is_over_limit(&self, command: &Command) -> bool {
-        matches!(self.stdout, Stdout::Keep)
-            && self
-                .output
-                .as_ref()
-                .is_some_and(|output| output.size() > command.stdout_limit)
+        let is_too_big = |output: &Capture| output.size() > command.stdout_limit;
+        matches!(self.stdout, Stdout::Keep) && self.output.as_ref().is_some_and(is_too_big)
     }
 
     /// The tool has ended: what a daemon of its prints from now on is not read.

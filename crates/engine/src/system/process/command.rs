@@ -63,11 +63,7 @@ impl Command {
 
     /// The folder and the environment that it would run in.
     pub(crate) fn into_surroundings(self) -> (PathBuf, BTreeMap<OsString, OsString>) {
-        (
-            self.dir
-                .unwrap_or_else(|| self.context.shared().root.clone()),
-            self.env,
-        )
+        (self.working_dir().to_owned(), self.env)
     }
 
     pub(crate) fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {

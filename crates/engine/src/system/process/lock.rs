@@ -31,11 +31,8 @@ impl FileLock {
                 Ok(()) => return Ok(Self(file)),
                 Err(TryLockError::WouldBlock) => {}
                 Err(TryLockError::Error(error)) => {
-                    return Err(Diagnostic::error(format!(
-                        "cannot lock {}: {error}",
-                        path.display()
-                    ))
-                    .into());
+                    let message = format!("cannot lock {}: {error}", path.display());
+                    return Err(Diagnostic::error(message).into());
                 }
             }
             tries += 1;

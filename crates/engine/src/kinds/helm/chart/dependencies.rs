@@ -10,30 +10,21 @@ use super::files;
 use super::settings::{Settings, host_of};
 use crate::event::Activity;
 use crate::failure::Failure;
-use crate::kinds::helm::kubernetes::{items, text, yaml};
+use crate::kinds::helm::kubernetes::yaml;
+use crate::system::folders::entries;
+use crate::system::json::{items, text};
 use crate::system::paths::normalize;
 
 /// Whether `charts/` lacks a dependency, or holds another version than the lock file names.
 pub(super) fn are_missing(chart: &Path) -> bool {
-    let entries = std::fs::read_dir(chart.join("charts"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let present: Vec<Json> = entries
-        .filter_map(|entry| metadata(&entry.path()))
-        .collect();
+    let subcharts = entries(&chart.join("charts"));
+    let present: Vec<Json> = subcharts.iter().filter_map(|it| metadata(it)).collect();
     let locked = listed(chart, ["Chart.lock", "requirements.lock"]);
     declared(chart).iter().any(|wanted| {
         let same_name = |other: &&Json| other["name"] == wanted["name"];
-        let mut versions = present
-            .iter()
-            .filter(same_name)
-            .map(|found| &found["version"]);
-        match locked
-            .iter()
-            .find(same_name)
-            .filter(|_| !text(&wanted["repository"]).is_empty())
-        {
+        let mut versions = present.iter().filter(same_name).map(|it| &it["version"]);
+        let has_repository = !text(&wanted["repository"]).is_empty();
+        match locked.iter().find(same_name).filter(|_| has_repository) {
             Some(lock) => !versions.any(|version| *version == lock["version"]),
             None => versions.next().is_none(),
         }
@@ -42,32 +33,21 @@ pub(super) fn are_missing(chart: &Path) -> bool {
 
 /// The folders of the `file://` dependencies of a chart and of its subcharts.
 pub(crate) fn local_dependencies(chart: &Path) -> Vec<PathBuf> {
-    let subcharts = walkdir::WalkDir::new(chart.join("charts"))
-        .follow_links(true)
-        .into_iter();
-    let subcharts = subcharts
-        .flatten()
-        .filter(|entry| entry.file_name() == "Chart.yaml");
+    let below = walkdir::WalkDir::new(chart.join("charts")).follow_links(true);
+    let subcharts = (below.into_iter().flatten()).filter(|it| it.file_name() == "Chart.yaml");
     let charts = subcharts.filter_map(|entry| Some(entry.path().parent()?.to_owned()));
     let of = |chart: PathBuf| {
-        declared(&chart).into_iter().filter_map(move |dependency| {
-            Some(normalize(&chart.join(
-                text(&dependency["repository"]).strip_prefix("file://")?,
-            )))
-        })
+        let declared = declared(&chart).into_iter();
+        declared.filter_map(move |it| Some(normalize(&chart.join(local_path(&it)?))))
     };
     charts.chain([chart.to_owned()]).flat_map(of).collect()
 }
 
 fn metadata(subchart: &Path) -> Option<Json> {
-    let bytes = match subchart.is_dir() {
-        true => std::fs::read(subchart.join("Chart.yaml")).ok()?,
-        false => files::Files::read(subchart)
-            .ok()?
-            .get("Chart.yaml")?
-            .to_owned(),
-    };
-    Some(yaml::document(&bytes))
+    Some(match subchart.is_dir() {
+        true => yaml::document(&std::fs::read(subchart.join("Chart.yaml")).ok()?),
+        false => yaml::document(files::Files::read(subchart).ok()?.get("Chart.yaml")?),
+    })
 }
 
 fn declared(chart: &Path) -> Vec<Json> {
@@ -110,9 +90,7 @@ fn copy(chart: &Path, copy_root: &Path, order: &mut Vec<PathBuf>) -> Result<(), 
     // Listed early too, so that a cycle ends.
     order.push(target.clone());
     for dependency in declared(chart) {
-        let local = text(&dependency["repository"])
-            .strip_prefix("file://")
-            .map(Path::new);
+        let local = local_path(&dependency);
         if let Some(local) = local.filter(|path| path.is_relative() && chart.join(path).is_dir()) {
             copy(&normalize(&chart.join(local)), copy_root, order)?;
         }
@@ -154,4 +132,9 @@ async fn build_in_place(fetcher: &Fetcher<'_>, chart: &Path) -> Result<(), Failu
         true => Ok(()),
         false => Err(fetcher.failure(&output, "cannot build the chart's dependencies")),
     }
+}
+
+fn local_path(dependency: &Json) -> Option<&Path> {
+    let path = text(&dependency["repository"]).strip_prefix("file://")?;
+    Some(Path::new(path))
 }

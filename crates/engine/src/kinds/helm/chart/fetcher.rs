@@ -25,13 +25,9 @@ impl Fetcher<'_> {
         name: Option<&str>,
         version: Option<&str>,
     ) -> Result<PathBuf, Failure> {
-        let key = [
-            "chart",
-            url,
-            name.unwrap_or_default(),
-            version.unwrap_or_default(),
-        ];
-        self.once(&key, self.pull(url, name, version)).await
+        let pull = self.pull(url, name, version);
+        let (name, version) = (name.unwrap_or_default(), version.unwrap_or_default());
+        self.once(&["chart", url, name, version], pull).await
     }
 
     /// Does `work` once in a run for each `key`.

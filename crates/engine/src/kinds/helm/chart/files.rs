@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use flate2::read::GzDecoder;
 use sha2::{Digest, Sha256};
 
+use crate::sources::has_extension;
+
 /// Helm's own limit on an unpacked chart.
 const LARGEST_CHART: u64 = 100 << 20;
 const DEEPEST_ARCHIVE: usize = 8;
@@ -49,11 +51,7 @@ impl Files {
     /// Short enough for a label. Lock files are left out, as they hold the time of their making.
     pub(super) fn digest(&self) -> String {
         let mut digest = Sha256::new();
-        let is_lock = |path: &Path| {
-            path.extension()
-                .is_some_and(|extension| extension == "lock")
-        };
-        for (path, content) in self.0.iter().filter(|(path, _)| !is_lock(path)) {
+        for (path, content) in self.0.iter().filter(|it| !has_extension(it.0, &["lock"])) {
             digest.update(format!("{}\0{}\0", path.display(), content.len()));
             digest.update(content);
         }
@@ -64,11 +62,8 @@ impl Files {
 /// Each file below `chart`, with its name there. Working folders such as `.git` are left out.
 pub(super) fn walk(chart: &Path) -> impl Iterator<Item = io::Result<(PathBuf, PathBuf)>> {
     let is_working = |entry: &walkdir::DirEntry| {
-        entry.depth() > 0
-            && matches!(
-                entry.file_name().to_str(),
-                Some(".git" | ".stack" | ".terraform")
-            )
+        let name = entry.file_name().to_str();
+        entry.depth() > 0 && matches!(name, Some(".git" | ".stack" | ".terraform"))
     };
     let entries = walkdir::WalkDir::new(chart).follow_links(true).into_iter();
     entries
@@ -95,10 +90,8 @@ impl Reader {
         self.bytes_left = (self.bytes_left.checked_sub(size)).ok_or_else(|| {
             io::Error::other(format!("it holds more than {} MiB", LARGEST_CHART >> 20))
         })?;
-        let is_subchart = name.extension().is_some_and(|extension| extension == "tgz")
-            && name
-                .parent()
-                .is_some_and(|folder| folder.ends_with("charts"));
+        let is_subchart = has_extension(&name, &["tgz"])
+            && name.parent().is_some_and(|it| it.ends_with("charts"));
         if is_subchart && depth < DEEPEST_ARCHIVE {
             return self.unpack(&name, content.as_slice(), depth + 1);
         }

@@ -20,6 +20,7 @@ use super::cli::Cli;
 use super::kubernetes::yaml;
 use crate::failure::Failure;
 use crate::system::git;
+use crate::system::json::text;
 
 pub(crate) struct Chart {
     pub path: PathBuf,
@@ -33,11 +34,8 @@ pub(crate) struct Chart {
 impl Chart {
     /// `None` while an argument that chooses the chart is unknown.
     pub(crate) async fn fetch(cli: &Cli, config: &HelmConfig) -> Result<Option<Self>, Failure> {
-        let optional = [&config.version, &config.username, &config.password].map(|setting| {
-            setting
-                .as_ref()
-                .map_or(Some(None), |setting| setting.known().map(Some))
-        });
+        let optional = [&config.version, &config.username, &config.password];
+        let optional = optional.map(|it| it.as_ref().map_or(Some(None), |it| it.known().map(Some)));
         let (Some(chart), [Some(version), Some(username), Some(password)]) =
             (config.chart.known(), optional)
         else {
@@ -66,7 +64,7 @@ impl Chart {
         let metadata = yaml::document(files.get("Chart.yaml").unwrap_or_default());
         let field = |name: &str| match &metadata[name] {
             serde_json::Value::Number(number) => number.to_string(),
-            other => yaml::text(other).to_owned(),
+            other => text(other).to_owned(),
         };
         let digest = files.digest();
         Ok(Some(Self {
@@ -103,10 +101,8 @@ impl Chart {
         let templates = self.files.under("templates");
         for content in templates.chain(self.files.get("values.yaml")) {
             let text = String::from_utf8_lossy(content);
-            let inside = text
-                .split("{{")
-                .skip(1)
-                .filter_map(|rest| rest.split("}}").next());
+            let opened = text.split("{{").skip(1);
+            let inside = opened.filter_map(|rest| rest.split("}}").next());
             actions.extend(inside.map(String::from));
         }
         actions

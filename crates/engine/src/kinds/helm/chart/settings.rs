@@ -11,7 +11,8 @@ use tempfile::TempDir;
 
 use crate::failure::Failure;
 use crate::kinds::helm::cli::Cli;
-use crate::kinds::helm::kubernetes::{items, text, yaml};
+use crate::kinds::helm::kubernetes::yaml;
+use crate::system::json::{items, text};
 use crate::system::process::Command;
 
 #[derive(Clone)]
@@ -98,12 +99,8 @@ impl<'a> Settings<'a> {
 
     /// Adds the user's repository of that name, if there is one.
     pub(super) fn add_alias(&mut self, name: &str) {
-        self.repositories.extend(
-            self.user_entries
-                .iter()
-                .find(|entry| entry["name"] == name)
-                .cloned(),
-        );
+        let entry = self.user_entries.iter().find(|entry| entry["name"] == name);
+        self.repositories.extend(entry.cloned());
     }
 
     /// Without one of these, the user's own registry logins count.
@@ -123,29 +120,23 @@ impl<'a> Settings<'a> {
         let dir = self.dir.path();
         let repositories =
             yaml::from_json(&json!({ "apiVersion": "v1", "repositories": self.repositories }));
+        let repositories = self.write("repositories.yaml", &repositories)?;
         let mut command = (self.cli.command().dir(dir).read_only())
-            .env(
-                "HELM_REPOSITORY_CONFIG",
-                self.write("repositories.yaml", &repositories)?,
-            )
+            .env("HELM_REPOSITORY_CONFIG", repositories)
             .env("HELM_REPOSITORY_CACHE", dir.join(".repository"))
             .env("HELM_CONTENT_CACHE", dir.join(".content"));
         if !self.registries.is_empty() {
             let registries = json!({ "auths": self.registries }).to_string();
-            command = command.env(
-                "HELM_REGISTRY_CONFIG",
-                self.write("registries.json", &registries)?,
-            );
+            let registries = self.write("registries.json", &registries)?;
+            command = command.env("HELM_REGISTRY_CONFIG", registries);
         }
         Ok(command)
     }
 
     fn write(&self, name: &str, content: &str) -> std::io::Result<PathBuf> {
         let path = self.dir.path().join(name);
-        self.cli
-            .step
-            .private_file("", content.as_bytes())?
-            .persist(&path)?;
+        let file = self.cli.step.private_file("", content.as_bytes())?;
+        file.persist(&path)?;
         Ok(path)
     }
 }

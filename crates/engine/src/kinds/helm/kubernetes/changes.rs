@@ -45,10 +45,8 @@ impl<'a> Comparison<'a> {
 
     /// `object` with other secrets. One that is missing there may be made of them in any field.
     fn with_other_secrets(&self, object: &Object) -> Option<&'a Json> {
-        Some(
-            self.counterpart(object, self.secret?)
-                .unwrap_or(&Json::Null),
-        )
+        let counterpart = self.counterpart(object, self.secret?);
+        Some(counterpart.unwrap_or(&Json::Null))
     }
 
     /// Notes for the `changes` that are hidden only because their secret fields cannot be told apart.
@@ -107,10 +105,8 @@ impl<'a> Comparison<'a> {
         };
         let before =
             old.map(|old| masked_object(old, &old.body, &OtherRenderings::default(), self.secrets));
-        (
-            before,
-            masked_object(new, &new.body, &renderings, self.secrets),
-        )
+        let after = masked_object(new, &new.body, &renderings, self.secrets);
+        (before, after)
     }
 
     /// What applying `object` changes in the cluster. A field that is secret or varies in the
@@ -122,10 +118,8 @@ impl<'a> Comparison<'a> {
             alter_where_different(&mut altered, &own?.body, counterpart);
             Some(altered)
         };
-        let counterparts = self
-            .varying
-            .iter()
-            .filter_map(|other| self.counterpart(own?, other));
+        let others = self.varying.iter();
+        let counterparts = others.filter_map(|other| self.counterpart(own?, other));
         let varying: Vec<_> = counterparts.filter_map(as_in).collect();
         let secret = own.and_then(|own| as_in(self.with_other_secrets(own)?));
         let renderings = OtherRenderings {
@@ -133,10 +127,8 @@ impl<'a> Comparison<'a> {
             secret: secret.as_ref(),
         };
         let before = masked_object(object, found, &OtherRenderings::default(), self.secrets);
-        diff(
-            Some(&before),
-            Some(&masked_object(object, wanted, &renderings, self.secrets)),
-        )
+        let after = masked_object(object, wanted, &renderings, self.secrets);
+        diff(Some(&before), Some(&after))
     }
 
     pub(crate) fn create(&self, new: &Object) -> Change {
@@ -181,9 +173,7 @@ impl<'a> Comparison<'a> {
         new: &Object,
         live: &Live,
     ) -> Option<Change> {
-        let mut fields = old
-            .map(|old| self.fields(Some(old), new))
-            .unwrap_or_default();
+        let mut fields = old.map_or(Vec::new(), |old| self.fields(Some(old), new));
         match live {
             Live::Missing => return Some(self.create(new)),
             Live::Unchecked(_) if old.is_none() => return Some(self.create(new)),
@@ -195,19 +185,13 @@ impl<'a> Comparison<'a> {
                 fields = union(fields, self.live_fields(new, found, wanted));
             }
         }
-        Some(Change {
-            fields,
-            ..Change::new(new.address(), ChangeAction::Update)
-        })
-        .filter(|change| !change.fields.is_empty())
+        let change = Change::new(new.address(), ChangeAction::Update);
+        (!fields.is_empty()).then_some(Change { fields, ..change })
     }
 
     /// The fields that are made of sensitive values. A Secret's fields are always masked, so they are left out.
     pub(crate) fn secret_fields(&self) -> FieldsByObject {
-        let objects = self
-            .new
-            .all()
-            .filter(|object| self.secret.is_some() && !object.is_secret());
+        let objects = (self.new.all()).filter(|it| self.secret.is_some() && !it.is_secret());
         let each = objects.map(|object| {
             let fields = self.fields(None, object).into_iter();
             let secret = fields.filter(|field| field.after == Some(FieldValue::Sensitive));

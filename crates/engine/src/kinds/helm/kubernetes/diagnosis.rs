@@ -6,8 +6,8 @@ use serde_json::Value as Json;
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::manifest::{Manifest, Object};
-use super::yaml::{items, text};
 use crate::step::Step;
+use crate::system::json::{items, text};
 use crate::system::kube::{Api, Collection, pod};
 
 const CHECK_EVERY: Duration = Duration::from_secs(3);
@@ -94,10 +94,8 @@ impl<'a> PodMonitor<'a> {
             "Pod" => ("fieldSelector", format!("metadata.name={name}")),
             _ => return None,
         };
-        let (all, query) = (
-            Collection::core("pods", namespace),
-            [(parameter, &*selector)],
-        );
+        let all = Collection::core("pods", namespace);
+        let query = [(parameter, &*selector)];
         let mut pods = self.api.list(&all, &query).await.ok()?;
         pods.retain(|pod| !pod::is_terminating(pod));
         let unready = pods
@@ -134,14 +132,10 @@ impl<'a> PodMonitor<'a> {
             // Between two tries, only the last one has a log.
             let between = container["state"]["waiting"].is_object()
                 && container["lastState"]["terminated"].is_object();
-            for previous in [false, true]
-                .into_iter()
-                .filter(|previous| !previous || between)
-            {
-                let previous = previous.to_string();
+            for previous in std::iter::once("false").chain(between.then_some("true")) {
                 let query = [
                     ("container", container_name),
-                    ("previous", &previous),
+                    ("previous", previous),
                     ("tailLines", LOG_LINES),
                     ("limitBytes", "16384"),
                 ];

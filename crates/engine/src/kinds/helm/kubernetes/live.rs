@@ -66,14 +66,9 @@ pub(crate) async fn rejections(api: &Api, objects: Vec<&Object>) -> Vec<String> 
 }
 
 async fn rejection(api: &Api, object: &Object) -> Option<String> {
-    let error = api
-        .try_out(
-            object.collection.as_ref()?,
-            object.name(),
-            &declared(object),
-        )
-        .await
-        .err()?;
+    let (collection, declared) = (object.collection.as_ref()?, declared(object));
+    let answer = api.try_out(collection, object.name(), &declared).await;
+    let error = answer.err()?;
     let text = error.to_string();
     // In a dry run over the old object, a new field can clash with one that Helm would remove.
     let may_be_leftover = ["may not specify more than", "may not be specified when"];
@@ -83,12 +78,9 @@ async fn rejection(api: &Api, object: &Object) -> Option<String> {
     } else {
         &text
     };
-    (invalid && !may_be_leftover.iter().any(|phrase| text.contains(phrase))).then(|| {
-        format!(
-            "the cluster is likely to refuse {}: {why}",
-            object.address()
-        )
-    })
+    let is_refused = invalid && !may_be_leftover.iter().any(|phrase| text.contains(phrase));
+    let address = object.address();
+    is_refused.then(|| format!("the cluster is likely to refuse {address}: {why}"))
 }
 
 /// Sets what still differs after an upgrade: without server-side apply, Helm leaves a custom
@@ -130,10 +122,8 @@ fn declared(object: &Object) -> Json {
     if let Some(metadata) = body.get_mut("metadata").and_then(Json::as_object_mut) {
         metadata.remove("namespace");
         // Helm overwrites this label.
-        if let Some(manager) = metadata
-            .get_mut("labels")
-            .and_then(|labels| labels.get_mut(MANAGED_BY))
-        {
+        let labels = metadata.get_mut("labels");
+        if let Some(manager) = labels.and_then(|labels| labels.get_mut(MANAGED_BY)) {
             *manager = json!("Helm");
         }
     }
@@ -160,11 +150,8 @@ fn contains(whole: &Json, part: &Json) -> bool {
             fields.iter().all(|(key, item)| contains(&whole[key], item))
         }
         (Json::Array(all), Json::Array(items)) => {
-            all.len() == items.len()
-                && all
-                    .iter()
-                    .zip(items)
-                    .all(|(whole, part)| contains(whole, part))
+            let mut pairs = all.iter().zip(items);
+            all.len() == items.len() && pairs.all(|(whole, part)| contains(whole, part))
         }
         _ => whole == part,
     }
@@ -175,12 +162,8 @@ fn without_bookkeeping(mut object: Json) -> Json {
         fields.remove("status");
     }
     if let Some(metadata) = object.get_mut("metadata").and_then(Json::as_object_mut) {
-        metadata.retain(|key, _| {
-            !matches!(
-                key.as_str(),
-                "managedFields" | "resourceVersion" | "generation"
-            )
-        });
+        let bookkeeping = ["managedFields", "resourceVersion", "generation"];
+        metadata.retain(|key, _| !bookkeeping.contains(&key.as_str()));
     }
     object
 }

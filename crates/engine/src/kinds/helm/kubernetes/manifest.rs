@@ -1,11 +1,14 @@
 //! The Kubernetes objects in what Helm renders.
 
+use std::collections::BTreeSet;
+
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
-use super::yaml::{self, items, text};
+use super::yaml;
+use crate::system::json::{items, text};
 use crate::system::kube::{Api, ApiError, Collection};
 
 pub(crate) const DEFINITION: &str = "CustomResourceDefinition";
@@ -154,10 +157,8 @@ impl Manifest {
     /// From a release as Helm stores it and as `--output json` prints it.
     pub(crate) fn of_release(release: &Json, namespace: &str) -> Self {
         let hooks = items(&release["hooks"]).map(|hook| text(&hook["manifest"]));
-        let parts: Vec<_> = [text(&release["manifest"])]
-            .into_iter()
-            .chain(hooks)
-            .collect();
+        let mut parts = vec![text(&release["manifest"])];
+        parts.extend(hooks);
         Self::parse(&parts.join("\n---\n"), namespace)
     }
 
@@ -188,10 +189,8 @@ impl Manifest {
         let all = self.objects.iter_mut().chain(&mut self.hooks);
         for object in all.filter(|object| !object.is_opaque()) {
             let namespace = object.namespace.as_deref().unwrap_or_default();
-            object.collection = match api
-                .collection(object.api_version(), object.kind(), namespace)
-                .await
-            {
+            let found = api.collection(object.api_version(), object.kind(), namespace);
+            object.collection = match found.await {
                 // An extension's own server is down, perhaps the one that this release is to mend.
                 Err(error) if error.code() == Some(503) => None,
                 found => found?,
@@ -209,14 +208,12 @@ impl Manifest {
 
     /// The kinds that neither the cluster nor the chart defines.
     pub(crate) fn undefined_kinds(&self, definitions: &[Object]) -> Vec<String> {
-        let mut kinds: Vec<_> = (self.all())
+        let kinds: BTreeSet<_> = (self.all())
             .filter(|object| object.collection.is_none() && !object.is_opaque())
             .filter(|object| !definitions.iter().any(|it| it.defines(object)))
             .map(|object| format!("{} ({})", object.kind(), object.api_version()))
             .collect();
-        kinds.sort();
-        kinds.dedup();
-        kinds
+        Vec::from_iter(kinds)
     }
 }
 
@@ -237,10 +234,8 @@ fn split(rendered: &str) -> Vec<String> {
 fn bodies(document: &str) -> Vec<Json> {
     let Ok(parsed) = yaml::documents(document) else {
         let line = |start| {
-            document
-                .lines()
-                .find_map(|line| line.strip_prefix(start))
-                .map(str::trim)
+            let mut lines = document.lines();
+            lines.find_map(|line| Some(line.strip_prefix(start)?.trim()))
         };
         return vec![json!({
             "kind": line("kind:").unwrap_or("Document"),

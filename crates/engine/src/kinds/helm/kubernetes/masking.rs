@@ -8,9 +8,9 @@ use serde_json::Value as Json;
 use stack_hcl_parse::eval::{Value, View};
 
 use super::manifest::{Manifest, Object};
-use super::yaml::text;
 use crate::plan::{Change, FieldValue};
 use crate::secrets::Secrets;
+use crate::system::json::text;
 
 /// The paths of some fields, by the address of their object.
 pub(crate) type FieldsByObject = BTreeMap<String, BTreeSet<String>>;
@@ -41,9 +41,8 @@ pub(crate) fn masked_object(
     renderings: &OtherRenderings,
     secrets: &Secrets,
 ) -> Value {
-    let keys = keys_of(body, renderings)
-        .into_iter()
-        .filter(|key| *key != "kind");
+    let keys = keys_of(body, renderings).into_iter();
+    let keys = keys.filter(|key| *key != "kind");
     let field = |key: &str| {
         let (json, renderings) = (&body[key], renderings.at(key));
         match key {
@@ -56,9 +55,8 @@ pub(crate) fn masked_object(
                 }
             }
             "data" | "stringData" if object.is_secret() => {
-                map_leaves(&mark(json, &renderings, secrets), true, &|leaf, _| {
-                    leaf.clone()
-                })
+                let marked = mark(json, &renderings, secrets);
+                map_leaves(&marked, true, &|leaf, _| leaf.clone())
             }
             _ => mark(json, &renderings, secrets),
         }
@@ -93,10 +91,7 @@ fn mark(json: &Json, renderings: &OtherRenderings, secrets: &Secrets) -> Value {
     if !settled {
         return Value::unknown();
     }
-    if renderings
-        .secret
-        .is_some_and(|other| !same_shape(json, other) && !only_gains_or_loses_keys(json, other))
-    {
+    if (renderings.secret).is_some_and(|other| is_reshaped(json, other)) {
         return Value::from_json(json).sensitive();
     }
     match json {
@@ -122,11 +117,7 @@ fn only_gains_or_loses_keys(one: &Json, other: &Json) -> bool {
 /// Whether a list or a map is hidden as a whole, as other secrets give it another shape.
 pub(crate) fn hides_a_collection(json: &Json, other: &Json) -> bool {
     match json {
-        Json::Object(_) | Json::Array(_)
-            if !same_shape(json, other) && !only_gains_or_loses_keys(json, other) =>
-        {
-            true
-        }
+        Json::Object(_) | Json::Array(_) if is_reshaped(json, other) => true,
         Json::Object(entries) => {
             (entries.iter()).any(|(key, it)| hides_a_collection(it, &other[key]))
         }
@@ -181,10 +172,8 @@ pub(crate) fn hide_old_fields(changes: &mut [Change], secret: &FieldsByObject) {
             continue;
         };
         for field in change.fields.iter_mut().filter(|it| it.before.is_some()) {
-            if paths
-                .iter()
-                .any(|path| holds(path, &field.path) || holds(&field.path, path))
-            {
+            let overlaps = |path: &String| holds(path, &field.path) || holds(&field.path, path);
+            if paths.iter().any(overlaps) {
                 field.before = Some(FieldValue::Sensitive);
             }
         }
@@ -218,15 +207,12 @@ pub(crate) fn hide_unrecorded_fields(changes: &mut [Change], secret_now: &Fields
 /// not added to the secrets of the whole run.
 pub(crate) fn secret_masker(manifest: &Manifest) -> impl Fn(&str) -> String + use<> {
     let secrets = Secrets::default();
-    let data = manifest
-        .all()
-        .filter(|object| object.is_secret())
-        .filter_map(|secret| secret.body["data"].as_object());
+    let objects = manifest.all().filter(|object| object.is_secret());
+    let data = objects.filter_map(|secret| secret.body["data"].as_object());
     for encoded in data.flat_map(|entries| entries.values()).map(text) {
         secrets.add(encoded);
-        secrets.add(&String::from_utf8_lossy(
-            &BASE64_STANDARD.decode(encoded).unwrap_or_default(),
-        ));
+        let decoded = BASE64_STANDARD.decode(encoded).unwrap_or_default();
+        secrets.add(&String::from_utf8_lossy(&decoded));
     }
     // The API server quotes an object that it cannot patch, with what the live one holds.
     let quoted_object = regex::Regex::new(r#"Invalid value: "\{(?:[^"\\]|\\.)*"?"#).ok();
@@ -234,4 +220,9 @@ pub(crate) fn secret_masker(manifest: &Manifest) -> impl Fn(&str) -> String + us
         Some(quoted) => secrets.mask(&quoted.replace_all(line, "Invalid value: (the object)")),
         None => secrets.mask(line),
     }
+}
+
+/// Whether the two differ in their own shape or value, beyond one having more keys.
+fn is_reshaped(one: &Json, other: &Json) -> bool {
+    !same_shape(one, other) && !only_gains_or_loses_keys(one, other)
 }

@@ -13,4 +13,3 @@ pub(super) use self::diagnosis::PodMonitor;
 pub(super) use self::live::Live;
 pub(super) use self::manifest::{DEFINITION, Manifest, Object};
 pub(super) use self::masking::{FieldsByObject, map_leaves};
-pub(super) use self::yaml::{items, text};

@@ -53,16 +53,6 @@ pub(crate) fn from_json(json: &Json) -> String {
     text + "\n"
 }
 
-/// The items of a list; none if it is not one.
-pub(crate) fn items(list: &Json) -> impl Iterator<Item = &Json> {
-    list.as_array().into_iter().flatten()
-}
-
-/// The text of a string; empty if it is not one.
-pub(crate) fn text(string: &Json) -> &str {
-    string.as_str().unwrap_or_default()
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;

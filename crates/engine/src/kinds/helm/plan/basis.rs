@@ -17,9 +17,8 @@ pub(crate) async fn of(helm: &Helm) -> Result<Option<Basis>, Failure> {
     let version = config.version.as_ref().and_then(|version| version.known());
     let commit = match chart {
         Chart::Source(source) => {
-            git::checkout(step, source, config.chart.span())
-                .await?
-                .commit
+            let checkout = git::checkout(step, source, config.chart.span());
+            checkout.await?.commit
         }
         _ if version.is_some_and(|version| is_exact(version)) => None,
         _ => return Ok(None),

@@ -5,8 +5,8 @@ use stack_hcl_parse::syntax::Diagnostic;
 use crate::failure::{Failure, FailureKind};
 use crate::kinds::helm::chart::Chart;
 use crate::kinds::helm::instance::Helm;
-use crate::kinds::helm::kubernetes::text;
 use crate::kinds::helm::release::{Condition, Connection, DIGEST_LABEL, History};
+use crate::system::json::text;
 use crate::system::sync::locked;
 
 /// Refuses a release that is not ours to change, and says what is unusual about one that is.
@@ -17,15 +17,14 @@ pub(super) fn check_upgrade(
     history: &History,
 ) -> Result<Vec<String>, Diagnostic> {
     let (latest, release) = (&history.latest, &connection.release);
+    let (number, status) = (latest.number, latest.status());
     let mut notes = Vec::new();
     if !is_recorded(helm) {
         objection(helm, connection, chart, history).map_or(Ok(()), Err)?;
         notes.push(format!(
-            "adopts the existing release {release} at revision {}",
-            latest.number
+            "adopts the existing release {release} at revision {number}"
         ));
     }
-    let (number, status) = (latest.number, latest.status());
     let ours =
         helm.situation.interrupted_before && helm.memo().revision.is_none_or(|ours| ours == number);
     match latest.condition() {
@@ -38,8 +37,7 @@ pub(super) fn check_upgrade(
         }
         Condition::Pending => {
             let since = text(&latest.release["info"]["last_deployed"]);
-            return Err(Diagnostic::error(format!("release {release} in {} is {status}", connection.namespace))
-                .at(&helm.common.span, "")
+            return Err(helm.error(format!("release {release} in {} is {status}", connection.namespace))
                 .with_detail(format!("revision {number} was begun at {since}: a Helm is still at work on it, or was killed"))
                 .with_help("wait for it to finish; if you are sure that none is running, run `stack unlock`"));
         }
@@ -91,8 +89,7 @@ pub(super) async fn check_removal(
                 "cannot tell whether release {} in {} is this stage's",
                 connection.release, connection.namespace
             );
-            return Err(Diagnostic::error(message)
-                .at(&helm.common.span, "")
+            return Err(helm.error(message)
                 .with_detail("the ledger has no record of it, `stack` has never deployed it, and there is no chart to compare it with")
                 .with_help("give the block a `chart` that can be read, or set `take_ownership = true` to uninstall it all the same")
                 .into());

@@ -52,16 +52,8 @@ pub(super) async fn plan(
         masking::hide_unrecorded_fields(&mut changes, &planner.secret_fields);
     }
     planned.plan.has_secret_keys = planner.has_secret_names;
-
-    let Planner {
-        rendering,
-        stale,
-        as_new,
-        secret_fields,
-        values,
-        ..
-    } = planner;
-    planned.plan.terms.values = values;
+    planned.plan.terms.values = planner.values;
+    let stale = planner.stale;
     planned.plan.action = if history.is_some() {
         StageAction::Update
     } else {
@@ -69,12 +61,12 @@ pub(super) async fn plan(
     };
     planned.plan.changes.clone_from(&changes);
     let upgrade = Upgrade {
+        manifest: planner.rendering.manifest,
+        as_new: planner.as_new,
+        secret_fields: planner.secret_fields,
+        has_secret_names: planner.has_secret_names,
         chart,
         files,
-        manifest: rendering.manifest,
-        as_new,
-        secret_fields,
-        has_secret_names: planned.plan.has_secret_keys,
     };
     planned.ticket = Some(Ticket {
         connection,
@@ -116,10 +108,8 @@ impl<'a> Planner<'a> {
             true => renderer.definitions(values, &rendering.manifest).await?,
             false => Vec::new(),
         };
-        rendering
-            .manifest
-            .locate(&connection.api, &definitions)
-            .await?;
+        let new = &mut rendering.manifest;
+        new.locate(&connection.api, &definitions).await?;
         let (mut old, mut stale) = (Manifest::default(), Vec::<Object>::new());
         // A failed revision may have made objects that Helm would not think of removing.
         let failed = history
@@ -128,12 +118,7 @@ impl<'a> Planner<'a> {
         for revision in failed.into_iter().chain(history.map(History::baseline)) {
             old = Manifest::of_release(&revision.release, &connection.namespace);
             old.locate(&connection.api, &definitions).await?;
-            let gone = |object: &&Object| {
-                object
-                    .find_in(&rendering.manifest.objects)
-                    .or(object.find_in(&stale))
-                    .is_none()
-            };
+            let gone = |it: &&Object| it.find_in(&new.objects).or(it.find_in(&stale)).is_none();
             stale.extend(old.objects.iter().filter(gone).cloned().collect::<Vec<_>>());
         }
         Ok(Self {
@@ -149,6 +134,10 @@ impl<'a> Planner<'a> {
             values: BTreeMap::new(),
             notes: Vec::new(),
         })
+    }
+
+    fn note(&mut self, note: &str) {
+        self.notes.push(note.to_owned());
     }
 
     /// The revision that is deployed, if nothing has been tried since.
@@ -169,10 +158,8 @@ impl<'a> Planner<'a> {
         let live = live::compare_all(&self.connection.api, &self.old.objects).await?;
         for (object, live) in self.old.objects.iter().zip(&live) {
             if let Live::Unchecked(why) = live {
-                self.notes.push(format!(
-                    "{} was not checked for drift: {why}",
-                    object.address()
-                ));
+                let note = format!("{} was not checked for drift: {why}", object.address());
+                self.notes.push(note);
             }
         }
         for object in self.old.objects.iter_mut().chain(&mut self.old.hooks) {
@@ -197,36 +184,20 @@ impl<'a> Planner<'a> {
         }
         let again = self.render_again().await?;
         let new = &self.rendering.manifest;
-        if same_input
-            && !drifted
-            && randomness::explains(
-                &self.old,
-                new,
-                again.as_ref().unwrap_or(new),
-                deployed.number,
-            )
-        {
+        let second = again.as_ref().unwrap_or(new);
+        if same_input && !drifted && randomness::explains(&self.old, new, second, deployed.number) {
             if again.is_none_or(|again| randomness::differing_objects(new, &again).is_empty()) {
-                self.notes.push(
-                    "the chart renders differently each time: it prints the revision".to_owned(),
-                );
+                self.note("the chart renders differently each time: it prints the revision");
             }
-            self.notes.push(
-                "its files and values are as deployed, so the release is left alone".to_owned(),
-            );
+            self.note("its files and values are as deployed, so the release is left alone");
             return Ok(None);
         }
         if same_input {
-            self.notes.push(
-                "the chart and its values are as deployed, yet it now renders differently"
-                    .to_owned(),
-            );
+            self.note("the chart and its values are as deployed, yet it now renders differently");
         }
         let changes = self.list(&live, again).await?;
         if changes.is_empty() && own_changes.is_empty() {
-            self.notes.push(
-                "only hooks that do not run now, or the order of the objects, change".to_owned(),
-            );
+            self.note("only hooks that do not run now, or the order of the objects, change");
         }
         // Where the objects change, they show the values better than their names would.
         self.notes.extend(own_changes.chart);

@@ -8,10 +8,11 @@ use stack_hcl_parse::eval::Value;
 use super::tunnels::with_moved_tunnels;
 use crate::failure::Failure;
 use crate::kinds::helm::chart::Chart;
-use crate::kinds::helm::kubernetes::{Manifest, Object, abridged, items, text};
+use crate::kinds::helm::kubernetes::{Manifest, Object, abridged};
 use crate::kinds::helm::release::{Connection, DIGEST_LABEL, Revision};
 use crate::kinds::helm::render::{Renderer, Rendering, values};
 use crate::plan::diff;
+use crate::system::json::{items, text};
 
 /// What is new about the release itself, whether or not any object shows it.
 #[derive(Default)]
@@ -47,10 +48,11 @@ impl ReleaseChanges {
         if let Some(release) = &rendering.release {
             let effective = |config: &Json| {
                 let mut all = serde_json::json!({});
-                [&release["chart"]["values"], config]
-                    .into_iter()
-                    .filter(|part| part.is_object())
-                    .for_each(|part| values::merge(&mut all, part));
+                for part in [&release["chart"]["values"], config] {
+                    if part.is_object() {
+                        values::merge(&mut all, part);
+                    }
+                }
                 all
             };
             let old = effective(&with_moved_tunnels(&deployed.release["config"], tunnels));
@@ -58,10 +60,8 @@ impl ReleaseChanges {
             let fields = diff(Some(&Value::from_json(&old)), Some(&Value::from_json(&new)));
             let paths: Vec<_> = fields.into_iter().map(|field| field.path).collect();
             if !paths.is_empty() {
-                changes.values = Some(format!(
-                    "only the release's values change: {}",
-                    abridged(&paths)
-                ));
+                let paths = abridged(&paths);
+                changes.values = Some(format!("only the release's values change: {paths}"));
             }
         }
         changes
@@ -101,10 +101,8 @@ pub(super) async fn about_upgrade(
     let definitions: Vec<_> = new.all().chain(definitions).cloned().collect();
     let undefined = new.undefined_kinds(&definitions);
     if !undefined.is_empty() {
-        notes.push(format!(
-            "the cluster does not have the CRD for {} yet",
-            undefined.join(", ")
-        ));
+        let kinds = undefined.join(", ");
+        notes.push(format!("the cluster does not have the CRD for {kinds} yet"));
     }
     let stored = history
         .iter()

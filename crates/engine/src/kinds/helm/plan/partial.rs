@@ -70,11 +70,8 @@ pub(super) async fn plan(
     helm: &Helm,
     found: Option<(Connection, Option<History>)>,
 ) -> Result<Planned<Ticket>, Failure> {
-    let (connection, history) = found
-        .as_ref()
-        .map_or((None, None), |(connection, history)| {
-            (Some(connection), history.as_ref())
-        });
+    let connection = found.as_ref().map(|(connection, _)| connection);
+    let history = found.as_ref().and_then(|(_, history)| history.as_ref());
     let env = helm.common.env.known().cloned().unwrap_or_default();
     let cli = Cli::find(&helm.step, &env).await?;
     let chart = Chart::fetch(&cli, &helm.config).await?;
@@ -140,11 +137,8 @@ pub(super) async fn plan(
         (is_new || connection.is_some()) && !stand_ins::branches_on_unknown(chart, values);
     let is_in = |object: &Object, other: &Manifest| object.find_in(&other.objects).is_some();
     // An object that the second rendering lacks is named after a stand-in.
-    for object in first
-        .objects
-        .iter()
-        .filter(|object| others.first().is_none_or(|other| is_in(object, other)))
-    {
+    let is_named = |object: &&Object| others.first().is_none_or(|other| is_in(object, other));
+    for object in first.objects.iter().filter(is_named) {
         if !can_list || !others.iter().all(|other| is_in(object, other)) {
             plan.deferred.push(Deferred {
                 address: object.address(),

@@ -31,9 +31,9 @@ fn explained(old: &Json, new: &Json, again: &Json, revisions: &(String, String))
             .keys()
             .chain(after.keys())
             .all(|key| explained(&old[key], &new[key], &again[key], revisions)),
-        (Json::Array(before), Json::Array(after)) if before.len() == after.len() => (0..after
-            .len())
-            .all(|index| explained(&old[index], &new[index], &again[index], revisions)),
+        (Json::Array(before), Json::Array(after)) if before.len() == after.len() => {
+            (0..after.len()).all(|at| explained(&old[at], &new[at], &again[at], revisions))
+        }
         _ => new != again || differ_by_revision(&old.to_string(), &new.to_string(), revisions),
     }
 }

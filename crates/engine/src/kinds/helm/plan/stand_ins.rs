@@ -86,20 +86,17 @@ fn stand_in(ty: &Type, which: StandIn) -> Value {
         Type::Number => Value::int(number),
         Type::Bool => Value::bool(count > 0),
         Type::List(item) | Type::Set(item) => Value::tuple(vec![stand_in(item, which); count]),
-        Type::Map(item) => Value::object(
-            (0..count)
-                .map(|n| (format!("key-{text}-{n}"), stand_in(item, which)))
-                .collect(),
-        ),
+        Type::Map(item) => {
+            let entry = |n| (format!("key-{text}-{n}"), stand_in(item, which));
+            Value::object((0..count).map(entry).collect())
+        }
         Type::Tuple(items) => {
             Value::tuple(items.iter().map(|item| stand_in(item, which)).collect())
         }
-        Type::Object(fields) => Value::object(
-            fields
-                .iter()
-                .map(|(key, item)| (key.clone(), stand_in(item, which)))
-                .collect(),
-        ),
+        Type::Object(fields) => {
+            let entry = |(key, item): (&String, _)| (key.clone(), stand_in(item, which));
+            Value::object(fields.iter().map(entry).collect())
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use stack_hcl_parse::syntax::SourceFile;
 use walkdir::WalkDir;
 
 use crate::kinds::starter::{Candidate, Folder, Input, StarterRules, name_of};
+use crate::system::json::items;
 use crate::system::paths::normalize;
 
 /// `required "…" .Values.a.b`, or `.Values.a.b | required`.
@@ -34,14 +35,10 @@ pub(crate) static STARTER: StarterRules = StarterRules {
 fn chart(folder: &Folder) -> Option<Candidate> {
     let dir = &folder.path;
     let about = yaml(folder.files_named(|name| name == "Chart.yaml").first()?);
-    let mut found = Candidate::new(
-        StageKind::Helm,
-        dir,
-        about["name"].as_str().unwrap_or("main"),
-    );
+    let name = about["name"].as_str().unwrap_or("main");
+    let mut found = Candidate::new(StageKind::Helm, dir, name);
     found.unfit = (about["type"] == "library").then_some("it is a library chart");
-    let dependencies = about["dependencies"].as_array().into_iter().flatten();
-    found.uses = dependencies
+    found.uses = items(&about["dependencies"])
         .filter_map(|it| it["repository"].as_str()?.strip_prefix("file://"))
         .map(|path| normalize(&dir.join(path)))
         .collect();

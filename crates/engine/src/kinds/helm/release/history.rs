@@ -11,7 +11,7 @@ use serde_json::{Value as Json, json};
 use stack_hcl_parse::syntax::Diagnostic;
 
 use crate::failure::Failure;
-use crate::kinds::helm::kubernetes::text;
+use crate::system::json::text;
 use crate::system::kube::{Api, Collection};
 
 const LARGEST_RELEASE: u64 = 256 << 20;
@@ -48,10 +48,8 @@ impl Storage {
             bytes = BASE64_STANDARD.decode(bytes).ok()?;
         }
         let mut unpacked = Vec::new();
-        match GzDecoder::new(bytes.as_slice())
-            .take(LARGEST_RELEASE)
-            .read_to_end(&mut unpacked)
-        {
+        let mut unpacker = GzDecoder::new(bytes.as_slice()).take(LARGEST_RELEASE);
+        match unpacker.read_to_end(&mut unpacked) {
             Ok(_) => serde_json::from_slice(&unpacked).ok(),
             Err(_) => serde_json::from_slice(&bytes).ok(),
         }
@@ -217,10 +215,8 @@ impl Store<'_> {
             "data": { "release": self.storage.encode(&release)? },
         });
         let name = text(&revision.metadata["name"]);
-        Ok(self
-            .api
-            .patch(&self.collection(), name, "helm", &patch)
-            .await?)
+        let collection = self.collection();
+        Ok(self.api.patch(&collection, name, "helm", &patch).await?)
     }
 }
 

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::history::Revision;
-use crate::kinds::helm::kubernetes::{FieldsByObject, text};
+use crate::kinds::helm::kubernetes::FieldsByObject;
+use crate::system::json::text;
 
 pub(crate) const MEMO: &str = "helm";
 

@@ -4,9 +4,9 @@ use super::connection::Connection;
 use super::history::Revision;
 use super::labels::{ENVIRONMENT_LABEL, STACK_LABEL};
 use crate::kinds::driver::{Occupant, Owner};
-use crate::kinds::helm::kubernetes::text;
 use crate::kinds::situation::Situation;
 use crate::ledger::Identity;
+use crate::system::json::text;
 use crate::system::kube::Collection;
 
 /// With `adopts`, the stage takes over another stack's release, so that stack is not named.

@@ -12,8 +12,9 @@ use stack_hcl_parse::eval::Value;
 use super::renderer::Renderer;
 use super::values;
 use crate::failure::Failure;
-use crate::kinds::helm::kubernetes::{text, yaml};
+use crate::kinds::helm::kubernetes::yaml;
 use crate::kinds::helm::release::integers_label;
+use crate::system::json::text;
 
 const LARGEST_EXACT_FLOAT: u64 = 1 << 53;
 

@@ -75,10 +75,8 @@ impl<'a> Renderer<'a> {
             false => &["upgrade", "--install", "--reset-values"],
         };
         let adopts = self.helm.config.take_ownership;
-        let words = verb
-            .iter()
-            .copied()
-            .chain(adopts.then_some("--take-ownership"));
+        let words = verb.iter().copied();
+        let words = words.chain(adopts.then_some("--take-ownership"));
         words.map(String::from).collect()
     }
 
@@ -104,7 +102,7 @@ impl<'a> Renderer<'a> {
         let output = self.template(values, &[]).await?.run().await?;
         match output.success() {
             true => Ok(Rendering {
-                manifest: self.manifest_in(&output),
+                manifest: Manifest::parse(&String::from_utf8_lossy(&output.stdout), self.namespace),
                 release: None,
             }),
             false => Err(self.failure(&output)),
@@ -196,10 +194,6 @@ impl<'a> Renderer<'a> {
         Ok(self.command(&arguments, values).read_only())
     }
 
-    fn manifest_in(&self, output: &Output) -> Manifest {
-        Manifest::parse(&String::from_utf8_lossy(&output.stdout), self.namespace)
-    }
-
     fn failure(&self, output: &Output) -> Failure {
         let said = output.stderr.to_lowercase();
         let config = &self.helm.config;
@@ -215,11 +209,8 @@ impl<'a> Renderer<'a> {
                 "an object of release {} exists already, and is not the release's",
                 self.release
             );
-            return output.failure_from(
-                Diagnostic::error(message)
-                    .at(&self.helm.common.span, "")
-                    .with_help("set `take_ownership = true` to adopt it, or rename or delete it"),
-            );
+            let help = "set `take_ownership = true` to adopt it, or rename or delete it";
+            return output.failure_from(self.helm.error(message).with_help(help));
         }
         let problem = Diagnostic::error(format!("cannot render the {}", self.chart.description()));
         let mut failure = output.failure_from(problem.at(config.chart.span(), ""));

@@ -118,15 +118,12 @@ impl ValuesFiles {
 /// Only `--set` makes an integer. One that is secret, or too long for it, is passed as text.
 pub(crate) fn to_json(value: &Value, inside_secret: bool) -> Json {
     let secret = inside_secret || value.is_sensitive();
-    let is_whole = |text: String| !text.contains('.');
     match value.expose() {
-        View::Number(number)
-            if number
-                .as_i64()
-                .map_or(is_whole(number.to_string()), |it| secret && is_large(it)) =>
-        {
-            number.to_string().into()
-        }
+        View::Number(number) => match number.as_i64() {
+            Some(integer) if secret && is_large(integer) => number.to_string().into(),
+            None if !number.to_string().contains('.') => number.to_string().into(),
+            _ => value.expose_json().unwrap_or_default(),
+        },
         View::Sequence(items) => items.iter().map(|item| to_json(item, secret)).collect(),
         View::Mapping(entries) => entries
             .iter()
@@ -192,15 +189,12 @@ fn collect(json: &Json, path: &str, found: &mut BTreeMap<String, i64>) {
             }
         }
         Json::Object(entries) => {
-            for (key, item) in entries
-                .iter()
-                .filter(|(key, _)| !key.is_empty() && !key.contains('\0'))
-            {
-                let mut inner = if path.is_empty() {
-                    String::new()
-                } else {
-                    format!("{path}.")
-                };
+            for (key, item) in entries {
+                if key.is_empty() || key.contains('\0') {
+                    continue;
+                }
+                let mut inner = path.to_owned();
+                inner.extend((!path.is_empty()).then_some('.'));
                 for c in key.chars() {
                     inner.extend(matches!(c, '\\' | '.' | ',' | '=' | '[').then_some('\\'));
                     inner.push(c);

@@ -95,13 +95,12 @@ impl Api {
         let request = request.query(&[("prefix", format!("{}/", self.job.id))]);
         let jobs: Vec<JobStub> = self.call("list the launches of", request).await?;
         let children = jobs.into_iter().filter(|job| job.parent_id == self.job.id);
-        Ok(children
-            .map(|child| {
-                let mut api = self.clone();
-                api.job.id = child.id;
-                api
-            })
-            .collect())
+        let api_of = |child: JobStub| {
+            let mut api = self.clone();
+            api.job.id = child.id;
+            api
+        };
+        Ok(children.map(api_of).collect())
     }
 
     pub(crate) async fn plan(&self, job: &Json) -> Result<JobPlan, Failure> {
@@ -240,10 +239,8 @@ impl Api {
             return Err(self.unreachable(format!("HTTP {status}: {words}")));
         }
         let JobKey { id, namespace, .. } = &self.job;
-        let refusal = Diagnostic::error(format!(
-            "Nomad at {} refused to {verb} job `{id}`",
-            self.address()
-        ));
+        let address = self.address();
+        let refusal = Diagnostic::error(format!("Nomad at {address} refused to {verb} job `{id}`"));
         let refusal = refusal.at(&self.span, "");
         let help = if matches!(status, StatusCode::FORBIDDEN | StatusCode::UNAUTHORIZED) {
             match self.token {

@@ -9,7 +9,7 @@ use url::Url;
 
 use crate::failure::Failure;
 use crate::step::Step;
-use crate::system::http::Tls;
+use crate::system::http::{self, Tls};
 
 const DEFAULT_ADDRESS: &str = "http://127.0.0.1:4646";
 
@@ -175,14 +175,11 @@ fn empty(name: &str, span: &Span) -> Failure {
 }
 
 fn parse_address(text: &str, span: &Span) -> Result<(Url, Option<(String, String)>), Failure> {
-    let mut url = Url::parse(text.trim())
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https"))
-        .ok_or_else(|| {
-            Diagnostic::error("Nomad's address is not an http:// or https:// URL")
-                .at(span, "from `address`, or else NOMAD_ADDR")
-                .with_help("write it as in `https://nomad.example.com:4646`")
-        })?;
+    let mut url = http::parse_url(text.trim()).ok_or_else(|| {
+        Diagnostic::error("Nomad's address is not an http:// or https:// URL")
+            .at(span, "from `address`, or else NOMAD_ADDR")
+            .with_help("write it as in `https://nomad.example.com:4646`")
+    })?;
     let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let login = (!url.username().is_empty() || url.password().is_some())
         .then(|| (decode(url.username()), decode(url.password().unwrap_or(""))));

@@ -11,10 +11,8 @@ const LOG_LINES: usize = 15;
 
 /// Describes one allocation of each failing group, as the others usually fail in the same way.
 pub(super) async fn describe(api: &Api, allocations: &[Allocation], version: u64) -> String {
-    let mut shown: Vec<_> = allocations
-        .iter()
-        .filter(|one| one.job_version == version)
-        .collect();
+    let mut shown = Vec::from_iter(allocations);
+    shown.retain(|one| one.job_version == version);
     if shown.iter().any(|one| is_failing(one)) {
         shown.retain(|one| is_failing(one));
     }
@@ -61,10 +59,8 @@ pub(super) fn first_problem(allocations: &[&Allocation], version: u64) -> Option
     let is_cause = |kind: &str| kind == "Terminated" || kind.contains("Fail");
     let cause = state.events.iter().rfind(|event| is_cause(&event.kind));
     let event = cause.or(state.events.last())?;
-    Some(format!(
-        "task {task}: {}",
-        event.display_message.lines().next()?
-    ))
+    let message = event.display_message.lines().next()?;
+    Some(format!("task {task}: {message}"))
 }
 
 fn is_failing(allocation: &Allocation) -> bool {

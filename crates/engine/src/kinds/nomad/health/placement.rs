@@ -18,10 +18,8 @@ pub(crate) fn reasons(unplaced: &BTreeMap<String, Placement>) -> Vec<String> {
             reasons.push(format!("class `{class}` excludes {}", nodes(count)));
         }
         for (constraint, count) in &placement.constraint_filtered {
-            reasons.push(format!(
-                "constraint `{constraint}` excludes {}",
-                nodes(count)
-            ));
+            let nodes = nodes(count);
+            reasons.push(format!("constraint `{constraint}` excludes {nodes}"));
         }
         for (dimension, count) in &placement.dimension_exhausted {
             reasons.push(format!("`{dimension}` is exhausted on {}", nodes(count)));

@@ -44,11 +44,8 @@ impl Snapshot {
     }
 
     pub(crate) fn health_of(&self, ours: &JobState) -> Health {
-        let job = self
-            .job
-            .as_ref()
-            .filter(|job| job.create_index == ours.create_index);
-        let Some(job) = job else {
+        let job = self.job.as_ref();
+        let Some(job) = job.filter(|job| job.create_index == ours.create_index) else {
             return Health::Failed("was purged by someone else".to_owned());
         };
         let deployment = self.deployment_of(ours);
@@ -132,20 +129,15 @@ impl Snapshot {
         let is_blocked = evaluations.clone().any(|one| one.status == "blocked");
         if is_blocked || is_pending("queued-allocs") || self.has_group_on_no_node(ours) {
             let failed = evaluations.filter(|evaluation| !evaluation.unplaced.is_empty());
-            return Some(Health::Unplaced(
-                match failed.max_by_key(|one| one.create_index) {
-                    Some(latest) => placement::reasons(&latest.unplaced),
-                    None => vec![NO_NODE.to_owned()],
-                },
-            ));
+            let reasons = match failed.max_by_key(|one| one.create_index) {
+                Some(latest) => placement::reasons(&latest.unplaced),
+                None => vec![NO_NODE.to_owned()],
+            };
+            return Some(Health::Unplaced(reasons));
         }
         let last = evaluations.max_by_key(|evaluation| evaluation.create_index)?;
-        (last.status == "failed").then(|| {
-            Health::Failed(format!(
-                "could not be scheduled: {}",
-                last.status_description
-            ))
-        })
+        let why = &last.status_description;
+        (last.status == "failed").then(|| Health::Failed(format!("could not be scheduled: {why}")))
     }
 
     /// The latest allocation in each slot: an earlier one has been rescheduled or replaced.
@@ -185,10 +177,8 @@ impl Snapshot {
             .iter()
             .filter(|one| one.job_version == job.version && one.is_unhealthy());
         if let failed @ 1.. = failed.count() {
-            return Health::Failed(format!(
-                "is unhealthy in {failed} of {} allocations",
-                wanted.len()
-            ));
+            let all = wanted.len();
+            return Health::Failed(format!("is unhealthy in {failed} of {all} allocations"));
         }
         let is_up = |allocation: &&&Allocation| {
             let mut tasks = allocation.task_states.values();
@@ -202,18 +192,13 @@ impl Snapshot {
         } else {
             job.total_count()
         };
-        let is_scheduling = self
-            .evaluations_of(job)
-            .any(|evaluation| evaluation.status == "pending");
+        let is_scheduling = self.evaluations_of(job).any(|one| one.status == "pending");
+        let is_outdated = |one: &&Allocation| one.job_version != job.version && !one.has_ended();
         if total == 0 {
             Health::Healthy
         } else if done >= total {
             Health::Running
-        } else if !is_scheduling
-            && wanted
-                .iter()
-                .any(|one| one.job_version != job.version && !one.has_ended())
-        {
+        } else if !is_scheduling && wanted.iter().any(is_outdated) {
             Health::Failed(format!(
                 "still runs an earlier version than {}",
                 job.version
@@ -235,12 +220,9 @@ impl Snapshot {
         };
         // A finished sysbatch job loses its allocations along with its evaluations.
         let is_collected = job.runs_to_completion() && self.evaluations_of(job).next().is_none();
-        job.runs_on_every_node()
-            && !is_collected
-            && job
-                .task_groups
-                .iter()
-                .any(|group| group.count > 0 && !is_placed(&group.name))
+        let mut groups = job.task_groups.iter();
+        let has_unplaced = groups.any(|group| group.count > 0 && !is_placed(&group.name));
+        job.runs_on_every_node() && !is_collected && has_unplaced
     }
 }
 
@@ -255,16 +237,12 @@ fn deployment_failure(deployment: &Deployment) -> String {
 
 fn deployment_health(deployment: &Deployment) -> Health {
     if deployment.status == "cancelled" {
-        return Health::Failed(format!(
-            "had its deployment cancelled ({})",
-            deployment.status_description
-        ));
+        let why = &deployment.status_description;
+        return Health::Failed(format!("had its deployment cancelled ({why})"));
     }
     let groups = deployment.task_groups.values();
-    let canaries: Vec<_> = groups
-        .clone()
-        .filter(|group| group.desired_canaries > 0 && !group.promoted)
-        .collect();
+    let mut canaries = Vec::from_iter(groups.clone());
+    canaries.retain(|group| group.desired_canaries > 0 && !group.promoted);
     // Nomad only promotes by itself if every group with canaries asks for it.
     if deployment.status == "running"
         && canaries.iter().any(|group| !group.auto_promote)

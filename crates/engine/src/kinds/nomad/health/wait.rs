@@ -123,10 +123,8 @@ impl<'a> Waiter<'a> {
                     }
                 }
                 Health::Unplaced(reasons) => {
-                    if self.is_past(
-                        *unplaced_since.get_or_insert_with(Instant::now),
-                        WITHOUT_PLACEMENT,
-                    ) {
+                    let since = *unplaced_since.get_or_insert_with(Instant::now);
+                    if self.is_past(since, WITHOUT_PLACEMENT) {
                         return Err(self
                             .error(format!("job `{id}` cannot be placed"))
                             .with_detail(reasons.join("\n"))
@@ -232,10 +230,8 @@ impl<'a> Waiter<'a> {
     }
 
     fn gave_up(&self, limit: &Failure, state: &str, detail: &str) -> Failure {
-        let limit = limit
-            .diagnostics
-            .first()
-            .map_or("timed out", Diagnostic::message);
+        let limit = limit.diagnostics.first();
+        let limit = limit.map_or("timed out", Diagnostic::message);
         self.error(format!("job `{}` {state}: {limit}", self.api.job.id))
             .with_detail(format!("last seen: {}\n{detail}", self.status).trim_end())
             .with_help("Nomad carries on, and the next run waits again; `timeout` sets how long")

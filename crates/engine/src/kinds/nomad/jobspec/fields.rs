@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+use crate::system::json::items;
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Key {
@@ -33,10 +35,7 @@ impl Key {
         match self {
             Self::Field(name) => json.get(name),
             Self::Index(index) => json.get(index),
-            Self::Named(name) => json
-                .as_array()?
-                .iter()
-                .find(|item| name_of(item) == Some(name)),
+            Self::Named(name) => items(json).find(|item| name_of(item) == Some(name)),
         }
     }
 
@@ -107,10 +106,7 @@ pub(crate) fn differing_paths(one: &Json, other: &Json) -> Vec<FieldPath> {
             return;
         }
         let (ones, others) = (children(path, one), children(path, other));
-        let same_keys = ones
-            .iter()
-            .map(|(key, _)| key)
-            .eq(others.iter().map(|(key, _)| key));
+        let same_keys = (ones.iter().map(|it| &it.0)).eq(others.iter().map(|it| &it.0));
         if ones.is_empty() || !same_keys {
             return found.push(path.to_vec());
         }

@@ -48,12 +48,9 @@ impl FieldValues {
                     Key::Field(name) if !found.is_object() && !found.is_array() => Some(name),
                     _ => None,
                 });
-                let texts = fields::texts(found)
-                    .into_iter()
-                    .filter(|text| !text.is_empty());
-                values
-                    .texts
-                    .extend(texts.map(|text| (text, field.cloned())));
+                for text in fields::texts(found).into_iter().filter(|it| !it.is_empty()) {
+                    values.texts.push((text, field.cloned()));
+                }
             }
         }
         // A long text that the job has nowhere else is masked wherever the diff shows it.

@@ -81,10 +81,10 @@ pub(crate) async fn render(
         let is_only_unknown =
             |path: &FieldPath| unknown.is_disjoint(&secret) && unknown_fields.contains(path);
         match renderer.trace(&(&secret | &unknown)).await? {
-            Some((_, paths)) => paths
-                .into_iter()
-                .filter(|path| !is_only_unknown(path))
-                .collect(),
+            Some((_, mut paths)) => {
+                paths.retain(|path| !is_only_unknown(path));
+                paths
+            }
             None => whole_job(),
         }
     };
@@ -214,12 +214,9 @@ impl<'a> Renderer<'a> {
 
     /// A job in the API's own form, as against HCL's JSON syntax, whose keys are lower case.
     fn is_api_json(&self) -> bool {
-        let json = serde_json::from_str::<Json>(self.source.text());
-        json.is_ok_and(|json| {
-            ["Job", "ID", "TaskGroups"]
-                .iter()
-                .any(|key| json.get(key).is_some())
-        })
+        let json: Json = serde_json::from_str(self.source.text()).unwrap_or_default();
+        let keys = ["Job", "ID", "TaskGroups"];
+        keys.iter().any(|key| json.get(key).is_some())
     }
 
     async fn render_as_written(&self) -> Result<Json, Failure> {
@@ -285,12 +282,10 @@ impl<'a> Renderer<'a> {
 
     fn refusal(&self, output: &Output) -> Failure {
         let name = self.source.name();
-        let lines = output
-            .stderr
-            .lines()
-            .filter(|line| !line.ends_with("Error parsing job file from -:"));
-        let mut words = lines.collect::<Vec<_>>().join("\n");
-        words = words
+        let mut lines = Vec::from_iter(output.stderr.lines());
+        lines.retain(|line| !line.ends_with("Error parsing job file from -:"));
+        let mut words = lines
+            .join("\n")
             .replace("stdin:", &format!("{name}:"))
             .replace("<nil>: ", "");
         for (file, name) in &self.var_files {
@@ -349,9 +344,6 @@ fn job_in(output: &Output) -> Option<Json> {
 fn read(step: &Step, path: &Path) -> Result<Arc<SourceFile>, Diagnostic> {
     let name = path.strip_prefix(&step.shared().root).unwrap_or(path);
     let file = SourceFile::read(path, name.display().to_string())?;
-    Ok(SourceFile::new(
-        path,
-        file.name(),
-        file.text().replace("\r\n", "\n") + "\n",
-    ))
+    let text = file.text().replace("\r\n", "\n") + "\n";
+    Ok(SourceFile::new(path, file.name(), text))
 }

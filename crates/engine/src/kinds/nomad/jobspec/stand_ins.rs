@@ -77,9 +77,12 @@ impl ParsedJobspec {
     }
 
     fn short_variables(&self) -> impl Iterator<Item = &Attribute> {
-        self.body
-            .get_blocks("variables")
-            .flat_map(|block| block.body.attributes())
+        self.attributes_of("variables")
+    }
+
+    fn attributes_of(&self, keyword: &'static str) -> impl Iterator<Item = &Attribute> {
+        let blocks = self.body.get_blocks(keyword);
+        blocks.flat_map(|block| block.body.attributes())
     }
 
     pub(super) fn holes(&self, parts: &Parts) -> Option<Holes> {
@@ -93,12 +96,8 @@ impl ParsedJobspec {
             if is_whole(name) {
                 holes.push((block.span(), Shape::Dropped));
             } else if overlaps(parts, &[name]) {
-                holes.extend(
-                    block
-                        .body
-                        .get_blocks("validation")
-                        .map(|rule| (rule.span(), Shape::Dropped)),
-                );
+                let rules = block.body.get_blocks("validation");
+                holes.extend(rules.map(|rule| (rule.span(), Shape::Dropped)));
             }
         }
         let short = self
@@ -106,11 +105,7 @@ impl ParsedJobspec {
             .filter(|variable| is_whole(variable.key.as_str()));
         holes.extend(short.map(|variable| (variable.span(), Shape::Dropped)));
 
-        let locals = || {
-            self.body
-                .get_blocks("locals")
-                .flat_map(|block| block.body.attributes())
-        };
+        let locals = || self.attributes_of("locals");
         while let Some(local) = locals().find(|local| {
             !overlaps(&traced.locals, &[local.key.as_str()]) && traced.reaches(&local.value)
         }) {
@@ -270,10 +265,8 @@ impl Holes {
         let source = self.file.text();
         let mut learnt = false;
         for error in errors.lines() {
-            let position = error
-                .trim()
-                .strip_prefix("stdin:")
-                .and_then(|rest| rest.split_once(','));
+            let position = error.trim().strip_prefix("stdin:");
+            let position = position.and_then(|rest| rest.split_once(','));
             let Some(line) = position.and_then(|(line, _)| line.parse::<usize>().ok()) else {
                 continue;
             };

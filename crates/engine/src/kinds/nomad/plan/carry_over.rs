@@ -2,6 +2,7 @@
 
 use serde_json::Value as Json;
 
+use super::changes::group_path;
 use crate::kinds::nomad::api::LiveJob;
 use crate::kinds::nomad::jobspec::{FieldPath, Key, fields};
 
@@ -29,11 +30,7 @@ pub(crate) fn from_live(
 /// Nomad's plan ignores `PreserveCounts`. With the index enforced, copying them is the same.
 fn preserve_counts(job: &mut Json, live: &LiveJob, unknown: &mut Vec<FieldPath>) {
     for group in &live.state.task_groups {
-        let path = vec![
-            Key::field("TaskGroups"),
-            Key::Named(group.name.clone()),
-            Key::field("Count"),
-        ];
+        let path = fields::below(&group_path(&group.name), Key::field("Count"));
         if let Some(count) = fields::find_mut(job, &path) {
             *count = group.count.into();
             unknown.retain(|other| *other != path);

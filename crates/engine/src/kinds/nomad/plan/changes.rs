@@ -5,6 +5,7 @@ use stack_hcl_parse::eval::Value;
 
 use crate::kinds::nomad::jobspec::{FieldPath, Key, Rendered, fields};
 use crate::plan::{Change, ChangeAction, FieldChange, FieldValue, PlannedValue};
+use crate::system::json::items;
 
 pub(crate) fn job_address(id: &str) -> String {
     format!("job.{id}")
@@ -31,8 +32,7 @@ pub(crate) fn creation(id: &str, rendered: &Rendered) -> Vec<Change> {
             [Key::Field(name)]
                 if name == "TaskGroups" && !fields::covers(&rendered.unknown, &path) =>
             {
-                let items = value.as_array().into_iter().flatten();
-                let names = items.filter_map(fields::name_of);
+                let names = items(value).filter_map(fields::name_of);
                 groups.extend(names.map(|name| new_group(id, name, rendered)));
             }
             _ => list_new(rendered, &path, &mut job.fields),
@@ -46,10 +46,8 @@ pub(crate) fn planned_value(rendered: &Rendered) -> PlannedValue {
     fn marked(rendered: &Rendered, path: &[Key], json: &Json) -> Value {
         let parts = fields::children(path, json).into_iter();
         let parts = parts.map(|(key, part)| {
-            (
-                key.clone(),
-                marked(rendered, &fields::below(path, key), part),
-            )
+            let value = marked(rendered, &fields::below(path, key.clone()), part);
+            (key, value)
         });
         // An approval covers the job's place separately, and the CLI may copy tokens from the environment.
         let counts = |name: &str| {

@@ -72,11 +72,8 @@ pub(super) async fn for_destroy(nomad: &Nomad) -> Result<Planned<Ticket>, Failur
     };
     let Some(key) = nomad.find_job(&connection).await? else {
         let unknown = render::unknown_arguments(&nomad.config);
-        return Ok(defer(
-            nomad,
-            blank_plan(nomad, Some(&connection), None),
-            unknown,
-        ));
+        let planned = blank_plan(nomad, Some(&connection), None);
+        return Ok(defer(nomad, planned, unknown));
     };
     let mut planned = blank_plan(nomad, Some(&connection), Some(&key));
     let api = Api::new(&nomad.step, &connection, key)?;
@@ -86,10 +83,9 @@ pub(super) async fn for_destroy(nomad: &Nomad) -> Result<Planned<Ticket>, Failur
 
     let id = &api.job.id;
     let mut job = Change::new(changes::job_address(id), ChangeAction::Delete);
-    job.note = live
-        .state
-        .is_template()
-        .then(|| "with the jobs that it has launched".to_owned());
+    if live.state.is_template() {
+        job.note = Some("with the jobs that it has launched".to_owned());
+    }
     let groups = live.state.task_groups.iter();
     let groups = groups.map(|it| changes::group_address(id, &it.name));
     let groups = groups.map(|address| Change::new(address, ChangeAction::Delete));
@@ -128,15 +124,10 @@ fn blank_plan(
 
 /// With no server to ask, a stage that was never applied can still show its job.
 fn assume_new(nomad: &Nomad, plan: &mut StagePlan, rendered: &Rendered) {
-    if let Some(Some(id)) = rendered
-        .text("ID")
-        .filter(|_| nomad.situation.recorded.is_none())
-    {
+    if let (Some(Some(id)), None) = (rendered.text("ID"), &nomad.situation.recorded) {
         plan.action = StageAction::Create;
         plan.changes = changes::creation(id, rendered);
-        plan.terms
-            .values
-            .insert(changes::job_address(id), changes::planned_value(rendered));
+        add_value(plan, id, rendered);
         plan.notes.push(
             "shown as new because it was never applied; Nomad has not been asked yet".to_owned(),
         );
@@ -170,10 +161,7 @@ async fn compare(
     let live = nomad.read(api).await?;
     let mut job = rendered.job.clone();
     let plan = &mut planned.plan;
-    plan.terms.values.insert(
-        changes::job_address(&api.job.id),
-        changes::planned_value(rendered),
-    );
+    add_value(plan, &api.job.id, rendered);
     let Some(live) = live else {
         if rendered.unknown.is_empty() {
             plan.notes
@@ -252,12 +240,8 @@ async fn remaining_work(
     api: &Api,
     live: &LiveJob,
 ) -> Result<Option<(String, bool)>, Failure> {
-    let wait = |why: String| {
-        nomad
-            .config
-            .wait
-            .then(|| (format!("to be waited for: {why}"), false))
-    };
+    let waits = nomad.config.wait;
+    let wait = |why: String| waits.then(|| (format!("to be waited for: {why}"), false));
     Ok(match Snapshot::take(api).await?.health_of(&live.state) {
         Health::Healthy | Health::Running => None,
         Health::Failed(what) => Some((format!("to be run again, as it {what}"), true)),
@@ -303,11 +287,15 @@ fn dry_run_notes(answer: &JobPlan, rendered: &Rendered) -> Vec<String> {
             true => "cannot be placed as things stand".to_owned(),
             false => format!("cannot be placed as things stand: {reason}"),
         });
-    let warnings = answer
-        .warnings
-        .lines()
-        .filter_map(|line| line.trim().strip_prefix("* "));
+    let lines = answer.warnings.lines();
+    let warnings = lines.filter_map(|line| line.trim().strip_prefix("* "));
     unplaced
         .chain(warnings.map(|warning| format!("Nomad warns: {warning}")))
         .collect()
+}
+
+/// Puts the job as a whole among the values that an approval covers.
+fn add_value(plan: &mut StagePlan, id: &str, rendered: &Rendered) {
+    let value = changes::planned_value(rendered);
+    plan.terms.values.insert(changes::job_address(id), value);
 }

@@ -88,15 +88,11 @@ impl<'a> Update<'a> {
     fn live_value(&self, shown: &str, path: &[Key]) -> Option<FieldValue> {
         let json = fields::find(self.live, path).filter(|json| !json.is_null())?;
         // A list of blocks would fill the page.
-        let is_blocks = fields::children(path, json)
-            .iter()
-            .any(|(_, item)| item.is_object());
-        Some(if is_blocks {
+        let children = fields::children(path, json);
+        let is_secret = |text: &String| self.old_secrets.has(text);
+        Some(if children.iter().any(|(_, item)| item.is_object()) {
             FieldValue::Known("…".into())
-        } else if fields::texts(json)
-            .iter()
-            .any(|text| self.old_secrets.has(text))
-        {
+        } else if fields::texts(json).iter().any(is_secret) {
             FieldValue::Sensitive
         } else {
             FieldValue::Known(readable(shown, json.clone()))
@@ -115,13 +111,10 @@ impl<'a> Update<'a> {
                 for task in &diff.tasks {
                     let mut path = group_path(&diff.name);
                     path.extend([Key::field("Tasks"), Key::Named(task.name.clone())]);
+                    let prefix = format!("{}.", show_path(&path));
                     match task.kind {
                         DiffKind::Added => list_new(self.rendered, &path, &mut change.fields),
-                        _ => self.list_differences(
-                            &format!("{}.", show_path(&path)),
-                            task,
-                            &mut change.fields,
-                        ),
+                        _ => self.list_differences(&prefix, task, &mut change.fields),
                     }
                 }
                 if change.fields.is_empty() {
@@ -131,11 +124,8 @@ impl<'a> Update<'a> {
             }
         };
         if self.rendered.unknown.is_empty() {
-            let updates = diff
-                .updates
-                .iter()
-                .filter(|(what, count)| **count > 0 && *what != "ignore");
-            let updates: Vec<_> = updates
+            let updates: Vec<_> = (diff.updates.iter())
+                .filter(|(what, count)| **count > 0 && *what != "ignore")
                 .map(|(what, count)| format!("{count} {what}"))
                 .collect();
             change.note =
@@ -187,12 +177,10 @@ impl<'a> Update<'a> {
         }
         let [old, new] = [&field.old, &field.new].map(|it| plain_number(&path, it));
         let known = |text: &str| {
-            let typed = serde_json::from_str(text)
-                .ok()
-                .filter(|json: &Json| json.is_number() || json.is_boolean());
-            let json = typed
-                .filter(|_| !is_free_text(&path))
-                .unwrap_or_else(|| text.into());
+            let json = match serde_json::from_str(text) {
+                Ok(typed @ (Json::Number(_) | Json::Bool(_))) if !is_free_text(&path) => typed,
+                _ => text.into(),
+            };
             FieldValue::Known(readable(&path, json))
         };
         let is_secret = field.kind != DiffKind::Deleted && self.new_secrets.include(&path, &new);
@@ -220,10 +208,8 @@ impl<'a> Update<'a> {
         let mut has_tunnel = false;
         for tunnel in self.tunnels.iter().filter(|it| field.new.contains(*it)) {
             let host = tunnel.rsplit_once(':').map_or("", |(host, _)| host);
-            pattern = pattern.replace(
-                &regex::escape(tunnel),
-                &format!(r"{}:\d+", regex::escape(host)),
-            );
+            let any_port = format!(r"{}:\d+", regex::escape(host));
+            pattern = pattern.replace(&regex::escape(tunnel), &any_port);
             has_tunnel = true;
         }
         has_tunnel

@@ -42,11 +42,8 @@ fn input(variable: &Block, file: &Arc<SourceFile>) -> Option<Input> {
     let argument = |name| Some(&variable.body.get_attribute(name)?.value);
     let type_text = argument("type").and_then(|value| {
         let alone = SourceFile::new(file.path(), "", Span::of(file, value).text());
-        Some(
-            Constraint::parse(&parse_expression(&alone).ok()?)
-                .ok()?
-                .to_string(),
-        )
+        let constraint = Constraint::parse(&parse_expression(&alone).ok()?).ok()?;
+        Some(constraint.to_string())
     });
     Some(Input {
         type_text,
