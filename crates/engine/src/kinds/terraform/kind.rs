@@ -4,8 +4,10 @@ use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{StageConfig, TerraformConfig};
 
 use super::Terraform;
+use super::operations::{drift, migrate};
 use super::project;
-use super::{drift, migrate, steering, value};
+use super::report::value;
+use super::state::env_vars;
 use crate::kinds::driver::Memos;
 use crate::kinds::handle::{self, Handle};
 use crate::kinds::kind::{BeforeDestroy, Kind, Traits};
@@ -53,7 +55,7 @@ impl Kind for TerraformConfig {
     }
 
     fn is_found_by_its_contents(&self, host: &Host) -> bool {
-        steering::backend_may_read_inputs(self, host)
+        env_vars::backend_may_read_inputs(self, host)
     }
 
     fn memos_of_value(&self, stage: &Value) -> Memos {

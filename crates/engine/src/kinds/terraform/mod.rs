@@ -1,55 +1,16 @@
 //! Terraform and OpenTofu, applied in as many `-target` rounds as the module needs.
 
-mod attempt;
-mod basis;
-mod changes;
-mod contents;
-mod destroy;
-mod diagnosis;
-mod drift;
-mod early;
-mod engine;
-mod feeders;
-mod files;
-mod init;
-mod initialised;
-mod inputs;
+pub(crate) mod cli;
+pub(crate) mod formats;
+pub(crate) mod instance;
 mod kind;
-mod leads;
 mod links;
-mod location;
-mod migrate;
-mod moves;
-mod overlay;
-mod plan_file;
-mod plugin_cache;
-mod problem;
-pub(crate) mod project;
-mod providers;
-mod redact;
-mod refresh;
-mod remote;
+pub(crate) mod operations;
 mod replace;
-mod report;
-mod round;
+pub(crate) mod report;
 pub(crate) mod rounds;
-mod scratch;
-mod sealed;
-mod settings;
-mod site;
-mod stale;
-mod stall;
-mod state;
-mod steering;
-mod stream;
-mod survey;
-mod taint;
-mod targets;
-mod terms;
-mod triggers;
-mod unsaved;
-mod value;
-mod workspace;
+pub(crate) mod secrets;
+pub(crate) mod state;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -58,16 +19,16 @@ use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::eval::View;
 use stack_hcl_parse::stack::{StageConfig, TerraformConfig, Via};
 
-pub(crate) use engine::{base_command, choose_engine};
-
-use leads::Leads;
-pub(crate) use location::backend_arguments;
-use migrate::Origin;
+pub(crate) use instance::engine::{base_command, choose_engine};
+use operations::migrate::Origin;
 pub(crate) use replace::parse_replacements;
+pub(crate) use state::initialised::stack_files_using;
+use state::origin::Leads;
+pub(crate) use state::storage::backend_arguments;
 
-pub(crate) use remote::{Backend, Remote};
-use round::{History, SavedRound};
-use site::Site;
+pub(crate) use cli::remote::{Backend, Remote};
+use cli::workdir::Site;
+use operations::apply::{History, SavedRound};
 
 pub(crate) use self::kind::TRAITS;
 use super::driver::STATE_SERIAL;
@@ -208,9 +169,9 @@ impl Terraform {
             if !site.can_run() || request.guessed_inputs.is_some() {
                 return Ok(None);
             }
-            init::ensure(request, &mut site).await?;
+            cli::init::ensure(request, &mut site).await?;
         }
-        workspace::check_is_meant(request, &mut site).await?;
+        state::workspace::check_is_meant(request, &mut site).await?;
         Ok(Some(site))
     }
 }
@@ -223,7 +184,7 @@ impl Driver for Terraform {
         let Some(site) = self.site.as_mut().filter(|site| site.can_run()) else {
             return Ok(None);
         };
-        init::ensure(&self.request, site).await?;
+        cli::init::ensure(&self.request, site).await?;
         let flags: Vec<String> = site
             .inputs
             .flags()
@@ -252,7 +213,7 @@ impl Driver for Terraform {
             return Ok(Observed::Unknown);
         };
         let state = site.read_state(&self.request).await?;
-        let value = value::as_it_stands(&self.request, site, &state);
+        let value = report::value::as_it_stands(&self.request, site, &state);
         Ok(if state.is_empty() {
             Observed::Absent(value)
         } else {
@@ -263,30 +224,30 @@ impl Driver for Terraform {
     async fn plan(&mut self, goal: Goal) -> Result<Planned<Ticket>, Failure> {
         self.open().await?;
         if let Some(error) =
-            (self.site.as_ref()).and_then(|site| unsaved::left(&self.request, site))
+            (self.site.as_ref()).and_then(|site| cli::unsaved::left(&self.request, site))
         {
             return Err(error.into());
         }
         let mut planned = match (self.site.as_mut(), goal) {
             (Some(site), Goal::Destroy) if site.can_read_state() => {
-                destroy::plan(&self.request, site, &self.history).await?
+                operations::destroy::plan(&self.request, site, &self.history).await?
             }
             (Some(site), Goal::Apply) if site.can_run() => {
                 match Origin::of(&self.request, site)
                     .filter(|_| self.request.situation.migrate_state)
                 {
                     Some(origin) => return Ok(origin.plan(&self.request, site)),
-                    None => round::plan(&self.request, site, &mut self.history).await?,
+                    None => operations::apply::plan(&self.request, site, &mut self.history).await?,
                 }
             }
-            (site, _) => report::all_deferred(&self.request, site.map(|site| &*site)),
+            (site, _) => report::stage_plan::all_deferred(&self.request, site.map(|site| &*site)),
         };
         if let Some(site) = self
             .site
             .as_mut()
             .filter(|_| self.request.situation.pins_versions)
         {
-            terms::pin_versions(&self.request, site, &mut planned.plan).await?;
+            operations::pins::pin_versions(&self.request, site, &mut planned.plan).await?;
         }
         Ok(planned)
     }
@@ -296,7 +257,7 @@ impl Driver for Terraform {
         plan: &StagePlan,
         applied: Option<&Record>,
     ) -> Result<Findings, Failure> {
-        drift::find(&self.request, self.site.as_mut(), plan, applied).await
+        operations::drift::find(&self.request, self.site.as_mut(), plan, applied).await
     }
 
     async fn apply(&mut self, ticket: Ticket) -> Result<Applied, Failure> {
@@ -304,7 +265,8 @@ impl Driver for Terraform {
             (Some(site), Ticket::Round(round)) => {
                 let is_first = site.last_state().is_none_or(|state| state.is_empty())
                     && self.request.situation.recorded_identity.is_none();
-                let applied = round::apply(&self.request, site, &mut self.history, *round).await;
+                let applied =
+                    operations::apply::apply(&self.request, site, &mut self.history, *round).await;
                 if is_first
                     && applied
                         .as_ref()
@@ -327,7 +289,7 @@ impl Driver for Terraform {
 
     async fn prepare(&mut self) -> Result<(), Failure> {
         match Site::open(&self.request).await?.filter(Site::can_run) {
-            Some(mut site) => init::ahead(&self.request, &mut site).await,
+            Some(mut site) => cli::init::ahead(&self.request, &mut site).await,
             None => Ok(()),
         }
     }
@@ -348,7 +310,7 @@ impl Driver for Terraform {
     async fn basis(&mut self) -> Result<Option<Basis>, Failure> {
         self.open().await?;
         match &self.site {
-            Some(site) => basis::of(site).await.map(Some),
+            Some(site) => operations::basis::of(site).await.map(Some),
             None => Ok(None),
         }
     }
@@ -358,9 +320,9 @@ impl Driver for Terraform {
         let Some(site) = &self.site else {
             return Vec::new();
         };
-        let mut all = vec![(migrate::BACKEND, settings(site))];
-        all.extend(settings::memo(&self.request, site));
-        all.extend(taint::memo(site));
+        let mut all = vec![(operations::migrate::BACKEND, settings(site))];
+        all.extend(operations::settings::memo(&self.request, site));
+        all.extend(secrets::sensitivity::memo(site));
         all.extend(
             site.last_state()
                 .map(|state| (STATE_SERIAL, Some(state.serial().into()))),

@@ -16,7 +16,7 @@ use stack_hcl_parse::terraform::{Engine, ModuleTree, NodeSet};
 
 pub(crate) use self::sources::module_folders;
 pub(super) use self::starter::STARTER;
-use super::engine::choose_engine;
+use super::instance::engine::choose_engine;
 use super::links::ModuleLinks;
 use super::rounds::{self, StageRounds};
 use crate::graph::Links;

@@ -7,7 +7,7 @@ use stack_hcl_parse::stack::{Source, StageConfig, TerraformConfig, is_automatic_
 use stack_hcl_parse::terraform::{Engine, LOCK_FILE, ModuleTree, Reads};
 
 use super::variables::variable_values;
-use crate::kinds::terraform::steering::declared_workspace;
+use crate::kinds::terraform::state::env_vars::declared_workspace;
 use crate::sources::{Search, Sources, Use, has_extension, mentions, texts_in};
 
 pub(super) fn add(

@@ -1,77 +1,69 @@
-//! Targets as a person would type them.
+//! The fewest targets that take in everything that is not blocked.
 
 use std::collections::BTreeSet;
 
-use stack_hcl_parse::terraform::{Foresight, ModuleId, ModuleTree, NodeId, RootValues};
+use stack_hcl_parse::terraform::{
+    InstanceAddress, Mode, ModuleId, ModuleTree, Node, NodeId, NodeSet,
+};
 
-/// More addresses than this for one target are written as one, with `[*]`.
-const MAX_INSTANCES: usize = 64;
-
-/// Adds the instance keys without which a target inside a module with `count` or `for_each`
-/// matches nothing.
-pub(super) struct Speller<'a> {
-    tree: &'a ModuleTree,
-    foresight: Foresight<'a>,
-    /// The modules whose keys the source does not give.
-    pub without_keys: BTreeSet<ModuleId>,
+/// Keyless targets that cover every managed resource and data source outside `blocked`, and
+/// nothing inside it. They are whole modules where possible, but never one that holds an address
+/// in `avoid`. Below a module with `count` or `for_each`, the caller has to add the keys.
+pub(crate) fn frontier(
+    tree: &ModuleTree,
+    blocked: &NodeSet,
+    avoid: &[InstanceAddress],
+) -> Vec<InstanceAddress> {
+    let is_target = |node: &Node| node.is_applied() || node.mode() == Some(Mode::Data);
+    let wanted = tree
+        .nodes()
+        .filter(|(_, node)| is_target(node))
+        .map(|(id, _)| id);
+    let targets = covering(tree, wanted, blocked, avoid).into_iter();
+    targets
+        .filter_map(|id| tree.address(id))
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect()
 }
 
-impl<'a> Speller<'a> {
-    pub fn new(tree: &'a ModuleTree) -> Self {
-        let foresight = Foresight::new(tree, RootValues::Defaults);
-        Self {
-            tree,
-            foresight,
-            without_keys: BTreeSet::new(),
-        }
-    }
+/// The resources and module calls that cover those of `wanted` that are not blocked.
+pub(crate) fn covering(
+    tree: &ModuleTree,
+    wanted: impl IntoIterator<Item = NodeId>,
+    blocked: &NodeSet,
+    avoid: &[InstanceAddress],
+) -> NodeSet {
+    // A module as a target selects the resources in it, and none of its other nodes.
+    let selected = blocked.iter().map(|id| tree.node(*id));
+    let selected = selected.filter(|node| node.is_applied() || node.mode().is_some());
+    let holders = selected
+        .map(|node| node.module)
+        .chain(avoid.iter().map(|it| holder(tree, it)));
+    let split: BTreeSet<ModuleId> = holders.flat_map(|module| tree.ancestry(module)).collect();
+    let target = |id: NodeId| {
+        let whole = tree
+            .ancestry(tree.node(id).module)
+            .take_while(|it| !split.contains(it));
+        whole
+            .filter_map(|module| tree.module(module).call)
+            .last()
+            .unwrap_or(id)
+    };
+    wanted
+        .into_iter()
+        .filter(|id| !blocked.contains(id))
+        .map(target)
+        .collect()
+}
 
-    /// The addresses of a resource or a module call. An unknown key is `[*]`, which Terraform
-    /// refuses, where leaving it out would be taken for a success.
-    pub fn spell(&mut self, target: NodeId) -> Vec<String> {
-        let Some(mut address) = self.tree.address(target) else {
-            return Vec::new();
-        };
-        let above: Vec<ModuleId> = self.tree.ancestry(self.tree.node(target).module).collect();
-        let mut prefixes = vec![String::new()];
-        for (module, step) in above
-            .iter()
-            .rev()
-            .skip(1)
-            .zip(address.module.drain(..above.len() - 1))
-        {
-            let keys = self.keys(*module, MAX_INSTANCES / prefixes.len());
-            let extend = |prefix: &String| {
-                keys.iter()
-                    .map(|key| format!("{prefix}{step}{key}."))
-                    .collect::<Vec<_>>()
-            };
-            prefixes = prefixes.iter().flat_map(extend).collect();
-        }
-        prefixes
-            .into_iter()
-            .map(|prefix| format!("{prefix}{address}"))
-            .collect()
-    }
-
-    /// Never empty.
-    fn keys(&mut self, id: ModuleId, limit: usize) -> Vec<String> {
-        let module = self.tree.module(id);
-        let Some(call) = module.call.filter(|_| module.keyed) else {
-            return vec![String::new()];
-        };
-        match self.foresight.instance_keys(call) {
-            Some(keys) if (1..=limit).contains(&keys.len()) => {
-                keys.iter().map(ToString::to_string).collect()
-            }
-            // A module that is off by default has this index once it is on.
-            Some(keys) if keys.is_empty() && self.tree.settings(call).contains(&"count") => {
-                vec!["[0]".to_owned()]
-            }
-            _ => {
-                self.without_keys.insert(id);
-                vec!["[*]".to_owned()]
-            }
+/// The innermost module of the configuration that holds `address`.
+fn holder(tree: &ModuleTree, address: &InstanceAddress) -> ModuleId {
+    let mut above = address.clone();
+    loop {
+        match tree.module_at(&above) {
+            Some(module) => return module,
+            None => drop(above.module.pop()),
         }
     }
 }

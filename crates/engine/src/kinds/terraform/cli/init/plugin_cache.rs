@@ -1,0 +1,83 @@
+//! The plugin cache that the user has set up. No `init` writes to it, as that would rewrite a
+//! provider which another stage is running: packages are lent from it, and added to it whole.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use ring::digest::{SHA256, digest};
+use walkdir::WalkDir;
+
+use crate::kinds::terraform::Request;
+
+pub(crate) fn find(request: &Request) -> Option<PathBuf> {
+    let var = |name: &str| {
+        let own = request.common.env.known().and_then(|env| env.get(name));
+        own.map(String::as_str).or(request.step.host().var(name))
+    };
+    let home = var("HOME").map(PathBuf::from).unwrap_or_default();
+    let from_file = |file: PathBuf| {
+        let text = std::fs::read_to_string(file).ok()?;
+        let line = text
+            .lines()
+            .find(|line| line.trim_start().starts_with("plugin_cache_dir"))?;
+        let folder = line.split('"').nth(1)?;
+        Some(PathBuf::from(
+            folder.replace("$HOME", &home.to_string_lossy()),
+        ))
+    };
+    let files = var("TF_CLI_CONFIG_FILE").map(PathBuf::from).into_iter();
+    let mut files = files.chain([home.join(".terraformrc"), home.join(".tofurc")]);
+    let cache =
+        (var("TF_PLUGIN_CACHE_DIR").map(PathBuf::from)).or_else(|| files.find_map(from_file));
+    cache?.canonicalize().ok()
+}
+
+/// The `h1:` checksum by which a lock file vouches for an unpacked package.
+pub(crate) fn checksum(package: &Path) -> io::Result<String> {
+    let mut lines = Vec::new();
+    for entry in WalkDir::new(package).follow_links(true) {
+        let entry = entry.map_err(io::Error::other)?;
+        if let (true, Ok(name)) = (
+            entry.file_type().is_file(),
+            entry.path().strip_prefix(package),
+        ) {
+            let sum = hex::encode(digest(&SHA256, &std::fs::read(entry.path())?));
+            lines.push((name.to_string_lossy().into_owned(), sum));
+        }
+    }
+    lines.sort();
+    let text: String = lines
+        .iter()
+        .map(|(name, sum)| format!("{sum}  {name}\n"))
+        .collect();
+    Ok(format!(
+        "h1:{}",
+        BASE64_STANDARD.encode(digest(&SHA256, text.as_bytes()))
+    ))
+}
+
+/// Adds a package that the cache lacks, all at once. It is copied, as the engine overwrites in place.
+pub(crate) fn add(cache: &Path, package: &Path, unpacked: &Path) -> io::Result<()> {
+    let target = cache.join(package);
+    if target.exists() {
+        return Ok(());
+    }
+    let staging = tempfile::tempdir_in(cache)?;
+    let copy = staging.path().join("package");
+    for entry in WalkDir::new(unpacked) {
+        let entry = entry.map_err(io::Error::other)?;
+        let to = copy.join(
+            entry
+                .path()
+                .strip_prefix(unpacked)
+                .map_err(io::Error::other)?,
+        );
+        match entry.file_type().is_dir() {
+            true => fs_err::create_dir_all(to)?,
+            false => drop(fs_err::copy(entry.path(), to)?),
+        }
+    }
+    fs_err::create_dir_all(target.parent().unwrap_or(cache))?;
+    fs_err::rename(copy, target)
+}

@@ -1,0 +1,194 @@
+//! A throw-away view of a module, with a copy of its state and no backend. Its plans are never applied.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value as Json;
+use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::terraform::{ModuleId, OVERRIDE_FILE, scratch_root};
+use tempfile::TempDir;
+
+use super::files::write_private;
+use super::workdir::Site;
+use crate::failure::Failure;
+use crate::kinds::terraform::state::storage;
+use crate::system::process::Command;
+
+/// How far above a module its `../` paths are made to work, outside a git repository.
+const LEVELS_UP: usize = 4;
+
+/// A resource that every probed module gains, and one that depends on it.
+pub(crate) const PROBE: &str = "stack_probe";
+pub(crate) const PROBE_USER: &str = "stack_probe_user";
+
+pub(crate) struct Scratch {
+    temp: TempDir,
+    dir: PathBuf,
+}
+
+impl Scratch {
+    /// Unknown inputs are truly unknown in it. `reads` are root outputs to expose as resources.
+    pub(crate) fn new(
+        site: &Site,
+        state: &[u8],
+        reads: &[String],
+        probed: &[ModuleId],
+    ) -> Result<Self, Failure> {
+        let temp = site.step.temp_dir()?;
+        let files = scratch_root(
+            &site.tree,
+            &site.inputs.unknown_expressions(&site.tree),
+            reads,
+        )?;
+        let is_own = |name: &OsStr| {
+            let name = name.to_string_lossy();
+            files.iter().any(|(file, _)| *file == name)
+                || name == OVERRIDE_FILE
+                || name.contains("terraform.tfstate")
+        };
+        let dir = mirror(&site.dir, &temp.path().join("root"), is_own)?;
+        for (name, text) in &files {
+            let is_json = name.ends_with(".json");
+            write_private(
+                &dir.join(name),
+                if is_json {
+                    text.clone()
+                } else {
+                    with_real_paths(text, &site.dir)
+                },
+            )?;
+        }
+        let state_file = dir.join(storage::local_file(site.location.workspace.as_deref()));
+        fs_err::create_dir_all(state_file.parent().unwrap_or(&dir))?;
+        write_private(&state_file, state)?;
+
+        let scratch = Self { temp, dir };
+        scratch.install(site, probed)?;
+        Ok(scratch)
+    }
+
+    pub(crate) fn command(&self, site: &Site) -> Command {
+        site.with_workspace(site.bare_command(&self.dir))
+            .env("TF_DATA_DIR", self.data_dir())
+            // The copy of the state is in clear text.
+            .env_remove("TF_ENCRYPTION")
+    }
+
+    /// `json` with each path into this copy turned into the real one.
+    pub(crate) fn unmirror(&self, site: &Site, json: Vec<u8>) -> Vec<u8> {
+        let base = self.temp.path().join("root");
+        let depth = self
+            .dir
+            .strip_prefix(&base)
+            .map_or(0, |inside| inside.components().count());
+        let top = site.dir.ancestors().nth(depth).unwrap_or(&site.dir);
+        let quoted = |path: &Path| {
+            Json::from(path.to_string_lossy().trim_end_matches('/'))
+                .to_string()
+                .trim_matches('"')
+                .to_owned()
+        };
+        String::from_utf8_lossy(&json)
+            .replace(&quoted(&base), &quoted(top))
+            .into_bytes()
+    }
+
+    fn data_dir(&self) -> PathBuf {
+        self.temp.path().join("data")
+    }
+
+    /// Borrows the installed providers and modules, so that no `init` is needed.
+    fn install(&self, site: &Site, probed: &[ModuleId]) -> io::Result<()> {
+        let modules = self.data_dir().join("modules");
+        fs_err::create_dir_all(&modules)?;
+        symlink(
+            site.data_dir.join("providers"),
+            self.data_dir().join("providers"),
+        )?;
+        let manifest =
+            std::fs::read(site.data_dir.join("modules/modules.json")).unwrap_or_default();
+        let Ok(mut manifest) = serde_json::from_slice::<Json>(&manifest) else {
+            return Ok(());
+        };
+
+        let mut copies = BTreeMap::new();
+        for (number, module) in probed.iter().map(|id| site.tree.module(*id)).enumerate() {
+            let copy = mirror(
+                &module.dir,
+                &self.temp.path().join(format!("probe-{number}")),
+                |_| false,
+            )?;
+            let probes = format!(
+                "resource \"terraform_data\" \"{PROBE}\" {{}}\n\
+                 resource \"terraform_data\" \"{PROBE_USER}\" {{\n  depends_on = [terraform_data.{PROBE}]\n}}\n"
+            );
+            fs_err::write(copy.join(format!("{PROBE}.tf")), probes)?;
+            copies.insert(module.path.join("."), copy);
+        }
+        for record in manifest
+            .get_mut("Modules")
+            .and_then(Json::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
+            let (Some(key), Some(dir)) = (record["Key"].as_str(), record["Dir"].as_str()) else {
+                continue;
+            };
+            let out_of_reach = (!self.dir.join(dir).exists()).then(|| site.dir.join(dir));
+            if let Some(dir) = copies.remove(key).or(out_of_reach) {
+                record["Dir"] = dir.to_string_lossy().into();
+            }
+        }
+        fs_err::write(modules.join("modules.json"), manifest.to_string())
+    }
+}
+
+/// Spells out the root's absolute path where it asks for it, or that would seem to have changed.
+fn with_real_paths(text: &str, dir: &Path) -> String {
+    const USES: &str =
+        r#"(abspath\(\s*(?:"\$\{)?)path\.(?:module|root|cwd)\b|((?:\$\{|[(=,\[])\s*)path\.cwd\b"#;
+    let Ok(uses) = regex::Regex::new(USES) else {
+        return text.to_owned();
+    };
+    let literal = Value::string(dir.to_string_lossy()).expose_hcl("");
+    let spell = |found: &regex::Captures<'_>| {
+        format!(
+            "{}{literal}",
+            found
+                .get(1)
+                .or(found.get(2))
+                .map_or("", |lead| lead.as_str())
+        )
+    };
+    uses.replace_all(text, spell).into_owned()
+}
+
+/// Makes a folder below `base` whose entries, and those of its parents, are links to the real ones.
+fn mirror(dir: &Path, base: &Path, skip: impl Fn(&OsStr) -> bool) -> io::Result<PathBuf> {
+    let repository = dir
+        .ancestors()
+        .position(|folder| folder.join(".git").exists());
+    let levels: Vec<&Path> = dir
+        .ancestors()
+        .take(repository.unwrap_or(0).max(LEVELS_UP) + 1)
+        .collect();
+    let mut copy = base.to_owned();
+    for (depth, real) in levels.iter().enumerate().rev() {
+        fs_err::create_dir_all(&copy)?;
+        let below = depth
+            .checked_sub(1)
+            .and_then(|below| levels[below].file_name());
+        // A parent that cannot be listed is one that the module cannot be relying on much.
+        for entry in std::fs::read_dir(real).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            if Some(&*name) != below && name != ".stack" && !(depth == 0 && skip(&name)) {
+                symlink(entry.path(), copy.join(name))?;
+            }
+        }
+        copy.extend(below);
+    }
+    Ok(copy)
+}

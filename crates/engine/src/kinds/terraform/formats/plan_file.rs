@@ -1,0 +1,273 @@
+//! A saved plan, as `show -json` gives it.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_json::Value as Json;
+use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::syntax::Diagnostic;
+use stack_hcl_parse::terraform::{InstanceAddress, ModuleTree, NodeId};
+
+use super::state::State;
+use crate::kinds::terraform::report::value::{any_mark, marked, typed_output};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verb {
+    Keep,
+    Read,
+    Create,
+    Update,
+    Replace,
+    Delete,
+    Forget,
+}
+
+#[derive(Default)]
+pub(crate) struct PlanFile {
+    pub resources: Vec<ResourceChange>,
+    /// From the stored state to what the refresh found.
+    pub drift: Vec<ResourceChange>,
+    pub outputs: BTreeMap<String, Sides>,
+    /// With their types, for those that are wholly known.
+    typed_outputs: Json,
+}
+
+pub(crate) struct ResourceChange {
+    pub address: InstanceAddress,
+    pub moved_from: Option<InstanceAddress>,
+    /// `None` if it is no longer in the module.
+    pub node: Option<NodeId>,
+    pub verb: Verb,
+    pub reason: Option<String>,
+    pub is_deposed: bool,
+    /// Refreshing found it changed or gone.
+    pub drifted: bool,
+    pub sides: Sides,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Sides {
+    actions: Vec<String>,
+    before: Json,
+    after: Json,
+    after_unknown: Json,
+    before_sensitive: Json,
+    after_sensitive: Json,
+    pub replace_paths: Vec<Vec<Json>>,
+    importing: Option<Json>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Document {
+    resource_changes: Vec<Entry>,
+    resource_drift: Vec<Entry>,
+    output_changes: BTreeMap<String, Sides>,
+    planned_values: PlannedValues,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PlannedValues {
+    outputs: Json,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    address: String,
+    previous_address: Option<String>,
+    deposed: Option<String>,
+    action_reason: Option<String>,
+    change: Sides,
+}
+
+impl PlanFile {
+    pub(crate) fn parse(json: &[u8], tree: &ModuleTree) -> Result<Self, Diagnostic> {
+        let document: Document = serde_json::from_slice(json).map_err(|error| {
+            Diagnostic::error(format!(
+                "the plan's JSON cannot be read at column {}",
+                error.column()
+            ))
+        })?;
+        let drift: BTreeMap<&str, &Sides> = document
+            .resource_drift
+            .iter()
+            .map(|entry| (&*entry.address, &entry.change))
+            .collect();
+        let parse = |text: &str| {
+            text.parse::<InstanceAddress>().map_err(|_| {
+                Diagnostic::error(format!("the plan has an unreadable address: {text}"))
+            })
+        };
+        let read = |entry: Entry, drifted: bool| {
+            let address = parse(&entry.address)?;
+            Ok::<_, Diagnostic>(ResourceChange {
+                node: tree.resource(&address),
+                address,
+                moved_from: entry.previous_address.as_deref().map(parse).transpose()?,
+                verb: entry.change.verb(),
+                reason: entry.action_reason,
+                is_deposed: entry.deposed.is_some(),
+                drifted,
+                sides: entry.change,
+            })
+        };
+        let mut resources = Vec::new();
+        for entry in document.resource_changes {
+            let seen = drift.get(&*entry.address);
+            let drifted = seen.is_some_and(|seen| entry.change.undoes(seen));
+            resources.push(read(entry, drifted)?);
+        }
+        let drift = (document.resource_drift.into_iter()).map(|entry| read(entry, true));
+        Ok(Self {
+            resources,
+            drift: drift.collect::<Result<_, _>>()?,
+            outputs: document.output_changes,
+            typed_outputs: document.planned_values.outputs,
+        })
+    }
+
+    /// The changes that a round is for. Plain deletes wait for the last round.
+    pub(crate) fn constructive(&self) -> impl Iterator<Item = &ResourceChange> {
+        self.resources
+            .iter()
+            .filter(|change| change.alters() || (change.verb == Verb::Keep && change.is_change()))
+    }
+
+    pub(crate) fn deletes(&self) -> impl Iterator<Item = &ResourceChange> {
+        self.resources.iter().filter(|change| {
+            matches!(change.verb, Verb::Delete | Verb::Forget) && change.is_change()
+        })
+    }
+
+    pub(crate) fn output(&self, name: &str) -> Option<Value> {
+        let sides = self
+            .outputs
+            .get(name)
+            .filter(|sides| sides.verb() != Verb::Delete)?;
+        let typed = &self.typed_outputs[name];
+        Some(
+            if typed["type"].is_null() || any_mark(&sides.after_unknown) {
+                sides.after()
+            } else {
+                typed_output(typed)
+            },
+        )
+    }
+}
+
+impl ResourceChange {
+    /// It creates or changes something real.
+    pub(crate) fn alters(&self) -> bool {
+        matches!(self.verb, Verb::Create | Verb::Update | Verb::Replace)
+    }
+
+    /// Whether this creates what `deleted` removes, so that the two cannot exist side by side.
+    pub(crate) fn takes_the_place_of(&self, deleted: &Self) -> bool {
+        let type_of = |change: &Self| {
+            change
+                .address
+                .resource
+                .as_ref()
+                .map(|resource| resource.type_name.clone())
+        };
+        let is_same = |name: &str| {
+            !self.sides.after[name].is_null()
+                && self.sides.after[name] == deleted.sides.before[name]
+        };
+        let mut set = self
+            .sides
+            .after
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| !value.is_null())
+            .peekable();
+        let is_a_copy = set.peek().is_some() && set.all(|(name, _)| is_same(name));
+        self.verb == Verb::Create
+            && type_of(self) == type_of(deleted)
+            && (is_a_copy
+                || ["name", "bucket", "filename", "path"]
+                    .into_iter()
+                    .any(is_same))
+    }
+
+    pub(crate) fn is_import(&self) -> bool {
+        self.sides.importing.is_some()
+    }
+
+    pub(crate) fn is_data(&self) -> bool {
+        self.address
+            .resource
+            .as_ref()
+            .is_some_and(|resource| resource.mode != stack_hcl_parse::terraform::Mode::Managed)
+    }
+
+    /// It belongs in a plan that people read.
+    pub(crate) fn is_change(&self) -> bool {
+        !self.is_data()
+            && (self.verb != Verb::Keep || self.is_import() || self.moved_from.is_some())
+    }
+}
+
+impl Sides {
+    pub(crate) fn verb(&self) -> Verb {
+        match self.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            [] | ["no-op"] => Verb::Keep,
+            ["read" | "open"] => Verb::Read,
+            ["create"] => Verb::Create,
+            ["update"] => Verb::Update,
+            ["delete"] => Verb::Delete,
+            ["forget"] => Verb::Forget,
+            // Anything else is taken for the worst, so that it needs an approval of its own.
+            _ => Verb::Replace,
+        }
+    }
+
+    pub(crate) fn existed(&self) -> bool {
+        !self.before.is_null()
+    }
+
+    pub(crate) fn before(&self) -> Value {
+        marked(&self.before, &Json::Null, &self.before_sensitive)
+    }
+
+    pub(crate) fn after(&self) -> Value {
+        marked(&self.after, &self.after_unknown, &self.after_sensitive)
+    }
+
+    /// Whether `attribute`, or with `None` any attribute, is only known after the apply.
+    pub(crate) fn is_unknown(&self, attribute: Option<&str>) -> bool {
+        self.after_unknown == true
+            || any_mark(attribute.map_or(&self.after_unknown, |name| &self.after_unknown[name]))
+    }
+
+    pub(crate) fn changes(&self, attribute: &str) -> bool {
+        self.is_unknown(Some(attribute)) || self.before[attribute] != self.after[attribute]
+    }
+
+    /// Whether this change puts back something that `drift` found changed.
+    fn undoes(&self, drift: &Self) -> bool {
+        let mut attributes = drift.before.as_object().into_iter().flatten();
+        drift.verb() == Verb::Delete
+            || attributes.any(|(name, _)| {
+                drift.changes(name) && self.changes(name) && !self.is_unknown(Some(name))
+            })
+    }
+}
+
+/// The refreshed state inside a plan file, which saves a process. `None` if the file is encrypted.
+pub(crate) fn state_inside(plan: &Path) -> Option<State> {
+    let mut archive = zip::ZipArchive::new(std::fs::File::open(plan).ok()?).ok()?;
+    let mut bytes = Vec::new();
+    archive
+        .by_name("tfstate")
+        .ok()?
+        .read_to_end(&mut bytes)
+        .ok()?;
+    State::parse(&bytes).ok()
+}

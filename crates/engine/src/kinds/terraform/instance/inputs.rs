@@ -1,0 +1,249 @@
+//! Hands a stage's inputs to the engine through private files.
+
+use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value as Json, json};
+use stack_hcl_parse::eval::{Type, Value, View};
+use stack_hcl_parse::stack::read_var_file;
+use stack_hcl_parse::syntax::{Diagnostic, Diagnostics, SourceFile};
+use stack_hcl_parse::terraform::{ModuleTree, NodeSet};
+use tempfile::TempPath;
+
+use crate::failure::Failure;
+use crate::kinds::terraform::Request;
+use crate::kinds::terraform::cli::workdir::Site;
+use crate::kinds::var_file;
+use crate::system::env_changes::secret_variables;
+
+/// No flag makes a variable unknown, but this is an unknown of any type while planning.
+const UNKNOWN: &str = "jsondecode(timestamp())";
+
+pub(crate) struct Inputs {
+    pub values: BTreeMap<String, Value>,
+    /// The other variables that a secret `TF_VAR_` sets.
+    pub secret_in_env: BTreeSet<String>,
+    /// The `env` of the stage or of a gate has other secrets too, which any program can read.
+    pub has_secret_env: bool,
+    var_files: Vec<PathBuf>,
+    /// Of the var files that the engine could not read as they are.
+    _copies: Vec<TempPath>,
+    /// The inputs that are wholly known.
+    file: Option<TempPath>,
+}
+
+/// What lets the engine run in the real folder without the unknown inputs. No target may read them.
+#[derive(Default)]
+pub(crate) struct StandIns {
+    file: Option<TempPath>,
+    /// Nulls the outputs that would carry a stand-in into the state.
+    pub overlay: String,
+}
+
+impl Inputs {
+    pub(crate) fn new(request: &Request, tree: &ModuleTree) -> Result<Self, Failure> {
+        let given = &request.config.inputs;
+        let declared = || tree.root_variables().iter().map(|variable| &variable.name);
+        let values: BTreeMap<String, Value> = match given.value.expose() {
+            View::Mapping(entries) => entries
+                .keys()
+                .filter_map(|name| Some((name.clone(), given.value.get(name)?)))
+                .collect(),
+            View::Unknown => declared()
+                .map(|name| {
+                    (
+                        name.clone(),
+                        Value::unknown().sensitive_if(given.value.is_sensitive()),
+                    )
+                })
+                .collect(),
+            _ => BTreeMap::new(),
+        };
+        let undeclared = values
+            .keys()
+            .filter(|name| tree.is_root_complete() && tree.variable(name).is_none());
+        let errors = undeclared.map(|name| {
+            let error = Diagnostic::error(format!("the module has no variable `{name}`"));
+            error.at(given.span_of(name), "").suggest(name, declared())
+        });
+        errors.collect::<Diagnostics>().or(())?;
+
+        let mut known = values.clone();
+        known.retain(|_, value| value.is_wholly_known());
+        let (mut var_files, mut copies) = (Vec::new(), Vec::new());
+        for path in request.config.var_files.known().into_iter().flatten() {
+            // The engine says best what is wrong with a file that is missing or no text.
+            let file = path.is_file().then(|| SourceFile::read(path, "").ok());
+            match file.flatten().filter(|file| !var_file::is_plain(file)) {
+                None => var_files.push(path.clone()),
+                Some(file) => {
+                    let copy = readable_copy(request, tree, &file)
+                        .map_err(|failure| failure.or_at(request.config.var_files.span()))?;
+                    var_files.extend(copy.as_deref().map(Path::to_owned));
+                    copies.extend(copy);
+                }
+            }
+        }
+        let (mut secret_in_env, mut has_secret_env) = (BTreeSet::new(), false);
+        for block in request
+            .gate_arguments()
+            .iter()
+            .chain([&request.common.arguments])
+        {
+            secret_in_env.extend(secret_variables(block, request.step.host(), "TF_VAR_"));
+            let secret_names = secret_variables(block, request.step.host(), "");
+            has_secret_env |= secret_names.iter().any(|name| !name.starts_with("TF_"));
+            if block
+                .get("env")
+                .is_some_and(|env| env.has_sensitive() && !env.is_known())
+            {
+                secret_in_env.extend(declared().cloned());
+            }
+        }
+        secret_in_env.retain(|name| !values.contains_key(name));
+        Ok(Self {
+            values,
+            secret_in_env,
+            has_secret_env,
+            var_files,
+            _copies: copies,
+            file: write(request, known)?,
+        })
+    }
+
+    pub(crate) fn has_secrets(&self) -> bool {
+        !self.secret_in_env.is_empty() || self.values.values().any(Value::has_sensitive)
+    }
+
+    pub(crate) fn flags(&self) -> Vec<OsString> {
+        self.var_files
+            .iter()
+            .map(PathBuf::as_path)
+            .chain(self.file.as_deref())
+            .map(flag)
+            .collect()
+    }
+
+    pub(crate) fn unknown(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.values
+            .iter()
+            .filter(|(_, value)| !value.is_wholly_known())
+    }
+
+    pub(crate) fn unknown_nodes(&self, tree: &ModuleTree) -> NodeSet {
+        self.unknown()
+            .filter_map(|(name, _)| tree.variable(name))
+            .collect()
+    }
+
+    /// For a scratch copy: each input that is not wholly known, as an expression that is unknown where it is.
+    pub(crate) fn unknown_expressions(&self, tree: &ModuleTree) -> BTreeMap<String, String> {
+        let expression = |name: &str, value: &Value| {
+            let variable = tree
+                .root_variables()
+                .iter()
+                .find(|variable| variable.name == name);
+            let typed = variable
+                .and_then(|variable| variable.constraint.apply(value).ok())
+                .unwrap_or_else(|| value.clone());
+            typed
+                .sensitive_if(variable.is_some_and(|variable| variable.sensitive))
+                .expose_hcl(UNKNOWN)
+        };
+        self.unknown()
+            .map(|(name, value)| (name.clone(), expression(name, value)))
+            .collect()
+    }
+}
+
+impl StandIns {
+    pub(crate) fn new(request: &Request, site: &Site) -> Result<Self, Failure> {
+        let tree = &site.tree;
+        let unknown = site.inputs.unknown_nodes(tree);
+        let stand_ins = (tree.root_variables().iter())
+            .filter(|variable| {
+                variable.required
+                    && tree
+                        .variable(&variable.name)
+                        .is_some_and(|node| unknown.contains(&node))
+            })
+            .map(|variable| {
+                (
+                    variable.name.clone(),
+                    Value::from_json(&of_type(&variable.constraint.ty())),
+                )
+            });
+        let file = write(request, stand_ins.collect())?;
+        let reached = tree.downstream(unknown);
+        let mut overlay = String::new();
+        for output in tree.root_outputs().iter().filter(|output| {
+            tree.output(&output.name)
+                .is_some_and(|node| reached.contains(&node))
+        }) {
+            let _ = writeln!(overlay, "output {:?} {{\n  value = null\n}}", output.name);
+        }
+        Ok(Self { file, overlay })
+    }
+
+    pub(crate) fn flags(&self) -> Option<OsString> {
+        self.file.as_deref().map(flag)
+    }
+}
+
+fn of_type(ty: &Type) -> Json {
+    fn of_cty(ty: &Json) -> Json {
+        match (ty.as_str(), ty[0].as_str(), &ty[1]) {
+            (Some("number"), ..) => json!(0),
+            (Some("bool"), ..) => json!(false),
+            (_, Some("list" | "set"), _) => json!([]),
+            (_, Some("map"), _) => json!({}),
+            (_, _, Json::Array(elements)) => elements.iter().map(of_cty).collect(),
+            (_, _, Json::Object(attributes)) => attributes
+                .iter()
+                .map(|(name, ty)| (name.clone(), of_cty(ty)))
+                .collect(),
+            _ => json!("not-known-yet"),
+        }
+    }
+    of_cty(&ty.to_json())
+}
+
+fn readable_copy(
+    request: &Request,
+    tree: &ModuleTree,
+    file: &SourceFile,
+) -> Result<Option<TempPath>, Failure> {
+    // The engine's error would name the copy.
+    if !file.text().trim().is_empty() {
+        read_var_file(file.path())?;
+    }
+    var_file::plain_copy(&request.step, file, |name| {
+        let mut declared = tree.root_variables().iter();
+        Some(&declared.find(|it| it.name == name)?.constraint)
+    })
+}
+
+/// JSON keeps types, and takes `${x}` as it is.
+fn write(request: &Request, values: BTreeMap<String, Value>) -> Result<Option<TempPath>, Failure> {
+    if values.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(
+        request.step.private_file(
+            ".tfvars.json",
+            Value::object(values)
+                .expose_json_text()
+                .unwrap_or_default()
+                .as_bytes(),
+        )?,
+    ))
+}
+
+fn flag(path: &Path) -> OsString {
+    let mut flag = OsString::from("-var-file=");
+    flag.push(path);
+    flag
+}

@@ -1,0 +1,42 @@
+//! What decides a module's plan beside the stage's arguments and the module's files.
+
+use crate::failure::Failure;
+use crate::kinds::driver::Basis;
+use crate::kinds::terraform::cli::workdir::Site;
+use crate::kinds::terraform::instance::engine;
+
+/// Inherited variables that lead common providers to another account or server.
+const SELECTORS: [&str; 13] = [
+    "ARM_SUBSCRIPTION_ID",
+    "AWS_DEFAULT_REGION",
+    "AWS_PROFILE",
+    "AWS_REGION",
+    "CONSUL_HTTP_ADDR",
+    "GOOGLE_PROJECT",
+    "GOOGLE_REGION",
+    "KUBE_CONFIG_PATH",
+    "KUBE_CTX",
+    "NOMAD_ADDR",
+    "PGHOST",
+    "VAULT_ADDR",
+    "VAULT_NAMESPACE",
+];
+
+pub(crate) async fn of(site: &Site) -> Result<Basis, Failure> {
+    let version = engine::version(&site.step, site.engine).await?;
+    let mut basis = Basis::default();
+    basis.facts.extend([
+        format!("{} {}", site.engine.program(), version.text),
+        site.commit.clone().unwrap_or_default(),
+        site.location.describe(),
+    ]);
+    for name in SELECTORS {
+        basis.add_variable(&site.step, name);
+    }
+    for variable in site.tree.root_variables() {
+        let is_inherited = basis.add_variable(&site.step, &format!("TF_VAR_{}", variable.name));
+        basis.may_hold_a_secret |= is_inherited || variable.sensitive || variable.ephemeral;
+    }
+
+    Ok(basis)
+}

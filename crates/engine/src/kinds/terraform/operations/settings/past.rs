@@ -1,0 +1,133 @@
+//! What the ledger keeps of each provider's settings.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+
+use serde::{Deserialize, Serialize};
+use stack_hcl_parse::eval::{Value, View};
+
+use super::{Setting, evaluate, has_value, in_use};
+use crate::kinds::terraform::Request;
+use crate::kinds::terraform::cli::workdir::Site;
+use crate::system::env_changes::EnvChanges;
+
+/// By provider and setting.
+pub(crate) const MEMO: &str = "provider_settings";
+pub(crate) type Memo = BTreeMap<String, BTreeMap<String, Past>>;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Past {
+    /// Whether it has had a value at every apply since the provider has had resources.
+    Set(bool),
+    /// It has, and the last was this address of a server.
+    Server(String),
+}
+
+impl Past {
+    /// Whether going without it now may lead the provider elsewhere. It does not if the
+    /// environment names the same server.
+    pub(crate) fn is_missed(&self, request: &Request) -> bool {
+        let Self::Server(address) = self else {
+            return *self == Self::Set(true);
+        };
+        let own = EnvChanges::of(&request.common.arguments);
+        let is_kept = |name: &&OsString| {
+            name.to_str()
+                .is_some_and(|it| !own.unset.contains(it) && !own.set.contains_key(it))
+        };
+        let mut inherited = request
+            .step
+            .host()
+            .env
+            .iter()
+            .filter(|(name, _)| is_kept(name));
+        !own.set.values().any(|it| it == address)
+            && !inherited.any(|(_, it)| it == address.as_str())
+    }
+}
+
+/// A setting that named the server, and that the provider's block no longer has.
+pub(crate) fn dropped_server<'a>(
+    request: &Request,
+    recorded: &'a BTreeMap<String, Past>,
+    settings: &[Setting],
+) -> Option<&'a String> {
+    // A setting that is new may name the server in its place.
+    let is_new = |(name, value, _): &Setting| match recorded.get(name) {
+        None if !value.is_wholly_known() => true,
+        None | Some(Past::Set(false)) => has_value(value) == Some(true),
+        Some(_) => false,
+    };
+    if settings.iter().any(is_new) {
+        return None;
+    }
+    let is_written = |name: &str| {
+        settings
+            .iter()
+            .any(|(it, ..)| it == name || name.starts_with(&format!("{it}.")))
+    };
+    let is_dropped = |(name, past): &(&String, &Past)| {
+        matches!(past, Past::Server(_)) && !is_written(name) && past.is_missed(request)
+    };
+    Some(recorded.iter().find(is_dropped)?.0)
+}
+
+/// For the ledger, from the state as it was last read.
+pub(crate) fn memo(
+    request: &Request,
+    site: &Site,
+) -> Option<(&'static str, Option<serde_json::Value>)> {
+    let state = site.last_state()?;
+    let (mut earlier, resources) = (
+        request.step.memo::<Memo>(MEMO).unwrap_or_default(),
+        state.resources(),
+    );
+    let mut memo = Memo::new();
+    for provider in in_use(site, &state) {
+        let label = site.tree.label(provider);
+        let mut own = earlier.remove(&label).unwrap_or_default();
+        let settings = evaluate(request, site, provider, &resources, false).0;
+        own.retain(|name, _| {
+            settings
+                .iter()
+                .any(|(it, value, _)| it == name || (!value.is_known() && name.starts_with(it)))
+        });
+        for (name, value, _) in settings
+            .into_iter()
+            .filter(|(name, ..)| !site.step.secrets().plainly_in(name))
+        {
+            if let Some(is_set) = has_value(&value) {
+                let always = is_set && own.get(&name) != Some(&Past::Set(false));
+                let server =
+                    server_in(&value).filter(|it| always && !site.step.secrets().appears_in(it));
+                own.insert(name, server.map_or(Past::Set(always), Past::Server));
+            }
+        }
+        memo.extend((!own.is_empty()).then_some((label, own)));
+    }
+    Some((
+        MEMO,
+        serde_json::to_value(&memo)
+            .ok()
+            .filter(|_| !memo.is_empty()),
+    ))
+}
+
+/// A URL with no path or login, or `HOST:PORT`: nothing that could hold a secret.
+fn server_in(value: &Value) -> Option<String> {
+    let View::String(text) = value.expose() else {
+        return None;
+    };
+    let url = url::Url::parse(text).ok().filter(url::Url::has_host);
+    let url = url.or_else(|| {
+        url::Url::parse(&format!("tcp://{text}")).ok().filter(|it| {
+            it.port().is_some()
+                && it
+                    .host_str()
+                    .is_some_and(|host| host.contains('.') || host == "localhost")
+        })
+    })?;
+    let is_bare = url.path().len() <= 1 && url.query().is_none() && !text.contains(['@', '#']);
+    (is_bare && !value.is_sensitive()).then(|| text.to_owned())
+}

@@ -1,0 +1,129 @@
+//! Hides what the engine prints of values that the module made from a sensitive input.
+//!
+//! No plan may have shown such a value yet, so it is recognised by where it stands.
+
+use std::sync::{LazyLock, OnceLock};
+
+use regex::{Captures, Regex};
+use stack_hcl_parse::terraform::{InstanceAddress, NodeKind};
+
+use super::sensitivity::Taint;
+use crate::kinds::terraform::cli::workdir::Site;
+use crate::kinds::terraform::formats::problem::Problem;
+use crate::secrets::MASK;
+
+/// The summaries of the diagnostics whose detail is the module's own `error_message`.
+const CONDITIONS: [&str; 3] = [INVALID_VARIABLE, "condition failed", "assertion failed"];
+const INVALID_VARIABLE: &str = "Invalid value for variable";
+
+pub(crate) struct Redactor<'a> {
+    site: &'a Site,
+    taint: Taint<'a>,
+    source: OnceLock<String>,
+}
+
+impl<'a> Redactor<'a> {
+    pub(crate) fn new(site: &'a Site) -> Self {
+        Self {
+            site,
+            taint: Taint::new(site),
+            source: OnceLock::new(),
+        }
+    }
+
+    /// A resource's address for the live display.
+    pub(crate) fn address(&self, address: &str) -> String {
+        match self.taint.reaches_keys {
+            true => self.site.step.secrets().mask(address),
+            false => address.to_owned(),
+        }
+    }
+
+    /// A line about a resource, without its ID or its provisioner's command if it holds a secret.
+    pub(crate) fn progress(&self, address: &str, message: &str) -> String {
+        let address = address.parse::<InstanceAddress>().ok();
+        let Some(node) = address.and_then(|address| self.site.tree.resource(&address)) else {
+            return message.to_owned();
+        };
+        let cut = [(" [id=", "]"), ("): Executing: ", "")]
+            .into_iter()
+            .filter(|_| self.taint.ever_reached(node))
+            .filter_map(|(start, end)| Some((message.split_once(start)?.0, start, end)))
+            .min_by_key(|(before, ..)| before.len());
+        match cut {
+            Some((before, start, end)) => format!("{before}{start}{MASK}{end}"),
+            None => message.to_owned(),
+        }
+    }
+
+    pub(crate) fn problem(&self, problem: &mut Problem) {
+        if self.taint.is_empty() {
+            return;
+        }
+        // A variable is blamed where it is given: in a module call, or in a variables file.
+        let reads_secret = problem.summary == INVALID_VARIABLE
+            || problem.nodes(self.site).into_iter().any(|node| {
+                self.taint.touches(node) || self.site.tree.node(node).kind == NodeKind::Call
+            });
+        if !reads_secret {
+            return;
+        }
+        if CONDITIONS.iter().any(|end| problem.summary.ends_with(end)) {
+            problem.detail = self.without_computed_lines(&problem.detail);
+        } else if problem.summary.ends_with("provisioner error") {
+            problem.detail = without_command(&problem.detail);
+        } else if problem.address.is_none() {
+            problem.detail = self.without_computed_quotes(&problem.detail);
+        }
+    }
+
+    fn without_computed_lines(&self, detail: &str) -> String {
+        let lines = detail.lines().map(|line| {
+            if line.starts_with("This was checked by") || self.is_in_source(line.trim()) {
+                line
+            } else {
+                "(the error_message is hidden, as it may quote a sensitive input)"
+            }
+        });
+        let mut lines: Vec<&str> = lines.collect();
+        lines.dedup();
+        lines.join("\n")
+    }
+
+    fn without_computed_quotes(&self, detail: &str) -> String {
+        static QUOTED: LazyLock<Option<Regex>> =
+            LazyLock::new(|| Regex::new(r#""((?:[^"\\]|\\.)*)"( parameter)?"#).ok());
+        let replace = |found: &Captures<'_>| {
+            if found.get(2).is_some() || self.is_in_source(&found[1]) {
+                found[0].to_owned()
+            } else {
+                MASK.to_owned()
+            }
+        };
+        match &*QUOTED {
+            Some(quoted) => quoted.replace_all(detail, replace).into_owned(),
+            None => MASK.to_owned(),
+        }
+    }
+
+    /// What the module spells out was not computed. Escapes are left out on both sides.
+    fn is_in_source(&self, text: &str) -> bool {
+        let source = self.source.get_or_init(|| {
+            let files = self.site.tree.files().into_iter();
+            let text: String = files.flat_map(std::fs::read_to_string).collect();
+            text.replace('\\', "")
+        });
+        source.contains(&text.replace('\\', ""))
+    }
+}
+
+/// `local-exec` says `Error running command 'COMMAND': exit status 1. Output: OUTPUT`.
+fn without_command(detail: &str) -> String {
+    const START: &str = "Error running command '";
+    let Some(rest) = detail.strip_prefix(START) else {
+        return detail.to_owned();
+    };
+    let end = (rest.find(". Output: ")).and_then(|output| rest.get(..output)?.rfind("': "));
+    let ending = end.and_then(|end| rest.get(end..)).unwrap_or("'");
+    format!("{START}{MASK}{ending}")
+}

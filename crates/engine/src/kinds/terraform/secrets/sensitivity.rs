@@ -1,0 +1,391 @@
+//! Follows sensitive inputs through a module that does not mark their variables.
+//!
+//! Marking them in an override would make the engine refuse the module's own outputs and `for_each`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use stack_hcl_parse::eval::{Value, View};
+use stack_hcl_parse::terraform::{
+    Edge, InstanceAddress, Mode, ModuleTree, NodeId, NodeKind, NodeSet, Role,
+};
+
+use crate::failure::Failure;
+use crate::kinds::terraform::cli::workdir::Site;
+
+/// The ledger's note of where secrets were put. The state keeps them after the stack has moved on.
+const HOLDERS: &str = "sensitive_attributes";
+
+/// A shorter text turns up inside another by chance.
+const SHORTEST_INSIDE: usize = 8;
+const MOST_SEARCHED: usize = 1000;
+
+/// Names of attributes, by the label of their resource or output.
+type Holders = BTreeMap<String, BTreeSet<String>>;
+
+pub(crate) struct Taint<'a> {
+    tree: &'a ModuleTree,
+    /// Variables, locals and outputs, and resources of which every attribute counts.
+    whole: NodeSet,
+    attributes: BTreeMap<NodeId, BTreeSet<String>>,
+    /// The strings among the inputs that are no secret, though they travel with one.
+    public: BTreeSet<&'a str>,
+    earlier: Holders,
+    /// A part of the root could not be read, so there is no telling where a secret goes.
+    pub reaches_everything: bool,
+    /// Some block's instances are made from a secret, so their keys may be one.
+    pub reaches_keys: bool,
+}
+
+impl<'a> Taint<'a> {
+    pub(crate) fn new(site: &'a Site) -> Self {
+        let tree = &site.tree;
+        let (mut taint, mut by_engine) = (Self::blank(site), Self::blank(site));
+        static SECRET: LazyLock<Value> = LazyLock::new(|| Value::unknown().sensitive());
+        let from_env = site
+            .inputs
+            .secret_in_env
+            .iter()
+            .map(|name| (name, &*SECRET));
+        for (name, value) in site
+            .inputs
+            .values
+            .iter()
+            .chain(from_env)
+            .filter(|(_, it)| it.has_sensitive())
+        {
+            let is_marked =
+                (tree.root_variables().iter()).any(|it| it.name == *name && it.sensitive);
+            let follower = if is_marked {
+                &mut by_engine
+            } else {
+                &mut taint
+            };
+            if let Some(node) = tree.variable(name) {
+                follower.start_at(node, value);
+                follower.spread_from(node);
+            }
+            taint.reaches_everything |= !is_marked && !tree.is_root_complete();
+        }
+        // The engine follows what the module marks, but drops the mark between `input` and `output`.
+        for (id, names) in by_engine.attributes {
+            if tree.node(id).resource_type() == Some("terraform_data") && names.contains("output") {
+                taint
+                    .attributes
+                    .entry(id)
+                    .or_default()
+                    .insert("output".to_owned());
+                taint.spread_from(id);
+            }
+        }
+        taint.whole.extend(
+            tree.nodes()
+                .map(|(id, _)| id)
+                .filter(|_| taint.reaches_everything),
+        );
+        taint
+    }
+
+    /// For what a plan shows: an `external` program may hand back any secret of its environment.
+    pub(crate) fn for_display(site: &'a Site) -> Self {
+        let mut taint = Self::new(site);
+        for id in programs_with_secrets(site) {
+            taint.whole.insert(id);
+            taint.spread_from(id);
+        }
+        taint
+    }
+
+    fn blank(site: &'a Site) -> Self {
+        Self {
+            tree: &site.tree,
+            whole: NodeSet::new(),
+            attributes: BTreeMap::new(),
+            public: BTreeSet::new(),
+            earlier: site.step.memo(HOLDERS).unwrap_or_default(),
+            reaches_everything: false,
+            reaches_keys: false,
+        }
+    }
+
+    fn spread_from(&mut self, start: NodeId) {
+        let mut next = vec![start];
+        while let Some(node) = next.pop() {
+            for dependent in self.tree.dependents(node) {
+                next.extend(self.spread_to(*dependent));
+            }
+        }
+    }
+
+    /// Also where the last apply put secrets: a stage that is only read is given no inputs.
+    pub(crate) fn with_earlier(mut self) -> Self {
+        for (id, _) in self.tree.nodes().filter(|(_, node)| node.is_applied()) {
+            if let Some(names) = self.earlier.get(&self.tree.label(id)) {
+                self.attributes
+                    .entry(id)
+                    .or_default()
+                    .extend(names.iter().cloned());
+            }
+        }
+        for output in self.tree.root_outputs() {
+            if self.earlier.contains_key(&output_label(&output.name)) {
+                self.whole.extend(self.tree.output(&output.name));
+            }
+        }
+        self
+    }
+
+    fn start_at(&mut self, variable: NodeId, value: &'a Value) {
+        match value.expose() {
+            View::Mapping(entries) if !value.is_sensitive() => {
+                let secret = entries.iter().filter(|(_, entry)| entry.has_sensitive());
+                let names = secret.map(|(name, _)| name.clone());
+                self.attributes.insert(variable, names.collect());
+            }
+            _ => self.whole.extend([variable]),
+        }
+        let mut pending = vec![value];
+        while let Some(part) = pending.pop() {
+            match part.expose() {
+                _ if part.is_sensitive() => {}
+                View::String(text) => self.public.extend([text]),
+                View::Sequence(items) => pending.extend(items),
+                View::Mapping(entries) => pending.extend(entries.values()),
+                _ => {}
+            }
+        }
+    }
+
+    /// Gives the nodes of which more is tainted than before.
+    fn spread_to(&mut self, id: NodeId) -> Vec<NodeId> {
+        let edges = self.tree.node(id).edges.iter();
+        let mut readers = Vec::new();
+        let carrying: Vec<&Edge> = edges.filter(|edge| self.carries(edge)).collect();
+        self.reaches_keys |= carrying.iter().any(|edge| edge.role == Role::ForEach);
+        for edge in carrying {
+            match &edge.role {
+                Role::ForEach => readers.extend(self.tree.readers_of_each_value(id)),
+                role => readers.push((id, role.clone())),
+            }
+        }
+        readers.retain(|(reader, role)| self.taint(*reader, role));
+        readers.into_iter().map(|(reader, _)| reader).collect()
+    }
+
+    /// Whether that taints anything new.
+    fn taint(&mut self, id: NodeId, role: &Role) -> bool {
+        match (&self.tree.node(id).kind, role) {
+            (_, Role::DependsOn | Role::Provider | Role::ReplaceTriggeredBy)
+            | (NodeKind::Provider { .. }, _) => false,
+            (NodeKind::Whole, _) | (_, Role::Value) => self.whole.insert(id),
+            // What a data source gives back is made from its arguments.
+            (
+                NodeKind::Opaque
+                | NodeKind::Resource {
+                    mode: Mode::Data, ..
+                },
+                Role::Argument(_),
+            ) => self.whole.insert(id),
+            (NodeKind::Resource { type_name, .. }, Role::Argument(name)) => {
+                let names = self.attributes.entry(id).or_default();
+                if type_name == "terraform_data" && name == "input" {
+                    names.insert("output".to_owned());
+                }
+                names.insert(name.clone())
+            }
+            _ => false,
+        }
+    }
+
+    fn carries(&self, edge: &Edge) -> bool {
+        match &edge.attribute {
+            Some(name) => self.reaches_attribute(edge.to, name),
+            None => self.holds(edge.to),
+        }
+    }
+
+    fn holds(&self, node: NodeId) -> bool {
+        self.whole.contains(&node) || self.attributes.contains_key(&node)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.whole.is_empty() && self.attributes.is_empty()
+    }
+
+    /// Whether any expression of the block reads a secret.
+    pub(crate) fn touches(&self, node: NodeId) -> bool {
+        let edges = &self.tree.node(node).edges;
+        self.holds(node) || edges.iter().any(|edge| self.carries(edge))
+    }
+
+    pub(crate) fn reaches_output(&self, name: &str) -> bool {
+        self.reaches_everything
+            || self
+                .tree
+                .output(name)
+                .is_some_and(|node| self.whole.contains(&node))
+    }
+
+    pub(crate) fn reaches_attribute(&self, resource: NodeId, name: &str) -> bool {
+        self.whole.contains(&resource)
+            || (self.attributes.get(&resource)).is_some_and(|names| names.contains(name))
+    }
+
+    /// Whether the resource holds a secret, or did at the last apply.
+    pub(crate) fn ever_reached(&self, resource: NodeId) -> bool {
+        self.holds(resource) || self.earlier.contains_key(&self.tree.label(resource))
+    }
+
+    /// Whether the last apply put a secret in an attribute, or with `""` in an output.
+    pub(crate) fn reached(&self, label: &str, name: &str) -> bool {
+        (self.earlier.get(label)).is_some_and(|names| names.contains(name) || names.contains(""))
+    }
+
+    /// One instance's attributes, with a mark on those that are made of a secret.
+    pub(crate) fn mark(&self, resource: Option<NodeId>, instance: Value) -> Value {
+        let resource = resource.filter(|node| self.holds(*node));
+        let (Some(resource), View::Mapping(entries)) = (resource, instance.expose()) else {
+            return instance;
+        };
+        // The engine's marks on a `terraform_data`'s input say exactly which parts of its output are secret.
+        let marked_input = entries.get("input").filter(|input| {
+            self.tree.node(resource).resource_type() == Some("terraform_data")
+                && input.has_sensitive()
+                && !self.reaches_attribute(resource, "input")
+        });
+        // A provider may hand an argument back in an attribute of its own.
+        let given = entries.iter().filter(|(name, _)| {
+            self.reaches_attribute(resource, name) && self.tree.sets(resource, name)
+        });
+        let given: BTreeSet<String> = given.flat_map(|(_, value)| texts_of(value)).collect();
+        let is_a_copy = |name: &str, value: &Value| {
+            let is_in = |text: &String| {
+                given.contains(text)
+                    || given
+                        .iter()
+                        .take(MOST_SEARCHED)
+                        .any(|it| it.len() >= SHORTEST_INSIDE && text.contains(it))
+            };
+            !self.tree.sets(resource, name) && texts_of(value).iter().any(is_in)
+        };
+        let marked = entries.iter().map(|(name, value)| {
+            let is_public = match value.expose() {
+                View::Null => true,
+                View::String(text) => self.public.contains(text),
+                _ => false,
+            };
+            if let Some(input) = marked_input
+                .filter(|input| name == "output" && input.expose_json() == value.expose_json())
+            {
+                return (name.clone(), input.clone());
+            }
+            let is_secret =
+                !is_public && (self.reaches_attribute(resource, name) || is_a_copy(name, value));
+            (name.clone(), value.clone().sensitive_if(is_secret))
+        });
+        Value::object(marked.collect()).sensitive_if(instance.is_sensitive())
+    }
+
+    /// As [`Self::mark`], for a stage's `resources`.
+    pub(crate) fn mark_all(&self, resources: Value) -> Value {
+        let (false, View::Mapping(entries)) = (self.is_empty(), resources.expose()) else {
+            return resources;
+        };
+        let marked = entries.iter().map(|(text, value)| {
+            let address = text.parse::<InstanceAddress>().ok();
+            let node = (address.as_ref()).and_then(|address| self.tree.resource(address));
+            let has_key = (address.and_then(|address| address.resource?.key)).is_some();
+            let is_group = !has_key && node.is_some_and(|node| self.tree.is_keyed(node));
+            let mark = |instance: &Value| self.mark(node, instance.clone());
+            let value = match value.expose() {
+                View::Sequence(all) => Value::tuple(all.iter().map(mark).collect()),
+                View::Mapping(all) if is_group => {
+                    let all = all.iter().map(|(key, one)| (key.clone(), mark(one)));
+                    Value::object(all.collect())
+                }
+                _ => mark(value),
+            };
+            (text.clone(), value)
+        });
+        Value::object(marked.collect())
+    }
+
+    fn holders_with_earlier(&self) -> Holders {
+        let mut holders = self.holders();
+        for (label, names) in &self.earlier {
+            holders
+                .entry(label.clone())
+                .or_default()
+                .extend(names.iter().cloned());
+        }
+        holders
+    }
+
+    fn holders(&self) -> Holders {
+        let attributes = (self.attributes.iter())
+            .filter(|(node, _)| self.tree.node(**node).is_applied())
+            .map(|(node, names)| (self.tree.label(*node), names.clone()));
+        let outputs = (self.tree.root_outputs().iter())
+            .filter(|output| self.reaches_output(&output.name))
+            .map(|output| (output_label(&output.name), [String::new()].into()));
+        attributes.chain(outputs).collect()
+    }
+}
+
+/// Without those that are too short to tell a copy by.
+fn texts_of(value: &Value) -> Vec<String> {
+    let mut texts = value.clone().sensitive().expose_secrets();
+    texts.retain(|text| text.len() >= 4);
+    texts
+}
+
+pub(crate) fn output_label(name: &str) -> String {
+    format!("output.{name}")
+}
+
+fn programs_with_secrets(site: &Site) -> impl Iterator<Item = NodeId> {
+    let programs = site
+        .tree
+        .nodes()
+        .filter(|(_, node)| node.resource_type() == Some("external"));
+    programs
+        .map(|(id, _)| id)
+        .filter(|_| site.inputs.has_secret_env)
+}
+
+/// What a plan has to say if it hides more than is sure to be secret.
+pub(crate) fn note_on_hiding(site: &Site) -> Option<String> {
+    let programs: Vec<String> = programs_with_secrets(site)
+        .map(|id| site.tree.label(id))
+        .collect();
+    if Taint::new(site).reaches_everything {
+        return Some("every value is hidden: a file of the module could not be analysed, so any may be made of a sensitive input".to_owned());
+    }
+    (!programs.is_empty()).then(|| {
+        format!(
+            "all that is made of {} is hidden, as a program can read the secrets in its environment",
+            programs.join(" and ")
+        )
+    })
+}
+
+/// For the ledger, also of a stage that needed no apply.
+pub(crate) fn memo(site: &Site) -> Option<(&'static str, Option<serde_json::Value>)> {
+    let holders = Taint::new(site).holders_with_earlier();
+    (!holders.is_empty()).then(|| (HOLDERS, serde_json::to_value(holders).ok()))
+}
+
+/// Notes where an apply puts secrets. Until it `is_complete`, the earlier places count too.
+pub(crate) async fn remember(site: &Site, is_complete: bool) -> Result<(), Failure> {
+    let taint = Taint::new(site);
+    let holders = if is_complete {
+        taint.holders()
+    } else {
+        taint.holders_with_earlier()
+    };
+    if holders == taint.earlier {
+        return Ok(());
+    }
+    let holders = Some(&holders).filter(|holders| !holders.is_empty());
+    site.step.set_memo(HOLDERS, holders).await
+}

@@ -1,0 +1,447 @@
+//! Where a stage instance keeps its state.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use stack_hcl_parse::eval::{Value, View};
+use stack_hcl_parse::stack::{Source, StageAddress};
+use stack_hcl_parse::terraform::ModuleTree;
+
+use super::env_vars::Steering;
+use super::initialised::{self, Arguments};
+use super::workspace;
+use crate::failure::Failure;
+use crate::kinds::terraform::Request;
+use crate::kinds::terraform::operations::migrate::Settings;
+use crate::kinds::terraform::secrets::backend;
+use crate::ledger::Place;
+use crate::secrets::url_credentials;
+use crate::system::paths::{normalize, relative};
+
+pub(crate) const DEFAULT_WORKSPACE: &str = "default";
+/// Beside the stack file, for the states that cannot be in their module's folder.
+pub(crate) const STATES: &str = "stack.tfstate.d";
+
+/// The backend arguments that say where a state is, rather than how to reach it.
+const ADDRESSING: [&str; 20] = [
+    "address",
+    "bucket",
+    "config_context",
+    "conn_str",
+    "container_name",
+    "endpoint",
+    "endpoints.s3",
+    "host",
+    "hostname",
+    "key",
+    "namespace",
+    "organization",
+    "path",
+    "prefix",
+    "schema_name",
+    "secret_suffix",
+    "storage_account_name",
+    "workspace_key_prefix",
+    "workspaces.name",
+    "workspaces.prefix",
+];
+
+/// Whether an argument of a built-in backend is a secret, marked or not.
+pub(crate) fn is_credential(name: &str) -> bool {
+    let endings = [
+        "access_key",
+        "secret_key",
+        "token",
+        "password",
+        "secret",
+        "credentials",
+        "client_key",
+        "private_key_pem",
+        "encryption_key",
+        "customer_key",
+        "http_auth",
+        "certificate",
+    ];
+    endings.iter().any(|ending| name.ends_with(ending))
+}
+
+/// A backend that the stack gives the module.
+#[derive(Clone)]
+pub(crate) struct GivenBackend {
+    pub kind: String,
+    pub arguments: Value,
+}
+
+impl GivenBackend {
+    /// A `local` backend with no `path` only asks for Terraform's usual file.
+    fn names_the_state(&self) -> bool {
+        self.kind != "local"
+            || self
+                .arguments
+                .get("path")
+                .is_some_and(|path| !path.is_null())
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Location {
+    pub backend: Option<GivenBackend>,
+    /// `None` leaves the choice to Terraform.
+    pub workspace: Option<String>,
+    /// The state's file, if it is one.
+    pub file: Option<PathBuf>,
+    pub place: Place,
+    /// How to reach a state that is not a file, should it have to be moved one day.
+    pub settings: Option<Settings>,
+    /// Of the backend in use, whether the stack's or the module's.
+    pub kind: String,
+    pub arguments: Arguments,
+    /// The stage's inputs or `env` have a say, so only its own `init` tells where the state is.
+    pub is_steered: bool,
+    /// What such an `init` adds may be made of a secret.
+    is_steered_by_secret: bool,
+}
+
+impl Location {
+    /// As far as can be told before `init`. `None` if an argument that it depends on is unknown.
+    pub(crate) async fn of(
+        request: &Request,
+        steering: &Steering,
+        (dir, data_dir): (&Path, &Path),
+        tree: &ModuleTree,
+        inputs: &BTreeMap<String, Value>,
+    ) -> Result<Option<Self>, Failure> {
+        let (backend, own) = (given_backend(request, tree), tree.backend());
+        let reads = tree.backend_reads();
+        let is_read = |name: &String| {
+            backend.is_none() && tree.variable(name).is_some_and(|it| reads.contains(&it))
+        };
+        let read = || {
+            inputs
+                .iter()
+                .filter(|(name, _)| is_read(name))
+                .map(|(_, value)| value)
+        };
+        let mut needed = backend
+            .iter()
+            .map(|backend| &backend.arguments)
+            .chain(read());
+        let workspace = request.config.workspace.as_ref();
+        if !needed.all(Value::is_wholly_known) || workspace.is_some_and(|it| it.known().is_none()) {
+            return Ok(None);
+        }
+        let is_steered = match (&backend, &own) {
+            (None, None) => false,
+            (None, Some(own)) if own.is_computed => true,
+            _ => steering.configures_backend,
+        };
+        let is_steered_by_secret = steering.has_secret_flags || read().any(Value::has_sensitive);
+        let (kind, arguments) = match (&backend, own) {
+            (Some(given), _) => (given.kind.clone(), entries(&given.arguments)),
+            (None, Some(own)) if is_steered => (own.kind, own.literal),
+            (None, Some(own)) => (own.kind.clone(), initialised::expected(data_dir, &own)),
+            (None, None) => ("local".to_owned(), Arguments::new()),
+        };
+        let is_named = backend.as_ref().is_some_and(GivenBackend::names_the_state);
+        let workspace = workspace::choose(request, steering, data_dir, is_named)?;
+        let (file, place, settings) = Default::default();
+        let location = Self {
+            backend,
+            workspace,
+            file,
+            place,
+            settings,
+            kind,
+            arguments,
+            is_steered,
+            is_steered_by_secret,
+        };
+        location.spelled_out(request, dir).await.map(Some)
+    }
+
+    /// With the arguments that `init` has come to. Those that were known before keep their marks.
+    pub(crate) async fn as_initialised(
+        &self,
+        request: &Request,
+        dir: &Path,
+        found: Arguments,
+    ) -> Result<Self, Failure> {
+        let marked = found.into_iter().map(|(name, value)| {
+            let known = self.arguments.get(&name);
+            let is_secret = match known.filter(|known| {
+                self.backend.is_some() || known.expose_json() == value.expose_json()
+            }) {
+                Some(known) => known.has_sensitive(),
+                None => self.is_steered_by_secret,
+            };
+            (name, value.sensitive_if(is_secret))
+        });
+        Self {
+            arguments: marked.collect(),
+            ..self.clone()
+        }
+        .spelled_out(request, dir)
+        .await
+    }
+
+    pub(crate) async fn in_workspace(
+        &self,
+        request: &Request,
+        dir: &Path,
+        workspace: Option<String>,
+    ) -> Result<Self, Failure> {
+        Self {
+            workspace,
+            ..self.clone()
+        }
+        .spelled_out(request, dir)
+        .await
+    }
+
+    /// Whether `recorded` is this place: with an argument that has become sensitive or ceased to be,
+    /// or as it was written when only the module's constants and the stack's arguments were followed.
+    pub(crate) async fn is_recorded_as(
+        &self,
+        request: &Request,
+        dir: &Path,
+        tree: &ModuleTree,
+    ) -> Result<bool, Failure> {
+        let Some(recorded) = &request.situation.recorded else {
+            return Ok(false);
+        };
+        let mut spellings = vec![self.clone()];
+        if *recorded != self.place && request.situation.recorded_identity.is_none() {
+            let given = self.backend.as_ref().map(|given| entries(&given.arguments));
+            let arguments = given
+                .or_else(|| Some(tree.backend()?.literal))
+                .unwrap_or_default();
+            let env = request.common.env.known();
+            let in_env = env.and_then(|env| env.get(super::env_vars::WORKSPACE));
+            let workspace = self.workspace.clone().filter(|name| Some(name) != in_env);
+            spellings.push(
+                Self {
+                    arguments,
+                    workspace,
+                    ..self.clone()
+                }
+                .spelled_out(request, dir)
+                .await?,
+            );
+        }
+        for Self { place, .. } in spellings {
+            let mut is_same = place.keys().eq(recorded.keys());
+            for (now, then) in place.values().zip(recorded.values()) {
+                is_same = is_same && backend::is_same(&request.step, now, then).await?;
+            }
+            if is_same {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether the backend is set up in a data folder of the instance's own.
+    pub(crate) fn has_private_backend(&self) -> bool {
+        self.backend.is_some() || self.is_steered
+    }
+
+    /// Works out `file`, `place` and `settings` from the rest.
+    async fn spelled_out(mut self, request: &Request, dir: &Path) -> Result<Self, Failure> {
+        for (name, value) in &self.arguments {
+            request
+                .step
+                .secrets()
+                .add_value(&value.clone().sensitive_if(is_credential(name)));
+        }
+        let text = |name: &str| match self.arguments.get(name).map(Value::expose) {
+            Some(View::String(text)) => Some(text.to_owned()),
+            _ => None,
+        };
+        let named = self
+            .workspace
+            .as_deref()
+            .filter(|name| *name != DEFAULT_WORKSPACE);
+        let root = &request.step.shared().root;
+        let mut place = Place::new();
+        if self.kind == "local" {
+            let path = match named {
+                None => text("path").map(PathBuf::from),
+                Some(name) => text("workspace_dir")
+                    .map(|folder| Path::new(&folder).join(name).join("terraform.tfstate")),
+            };
+            let file = normalize(&dir.join(path.unwrap_or_else(|| local_file(named))));
+            place.insert("state".to_owned(), relative(&file, root));
+            return Ok(Self {
+                file: Some(file),
+                place,
+                ..self
+            });
+        }
+        let plain = without_secrets(&self.arguments);
+        for name in ADDRESSING {
+            let nested = || {
+                let (outer, inner) = name.split_once('.')?;
+                Some((outer, self.arguments.get(outer)?.get(inner)?))
+            };
+            let flat = self.arguments.get(name).map(|value| (name, value.clone()));
+            let Some((argument, value)) = flat.or_else(nested) else {
+                continue;
+            };
+            let text = match value.expose() {
+                View::String(text) if plain.contains_key(argument) => text.to_owned(),
+                View::String(text) => backend::seal(&request.step, text).await?,
+                _ => continue,
+            };
+            place.insert(name.to_owned(), text);
+        }
+        if place.is_empty() && self.backend.is_none() {
+            place.insert("module".to_owned(), relative(dir, root));
+        }
+        place.insert("backend".to_owned(), self.kind.clone());
+        place.extend(named.map(|name| ("workspace".to_owned(), name.to_owned())));
+        self.settings = Some(Settings {
+            kind: self.kind.clone(),
+            arguments: plain,
+        });
+        Ok(Self { place, ..self })
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        let rest = self
+            .place
+            .iter()
+            .filter(|(key, _)| *key != "backend")
+            .map(|(key, value)| format!("{key} {value}"));
+        let backend = self
+            .place
+            .get("backend")
+            .map(|kind| format!("{kind} backend"));
+        backend
+            .into_iter()
+            .chain(rest)
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+}
+
+fn without_secrets(arguments: &Arguments) -> serde_json::Map<String, serde_json::Value> {
+    let plain = arguments
+        .iter()
+        .filter(|(name, value)| !is_credential(name) && !value.has_sensitive());
+    let mut plain: serde_json::Map<_, _> = plain
+        .filter_map(|(name, value)| Some((name.clone(), value.expose_json()?)))
+        .collect();
+    // A connection string may have a password in a form that is not known for one.
+    plain.retain(|name, value| {
+        let text = value.to_string();
+        let may_have_login = text.contains("password") || text.contains("token");
+        url_credentials(&text).is_empty()
+            && (!may_have_login || (name != "conn_str" && value.is_string()))
+    });
+    plain
+}
+
+/// Where plain Terraform keeps a workspace's state, from the module's folder.
+pub(crate) fn local_file(workspace: Option<&str>) -> PathBuf {
+    match workspace.filter(|name| *name != DEFAULT_WORKSPACE) {
+        Some(name) => Path::new("terraform.tfstate.d")
+            .join(name)
+            .join("terraform.tfstate"),
+        None => PathBuf::from("terraform.tfstate"),
+    }
+}
+
+/// A name for this instance in this environment, where the default environment's single one has none.
+pub(crate) fn instance_name(request: &Request) -> Option<String> {
+    workspace_of(&request.step.shared().environment, &request.common.address)
+}
+
+pub(crate) fn workspace_of(environment: &str, address: &StageAddress) -> Option<String> {
+    match address.key {
+        // Terraform allows no `%` in a workspace's name, and no id has a `.`.
+        Some(_) => Some(format!("{environment}-{}", address.id().replace('%', "."))),
+        None => Some(environment.to_owned()).filter(|environment| environment != DEFAULT_WORKSPACE),
+    }
+}
+
+fn given_backend(request: &Request, tree: &ModuleTree) -> Option<GivenBackend> {
+    let own = tree.backend();
+
+    let given = request
+        .config
+        .backend
+        .as_ref()
+        .filter(|backend| backend.wins_over(own.as_ref()));
+    let given = given.map(|backend| GivenBackend {
+        kind: backend.kind.clone(),
+        arguments: backend_arguments(
+            &backend.kind,
+            &backend.arguments.value,
+            backend.span.file().dir(),
+        ),
+    });
+    // A checkout is a cache, and no state may live in one.
+    let is_fetched = matches!(request.config.source.known(), Some(Source::Git(_)));
+    let is_in_the_folder = match &given {
+        Some(given) => !given.names_the_state(),
+        None => own.is_none_or(|own| own.kind == "local"),
+    };
+    let beside_the_stack = (is_fetched && is_in_the_folder).then(|| {
+        let folder = instance_folder(request, &request.step.shared().root.join(STATES));
+        let text = |path: PathBuf| Value::string(path.to_string_lossy());
+        let arguments = [
+            ("path", text(folder.join("terraform.tfstate"))),
+            ("workspace_dir", text(folder)),
+        ];
+        let arguments = Value::object(
+            arguments
+                .into_iter()
+                .map(|(name, value)| (name.to_owned(), value))
+                .collect(),
+        );
+        GivenBackend {
+            kind: "local".to_owned(),
+            arguments,
+        }
+    });
+    beside_the_stack.or(given)
+}
+
+pub(crate) fn instance_folder(request: &Request, base: &Path) -> PathBuf {
+    base.join(&request.step.shared().environment)
+        .join(request.common.address.id())
+}
+
+/// Marks the credentials, and makes paths start from `dir` rather than from wherever the engine runs.
+pub(crate) fn backend_arguments(kind: &str, arguments: &Value, dir: &Path) -> Value {
+    const PATHS: [(&str, &str); 3] = [
+        ("local", "path"),
+        ("local", "workspace_dir"),
+        ("kubernetes", "config_path"),
+    ];
+    if !arguments.is_known() {
+        return arguments.clone();
+    }
+    let mut arguments = entries(arguments);
+    for (name, value) in &mut arguments {
+        *value = value.clone().sensitive_if(is_credential(name));
+    }
+    for (_, value) in arguments
+        .iter_mut()
+        .filter(|(name, _)| PATHS.contains(&(kind, name)))
+    {
+        if let View::String(path) = value.expose()
+            && !path.starts_with('~')
+        {
+            *value = Value::string(dir.join(path).to_string_lossy());
+        }
+    }
+    Value::object(arguments)
+}
+
+fn entries(object: &Value) -> BTreeMap<String, Value> {
+    match object.expose() {
+        View::Mapping(entries) => entries.clone(),
+        _ => BTreeMap::new(),
+    }
+}
