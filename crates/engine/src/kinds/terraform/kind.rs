@@ -3,7 +3,7 @@
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{StageConfig, TerraformConfig};
 
-use super::Terraform;
+use super::driver::Terraform;
 use super::operations::{drift, migrate};
 use super::project;
 use super::report::value;

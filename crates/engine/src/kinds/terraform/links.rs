@@ -35,7 +35,7 @@ impl ModuleLinks {
                 Via::Gate(index) => {
                     let declared = || gates.iter().filter(|gate| gate.declared == Some(*index));
                     let seeds = declared()
-                        .flat_map(|gate| gate.behind.iter().copied())
+                        .flat_map(|gate| gate.users.iter().copied())
                         .collect();
                     Some(entry(declared().next().map(|gate| gate.subject), seeds))
                 }

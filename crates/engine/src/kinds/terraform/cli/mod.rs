@@ -1,11 +1,13 @@
 //! Runs the engine's commands in a module's folder.
 
-pub(crate) mod files;
-pub(crate) mod init;
-pub(crate) mod overlay;
-pub(crate) mod plan;
-pub(crate) mod remote;
-pub(crate) mod scratch;
-pub(crate) mod stream;
-pub(crate) mod unsaved;
-pub(crate) mod workdir;
+pub(super) mod failure;
+mod files;
+pub(super) mod init;
+mod override_file;
+pub(super) mod plan;
+pub(super) mod remote;
+pub(super) mod scratch;
+pub(super) mod stored_state;
+pub(super) mod stream;
+pub(super) mod unsaved;
+pub(super) mod workdir;

@@ -1,4 +1,4 @@
-//! One run of `plan`, in the module's folder or in a scratch copy.
+//! Runs `plan`, in the module's folder or in a scratch copy, and applies a plan file.
 
 use std::ffi::OsString;
 
@@ -6,16 +6,17 @@ use stack_hcl_parse::terraform::InstanceAddress;
 use tempfile::TempPath;
 
 use super::scratch::Scratch;
-use super::unsaved::{self, Signs};
-use super::workdir::Site;
-use super::{files, stream};
+use super::stream::{self, Streamed};
+use super::unsaved::{self, SaveErrors};
+use super::workdir::Workdir;
+use super::{failure, files};
 use crate::failure::Failure;
-use crate::kinds::terraform::Request;
+use crate::kinds::terraform::formats::outcome::PlanOutcome;
 use crate::kinds::terraform::formats::plan_file::{self, PlanFile};
-use crate::kinds::terraform::formats::problem::{self, Problem};
-use crate::kinds::terraform::formats::state::State;
-use crate::kinds::terraform::instance::inputs::StandIns;
-use crate::kinds::terraform::secrets::sensitivity::Taint;
+use crate::kinds::terraform::instance::inputs::Placeholders;
+use crate::kinds::terraform::instance::module::Module;
+use crate::kinds::terraform::instance::request::Request;
+use crate::kinds::terraform::secrets::sensitivity::Sensitivity;
 use crate::system::env_changes::EnvChanges;
 use crate::system::process::Command;
 use crate::system::shell::shell_word;
@@ -24,66 +25,49 @@ use crate::system::shell::shell_word;
 const LONGEST_VARIABLE: usize = 100 << 10;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Ground<'a> {
-    Real(&'a StandIns),
+pub(crate) enum Folder<'a> {
+    Real(&'a Placeholders),
     Scratch(&'a Scratch),
 }
 
-pub(crate) struct Question<'a> {
-    pub ground: Ground<'a>,
-    /// None means the whole module.
+pub(crate) struct PlanCommand<'a> {
+    pub folder: Folder<'a>,
+    /// With no targets, the whole module is planned.
     pub targets: &'a [InstanceAddress],
     pub flags: Vec<String>,
     /// From the gates that are open.
     pub env: &'a EnvChanges,
 }
 
-#[derive(Default)]
-pub(crate) struct Attempt {
-    pub errors: Vec<Problem>,
-    pub warnings: Vec<Problem>,
-    /// As far as it got. It is empty if nothing changes.
-    pub plan: PlanFile,
-    pub unchanged: bool,
-    /// It holds secrets, and goes when this is dropped.
-    pub file: Option<TempPath>,
-}
-
-impl Attempt {
-    /// The state as the plan's refresh found it.
-    pub(crate) fn refreshed_state(&self) -> Option<State> {
-        plan_file::state_inside(self.file.as_ref()?)
-    }
-}
-
-impl Question<'_> {
-    fn command(&self, site: &Site) -> Command {
-        match self.ground {
-            Ground::Real(_) => site.command(),
-            Ground::Scratch(scratch) => scratch.command(site),
+impl PlanCommand<'_> {
+    fn command(&self, workdir: &Workdir) -> Command {
+        match self.folder {
+            Folder::Real(_) => workdir.command(),
+            Folder::Scratch(scratch) => scratch.command(workdir),
         }
         .env_changes(self.env)
     }
 
-    fn stand_ins(&self) -> Option<OsString> {
-        match self.ground {
-            Ground::Real(stand_ins) => stand_ins.flags(),
-            Ground::Scratch(_) => None,
+    fn placeholders(&self) -> Option<OsString> {
+        match self.folder {
+            Folder::Real(placeholders) => placeholders.flags(),
+            Folder::Scratch(_) => None,
         }
     }
 
-    pub(crate) fn plan_command(&self, request: &Request, site: &Site) -> Command {
+    pub(crate) fn plan_command(&self, request: &Request, workdir: &Workdir) -> Command {
         let targets = self
             .targets
             .iter()
             .map(|target| format!("-target={target}"));
-        let (secret, flags) = split_secret_flags(site, targets.chain(self.flags.clone()).collect());
+        let (secret, flags) =
+            split_secret_flags(&workdir.module, targets.chain(self.flags.clone()).collect());
         (self
-            .command(site)
+            .command(workdir)
             .args(["plan", "-json", "-input=false"])
             .arg(lock_timeout(request)))
-        .args(site.inputs.flags())
-        .args(self.stand_ins())
+        .args(workdir.module.inputs.flags())
+        .args(self.placeholders())
         .args(flags)
         .env_words(
             "TF_CLI_ARGS_plan",
@@ -91,31 +75,35 @@ impl Question<'_> {
         )
     }
 
-    /// Errors that the engine reports are part of the answer.
-    pub(crate) async fn ask(&self, request: &Request, site: &Site) -> Result<Attempt, Failure> {
-        let _overlay = match self.ground {
-            Ground::Real(stand_ins) => {
-                files::check_state_dir(site)?;
-                Some(site.overlay(&stand_ins.overlay).await?)
+    /// Errors that the engine reports are part of the outcome, and no failure.
+    pub(crate) async fn run(
+        &self,
+        request: &Request,
+        workdir: &Workdir,
+    ) -> Result<PlanOutcome, Failure> {
+        let _override = match self.folder {
+            Folder::Real(placeholders) => {
+                files::check_state_dir(&workdir.module, &workdir.storage)?;
+                Some(workdir.hold_override(&placeholders.overrides).await?)
             }
-            Ground::Scratch(_) => None,
+            Folder::Scratch(_) => None,
         };
-        let file = site.step.private_file(".tfplan", &[])?;
+        let file = workdir.module.step.private_file(".tfplan", &[])?;
         let mut out = OsString::from("-out=");
         out.push(&file);
         let command = self
-            .plan_command(request, site)
+            .plan_command(request, workdir)
             .arg("-detailed-exitcode")
             .arg(out);
-        let stream::Streamed {
+        let Streamed {
             output,
             errors,
             warnings,
             ..
-        } = stream::follow(site, command).await?;
-        let program = site.engine.program();
+        } = stream::follow(&workdir.module, command).await?;
+        let program = workdir.module.engine.program();
         if errors.is_empty() && !matches!(output.code, Some(0 | 2)) {
-            return Err(problem::tool_failure(
+            return Err(failure::tool_failure(
                 &output,
                 format!("`{program} plan` failed"),
             ));
@@ -124,34 +112,36 @@ impl Question<'_> {
         let mut plan = PlanFile::default();
         if !unchanged && fs_err::metadata(&file)?.len() > 0 {
             let command = self
-                .command(site)
+                .command(workdir)
                 .args(["show", "-json"])
-                .args(site.early_variables());
-            let stand_ins = self.stand_ins().filter(|_| site.takes_early_variables());
+                .args(workdir.early_variables());
+            let placeholders = self
+                .placeholders()
+                .filter(|_| workdir.takes_early_variables());
             let shown = command
-                .args(stand_ins)
+                .args(placeholders)
                 .arg(&file)
                 .secret_stdout()
                 .run()
                 .await?;
             if shown.success() {
-                let json = match self.ground {
-                    Ground::Real(_) => shown.stdout,
-                    Ground::Scratch(scratch) => scratch.unmirror(site, shown.stdout),
+                let json = match self.folder {
+                    Folder::Real(_) => shown.stdout,
+                    Folder::Scratch(scratch) => scratch.with_real_paths(workdir, shown.stdout),
                 };
-                plan = PlanFile::parse(&json, &site.tree)?;
+                plan = PlanFile::parse(&json, &workdir.module.tree)?;
             } else if errors.is_empty() || shown.interrupted {
-                return Err(problem::tool_failure(
+                return Err(failure::tool_failure(
                     &shown,
                     format!("`{program} show` failed"),
                 ));
             }
         }
-        learn_secrets(site, &plan);
-        if site.last_state().is_none() && matches!(self.ground, Ground::Real(_)) {
-            plan_file::state_inside(&file).map(|state| site.note_state(state));
+        learn_secrets(&workdir.module, &plan);
+        if workdir.last_state().is_none() && matches!(self.folder, Folder::Real(_)) {
+            plan_file::state_inside(&file).map(|state| workdir.set_last_state(state));
         }
-        Ok(Attempt {
+        Ok(PlanOutcome {
             errors,
             warnings,
             plan,
@@ -162,26 +152,26 @@ impl Question<'_> {
 }
 
 /// The flags whose address may have a secret for a key, and the rest. Other users can read a
-/// command line, but not an environment.
-fn split_secret_flags(site: &Site, flags: Vec<String>) -> (Vec<String>, Vec<String>) {
+/// command line, but not environment variables.
+fn split_secret_flags(module: &Module, flags: Vec<String>) -> (Vec<String>, Vec<String>) {
     let has_key = |flag: &&String| flag.contains("[\"");
     let size: usize = flags
         .iter()
         .filter(has_key)
         .map(|flag| flag.len() + 3)
         .sum();
-    let may_be_derived = size < LONGEST_VARIABLE && site.inputs.has_secrets();
+    let may_be_derived = size < LONGEST_VARIABLE && module.inputs.has_secrets();
     (flags.into_iter()).partition(|flag| {
-        has_key(&flag) && (may_be_derived || site.step.secrets().appears_in(flag))
+        has_key(&flag) && (may_be_derived || module.step.secrets().appears_in(flag))
     })
 }
 
 /// The apply's output may quote any of them.
-fn learn_secrets(site: &Site, plan: &PlanFile) {
-    let (secrets, taint) = (site.step.secrets(), Taint::new(site));
+fn learn_secrets(module: &Module, plan: &PlanFile) {
+    let (secrets, sensitivity) = (module.step.secrets(), Sensitivity::new(module));
     for change in &plan.resources {
         for side in [change.sides.before(), change.sides.after()] {
-            secrets.add_value(&taint.mark(change.node, side));
+            secrets.add_value(&sensitivity.mark(change.node, side));
         }
     }
     for sides in plan.outputs.values() {
@@ -200,30 +190,33 @@ fn lock_timeout(request: &Request) -> String {
 /// Applies a plan file that was made in the real folder.
 pub(crate) async fn apply(
     request: &Request,
-    site: &Site,
+    workdir: &Workdir,
     file: &TempPath,
-    stand_ins: &StandIns,
+    placeholders: &Placeholders,
     env: &EnvChanges,
-) -> Result<stream::Streamed, Failure> {
-    files::check_module_dir(site)?;
-    let _overlay = site.overlay(&stand_ins.overlay).await?;
-    let mut command = site
+) -> Result<Streamed, Failure> {
+    files::check_module_dir(&workdir.module)?;
+    let _override = workdir.hold_override(&placeholders.overrides).await?;
+    let mut command = workdir
         .command()
         .env_changes(env)
         .args(["apply", "-json", "-input=false"])
         .arg(lock_timeout(request));
     // Ephemeral variables are not in the plan file.
-    if site.takes_early_variables()
-        || site
+    if workdir.takes_early_variables()
+        || workdir
+            .module
             .tree
             .root_variables()
             .iter()
             .any(|variable| variable.ephemeral)
     {
-        command = command.args(site.inputs.flags()).args(stand_ins.flags());
+        command = command
+            .args(workdir.module.inputs.flags())
+            .args(placeholders.flags());
     }
-    let mut signs = Signs::default();
-    let streamed = stream::follow_noting(site, command.arg(file), &mut signs).await;
-    unsaved::keep(request, site, signs)?;
+    let mut save_errors = SaveErrors::default();
+    let streamed = stream::follow_into(&workdir.module, command.arg(file), &mut save_errors).await;
+    unsaved::keep(request, workdir, save_errors)?;
     streamed
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use stack_hcl_parse::eval::Value;
 use tempfile::TempDir;
 
+use super::failure::tool_failure;
 use super::files;
 use crate::failure::Failure;
-use crate::kinds::terraform::formats::problem::tool_failure;
 use crate::kinds::terraform::formats::state::State;
 use crate::step::Step;
 use crate::system::process::Command;

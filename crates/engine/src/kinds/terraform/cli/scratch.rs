@@ -12,9 +12,9 @@ use stack_hcl_parse::terraform::{ModuleId, OVERRIDE_FILE, scratch_root};
 use tempfile::TempDir;
 
 use super::files::write_private;
-use super::workdir::Site;
+use super::workdir::Workdir;
 use crate::failure::Failure;
-use crate::kinds::terraform::state::storage;
+use crate::kinds::terraform::state::names;
 use crate::system::process::Command;
 
 /// How far above a module its `../` paths are made to work, outside a git repository.
@@ -32,15 +32,18 @@ pub(crate) struct Scratch {
 impl Scratch {
     /// Unknown inputs are truly unknown in it. `reads` are root outputs to expose as resources.
     pub(crate) fn new(
-        site: &Site,
+        workdir: &Workdir,
         state: &[u8],
         reads: &[String],
         probed: &[ModuleId],
     ) -> Result<Self, Failure> {
-        let temp = site.step.temp_dir()?;
+        let temp = workdir.module.step.temp_dir()?;
         let files = scratch_root(
-            &site.tree,
-            &site.inputs.unknown_expressions(&site.tree),
+            &workdir.module.tree,
+            &workdir
+                .module
+                .inputs
+                .unknown_expressions(&workdir.module.tree),
             reads,
         )?;
         let is_own = |name: &OsStr| {
@@ -49,7 +52,7 @@ impl Scratch {
                 || name == OVERRIDE_FILE
                 || name.contains("terraform.tfstate")
         };
-        let dir = mirror(&site.dir, &temp.path().join("root"), is_own)?;
+        let dir = mirror(&workdir.module.dir, &temp.path().join("root"), is_own)?;
         for (name, text) in &files {
             let is_json = name.ends_with(".json");
             write_private(
@@ -57,34 +60,40 @@ impl Scratch {
                 if is_json {
                     text.clone()
                 } else {
-                    with_real_paths(text, &site.dir)
+                    with_real_paths(text, &workdir.module.dir)
                 },
             )?;
         }
-        let state_file = dir.join(storage::local_file(site.location.workspace.as_deref()));
+        let state_file = dir.join(names::local_file(workdir.storage.workspace.as_deref()));
         fs_err::create_dir_all(state_file.parent().unwrap_or(&dir))?;
         write_private(&state_file, state)?;
 
         let scratch = Self { temp, dir };
-        scratch.install(site, probed)?;
+        scratch.install(workdir, probed)?;
         Ok(scratch)
     }
 
-    pub(crate) fn command(&self, site: &Site) -> Command {
-        site.with_workspace(site.bare_command(&self.dir))
+    pub(crate) fn command(&self, workdir: &Workdir) -> Command {
+        workdir
+            .with_workspace(workdir.bare_command(&self.dir))
             .env("TF_DATA_DIR", self.data_dir())
             // The copy of the state is in clear text.
             .env_remove("TF_ENCRYPTION")
     }
 
     /// `json` with each path into this copy turned into the real one.
-    pub(crate) fn unmirror(&self, site: &Site, json: Vec<u8>) -> Vec<u8> {
+    pub(super) fn with_real_paths(&self, workdir: &Workdir, json: Vec<u8>) -> Vec<u8> {
         let base = self.temp.path().join("root");
         let depth = self
             .dir
             .strip_prefix(&base)
             .map_or(0, |inside| inside.components().count());
-        let top = site.dir.ancestors().nth(depth).unwrap_or(&site.dir);
+        let top = workdir
+            .module
+            .dir
+            .ancestors()
+            .nth(depth)
+            .unwrap_or(&workdir.module.dir);
         let quoted = |path: &Path| {
             Json::from(path.to_string_lossy().trim_end_matches('/'))
                 .to_string()
@@ -101,21 +110,25 @@ impl Scratch {
     }
 
     /// Borrows the installed providers and modules, so that no `init` is needed.
-    fn install(&self, site: &Site, probed: &[ModuleId]) -> io::Result<()> {
+    fn install(&self, workdir: &Workdir, probed: &[ModuleId]) -> io::Result<()> {
         let modules = self.data_dir().join("modules");
         fs_err::create_dir_all(&modules)?;
         symlink(
-            site.data_dir.join("providers"),
+            workdir.module.data_dir.join("providers"),
             self.data_dir().join("providers"),
         )?;
         let manifest =
-            std::fs::read(site.data_dir.join("modules/modules.json")).unwrap_or_default();
+            std::fs::read(workdir.module.data_dir.join("modules/modules.json")).unwrap_or_default();
         let Ok(mut manifest) = serde_json::from_slice::<Json>(&manifest) else {
             return Ok(());
         };
 
         let mut copies = BTreeMap::new();
-        for (number, module) in probed.iter().map(|id| site.tree.module(*id)).enumerate() {
+        for (number, module) in probed
+            .iter()
+            .map(|id| workdir.module.tree.module(*id))
+            .enumerate()
+        {
             let copy = mirror(
                 &module.dir,
                 &self.temp.path().join(format!("probe-{number}")),
@@ -137,7 +150,7 @@ impl Scratch {
             let (Some(key), Some(dir)) = (record["Key"].as_str(), record["Dir"].as_str()) else {
                 continue;
             };
-            let out_of_reach = (!self.dir.join(dir).exists()).then(|| site.dir.join(dir));
+            let out_of_reach = (!self.dir.join(dir).exists()).then(|| workdir.module.dir.join(dir));
             if let Some(dir) = copies.remove(key).or(out_of_reach) {
                 record["Dir"] = dir.to_string_lossy().into();
             }

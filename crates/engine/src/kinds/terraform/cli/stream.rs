@@ -3,11 +3,11 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::unsaved::Signs;
-use super::workdir::Site;
+use super::unsaved::SaveErrors;
 use crate::event::ResourceState;
 use crate::failure::Failure;
 use crate::kinds::terraform::formats::problem::Problem;
+use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::secrets::redact::Redactor;
 use crate::plan::ChangeAction;
 use crate::system::process::{Command, Output};
@@ -51,16 +51,16 @@ struct Resource {
     addr: String,
 }
 
-pub(crate) async fn follow(site: &Site, command: Command) -> Result<Streamed, Failure> {
-    follow_noting(site, command, &mut Signs::default()).await
+pub(crate) async fn follow(module: &Module, command: Command) -> Result<Streamed, Failure> {
+    follow_into(module, command, &mut SaveErrors::default()).await
 }
 
-pub(crate) async fn follow_noting(
-    site: &Site,
+pub(super) async fn follow_into(
+    module: &Module,
     command: Command,
-    signs: &mut Signs,
+    save_errors: &mut SaveErrors,
 ) -> Result<Streamed, Failure> {
-    let (step, redactor) = (&site.step, Redactor::new(site));
+    let (step, redactor) = (&module.step, Redactor::new(module));
     let (mut errors, mut warnings, mut planned) = (Vec::new(), Vec::new(), Vec::new());
     let mut touched = Vec::new();
     let on_line = |text: &str| {
@@ -74,7 +74,7 @@ pub(crate) async fn follow_noting(
         };
         step.log(&redactor.progress(&line.hook.resource.addr, &line.message));
         if line.state.is_some() {
-            signs.note_dump(text);
+            save_errors.add_dump(text);
         }
         let state = match line.kind.as_str() {
             "apply_start" => Some(ResourceState::Started),
@@ -92,7 +92,7 @@ pub(crate) async fn follow_noting(
         if let Some(mut problem) = line.diagnostic.map(Problem::with_real_path) {
             redactor.problem(&mut problem);
             step.log(&problem.for_log());
-            signs.note(&problem);
+            save_errors.add(&problem);
             let kept = if problem.is_error() {
                 &mut errors
             } else {

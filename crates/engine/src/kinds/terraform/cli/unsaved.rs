@@ -1,7 +1,6 @@
 //! Keeps a state that the engine could not save to its backend, and lets nothing go on without it.
 
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -12,13 +11,13 @@ use serde::de::IgnoredAny;
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
 use super::files;
-use super::workdir::Site;
+use super::workdir::Workdir;
 use crate::failure::Failure;
-use crate::kinds::terraform::Request;
 use crate::kinds::terraform::formats::problem::Problem;
-use crate::kinds::terraform::state::storage;
-use crate::system::folders::create_private_dir;
-use crate::system::folders::file_name;
+use crate::kinds::terraform::instance::module::Module;
+use crate::kinds::terraform::instance::request::Request;
+use crate::kinds::terraform::state::names;
+use crate::system::folders::{create_private_dir, file_name};
 use crate::system::paths::relative;
 use crate::system::shell::shell_word;
 
@@ -29,15 +28,15 @@ const MOST_CAUSES: usize = 10;
 
 /// What an apply has said about its state. It counts however the apply ends.
 #[derive(Default)]
-pub(crate) struct Signs {
+pub(crate) struct SaveErrors {
     is_unsaved: bool,
     causes: Vec<Problem>,
     /// The engine prints the state if it cannot write the file either.
     dump: Option<String>,
 }
 
-impl Signs {
-    pub(crate) fn note(&mut self, problem: &Problem) {
+impl SaveErrors {
+    pub(crate) fn add(&mut self, problem: &Problem) {
         if problem.summary == NOT_SAVED {
             self.is_unsaved = true;
         } else if problem.is_error() && self.causes.len() < MOST_CAUSES {
@@ -46,7 +45,7 @@ impl Signs {
     }
 
     /// Takes the event's `state` as text, which keeps large numbers exact.
-    pub(crate) fn note_dump(&mut self, event: &str) {
+    pub(super) fn add_dump(&mut self, event: &str) {
         let Some((_, rest)) = event.split_once("\"state\":") else {
             return;
         };
@@ -59,15 +58,19 @@ impl Signs {
 }
 
 /// Puts the state where nothing overwrites it, and says where that is.
-pub(crate) fn keep(request: &Request, site: &Site, signs: Signs) -> Result<(), Failure> {
-    if !signs.is_unsaved {
+pub(crate) fn keep(
+    request: &Request,
+    workdir: &Workdir,
+    save_errors: SaveErrors,
+) -> Result<(), Failure> {
+    if !save_errors.is_unsaved {
         return Ok(());
     }
-    let in_module = site.dir.join(FILE);
-    let kept = match &signs.dump {
+    let in_module = workdir.module.dir.join(FILE);
+    let kept = match &save_errors.dump {
         Some(state) => store(request, state.as_bytes()).inspect_err(|_| print(request, state)),
         None => files::make_private(&in_module).and_then(|()| {
-            if !is_shared(request, site) {
+            if !is_shared(request, workdir) {
                 return Ok(in_module.clone());
             }
             let file = store(request, &fs_err::read(&in_module)?)?;
@@ -75,22 +78,26 @@ pub(crate) fn keep(request: &Request, site: &Site, signs: Signs) -> Result<(), F
         }),
     };
     let mut diagnostics = Diagnostics::from(match kept {
-        Ok(file) => advice(request, site, &file),
-        Err(_) if is_whole(&in_module) => advice(request, site, &in_module),
-        Err(error) => lost(request, &error, signs.dump.is_some()),
+        Ok(file) => advice(request, workdir, &file),
+        Err(_) if is_whole(&in_module) => advice(request, workdir, &in_module),
+        Err(error) => lost(request, &error, save_errors.dump.is_some()),
     });
-    diagnostics.extend((signs.causes.iter()).map(|problem| problem.to_diagnostic(request, site)));
+    diagnostics.extend(
+        (save_errors.causes.iter()).map(|problem| workdir.module.diagnostic(request, problem)),
+    );
     Err(diagnostics.into())
 }
 
 /// The error for a state that an earlier apply left unsaved. A plan without it would make things twice.
-pub(crate) fn left(request: &Request, site: &Site) -> Option<Diagnostic> {
-    let in_module = site.dir.join(FILE);
+pub(crate) fn left(request: &Request, workdir: &Workdir) -> Option<Diagnostic> {
+    let in_module = workdir.module.dir.join(FILE);
     let mut own = own_files(request).into_iter();
     match own.find(|file| file.is_file() && is_ours(request, file)) {
-        Some(file) => Some(advice(request, site, &file)),
-        None if is_whole(&in_module) => Some(advice(request, site, &in_module)),
-        None => in_module.is_file().then(|| cut_short(site, &in_module)),
+        Some(file) => Some(advice(request, workdir, &file)),
+        None if is_whole(&in_module) => Some(advice(request, workdir, &in_module)),
+        None => in_module
+            .is_file()
+            .then(|| cut_short(&workdir.module, &in_module)),
     }
 }
 
@@ -107,21 +114,21 @@ fn is_ours(request: &Request, file: &Path) -> bool {
 }
 
 /// Whether other states may use the module's folder, or the folder is a cache.
-fn is_shared(request: &Request, site: &Site) -> bool {
-    storage::instance_name(request).is_some()
-        || site.location.has_private_backend()
+fn is_shared(request: &Request, workdir: &Workdir) -> bool {
+    names::instance_name(request).is_some()
+        || workdir.storage.has_private_backend()
         || request.config.workspace.is_some()
-        || site.commit.is_some()
+        || workdir.module.commit.is_some()
 }
 
 /// Best first. The second is for a stack whose folder is read-only, and the rest for a full disk.
 fn own_files(request: &Request) -> Vec<PathBuf> {
     let (shared, host) = (request.step.shared(), request.step.host());
     let beside_the_stack = [
-        shared.root.join(storage::STATES),
+        shared.root.join(names::STATES),
         shared.work.path().join("backups"),
     ]
-    .map(|folder| storage::instance_folder(request, &folder));
+    .map(|folder| names::instance_folder(request, &folder));
     let name = file_name(&format!("stack-unsaved-{}", beside_the_stack[0].display()));
     let elsewhere = [host.var("TMPDIR").unwrap_or("/tmp"), "/dev/shm"]
         .into_iter()
@@ -164,31 +171,31 @@ fn print(request: &Request, state: &str) {
     );
 }
 
-fn advice(request: &Request, site: &Site, file: &Path) -> Diagnostic {
-    let root = &site.step.shared().root;
-    let is_beside_the_stack = file.starts_with(root) || file.starts_with(&site.dir);
+fn advice(request: &Request, workdir: &Workdir, file: &Path) -> Diagnostic {
+    let root = &workdir.module.step.shared().root;
+    let is_beside_the_stack = file.starts_with(root) || file.starts_with(&workdir.module.dir);
     let name = match is_beside_the_stack {
         true => relative(file, root),
         false => file.display().to_string(),
     };
-    let is_in_module = file.parent() == Some(&site.dir);
+    let is_in_module = file.parent() == Some(&workdir.module.dir);
     let argument = if is_in_module {
         FILE.to_owned()
     } else {
         shell_word(&file.to_string_lossy())
     };
     // The engine will not push over a local state that it has torn.
-    let restore = match &site.location.file {
+    let restore = match &workdir.storage.file {
         Some(state) => format!(
             "when the disk has room, copy it over {}",
             relative(state, root)
         ),
         None => format!(
             "when the backend is back, run `{} state push {argument}`",
-            site.by_hand(request)
+            workdir.by_hand(request)
         ),
     };
-    let stub = Some(site.dir.join(FILE)).filter(|stub| stub.is_file() && !is_whole(stub));
+    let stub = Some(workdir.module.dir.join(FILE)).filter(|stub| stub.is_file() && !is_whole(stub));
     let stub = stub.map(|stub| format!(", and {} too", relative(&stub, root)));
     let error = Diagnostic::error(format!(
         "{name} holds changes that could not be saved to the backend"
@@ -197,7 +204,7 @@ fn advice(request: &Request, site: &Site, file: &Path) -> Diagnostic {
         "{restore}, then delete the file{}",
         stub.unwrap_or_default()
     ));
-    if is_in_module && is_shared(request, site) {
+    if is_in_module && is_shared(request, workdir) {
         error.with_detail("it may belong to another stage or environment that uses this folder: push it to the one whose apply was cut short")
     } else if !is_beside_the_stack {
         error.with_detail(
@@ -208,8 +215,8 @@ fn advice(request: &Request, site: &Site, file: &Path) -> Diagnostic {
     }
 }
 
-fn cut_short(site: &Site, file: &Path) -> Diagnostic {
-    let name = relative(file, &site.step.shared().root);
+fn cut_short(module: &Module, file: &Path) -> Diagnostic {
+    let name = relative(file, &module.step.shared().root);
     Diagnostic::error(format!("an apply could not save its state, and {name} is cut short, as on a full disk"))
         .with_help("do not push that file. Restore the copy that the failed run named or printed, or import what it changed; then delete the file")
 }

@@ -1,6 +1,11 @@
 //! What the engine writes, as plain data: plans, states, diagnostics and addresses.
 
-pub(crate) mod moves;
-pub(crate) mod plan_file;
-pub(crate) mod problem;
-pub(crate) mod state;
+pub(super) mod json;
+pub(super) mod moves;
+pub(super) mod outcome;
+pub(super) mod plan_file;
+pub(super) mod problem;
+pub(super) mod state;
+
+#[cfg(test)]
+mod tests;

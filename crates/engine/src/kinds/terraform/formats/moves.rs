@@ -1,16 +1,14 @@
 //! `moved` blocks: a targeted plan is refused unless it covers both ends of every pending move.
 
-use stack_hcl_parse::syntax::Diagnostic;
 use stack_hcl_parse::terraform::{InstanceAddress, InstanceKey, ModuleTree, Move, NodeId};
 
 use super::problem::Problem;
-use super::state::State;
-use crate::kinds::terraform::Request;
-use crate::kinds::terraform::cli::workdir::Site;
-use crate::system::shell::shell_word;
 
-/// The targets that the engine asks for, if that is what `problem` is.
-pub(crate) fn excluded(problem: &Problem) -> Option<Vec<InstanceAddress>> {
+/// The targets that the engine asks for in `errors`, beyond `targets`.
+pub(crate) fn missing_targets(
+    errors: &[Problem],
+    targets: &[InstanceAddress],
+) -> Vec<InstanceAddress> {
     let target = |line: &str| {
         let quoted = line.trim().strip_prefix("-target=")?;
         let unescaped = serde_json::from_str::<String>(quoted).ok();
@@ -20,13 +18,15 @@ pub(crate) fn excluded(problem: &Problem) -> Option<Vec<InstanceAddress>> {
             .parse()
             .ok()
     };
-    problem
-        .says("Moved resource instances excluded by targeting")
-        .then(|| problem.detail.lines().filter_map(target).collect())
+    (errors.iter())
+        .filter(|problem| problem.says("Moved resource instances excluded by targeting"))
+        .flat_map(|problem| problem.detail.lines().filter_map(target))
+        .filter(|address| !targets.contains(address))
+        .collect()
 }
 
 /// The block that an address in the state belongs to once the moves are made.
-pub(crate) fn home(tree: &ModuleTree, address: &InstanceAddress) -> Option<NodeId> {
+pub(crate) fn block_of(tree: &ModuleTree, address: &InstanceAddress) -> Option<NodeId> {
     tree.resource(&destination(tree, address))
 }
 
@@ -98,41 +98,17 @@ pub(crate) fn last_key(address: &InstanceAddress) -> Option<&InstanceKey> {
     )
 }
 
+/// The address of all the instances of a resource or a module call.
+pub(crate) fn without_last_key(address: &InstanceAddress) -> InstanceAddress {
+    let mut address = address.clone();
+    set_last_key(&mut address, None);
+    address
+}
+
 pub(crate) fn set_last_key(address: &mut InstanceAddress, key: Option<InstanceKey>) {
     match (&mut address.resource, address.module.last_mut()) {
         (Some(resource), _) => resource.key = key,
         (None, Some(module)) => module.key = key,
         (None, None) => {}
     }
-}
-
-/// For moves that can neither be left out of a round nor be part of it.
-pub(crate) fn deadlock(
-    request: &Request,
-    site: &Site,
-    state: &State,
-    stuck: &[InstanceAddress],
-) -> Diagnostic {
-    let tree = &site.tree;
-    let mut commands = Vec::new();
-    for object in state
-        .managed()
-        .filter(|object| stuck.iter().any(|target| target.contains(&object.address)))
-    {
-        let new = new_address(tree, &object.address);
-        if new != object.address {
-            let (from, to) = (
-                shell_word(&object.address.to_string()),
-                shell_word(&new.to_string()),
-            );
-            commands.push(format!("{} state mv {from} {to}", site.by_hand(request)));
-        }
-    }
-    let names: Vec<String> = stuck.iter().map(ToString::to_string).collect();
-    Diagnostic::error(format!(
-        "a pending move cannot wait for a later round, and cannot be planned yet: {}",
-        names.join(", ")
-    ))
-    .with_detail(commands.join("\n"))
-    .with_help("make the move in the state with the commands above, then run again")
 }

@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::syntax::Diagnostic;
-use stack_hcl_parse::terraform::{InstanceAddress, ModuleTree, NodeId};
+use stack_hcl_parse::terraform::{InstanceAddress, Mode, ModuleTree, NodeId, NodeSet};
 
+use super::json::{any_mark, marked, typed_output};
 use super::state::State;
-use crate::kinds::terraform::report::value::{any_mark, marked, typed_output};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Verb {
@@ -160,7 +160,17 @@ impl PlanFile {
     }
 }
 
+pub(crate) fn addresses<'a>(
+    changes: impl IntoIterator<Item = &'a ResourceChange>,
+) -> Vec<InstanceAddress> {
+    changes.into_iter().map(|it| it.address.clone()).collect()
+}
+
 impl ResourceChange {
+    /// Whether its block is among `nodes`.
+    pub(crate) fn is_in(&self, nodes: &NodeSet) -> bool {
+        self.node.is_some_and(|node| nodes.contains(&node))
+    }
     /// It creates or changes something real.
     pub(crate) fn alters(&self) -> bool {
         matches!(self.verb, Verb::Create | Verb::Update | Verb::Replace)
@@ -204,7 +214,7 @@ impl ResourceChange {
         self.address
             .resource
             .as_ref()
-            .is_some_and(|resource| resource.mode != stack_hcl_parse::terraform::Mode::Managed)
+            .is_some_and(|resource| resource.mode != Mode::Managed)
     }
 
     /// It belongs in a plan that people read.

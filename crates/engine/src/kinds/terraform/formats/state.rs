@@ -10,8 +10,7 @@ use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::syntax::Diagnostic;
 use stack_hcl_parse::terraform::{InstanceAddress, InstanceKey, Mode};
 
-use crate::kinds::terraform::report::value::{self, marked};
-use crate::secrets::Secrets;
+use super::json::{self, marked};
 
 /// Older engines do not record which attributes a provider calls sensitive, so names count too.
 const SECRET_WORDS: [&str; 6] = [
@@ -94,13 +93,6 @@ impl State {
         }
     }
 
-    pub(crate) fn remembered_by(self, secrets: &Secrets) -> Self {
-        self.outputs()
-            .values()
-            .for_each(|value| secrets.add_value(value));
-        self
-    }
-
     pub(crate) fn is_empty(&self) -> bool {
         self.objects.is_empty()
             && self.document["outputs"]
@@ -147,7 +139,7 @@ impl State {
     pub(crate) fn outputs(&self) -> BTreeMap<String, Value> {
         let outputs = self.document["outputs"].as_object().into_iter().flatten();
         outputs
-            .map(|(name, output)| (name.clone(), value::typed_output(output)))
+            .map(|(name, output)| (name.clone(), json::typed_output(output)))
             .collect()
     }
 
@@ -157,7 +149,7 @@ impl State {
             .objects
             .iter()
             .filter(|object| self.instance(object)["deposed"].is_null());
-        value::by_address(current.map(|object| (object.address.clone(), self.attributes(object))))
+        json::by_address(current.map(|object| (object.address.clone(), self.attributes(object))))
     }
 
     /// Whether `object` depended on the block of `other` when it was last applied.

@@ -1,7 +1,6 @@
 //! Hands a stage's inputs to the engine through private files.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -13,9 +12,8 @@ use stack_hcl_parse::syntax::{Diagnostic, Diagnostics, SourceFile};
 use stack_hcl_parse::terraform::{ModuleTree, NodeSet};
 use tempfile::TempPath;
 
+use super::request::Request;
 use crate::failure::Failure;
-use crate::kinds::terraform::Request;
-use crate::kinds::terraform::cli::workdir::Site;
 use crate::kinds::var_file;
 use crate::system::env_changes::secret_variables;
 
@@ -37,10 +35,10 @@ pub(crate) struct Inputs {
 
 /// What lets the engine run in the real folder without the unknown inputs. No target may read them.
 #[derive(Default)]
-pub(crate) struct StandIns {
+pub(crate) struct Placeholders {
     file: Option<TempPath>,
-    /// Nulls the outputs that would carry a stand-in into the state.
-    pub overlay: String,
+    /// Nulls the outputs that would carry a placeholder into the state.
+    pub overrides: String,
 }
 
 impl Inputs {
@@ -133,7 +131,7 @@ impl Inputs {
             .filter(|(_, value)| !value.is_wholly_known())
     }
 
-    pub(crate) fn unknown_nodes(&self, tree: &ModuleTree) -> NodeSet {
+    pub(super) fn unknown_nodes(&self, tree: &ModuleTree) -> NodeSet {
         self.unknown()
             .filter_map(|(name, _)| tree.variable(name))
             .collect()
@@ -159,11 +157,14 @@ impl Inputs {
     }
 }
 
-impl StandIns {
-    pub(crate) fn new(request: &Request, site: &Site) -> Result<Self, Failure> {
-        let tree = &site.tree;
-        let unknown = site.inputs.unknown_nodes(tree);
-        let stand_ins = (tree.root_variables().iter())
+impl Placeholders {
+    pub(crate) fn new(
+        request: &Request,
+        tree: &ModuleTree,
+        inputs: &Inputs,
+    ) -> Result<Self, Failure> {
+        let unknown = inputs.unknown_nodes(tree);
+        let placeholders = (tree.root_variables().iter())
             .filter(|variable| {
                 variable.required
                     && tree
@@ -176,16 +177,16 @@ impl StandIns {
                     Value::from_json(&of_type(&variable.constraint.ty())),
                 )
             });
-        let file = write(request, stand_ins.collect())?;
+        let file = write(request, placeholders.collect())?;
         let reached = tree.downstream(unknown);
-        let mut overlay = String::new();
+        let mut overrides = String::new();
         for output in tree.root_outputs().iter().filter(|output| {
             tree.output(&output.name)
                 .is_some_and(|node| reached.contains(&node))
         }) {
-            let _ = writeln!(overlay, "output {:?} {{\n  value = null\n}}", output.name);
+            let _ = writeln!(overrides, "output {:?} {{\n  value = null\n}}", output.name);
         }
-        Ok(Self { file, overlay })
+        Ok(Self { file, overrides })
     }
 
     pub(crate) fn flags(&self) -> Option<OsString> {

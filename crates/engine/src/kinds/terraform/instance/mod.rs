@@ -1,4 +1,6 @@
 //! One stage instance: what the run asks of it, its module, its inputs and its engine.
 
-pub(crate) mod engine;
-pub(crate) mod inputs;
+pub(super) mod engine;
+pub(super) mod inputs;
+pub(super) mod module;
+pub(super) mod request;

@@ -2,7 +2,7 @@
 
 use crate::failure::Failure;
 use crate::kinds::driver::Basis;
-use crate::kinds::terraform::cli::workdir::Site;
+use crate::kinds::terraform::cli::workdir::Workdir;
 use crate::kinds::terraform::instance::engine;
 
 /// Inherited variables that lead common providers to another account or server.
@@ -22,19 +22,20 @@ const SELECTORS: [&str; 13] = [
     "VAULT_NAMESPACE",
 ];
 
-pub(crate) async fn of(site: &Site) -> Result<Basis, Failure> {
-    let version = engine::version(&site.step, site.engine).await?;
+pub(crate) async fn of(workdir: &Workdir) -> Result<Basis, Failure> {
+    let version = engine::version(&workdir.module.step, workdir.module.engine).await?;
     let mut basis = Basis::default();
     basis.facts.extend([
-        format!("{} {}", site.engine.program(), version.text),
-        site.commit.clone().unwrap_or_default(),
-        site.location.describe(),
+        format!("{} {}", workdir.module.engine.program(), version.text),
+        workdir.module.commit.clone().unwrap_or_default(),
+        workdir.storage.describe(),
     ]);
     for name in SELECTORS {
-        basis.add_variable(&site.step, name);
+        basis.add_variable(&workdir.module.step, name);
     }
-    for variable in site.tree.root_variables() {
-        let is_inherited = basis.add_variable(&site.step, &format!("TF_VAR_{}", variable.name));
+    for variable in workdir.module.tree.root_variables() {
+        let is_inherited =
+            basis.add_variable(&workdir.module.step, &format!("TF_VAR_{}", variable.name));
         basis.may_hold_a_secret |= is_inherited || variable.sensitive || variable.ephemeral;
     }
 

@@ -1,334 +1,230 @@
-//! Destroys a module by running its gates backwards, also when it is half built.
+//! Plans the next round of a destroy, also of a module that is half built.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::syntax::Diagnostic;
-use stack_hcl_parse::terraform::{InstanceAddress, Mode, NodeId, NodeSet};
+use stack_hcl_parse::terraform::InstanceAddress;
 
-use crate::kinds::terraform::Ticket;
-use crate::kinds::terraform::cli::plan::{Attempt, Ground, Question};
-use crate::kinds::terraform::instance::inputs::StandIns;
-
-use super::apply::{self, History, SavedRound};
-use crate::kinds::terraform::cli::workdir::Site;
-use crate::kinds::terraform::formats::state::{Object, State};
-
-use super::settings;
-use crate::failure::Failure;
+use super::apply::{SavedRound, Ticket};
+use super::gather;
+use super::planner::Planner;
+use super::provider_settings::{self, Against};
+use crate::failure::{Failure, FailureKind};
 use crate::kinds::driver::Planned;
-use crate::kinds::terraform::Request;
-use crate::kinds::terraform::cli::init;
-use crate::kinds::terraform::formats::moves;
+use crate::kinds::terraform::cli::plan::{self, Folder, PlanCommand};
+use crate::kinds::terraform::cli::workdir::Workdir;
+use crate::kinds::terraform::cli::{init, stored_state};
+use crate::kinds::terraform::instance::inputs::Placeholders;
+use crate::kinds::terraform::instance::request::Request;
 use crate::kinds::terraform::report::{changes, diagnosis, stage_plan};
-use crate::kinds::terraform::rounds::{self, Gate};
-use crate::plan::{Change, ChangeAction, Reason, Round, StageAction, StagePlan};
-
-pub(crate) struct Demolition<'a> {
-    pub request: &'a Request,
-    pub site: &'a Site,
-    pub state: &'a State,
-    pub gates: Vec<Gate>,
-}
+use crate::kinds::terraform::rounds::destroy::{self, Refresh, Unrefreshed};
+use crate::kinds::terraform::rounds::facts::{Facts, History};
+use crate::kinds::terraform::rounds::triggers::Triggered;
+use crate::plan::{Change, ChangeAction, StageAction, StagePlan};
+use crate::system::env_changes::EnvChanges;
 
 pub(crate) async fn plan(
     request: &Request,
-    site: &mut Site,
+    workdir: &mut Workdir,
     history: &History,
 ) -> Result<Planned<Ticket>, Failure> {
-    let mut state = site.read_state(request).await?;
+    let mut state = stored_state::read(request, workdir).await?;
     if state.is_empty() {
-        return Ok(stage_plan::unchanged(request, site, Value::unknown()));
+        return Ok(stage_plan::unchanged(request, workdir, Value::unknown()));
     }
-    if site.can_run() {
-        init::ensure(request, site).await?;
+    if workdir.can_run() {
+        init::ensure(request, workdir).await?;
     }
-    site.step.status("planning");
-    let mut is_fresh = false;
+    request.step.status("planning");
+    let scope = &gather::scope(request, &workdir.module.inputs);
+    let mut has_refreshed = false;
     loop {
-        let demolition = Demolition {
-            request,
-            site,
+        let tree = &workdir.module.tree;
+        let gates = &gather::gates(request, tree, &state)?;
+        let facts = Facts {
+            tree,
+            gates,
             state: &state,
-            gates: apply::gates(request, site, &state)?,
+            scope,
+            history,
         };
-        if let Some(planned) = demolition.plan(history, is_fresh).await? {
+        if let Some(planned) = plan_from(request, workdir, facts, has_refreshed).await? {
             return Ok(planned);
         }
-        (state, is_fresh) = (site.read_state(request).await?, true);
+        (state, has_refreshed) = (stored_state::read(request, workdir).await?, true);
     }
 }
 
-impl Demolition<'_> {
-    /// `None` if it refreshed a part of the state first, which it only does until that `is_fresh`.
-    async fn plan(
-        &self,
-        history: &History,
-        is_fresh: bool,
-    ) -> Result<Option<Planned<Ticket>>, Failure> {
-        let Self {
+/// Gives `None` if it had to refresh a part of the state first. The caller then reads the state
+/// again, and sets `has_refreshed`.
+async fn plan_from(
+    request: &Request,
+    workdir: &Workdir,
+    facts: Facts<'_>,
+    has_refreshed: bool,
+) -> Result<Option<Planned<Ticket>>, Failure> {
+    let Facts {
+        tree,
+        state,
+        scope,
+        history,
+        ..
+    } = facts;
+    let module = &workdir.module;
+    let objects = destroy::objects(facts);
+    if scope.destroy_only.is_some() && objects.is_empty() {
+        return Ok(Some(stage_plan::unchanged(
             request,
-            site,
-            state,
-            ..
-        } = *self;
-        let doomed = self.doomed();
-        if request.situation.destroy_only.is_some() && doomed.is_empty() {
-            return Ok(Some(stage_plan::unchanged(request, site, Value::unknown())));
-        }
-        let mut plan = StagePlan::new(request.common.address.clone(), StageAction::Delete);
-        plan.changes = doomed
-            .iter()
-            .map(|object| Change::new(object.address.to_string(), ChangeAction::Delete))
-            .collect();
-        plan.changes.dedup();
-        plan.rounds = self.rounds(doomed);
-        if let Some(missing) = self.what_is_missing() {
-            plan.notes.push(missing);
-            return Ok(Some(stage_plan::planned(
-                Some(site),
-                plan,
-                Value::unknown(),
-            )));
-        }
+            workdir,
+            Value::unknown(),
+        )));
+    }
+    let mut plan = StagePlan::new(request.common.address.clone(), StageAction::Delete);
+    plan.changes = (objects.iter())
+        .map(|object| Change::new(object.address.to_string(), ChangeAction::Delete))
+        .collect();
+    plan.changes.dedup();
+    plan.rounds = destroy::rounds(facts, objects);
+    let planned = |plan, ticket| Planned {
+        ticket,
+        ..stage_plan::planned(Some(workdir), plan, Value::unknown())
+    };
+    let unknown = match workdir.can_run() {
+        true => destroy::unknown_value(facts),
+        false => Some("its `env`, `cluster` or `var_files` are not known yet".to_owned()),
+    };
+    if let Some(unknown) = unknown {
+        plan.notes.push(unknown);
+        return Ok(Some(planned(plan, None)));
+    }
 
-        settings::check(request, site, state, settings::Against::Stored(state))?;
-        let stand_ins = StandIns::new(request, site)?;
-        let env = request.env_of_all_gates();
-        let targets: Vec<InstanceAddress> = plan
-            .rounds
-            .first()
-            .into_iter()
-            .flat_map(|round| &round.targets)
-            .filter_map(|target| target.parse().ok())
-            .collect();
-        let ask = async |refresh: bool, targets: &[InstanceAddress]| {
-            let flags = vec!["-destroy".to_owned(), format!("-refresh={refresh}")];
-            Question {
-                ground: Ground::Real(&stand_ins),
-                targets,
-                flags,
-                env: &env,
-            }
-            .ask(request, site)
-            .await
+    provider_settings::check(request, workdir, state, Against::Stored(state))?;
+    let placeholders = Placeholders::new(request, tree, &module.inputs)?;
+    let planner = Planner {
+        request,
+        workdir,
+        facts,
+        placeholders: &placeholders,
+        replace: &BTreeSet::new(),
+        gates_only: true,
+    };
+    let env = request.env_of_all_gates();
+    let targets: Vec<InstanceAddress> = (plan.rounds.first().into_iter())
+        .flat_map(|round| &round.targets)
+        .filter_map(|target| target.parse().ok())
+        .collect();
+    let is_last = targets.is_empty();
+    let run = async |refresh: bool, targets: &[InstanceAddress]| {
+        let flags = vec!["-destroy".to_owned(), format!("-refresh={refresh}")];
+        let (folder, env) = (Folder::Real(&placeholders), &env);
+        let command = PlanCommand {
+            folder,
+            targets,
+            flags,
+            env,
         };
-        // A destroy first runs a normal plan to refresh, which has all the troubles of one.
-        let mut refreshed = None;
-        if history.rounds == 0 && !is_fresh && self.may_refresh(&stand_ins).await? {
-            refreshed =
-                Some(ask(true, &targets).await?).filter(|attempt| attempt.errors.is_empty());
-        }
-        let refresh = refreshed.is_some();
-        let mut attempt = match refreshed {
-            Some(attempt) => attempt,
-            None => {
-                self.check_providers(Mode::Managed)?;
-                let stale = self.stale(!targets.is_empty());
-                if !stale.is_empty() && request.situation.preview {
-                    let planned = stage_plan::planned(Some(site), plan, Value::unknown());
-                    return Ok(Some(Planned {
-                        ticket: Some(Ticket::PlanAgain),
-                        ..planned
-                    }));
-                } else if !stale.is_empty() && !is_fresh {
-                    return self
-                        .refresh_only(&stale, &stand_ins, &env)
-                        .await
-                        .map(|()| None);
-                }
-                self.check_providers(Mode::Data)?;
-                ask(false, &targets).await?
+        command.run(request, workdir).await
+    };
+    let mut refreshed = None;
+    if !has_refreshed && may_refresh(&planner).await? {
+        refreshed = Some(run(true, &targets).await?).filter(|it| it.errors.is_empty());
+    }
+    let refresh = refreshed.is_some();
+    let mut outcome = match refreshed {
+        Some(outcome) => outcome,
+        None => match destroy::without_refresh(facts, !is_last, has_refreshed)
+            .map_err(|stuck| planner.explain(stuck))?
+        {
+            Unrefreshed::Plan => run(false, &targets).await?,
+            Unrefreshed::ListOnly => return Ok(Some(planned(plan, Some(Ticket::PlanAgain)))),
+            Unrefreshed::RefreshFirst(stale) => {
+                return refresh_only(&planner, &stale, &env).await.map(|()| None);
             }
-        };
-        // The engine's `prevent_destroy` has to stop the first round, not only the last.
-        if !targets.is_empty() && history.rounds == 0 {
-            let whole = ask(refresh, &[]).await?.errors.into_iter();
-            attempt
-                .errors
-                .extend(whole.filter(|problem| problem.says("Instance cannot be destroyed")));
-        }
-        let refreshed_state = attempt.refreshed_state();
-        let Attempt {
-            errors,
-            plan: plan_file,
-            file,
-            ..
-        } = attempt;
-        if !errors.is_empty() {
-            return Err(diagnosis::failure(request, site, state, &[], &errors, &[]));
-        }
-        if let Some(refreshed) = refreshed_state {
-            settings::check(request, site, state, settings::Against::Stored(&refreshed))?;
-        }
-        if !targets.is_empty() && plan_file.deletes().next().is_none() && history.rounds > 0 {
-            return Err(Diagnostic::error(
-                "the targets of the next round match nothing to destroy",
-            )
-            .at(&request.common.span, "")
-            .into());
-        }
-        // A preview shows the later rounds' deletes too.
-        if targets.is_empty() || !request.situation.preview {
-            plan.changes = changes::of_resources(site, &plan_file);
-        }
-        let mut planned = stage_plan::planned(Some(site), plan, Value::unknown());
-        let (is_last, owes) = (targets.is_empty(), BTreeMap::new());
-        planned.ticket = file.map(|file| {
-            Ticket::Round(Box::new(SavedRound {
-                file,
-                plan: plan_file,
-                env,
-                stand_ins,
-                is_last,
-                destroys: true,
-                owes,
-            }))
-        });
-        Ok(Some(planned))
+        },
+    };
+    // The engine's `prevent_destroy` has to stop the first round, not only the last.
+    if !is_last && history.rounds == 0 {
+        let whole = run(refresh, &[]).await?.errors.into_iter();
+        (outcome.errors)
+            .extend(whole.filter(|problem| problem.says("Instance cannot be destroyed")));
     }
-
-    pub(crate) fn node_of(&self, object: &Object) -> Option<NodeId> {
-        moves::home(&self.site.tree, &object.address)
-    }
-
-    /// Whether its block is among `nodes` or, if it has none any more, its provider is.
-    pub(crate) fn is_among(&self, object: &Object, nodes: &NodeSet) -> bool {
-        let provider = self.site.tree.provider_in_state(&object.provider);
-        self.node_of(object)
-            .into_iter()
-            .chain(provider)
-            .any(|node| nodes.contains(&node))
-    }
-
-    pub(crate) fn behind(&self, gate: &Gate) -> NodeSet {
-        let mut behind = rounds::behind(&self.site.tree, &self.gates, gate.behind.iter().copied());
-        behind.insert(gate.subject);
-        behind
-    }
-
-    /// What this part of the stage destroys.
-    fn doomed(&self) -> Vec<&Object> {
-        let Some(late) = &self.request.situation.destroy_only else {
-            return self.state.managed().collect();
-        };
-        let tree = &self.site.tree;
-        let mut behind = rounds::behind(
-            tree,
-            &self.gates,
-            late.inputs.iter().filter_map(|name| tree.variable(name)),
-        );
-        for gate in self.gates.iter().filter(|gate| {
-            gate.declared
-                .is_some_and(|index| late.gates.contains(&index))
-        }) {
-            behind.extend(self.behind(gate));
-        }
-        self.state
-            .managed()
-            .filter(|object| self.is_among(object, &behind))
-            .collect()
-    }
-
-    /// The engine orders what references and `depends_on` link. The other gates each need a round.
-    fn rounds(&self, mut left: Vec<&Object>) -> Vec<Round> {
-        let round = |objects: &[&Object], reasons: Vec<Reason>, predicted: bool| {
-            let mut targets = BTreeSet::new();
-            for object in objects {
-                let mut target = object.address.clone();
-                moves::set_last_key(&mut target, None);
-                targets.insert(target.to_string());
-            }
-            Round {
-                targets: targets.into_iter().collect(),
-                reasons,
-                predicted,
-            }
-        };
-        let mut rounds = Vec::new();
-        loop {
-            let has_any = |nodes: &NodeSet| left.iter().any(|object| self.is_among(object, nodes));
-            let is_unordered = |gate: &Gate, behind: &NodeSet| {
-                let mut feeders = gate
-                    .direct
-                    .iter()
-                    .filter(|feeder| has_any(&NodeSet::from([**feeder])));
-                feeders.any(|feeder| has_any(&(behind - &self.site.tree.downstream([*feeder]))))
-            };
-            let standing: Vec<(&Gate, NodeSet)> = (self.gates.iter())
-                .map(|gate| (gate, self.behind(gate)))
-                .filter(|(gate, behind)| is_unordered(gate, behind))
-                .collect();
-            let is_innermost = |behind: &NodeSet| {
-                standing
-                    .iter()
-                    .all(|(other, _)| other.feeders.is_disjoint(behind))
-            };
-            let innermost: Vec<_> = standing
-                .iter()
-                .filter(|(_, behind)| is_innermost(behind))
-                .collect();
-            let now: Vec<&Object> = left
-                .extract_if(.., |object| {
-                    innermost
-                        .iter()
-                        .any(|(_, behind)| self.is_among(object, behind))
-                })
-                .collect();
-            if now.is_empty() {
-                break;
-            }
-            let reasons = innermost
-                .iter()
-                .map(|(gate, _)| rounds::reason(&self.site.tree, gate))
-                .collect();
-            rounds.push(round(&now, reasons, !rounds.is_empty()));
-        }
-        match self.request.situation.destroy_only {
-            Some(_) if left.is_empty() => {}
-            Some(_) => rounds.push(round(&left, Vec::new(), !rounds.is_empty())),
-            None => rounds.push(round(&[], Vec::new(), !rounds.is_empty())),
-        }
-        rounds
-    }
-
-    /// An unknown value only matters here if a provider that is still in use would get it.
-    fn what_is_missing(&self) -> Option<String> {
-        let Self {
+    if !outcome.errors.is_empty() {
+        return Err(diagnosis::failure(
             request,
-            site,
+            module,
             state,
-            ..
-        } = *self;
-        let in_use: NodeSet = state
-            .objects()
-            .iter()
-            .filter_map(|object| site.tree.provider_in_state(&object.provider))
-            .collect();
-        let needed = site.tree.upstream(in_use);
-        let input = site.inputs.unknown().find(|(name, _)| {
-            site.tree
-                .variable(name)
-                .is_some_and(|node| needed.contains(&node))
-        });
-        let lacks_env = |gate: &&Gate| {
-            let config = gate
-                .declared
-                .and_then(|index| request.config.gates.get(index));
-            config.is_some_and(|config| config.env.known().is_none())
-                && state
-                    .managed()
-                    .any(|object| self.is_among(object, &self.behind(gate)))
-        };
-        let gate = self
-            .gates
-            .iter()
-            .find(lacks_env)
-            .map(|gate| site.tree.label(gate.subject));
-        (!site.can_run())
-            .then(|| "its `env`, `cluster` or `var_files` are not known yet".to_owned())
-            .or(input
-                .map(|(name, _)| format!("var.{name} configures a provider, and is not known yet")))
-            .or(gate.map(|subject| format!("the `env` of the gate on {subject} is not known yet")))
+            &[],
+            &outcome.errors,
+            &[],
+        ));
     }
+    if let Some(refreshed) = outcome.refreshed_state() {
+        provider_settings::check(request, workdir, state, Against::Stored(&refreshed))?;
+    }
+    if !is_last && outcome.plan.deletes().next().is_none() && history.rounds > 0 {
+        let error = Diagnostic::error("the targets of the next round match nothing to destroy");
+        return Err(error.at(&request.common.span, "").into());
+    }
+    // A preview shows the later rounds' deletes too.
+    if is_last || !scope.preview {
+        plan.changes = changes::of_resources(module, &outcome.plan);
+    }
+    let round = |file| SavedRound {
+        file,
+        plan: outcome.plan,
+        env,
+        placeholders,
+        is_last,
+        destroys: true,
+        triggered: Triggered::new(),
+    };
+    let ticket = outcome.file.map(round).map(Box::new).map(Ticket::Round);
+    Ok(Some(planned(plan, ticket)))
+}
+
+async fn may_refresh(planner: &Planner<'_>) -> Result<bool, Failure> {
+    match destroy::may_refresh(planner.facts) {
+        Refresh::Yes => Ok(true),
+        Refresh::No => Ok(false),
+        Refresh::IfGatesAreOpen => match planner.plan_all_it_can().await {
+            Ok((trial, _)) => destroy::gates_are_open(planner.facts, &trial)
+                .map_err(|stuck| planner.explain(stuck)),
+            Err(failure) if failure.kind == FailureKind::Interrupted => Err(failure),
+            Err(_) => Ok(false),
+        },
+    }
+}
+
+/// Such a plan has no pending change, so nothing in it is unknown. If it fails, the stored values have to do.
+async fn refresh_only(
+    planner: &Planner<'_>,
+    targets: &[InstanceAddress],
+    env: &EnvChanges,
+) -> Result<(), Failure> {
+    let Planner {
+        request,
+        workdir,
+        facts,
+        placeholders,
+        ..
+    } = *planner;
+    let (folder, flags) = (Folder::Real(placeholders), vec!["-refresh-only".to_owned()]);
+    let command = PlanCommand {
+        folder,
+        targets,
+        flags,
+        env,
+    };
+    let outcome = command.run(request, workdir).await?;
+    // A server that the refresh finds gone would take its address with it.
+    let loses_nothing = (outcome.refreshed_state())
+        .is_none_or(|fresh| fresh.managed().count() == facts.state.managed().count());
+    if outcome.errors.is_empty()
+        && loses_nothing
+        && let Some(file) = &outcome.file
+    {
+        plan::apply(request, workdir, file, placeholders, env).await?;
+    }
+    Ok(())
 }

@@ -1,24 +1,22 @@
-//! What a refresh found changed, as far as an apply would care.
+//! Finds drift, also in what a plan deferred or what has left the state.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use hcl::edit::structure::Block;
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 use stack_hcl_parse::eval::{Value, View};
-use stack_hcl_parse::syntax::{Span, parse_body};
 use stack_hcl_parse::terraform::{InstanceAddress, Mode, NodeId, NodeSet};
 
 use crate::failure::Failure;
-use crate::kinds::terraform::Request;
-use crate::kinds::terraform::cli::plan::{Ground, Question};
-use crate::kinds::terraform::cli::workdir::Site;
-use crate::kinds::terraform::formats::plan_file::{PlanFile, ResourceChange, Verb};
-use crate::kinds::terraform::instance::inputs::StandIns;
-use crate::kinds::terraform::report::changes;
-use crate::kinds::terraform::secrets::sensitivity::Taint;
+use crate::kinds::terraform::cli::plan::{Folder, PlanCommand};
+use crate::kinds::terraform::cli::stored_state;
+use crate::kinds::terraform::cli::workdir::Workdir;
+use crate::kinds::terraform::instance::inputs::Placeholders;
+use crate::kinds::terraform::instance::request::Request;
+use crate::kinds::terraform::report::outside;
+use crate::kinds::terraform::secrets::sensitivity::Sensitivity;
 use crate::ledger::Record;
-use crate::plan::{ChangeAction, Drift, DriftKind, FieldChange, FieldValue, Findings, StagePlan};
+use crate::plan::{ChangeAction, Drift, DriftKind, Findings, StagePlan};
 
 /// A short digest of each address that the last apply left. A destroy by hand leaves no other trace.
 const BUILT: &str = "built";
@@ -43,40 +41,13 @@ fn digest(address: &str) -> String {
     hex::encode(bytes)
 }
 
-/// The drift that `plan` would put right.
-pub(crate) fn in_plan(site: &Site, plan: &PlanFile) -> Vec<Drift> {
-    if plan.drift.is_empty() {
-        return Vec::new();
-    }
-    let taint = Taint::new(site);
-    let planned: BTreeMap<_, _> = (plan.resources.iter())
-        .filter(|change| change.alters())
-        .map(|change| (&change.address, change))
-        .collect();
-    let repaired = |seen: &ResourceChange| {
-        let repair = changes::describe(site, planned.get(&seen.address)?, &taint);
-        let set = arguments(site, seen.node?);
-        describe(site, seen, &taint, |drifted| {
-            let mut touched =
-                (repair.fields.iter()).filter(|field| overlap(&field.path, &drifted.path));
-            // A computed attribute is unknown or missing after many a change that is not about it.
-            touched.any(|field| match field.after {
-                Some(FieldValue::Known(_) | FieldValue::Sensitive) => true,
-                None if repair.action == ChangeAction::Update || field.forces_replacement => true,
-                _ => set.contains(attribute(&drifted.path)),
-            })
-        })
-    };
-    plan.drift.iter().filter_map(repaired).collect()
-}
-
 pub(crate) async fn find(
     request: &Request,
-    site: Option<&mut Site>,
+    workdir: Option<&mut Workdir>,
     plan: &StagePlan,
     applied: Option<&Record>,
 ) -> Result<Findings, Failure> {
-    let Some(site) = site.filter(|site| site.can_run()) else {
+    let Some(workdir) = workdir.filter(|workdir| workdir.can_run()) else {
         let why = "an argument that says how to run it is not known";
         return Ok(applied
             .map(|_| Findings::unchecked(why))
@@ -95,7 +66,7 @@ pub(crate) async fn find(
         Drift::new(&change.address, DriftKind::Deleted).noting("it is no longer in the state")
     }));
     if !plan.deferred.is_empty() {
-        check_deferred(request, site, plan, &mut findings).await?;
+        check_deferred(request, workdir, plan, &mut findings).await?;
     }
     Ok(findings)
 }
@@ -103,12 +74,12 @@ pub(crate) async fn find(
 /// The plan did not look at what it deferred. A refresh alone has no pending change to wait for.
 async fn check_deferred(
     request: &Request,
-    site: &mut Site,
+    workdir: &mut Workdir,
     plan: &StagePlan,
     findings: &mut Findings,
 ) -> Result<(), Failure> {
-    let state = site.read_state(request).await?;
-    let (site, tree) = (&*site, &site.tree);
+    let state = stored_state::read(request, workdir).await?;
+    let (workdir, tree) = (&*workdir, &workdir.module.tree);
     let stored: NodeSet = (state.managed())
         .filter_map(|object| tree.resource(&object.address))
         .collect();
@@ -130,7 +101,7 @@ async fn check_deferred(
             tree.node(*id).mode() == Some(Mode::Managed)
                 && (!stored.contains(id) || deleted.contains(id))
         };
-        site.inputs.unknown().next().is_none()
+        workdir.module.inputs.unknown().next().is_none()
             && gate_envs().all(|env| env.is_some())
             && !tree.upstream(providers).iter().any(is_missing)
     };
@@ -150,108 +121,35 @@ async fn check_deferred(
         return Ok(());
     }
 
-    site.step.status("refreshing what the plan deferred");
+    workdir
+        .module
+        .step
+        .status("refreshing what the plan deferred");
     let env = request.env_of_all_gates();
-    let question = Question {
-        ground: Ground::Real(&StandIns::default()),
+    let command = PlanCommand {
+        folder: Folder::Real(&Placeholders::default()),
         targets: &targets,
         flags: vec!["-refresh-only".to_owned()],
         env: &env,
     };
-    let attempt = question.ask(request, site).await?;
-    if let Some(error) = attempt.errors.first() {
+    let outcome = command.run(request, workdir).await?;
+    if let Some(error) = outcome.errors.first() {
         give_up(
             &reachable,
             &format!("its refresh failed: {}", error.summary),
         );
         return Ok(());
     }
-    let taint = Taint::new(site);
-    let described = attempt.plan.drift.iter().filter_map(|seen| {
-        let set = arguments(site, seen.node.filter(|node| reachable.contains(node))?);
-        describe(site, seen, &taint, |field| {
-            set.contains(attribute(&field.path))
+    let sensitivity = Sensitivity::new(&workdir.module);
+    let described = outcome.plan.drift.iter().filter_map(|seen| {
+        let set = outside::arguments(
+            &workdir.module,
+            seen.node.filter(|node| reachable.contains(node))?,
+        );
+        outside::describe(&workdir.module, seen, &sensitivity, |field| {
+            set.contains(outside::attribute(&field.path))
         })
     });
     findings.drift.extend(described);
     Ok(())
-}
-
-fn describe(
-    site: &Site,
-    seen: &ResourceChange,
-    taint: &Taint<'_>,
-    counts: impl Fn(&FieldChange) -> bool,
-) -> Option<Drift> {
-    let address = seen.address.to_string();
-    if seen.verb == Verb::Delete {
-        return Some(Drift::new(address, DriftKind::Deleted));
-    }
-    let mut fields = changes::describe(site, seen, taint).fields;
-    fields.retain(|field| !is_normalisation(field) && counts(field));
-    (!fields.is_empty()).then(|| Drift {
-        fields,
-        ..Drift::new(address, DriftKind::Changed)
-    })
-}
-
-/// Many providers read back what was never set as empty, zero or false.
-fn is_normalisation(field: &FieldChange) -> bool {
-    let is_blank = |json: &Json| {
-        json == ""
-            || json == false
-            || json == 0
-            || json.as_array().is_some_and(Vec::is_empty)
-            || json.as_object().is_some_and(serde_json::Map::is_empty)
-    };
-    match (&field.before, &field.after) {
-        (None, Some(FieldValue::Known(json))) | (Some(FieldValue::Known(json)), None) => {
-            is_blank(json)
-        }
-        _ => false,
-    }
-}
-
-fn attribute(path: &str) -> &str {
-    path.split(['.', '[']).next().unwrap_or(path)
-}
-
-/// Whether one path holds the other. Indices do not count, as an edit shifts them.
-fn overlap(one: &str, other: &str) -> bool {
-    fn steps(path: &str) -> impl Iterator<Item = &str> {
-        (path.split(['.', '[', ']'])).filter(|step| !step.bytes().all(|byte| byte.is_ascii_digit()))
-    }
-    steps(one).zip(steps(other)).all(|(a, b)| a == b)
-}
-
-/// The arguments and nested blocks that a resource's block sets and does not ignore.
-fn arguments(site: &Site, resource: NodeId) -> BTreeSet<String> {
-    let header = &site.tree.node(resource).span;
-    let Ok(body) = parse_body(header.file()) else {
-        return BTreeSet::new();
-    };
-    let is_own = |block: &&Block| {
-        let range = Span::of(header.file(), *block).range();
-        range.contains(&header.range().start)
-    };
-    let Some(Block { body, .. }) = body.blocks().find(is_own) else {
-        return BTreeSet::new();
-    };
-    let ignored = (body.get_blocks("lifecycle"))
-        .find_map(|lifecycle| lifecycle.body.get_attribute("ignore_changes"))
-        .map(|ignored| ignored.value.to_string())
-        .unwrap_or_default();
-    let is_ignored = |name: &str| {
-        let mut words = ignored.split(|c: char| !c.is_alphanumeric() && c != '_');
-        ignored.trim() == "all" || words.any(|word| word == name)
-    };
-    let blocks = body.blocks().map(|block| match block.labels.first() {
-        Some(label) if block.has_ident("dynamic") => label.as_str(),
-        _ => block.ident.as_str(),
-    });
-    (body.attributes().map(|argument| argument.key.as_str()))
-        .chain(blocks)
-        .filter(|name| !is_ignored(name))
-        .map(str::to_owned)
-        .collect()
 }

@@ -5,33 +5,30 @@ use std::collections::BTreeMap;
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::terraform::InstanceAddress;
 
-use super::planner::{Survey, Surveyor};
+use super::planner::Planner;
 use crate::failure::Failure;
 use crate::graph::Export;
-use crate::kinds::terraform::cli::plan::{Ground, Question};
+use crate::kinds::terraform::cli::plan::{Folder, PlanCommand};
 use crate::kinds::terraform::cli::scratch::Scratch;
-use crate::kinds::terraform::report::{diagnosis, stage_plan, value};
+use crate::kinds::terraform::report::{stage_plan, value};
+use crate::kinds::terraform::rounds::trial::TrialPlan;
+use crate::system::env_changes::EnvChanges;
 
 /// The stage's value, with `exports` as they are or will be, and its other outputs unknown.
 ///
 /// A targeted plan only evaluates the outputs that read a targeted resource. The others are
 /// evaluated in a scratch copy, as the inputs of resources.
 pub(crate) async fn read(
-    surveyor: &Surveyor<'_>,
-    survey: &Survey,
+    planner: &Planner<'_>,
+    trial: &TrialPlan,
+    env: &EnvChanges,
     exports: &[Export],
 ) -> Result<Value, Failure> {
-    let Surveyor {
-        request,
-        site,
-        state,
-        gates,
-        ..
-    } = *surveyor;
-    let tree = &site.tree;
-    let is_examined = |name: &&String| {
+    let (request, workdir, state) = (planner.request, planner.workdir, planner.facts.state);
+    let tree = &workdir.module.tree;
+    let is_planned = |name: &&String| {
         tree.output(name)
-            .is_some_and(|node| !survey.unexamined.contains(&node))
+            .is_some_and(|node| !trial.blocked.contains(&node))
     };
     let names = exports.iter().filter_map(|export| match export {
         Export::Output(name) => Some(name),
@@ -43,10 +40,10 @@ pub(crate) async fn read(
             .any(|id| tree.node(*id).mode().is_some())
     };
     let (evaluated, names): (Vec<String>, Vec<String>) = names
-        .filter(is_examined)
+        .filter(is_planned)
         .cloned()
         .partition(reads_a_resource);
-    let planned = stage_plan::planned_value(request, site, survey, state).get("outputs");
+    let planned = stage_plan::planned_value(request, &workdir.module, trial, state).get("outputs");
     let mut stored = state.outputs();
     let mut outputs = BTreeMap::new();
     for name in evaluated {
@@ -63,29 +60,20 @@ pub(crate) async fn read(
         );
     }
     if !names.is_empty() {
-        let scratch = Scratch::new(site, &[], &names, &[])?;
+        let scratch = Scratch::new(workdir, &[], &names, &[])?;
         let readers: Vec<InstanceAddress> = (0..names.len())
             .filter_map(|number| format!("terraform_data.stack_read_{number}").parse().ok())
             .collect();
-        let question = Question {
-            ground: Ground::Scratch(&scratch),
+        let command = PlanCommand {
+            folder: Folder::Scratch(&scratch),
             targets: &readers,
             flags: Vec::new(),
-            env: &survey.env,
+            env,
         };
-        let attempt = question.ask(request, site).await?;
-        if !attempt.errors.is_empty() {
-            return Err(diagnosis::failure(
-                request,
-                site,
-                state,
-                gates,
-                &attempt.errors,
-                &[],
-            ));
-        }
+        let outcome = command.run(request, workdir).await?;
+        planner.check(&outcome.errors)?;
         for (name, reader) in names.into_iter().zip(readers) {
-            let planned = attempt
+            let planned = outcome
                 .plan
                 .resources
                 .iter()
@@ -99,9 +87,14 @@ pub(crate) async fn read(
         }
     }
     let resources = if request.situation.preview {
-        stage_plan::planned_resources(site, survey, state)
+        stage_plan::planned_resources(&workdir.module, trial, state)
     } else {
-        value::with_open_resources(site, state.resources())
+        value::with_unknown_resources(&workdir.module, state.resources())
     };
-    Ok(value::stage(site, outputs, |_| Value::unknown(), resources))
+    Ok(value::stage(
+        &workdir.module,
+        outputs,
+        |_| Value::unknown(),
+        resources,
+    ))
 }

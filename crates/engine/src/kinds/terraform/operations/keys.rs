@@ -2,21 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use stack_hcl_parse::terraform::{InstanceAddress, ModuleId, ModuleTree};
-
-use crate::kinds::terraform::cli::plan::{Ground, Question};
-use crate::kinds::terraform::formats::moves;
+use stack_hcl_parse::terraform::{InstanceAddress, ModuleId};
 
 use crate::failure::Failure;
-use crate::kinds::terraform::Request;
+use crate::kinds::terraform::cli::plan::{Folder, PlanCommand};
 use crate::kinds::terraform::cli::scratch::{PROBE, PROBE_USER, Scratch};
 use crate::kinds::terraform::cli::stream;
-use crate::kinds::terraform::cli::workdir::Site;
+use crate::kinds::terraform::cli::workdir::Workdir;
+use crate::kinds::terraform::formats::moves;
 use crate::kinds::terraform::formats::problem::Problem;
 use crate::kinds::terraform::formats::state::State;
+use crate::kinds::terraform::instance::request::Request;
+use crate::kinds::terraform::rounds::targets;
 use crate::system::env_changes::EnvChanges;
 
-#[derive(Default)]
 pub(crate) struct Keyed {
     pub targets: Vec<InstanceAddress>,
     /// Why some modules' instances could not be found.
@@ -24,17 +23,17 @@ pub(crate) struct Keyed {
 }
 
 /// Gives keys to the targets inside modules with `count` or `for_each`: without them they match nothing.
-pub(crate) async fn with_keys(
+pub(super) async fn with_keys(
     request: &Request,
-    site: &Site,
+    workdir: &Workdir,
     state: &State,
     env: &EnvChanges,
     keyless: Vec<InstanceAddress>,
 ) -> Result<Keyed, Failure> {
-    let tree = &site.tree;
+    let tree = &workdir.module.tree;
     let probed: BTreeSet<ModuleId> = keyless
         .iter()
-        .filter_map(|target| keyed_ancestor(tree, target))
+        .filter_map(|target| targets::keyed_ancestor(tree, target))
         .collect();
     if probed.is_empty() {
         return Ok(Keyed {
@@ -43,10 +42,11 @@ pub(crate) async fn with_keys(
         });
     }
     let probed: Vec<ModuleId> = probed.into_iter().collect();
-    let (instances, errors) = probe(request, site, state, env, &probed).await?;
+    let (instances, errors) = probe(request, workdir, state, env, &probed).await?;
     let mut targets = Vec::new();
     for target in keyless {
-        let Some(module) = keyed_ancestor(tree, &target).map(|module| tree.module_address(module))
+        let Some(module) =
+            targets::keyed_ancestor(tree, &target).map(|module| tree.module_address(module))
         else {
             targets.push(target);
             continue;
@@ -65,33 +65,25 @@ pub(crate) async fn with_keys(
     Ok(Keyed { targets, errors })
 }
 
-/// The innermost module around `target` that has instances.
-fn keyed_ancestor(tree: &ModuleTree, target: &InstanceAddress) -> Option<ModuleId> {
-    let own = usize::from(target.resource.is_none());
-    tree.ancestry(tree.module_at(target)?)
-        .skip(own)
-        .find(|module| tree.module(*module).keyed)
-}
-
 /// A keyless target matches nothing, yet what it depends on is planned in every instance.
 async fn probe(
     request: &Request,
-    site: &Site,
+    workdir: &Workdir,
     state: &State,
     env: &EnvChanges,
     modules: &[ModuleId],
 ) -> Result<(BTreeSet<InstanceAddress>, Vec<Problem>), Failure> {
-    let tree = &site.tree;
+    let tree = &workdir.module.tree;
     let needed = tree.upstream(
         modules
             .iter()
             .filter_map(|module| tree.module(*module).call),
     );
     let is_needed = |address: &InstanceAddress| {
-        moves::home(tree, address).is_some_and(|node| needed.contains(&node))
+        moves::block_of(tree, address).is_some_and(|node| needed.contains(&node))
     };
     let scratch = Scratch::new(
-        site,
+        workdir,
         &state.copy_with(|object| is_needed(&object.address)),
         &[],
         modules,
@@ -106,20 +98,15 @@ async fn probe(
     };
     let mut targets: Vec<InstanceAddress> = modules.iter().filter_map(user).collect();
     loop {
-        let question = Question {
-            ground: Ground::Scratch(&scratch),
+        let command = PlanCommand {
+            folder: Folder::Scratch(&scratch),
             targets: &targets,
             flags: vec!["-lock=false".into()],
             env,
         };
-        let streamed = stream::follow(site, question.plan_command(request, site)).await?;
-        let mut moved: Vec<InstanceAddress> = streamed
-            .errors
-            .iter()
-            .filter_map(moves::excluded)
-            .flatten()
-            .collect();
-        moved.retain(|address| !targets.contains(address));
+        let streamed =
+            stream::follow(&workdir.module, command.plan_command(request, workdir)).await?;
+        let moved = moves::missing_targets(&streamed.errors, &targets);
         if !moved.is_empty() {
             targets.extend(moved);
             continue;

@@ -1,79 +1,33 @@
-//! What an approval of a module's plan is tied to: its values, its state, its providers and its fetched modules.
+//! The versions that a saved plan is tied to: of its state, its providers and its fetched modules.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
-use stack_hcl_parse::terraform::NodeSet;
 
 use crate::failure::{Failure, FailureKind};
-use crate::kinds::terraform::Request;
 use crate::kinds::terraform::cli::init::{self, providers};
-use crate::kinds::terraform::cli::workdir::Site;
-use crate::kinds::terraform::formats::plan_file::{PlanFile, Verb};
-use crate::kinds::terraform::project::variables::secret_inputs;
-use crate::kinds::terraform::report::changes;
-use crate::kinds::terraform::secrets::sensitivity::{self, Taint};
-use crate::plan::{PlannedValue, StagePlan, StateVersion};
+use crate::kinds::terraform::cli::stored_state;
+use crate::kinds::terraform::cli::workdir::Workdir;
+use crate::kinds::terraform::instance::module::Module;
+use crate::kinds::terraform::instance::request::Request;
+use crate::kinds::terraform::project::variables;
+use crate::kinds::terraform::secrets::sensitivity::Sensitivity;
+use crate::plan::{StagePlan, StateVersion};
 use crate::sources;
 use crate::system::git;
 
-pub(crate) fn add_values(site: &Site, file: &PlanFile, unexamined: &NodeSet, plan: &mut StagePlan) {
-    let (taint, terms) = (Taint::for_display(site), &mut plan.terms);
-    for change in file
-        .resources
-        .iter()
-        .filter(|it| it.alters() && !it.is_data())
-    {
-        let (before, after) = changes::sides(site, change, &taint);
-        terms
-            .values
-            .insert(change.address.to_string(), PlannedValue::new(before, after));
-        if change.reason.as_deref() == Some("replace_because_tainted") {
-            terms.tainted.insert(change.address.to_string());
-        }
-    }
-    for (name, sides) in &file.outputs {
-        let is_examined = site
-            .tree
-            .output(name)
-            .is_none_or(|node| !unexamined.contains(&node));
-        if is_examined && matches!(sides.verb(), Verb::Create | Verb::Update) {
-            let after = sides.after().sensitive_if(taint.reaches_output(name));
-            // A targeted plan evaluates only some of what an output reads.
-            terms.values.insert(
-                sensitivity::output_label(name),
-                PlannedValue::new(None, after).partial(),
-            );
-        }
-    }
-    // A provider's schema, or `sensitive()`, may mark what the variable's block does not.
-    let marked = (file.resources.iter().map(|it| &it.sides)).chain(file.outputs.values());
-    let marked: BTreeSet<String> = marked
-        .flat_map(|sides| sides.after().expose_secrets())
-        .collect();
-    for (name, value) in site
-        .inputs
-        .values
-        .iter()
-        .filter(|(_, it)| !it.has_sensitive())
-    {
-        let mut texts = value.clone().sensitive().expose_secrets().into_iter();
-        if texts.any(|text| marked.contains(&text) && site.step.secrets().appears_in(&text)) {
-            terms.secret_inputs.insert(name.clone());
-        }
-    }
-}
-
 pub(crate) async fn pin_versions(
     request: &Request,
-    site: &mut Site,
+    workdir: &mut Workdir,
     plan: &mut StagePlan,
 ) -> Result<(), Failure> {
-    plan.terms.secret_inputs.extend(secret_inputs(&site.tree));
-    if !site.is_initialised && plan.action.is_pending() {
+    plan.terms
+        .secret_inputs
+        .extend(variables::secret_inputs(&workdir.module.tree));
+    if !workdir.is_initialised && plan.action.is_pending() {
         // What it takes to fetch them may be among what is not known yet.
-        match init::without_backend(request, site).await {
+        match init::without_backend(request, workdir).await {
             Err(failure) if failure.kind == FailureKind::Interrupted => return Err(failure),
             Err(_) => {
                 plan.notes.push("its providers and modules cannot be installed yet, so a saved plan does not pin their versions".to_owned());
@@ -82,23 +36,23 @@ pub(crate) async fn pin_versions(
             Ok(()) => {}
         }
     }
-    let providers = providers::locked_versions(site);
+    let providers = providers::locked_versions(&workdir.module);
     let providers =
         providers.map(|(address, version)| (format!("version of the provider {address}"), version));
     plan.terms
         .pins
-        .extend(providers.chain(fetched_modules(site)));
+        .extend(providers.chain(fetched_modules(&workdir.module)));
 
-    if site.last_state().is_none()
-        && (site.is_initialised || site.location.file.is_some() && site.can_run())
+    if workdir.last_state().is_none()
+        && (workdir.is_initialised || workdir.storage.file.is_some() && workdir.can_run())
     {
-        site.read_state(request).await?;
+        stored_state::read(request, workdir).await?;
     }
-    plan.terms.state = site.last_state().map(|state| {
-        let taint = Taint::new(site).with_earlier();
+    plan.terms.state = workdir.last_state().map(|state| {
+        let sensitivity = Sensitivity::new(&workdir.module).with_earlier();
         let objects = state.managed().map(|object| {
-            let attributes = taint.mark(
-                site.tree.resource(&object.address),
+            let attributes = sensitivity.mark(
+                workdir.module.tree.resource(&object.address),
                 state.attributes(object),
             );
             (object.address.to_string(), attributes)
@@ -114,13 +68,13 @@ pub(crate) async fn pin_versions(
 
 /// The version, commit and code of each module that `init` has fetched. Its other files do not
 /// count, as some modules build in their own folder.
-fn fetched_modules(site: &Site) -> BTreeMap<String, String> {
-    let store = site.data_dir.join("modules");
+fn fetched_modules(module: &Module) -> BTreeMap<String, String> {
+    let store = module.data_dir.join("modules");
     let manifest = std::fs::read(store.join("modules.json")).unwrap_or_default();
     let manifest: Json = serde_json::from_slice(&manifest).unwrap_or_default();
-    let (files, store) = (site.tree.files(), sources::real(&store));
+    let (files, store) = (module.tree.files(), sources::real(&store));
     let mut pins = BTreeMap::new();
-    for (_, module) in site
+    for (_, module) in module
         .tree
         .modules()
         .filter(|(_, module)| module.dir.starts_with(&store))

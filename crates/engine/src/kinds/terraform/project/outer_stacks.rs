@@ -11,8 +11,8 @@ use stack_hcl_parse::stack::{
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
 use crate::graph::analysis::OuterGuards;
-use crate::kinds::terraform::state::initialised::stack_files_using;
 use crate::kinds::terraform::state::env_vars::{may_use_workspace, usual_workspace};
+use crate::kinds::terraform::state::initialised::stack_files_using;
 use crate::system::host::Host;
 use crate::system::paths::relative;
 use crate::system::shell::shell_word;

@@ -1,42 +1,45 @@
 //! A plan file's changes, field by field.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::terraform::NodeSet;
 
-use crate::kinds::terraform::cli::workdir::Site;
 use crate::kinds::terraform::formats::plan_file::{PlanFile, ResourceChange, Verb};
-use crate::kinds::terraform::secrets::sensitivity::{self, Taint};
-use crate::plan::{self, Change, ChangeAction, FieldChange};
+use crate::kinds::terraform::instance::module::Module;
+use crate::kinds::terraform::secrets::sensitivity::{self, Sensitivity};
+use crate::plan::{self, Change, ChangeAction, FieldChange, PlannedValue, StagePlan};
 
-pub(crate) fn of_resources(site: &Site, plan: &PlanFile) -> Vec<Change> {
-    let taint = Taint::for_display(site);
+pub(crate) fn of_resources(module: &Module, plan: &PlanFile) -> Vec<Change> {
+    let sensitivity = Sensitivity::for_display(module);
     plan.resources
         .iter()
         .filter(|change| change.is_change())
-        .map(|change| describe(site, change, &taint))
+        .map(|change| describe(module, change, &sensitivity))
         .collect()
 }
 
-pub(crate) fn of_outputs(site: &Site, plan: &PlanFile, unexamined: &NodeSet) -> Vec<FieldChange> {
-    let taint = Taint::for_display(site);
-    let is_examined = |name: &str| {
-        site.tree
+pub(super) fn of_outputs(module: &Module, plan: &PlanFile, blocked: &NodeSet) -> Vec<FieldChange> {
+    let sensitivity = Sensitivity::for_display(module);
+    let is_planned = |name: &str| {
+        module
+            .tree
             .output(name)
-            .is_none_or(|node| !unexamined.contains(&node))
+            .is_none_or(|node| !blocked.contains(&node))
     };
     let changed = plan
         .outputs
         .iter()
-        .filter(|(name, sides)| sides.verb() != Verb::Keep && is_examined(name));
+        .filter(|(name, sides)| sides.verb() != Verb::Keep && is_planned(name));
     let side = |name: &String, value: Value, was_secret: bool| {
-        let is_secret = was_secret || taint.reaches_output(name);
+        let is_secret = was_secret || sensitivity.reaches_output(name);
         let entry = (!value.is_null()).then(|| (name.clone(), value.sensitive_if(is_secret)));
         Value::object(entry.into_iter().collect())
     };
     changed
         .flat_map(|(name, sides)| {
-            let was_secret = taint.reached(&sensitivity::output_label(name), "");
+            let was_secret = sensitivity.reached(&sensitivity::output_label(name), "");
             plan::diff(
                 Some(&side(name, sides.before(), was_secret)),
                 Some(&side(name, sides.after(), false)),
@@ -45,7 +48,11 @@ pub(crate) fn of_outputs(site: &Site, plan: &PlanFile, unexamined: &NodeSet) -> 
         .collect()
 }
 
-pub(crate) fn describe(site: &Site, resource: &ResourceChange, taint: &Taint<'_>) -> Change {
+pub(crate) fn describe(
+    module: &Module,
+    resource: &ResourceChange,
+    sensitivity: &Sensitivity<'_>,
+) -> Change {
     let action = match resource.verb {
         Verb::Create => ChangeAction::Create,
         Verb::Update => ChangeAction::Update,
@@ -57,7 +64,7 @@ pub(crate) fn describe(site: &Site, resource: &ResourceChange, taint: &Taint<'_>
     };
     let mut change = Change::new(resource.address.to_string(), action);
     if resource.alters() {
-        let (before, after) = sides(site, resource, taint);
+        let (before, after) = sides(module, resource, sensitivity);
         change.fields = plan::diff(before.as_ref(), Some(&after));
         resource
             .sides
@@ -88,15 +95,15 @@ pub(crate) fn describe(site: &Site, resource: &ResourceChange, taint: &Taint<'_>
 
 /// The resource before and after the change, with every secret marked.
 pub(crate) fn sides(
-    site: &Site,
+    module: &Module,
     resource: &ResourceChange,
-    taint: &Taint<'_>,
+    sensitivity: &Sensitivity<'_>,
 ) -> (Option<Value>, Value) {
     let [before, after] = [resource.sides.before(), resource.sides.after()]
-        .map(|side| taint.mark(resource.node, side));
+        .map(|side| sensitivity.mark(resource.node, side));
     let label = (resource.moved_from.as_ref())
         .map(|from| from.keyless().to_string())
-        .or_else(|| Some(site.tree.label(resource.node?)))
+        .or_else(|| Some(module.tree.label(resource.node?)))
         .unwrap_or_default();
     // The engine does not carry a mark from `input` to `output`.
     let echoes_secret = (resource.address.resource.as_ref())
@@ -105,7 +112,7 @@ pub(crate) fn sides(
             .get("input")
             .is_some_and(|input| input.has_sensitive());
     let was_secret =
-        |name: &str| taint.reached(&label, name) || (echoes_secret && name == "output");
+        |name: &str| sensitivity.reached(&label, name) || (echoes_secret && name == "output");
     let before = (resource.sides.existed()).then(|| attributes(&before, was_secret));
     (before, attributes(&after, |_| false))
 }
@@ -146,5 +153,58 @@ fn mark_forcing(fields: &mut [FieldChange], path: &[Json]) {
             .iter_mut()
             .filter(|field| is_below(field, prefix))
             .for_each(|field| field.forces_replacement = true);
+    }
+}
+
+/// Adds the values that an approval of `plan` is tied to.
+pub(super) fn add_values(
+    module: &Module,
+    file: &PlanFile,
+    blocked: &NodeSet,
+    plan: &mut StagePlan,
+) {
+    let (sensitivity, terms) = (Sensitivity::for_display(module), &mut plan.terms);
+    for change in file
+        .resources
+        .iter()
+        .filter(|it| it.alters() && !it.is_data())
+    {
+        let (before, after) = self::sides(module, change, &sensitivity);
+        terms
+            .values
+            .insert(change.address.to_string(), PlannedValue::new(before, after));
+        if change.reason.as_deref() == Some("replace_because_tainted") {
+            terms.tainted.insert(change.address.to_string());
+        }
+    }
+    for (name, sides) in &file.outputs {
+        let is_planned = module
+            .tree
+            .output(name)
+            .is_none_or(|node| !blocked.contains(&node));
+        if is_planned && matches!(sides.verb(), Verb::Create | Verb::Update) {
+            let after = sides.after().sensitive_if(sensitivity.reaches_output(name));
+            // A targeted plan evaluates only some of what an output reads.
+            terms.values.insert(
+                sensitivity::output_label(name),
+                PlannedValue::new(None, after).partial(),
+            );
+        }
+    }
+    // A provider's schema, or `sensitive()`, may mark what the variable's block does not.
+    let marked = (file.resources.iter().map(|it| &it.sides)).chain(file.outputs.values());
+    let marked: BTreeSet<String> = marked
+        .flat_map(|sides| sides.after().expose_secrets())
+        .collect();
+    for (name, value) in module
+        .inputs
+        .values
+        .iter()
+        .filter(|(_, it)| !it.has_sensitive())
+    {
+        let mut texts = value.clone().sensitive().expose_secrets().into_iter();
+        if texts.any(|text| marked.contains(&text) && module.step.secrets().appears_in(&text)) {
+            terms.secret_inputs.insert(name.clone());
+        }
     }
 }

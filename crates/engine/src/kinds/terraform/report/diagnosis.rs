@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
-use stack_hcl_parse::terraform::{InstanceAddress, NodeId};
+use stack_hcl_parse::terraform::{InstanceAddress, ModuleTree, NodeId};
 
 use crate::failure::Failure;
-use crate::kinds::terraform::Request;
-use crate::kinds::terraform::cli::workdir::Site;
+use crate::kinds::terraform::formats::moves;
 use crate::kinds::terraform::formats::problem::Problem;
 use crate::kinds::terraform::formats::state::State;
-use crate::kinds::terraform::operations::planner::{Cause, Hold};
+use crate::kinds::terraform::instance::module::Module;
+use crate::kinds::terraform::instance::request::Request;
 use crate::kinds::terraform::rounds::Gate;
+use crate::kinds::terraform::rounds::facts::Facts;
+use crate::kinds::terraform::rounds::wait::{Cause, Stuck, Wait};
 use crate::system::shell::shell_word;
 
 /// Each instance of a resource repeats its error. The log has them all.
@@ -20,10 +22,51 @@ const MOST_SHOWN: usize = 10;
 const NO_CURE: &str =
     "nothing that is still to be applied would change that, so no order of rounds can help";
 
+/// `by_hand` is the command that runs the engine on this instance's state.
+pub(crate) fn of_stuck(
+    request: &Request,
+    module: &Module,
+    facts: Facts<'_>,
+    by_hand: &str,
+    stuck: Stuck,
+) -> Failure {
+    let Facts {
+        tree, state, gates, ..
+    } = facts;
+    match stuck {
+        Stuck::Mistakes { problems, pending } => {
+            failure(request, module, state, gates, &problems, &pending)
+        }
+        Stuck::NeverKnown(problem) => module
+            .diagnostic(request, &problem)
+            .with_help(NO_CURE)
+            .into(),
+        Stuck::NoProgress(waits) => no_progress(request, module, &waits),
+        Stuck::Moves(stuck) => deadlock(tree, by_hand, state, &stuck).into(),
+        Stuck::EmptyRound(targets) => {
+            let names: Vec<String> = targets.iter().map(ToString::to_string).collect();
+            Diagnostic::error(
+                "the targets of the next round match no change, so nothing was applied",
+            )
+            .at(&request.common.span, "")
+            .with_detail(names.join("\n"))
+            .into()
+        }
+        Stuck::Unconfigured { provider, missing } => unconfigured(tree, provider, &missing).into(),
+    }
+}
+
+fn unconfigured(tree: &ModuleTree, provider: NodeId, missing: &str) -> Diagnostic {
+    Diagnostic::error(format!("{} is configured from {missing}, which is not in the state", tree.label(provider)))
+        .at(&tree.node(provider).span, "")
+        .with_detail("without it, the provider would fall back to its default server, and destroy things there")
+        .with_help("run `stack apply` first, or remove this provider's resources from the state if their server is gone")
+}
+
 /// `pending` is what the plan would have created or changed.
 pub(crate) fn failure(
     request: &Request,
-    site: &Site,
+    module: &Module,
     state: &State,
     gates: &[Gate],
     problems: &[Problem],
@@ -34,15 +77,15 @@ pub(crate) fn failure(
         .iter()
         .filter(|problem| seen.insert((&problem.summary, problem.for_log())));
     let explain = |problem: &Problem| {
-        let diagnostic = problem.to_diagnostic(request, site);
-        let provider = provider_of(site, problem).filter(|_| problem.got_no_answer());
+        let diagnostic = module.diagnostic(request, problem);
+        let provider = provider_of(module, problem).filter(|_| problem.got_no_answer());
         let help = provider.and_then(|provider| {
             match gates.iter().find(|gate| gate.subject == provider) {
-                Some(gate) => replace_the_server(request, site, state, gate),
-                None => add_a_gate(request, site, provider, pending),
+                Some(gate) => replace_the_server(request, module, state, gate),
+                None => add_a_gate(request, module, provider, pending),
             }
         });
-        match help.or_else(|| stand_in_rejected(site, problem)) {
+        match help.or_else(|| placeholder_rejected(module, problem)) {
             Some(help) => diagnostic.with_help(help),
             None => diagnostic,
         }
@@ -55,9 +98,9 @@ pub(crate) fn failure(
     }
 }
 
-fn provider_of(site: &Site, problem: &Problem) -> Option<NodeId> {
-    let id = *problem.nodes(site).first()?;
-    let node = site.tree.node(id);
+fn provider_of(module: &Module, problem: &Problem) -> Option<NodeId> {
+    let id = *module.nodes_of(problem).first()?;
+    let node = module.tree.node(id);
     node.provider_type()
         .map(|_| id)
         .or_else(|| node.providers().next())
@@ -65,23 +108,26 @@ fn provider_of(site: &Site, problem: &Problem) -> Option<NodeId> {
 
 fn replace_the_server(
     request: &Request,
-    site: &Site,
+    module: &Module,
     state: &State,
     gate: &Gate,
 ) -> Option<String> {
-    let feeds = |address: &InstanceAddress| {
-        site.tree
+    let is_dependency = |address: &InstanceAddress| {
+        module
+            .tree
             .resource(address)
             .is_some_and(|node| gate.direct.contains(&node))
     };
-    let flags: Vec<String> = (state.managed().filter(|object| feeds(&object.address)))
-        .map(|object| {
-            format!(
-                "--replace {}",
-                shell_word(&format!("{}:{}", request.common.address, object.address))
-            )
-        })
-        .collect();
+    let flags: Vec<String> = (state
+        .managed()
+        .filter(|object| is_dependency(&object.address)))
+    .map(|object| {
+        format!(
+            "--replace {}",
+            shell_word(&format!("{}:{}", request.common.address, object.address))
+        )
+    })
+    .collect();
     (!flags.is_empty()).then(|| {
         format!(
             "if the server is gone and the state does not know, build it again: `stack apply {}`",
@@ -92,14 +138,15 @@ fn replace_the_server(
 
 fn add_a_gate(
     request: &Request,
-    site: &Site,
+    module: &Module,
     provider: NodeId,
     pending: &[InstanceAddress],
 ) -> Option<String> {
-    let behind = site.tree.downstream([provider]);
+    let behind = module.tree.downstream([provider]);
     let after: BTreeSet<String> = (pending.iter())
         .filter(|address| {
-            site.tree
+            module
+                .tree
                 .resource(address)
                 .is_some_and(|node| !behind.contains(&node))
         })
@@ -109,7 +156,7 @@ fn add_a_gate(
         Some(after.into_iter().collect::<Vec<_>>().join(", ")).filter(|list| !list.is_empty())?;
     let gate = format!(
         "gate {:?} {{ after = [{after}] }}",
-        site.tree.label(provider)
+        module.tree.label(provider)
     );
     let block = if request.implicit {
         format!(
@@ -123,10 +170,10 @@ fn add_a_gate(
     ))
 }
 
-fn stand_in_rejected(site: &Site, problem: &Problem) -> Option<String> {
+fn placeholder_rejected(module: &Module, problem: &Problem) -> Option<String> {
     let rejected =
         problem.says("Invalid value for variable") || problem.says("precondition failed");
-    let names: Vec<String> = site
+    let names: Vec<String> = module
         .inputs
         .unknown()
         .map(|(name, _)| format!("var.{name}"))
@@ -140,9 +187,9 @@ fn stand_in_rejected(site: &Site, problem: &Problem) -> Option<String> {
 }
 
 /// Applying more would not help: says which expression never becomes known.
-pub(crate) fn no_progress(request: &Request, site: &Site, holds: &[Hold]) -> Failure {
-    let explain = |hold: &Hold| {
-        let Cause::Changes(changes, problem) = &hold.cause else {
+fn no_progress(request: &Request, module: &Module, waits: &[Wait]) -> Failure {
+    let explain = |wait: &Wait| {
+        let Cause::Changes(changes, problem) = &wait.cause else {
             return None;
         };
         let names: Vec<String> = changes.iter().map(ToString::to_string).collect();
@@ -154,28 +201,28 @@ pub(crate) fn no_progress(request: &Request, site: &Site, holds: &[Hold]) -> Fai
             ),
         };
         let diagnostic = match problem {
-            Some(problem) => problem.to_diagnostic(request, site),
+            Some(problem) => module.diagnostic(request, problem),
             None if names.is_empty() => return None,
             None => {
-                let place = hold
+                let position = wait
                     .reason
                     .location
                     .as_ref()
                     .map(|at| format!(" ({}:{})", at.file, at.line))
                     .unwrap_or_default();
                 Diagnostic::error(format!(
-                    "this never becomes known: {}{place}",
-                    hold.reason.message
+                    "this never becomes known: {}{position}",
+                    wait.reason.message
                 ))
             }
         };
         Some(diagnostic.with_help(help))
     };
-    let mut diagnostics: Diagnostics = holds.iter().filter_map(explain).collect();
+    let mut diagnostics: Diagnostics = waits.iter().filter_map(explain).collect();
     if diagnostics.is_empty() {
-        let reasons: Vec<&str> = holds
+        let reasons: Vec<&str> = waits
             .iter()
-            .map(|hold| hold.reason.message.as_str())
+            .map(|wait| wait.reason.message.as_str())
             .collect();
         let error = Diagnostic::error("no part of the module that is left can be planned")
             .at(&request.common.span, "");
@@ -184,6 +231,32 @@ pub(crate) fn no_progress(request: &Request, site: &Site, holds: &[Hold]) -> Fai
     diagnostics.into()
 }
 
-pub(crate) fn never_known(request: &Request, site: &Site, problem: &Problem) -> Diagnostic {
-    problem.to_diagnostic(request, site).with_help(NO_CURE)
+/// For moves that can neither be left out of a round nor be part of it.
+fn deadlock(
+    tree: &ModuleTree,
+    by_hand: &str,
+    state: &State,
+    stuck: &[InstanceAddress],
+) -> Diagnostic {
+    let mut commands = Vec::new();
+    for object in state
+        .managed()
+        .filter(|object| stuck.iter().any(|target| target.contains(&object.address)))
+    {
+        let new = moves::new_address(tree, &object.address);
+        if new != object.address {
+            let (from, to) = (
+                shell_word(&object.address.to_string()),
+                shell_word(&new.to_string()),
+            );
+            commands.push(format!("{by_hand} state mv {from} {to}"));
+        }
+    }
+    let names: Vec<String> = stuck.iter().map(ToString::to_string).collect();
+    Diagnostic::error(format!(
+        "a pending move cannot wait for a later round, and cannot be planned yet: {}",
+        names.join(", ")
+    ))
+    .with_detail(commands.join("\n"))
+    .with_help("make the move in the state with the commands above, then run again")
 }

@@ -1,6 +1,7 @@
 //! Turns the engine's plans and errors into what people and other stages read.
 
-pub(crate) mod changes;
-pub(crate) mod diagnosis;
-pub(crate) mod stage_plan;
-pub(crate) mod value;
+pub(super) mod changes;
+pub(super) mod diagnosis;
+pub(super) mod outside;
+pub(super) mod stage_plan;
+pub(super) mod value;

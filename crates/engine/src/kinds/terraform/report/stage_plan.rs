@@ -1,24 +1,27 @@
-//! Turns a survey into the plan that people read, and the value that other stages see.
+//! Turns a trial plan into the plan that people read, and the value that other stages see.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::terraform::{InstanceAddress, Mode, NodeId, NodeSet};
 
-use super::{changes, value};
+use super::{changes, outside, value};
 use crate::kinds::driver::Planned;
-use crate::kinds::terraform::Request;
-use crate::kinds::terraform::Ticket;
-use crate::kinds::terraform::cli::workdir::Site;
+use crate::kinds::terraform::cli::workdir::Workdir;
 use crate::kinds::terraform::formats::plan_file::Verb;
 use crate::kinds::terraform::formats::state::State;
-use crate::kinds::terraform::operations::planner::{Cause, Hold, Survey, Surveyor};
+use crate::kinds::terraform::formats::{json, moves};
+use crate::kinds::terraform::instance::module::Module;
+use crate::kinds::terraform::instance::request::Request;
 use crate::kinds::terraform::rounds;
-use crate::kinds::terraform::secrets::sensitivity::{self, Taint};
+use crate::kinds::terraform::rounds::facts::Facts;
+use crate::kinds::terraform::rounds::trial::TrialPlan;
+use crate::kinds::terraform::rounds::wait::{Cause, Wait};
+use crate::kinds::terraform::secrets::sensitivity::{self, Sensitivity};
 use crate::plan::{Change, ChangeAction, Deferred, Round, StageAction, StagePlan};
 
 /// The engine warns of every use of `-target`, and of values for the variables that a scratch copy drops.
-const OUR_OWN_DOING: [&str; 5] = [
+const EXPECTED_WARNINGS: [&str; 5] = [
     "Resource targeting",
     "changes may be incomplete",
     "undeclared variable",
@@ -26,35 +29,44 @@ const OUR_OWN_DOING: [&str; 5] = [
     "Ignoring variable",
 ];
 
-pub(crate) fn planned(site: Option<&Site>, mut plan: StagePlan, value: Value) -> Planned<Ticket> {
-    plan.target = site.map(Site::describe);
-    plan.has_secret_keys = site.is_some_and(|site| Taint::new(site).reaches_keys);
+pub(crate) fn planned<T>(
+    workdir: Option<&Workdir>,
+    mut plan: StagePlan,
+    value: Value,
+) -> Planned<T> {
+    plan.target = workdir.map(Workdir::describe);
+    plan.has_secret_keys =
+        workdir.is_some_and(|workdir| Sensitivity::new(&workdir.module).reaches_keys);
     plan.resolved.extend(
-        site.and_then(|site| site.commit.clone())
+        workdir
+            .and_then(|workdir| workdir.module.commit.clone())
             .map(|commit| ("commit".to_owned(), commit)),
     );
     Planned {
         plan,
         value,
-        place: site.map(|site| site.location.place.clone()),
+        place: workdir.map(|workdir| workdir.storage.place.clone()),
         ticket: None,
     }
 }
 
-pub(crate) fn unchanged(request: &Request, site: &Site, value: Value) -> Planned<Ticket> {
+pub(crate) fn unchanged<T>(request: &Request, workdir: &Workdir, value: Value) -> Planned<T> {
     planned(
-        Some(site),
+        Some(workdir),
         StagePlan::new(request.common.address.clone(), StageAction::None),
         value,
     )
 }
 
 /// The engine cannot even be started, so all of the module waits.
-pub(crate) fn all_deferred(request: &Request, site: Option<&Site>) -> Planned<Ticket> {
+pub(crate) fn all_deferred<T>(request: &Request, workdir: Option<&Workdir>) -> Planned<T> {
     let mut plan = StagePlan::new(request.common.address.clone(), StageAction::Deferred);
-    let resources = site
-        .into_iter()
-        .flat_map(|site| managed(site, site.tree.nodes().map(|(id, _)| id)));
+    let resources = workdir.into_iter().flat_map(|workdir| {
+        managed(
+            &workdir.module,
+            workdir.module.tree.nodes().map(|(id, _)| id),
+        )
+    });
     let mut addresses: Vec<String> = resources.map(|(_, address)| address.to_string()).collect();
     addresses.extend(addresses.is_empty().then(|| plan.address.to_string()));
     let waits_for = &request.situation.waits_for;
@@ -69,87 +81,86 @@ pub(crate) fn all_deferred(request: &Request, site: Option<&Site>) -> Planned<Ti
         "not known yet: {}",
         request.common.arguments.unknown_paths().join(", ")
     ));
-    planned(site, plan, Value::unknown())
+    planned(workdir, plan, Value::unknown())
 }
 
 fn managed(
-    site: &Site,
+    module: &Module,
     nodes: impl Iterator<Item = NodeId>,
 ) -> impl Iterator<Item = (NodeId, InstanceAddress)> {
     nodes
-        .filter(|id| site.tree.node(*id).is_applied())
-        .filter_map(|id| Some((id, site.tree.address(id)?)))
+        .filter(|id| module.tree.node(*id).is_applied())
+        .filter_map(|id| Some((id, module.tree.address(id)?)))
 }
 
 /// `round` has the targets of the round that comes next, unless that is the untargeted one.
-pub(crate) fn of_survey(
-    surveyor: &Surveyor<'_>,
-    survey: &Survey,
+/// `replaced` has the resources that `--replace` names or that a round triggers.
+pub(crate) fn of_trial<T>(
+    request: &Request,
+    workdir: &Workdir,
+    facts: Facts<'_>,
+    trial: &TrialPlan,
     round: Option<Vec<InstanceAddress>>,
-    triggered: &BTreeSet<InstanceAddress>,
+    replaced: &BTreeSet<&InstanceAddress>,
     value: Value,
-) -> Planned<Ticket> {
-    let Surveyor {
-        request,
-        site,
-        state,
-        gates,
-        ..
-    } = *surveyor;
-    let attempt = &survey.attempt;
+) -> Planned<T> {
+    let Facts { state, gates, .. } = facts;
+    let outcome = &trial.outcome;
     let mut plan = StagePlan::new(request.common.address.clone(), StageAction::None);
     if request.situation.early.is_some() && round.is_none() && !request.situation.preview {
-        return planned(Some(site), plan, value);
+        return planned(Some(workdir), plan, value);
     }
-    plan.changes = changes::of_resources(site, &attempt.plan);
-    plan.outside = crate::kinds::terraform::operations::drift::in_plan(site, &attempt.plan);
+    plan.changes = changes::of_resources(&workdir.module, &outcome.plan);
+    plan.outside = outside::in_plan(&workdir.module, &outcome.plan);
     if request.situation.preview {
         let is_later = |address: &&InstanceAddress| {
-            site.tree
+            workdir
+                .module
+                .tree
                 .resource(address)
-                .is_some_and(|node| survey.unexamined.contains(&node))
+                .is_some_and(|node| trial.blocked.contains(&node))
         };
         plan.changes.extend(
-            triggered
-                .union(surveyor.replace)
+            replaced
+                .iter()
+                .copied()
                 .filter(is_later)
                 .map(|address| Change {
                     note: Some("in a later round".to_owned()),
                     ..Change::new(address.to_string(), ChangeAction::Replace)
                 }),
         );
-        let is_gone = |address: &&InstanceAddress| {
-            crate::kinds::terraform::formats::moves::home(&site.tree, address).is_none()
-        };
-        plan.changes
-            .extend(survey.orphans.iter().filter(is_gone).map(|address| Change {
-                note: Some("no longer in the module".to_owned()),
-                ..Change::new(
-                    address.to_string(),
-                    if site.tree.is_forgotten(address) {
-                        ChangeAction::Forget
-                    } else {
-                        ChangeAction::Delete
-                    },
-                )
-            }));
+        let is_gone =
+            |address: &&InstanceAddress| moves::block_of(&workdir.module.tree, address).is_none();
+        plan.changes.extend(
+            trial
+                .blocked_undeclared
+                .iter()
+                .filter(is_gone)
+                .map(|address| Change {
+                    note: Some("no longer in the module".to_owned()),
+                    ..Change::new(
+                        address.to_string(),
+                        if workdir.module.tree.is_forgotten(address) {
+                            ChangeAction::Forget
+                        } else {
+                            ChangeAction::Delete
+                        },
+                    )
+                }),
+        );
     }
-    plan.outputs = changes::of_outputs(site, &attempt.plan, &survey.unexamined);
-    crate::kinds::terraform::operations::pins::add_values(
-        site,
-        &attempt.plan,
-        &survey.unexamined,
-        &mut plan,
-    );
-    plan.deferred = deferred(site, survey);
-    plan.notes = warnings(site, survey);
+    plan.outputs = changes::of_outputs(&workdir.module, &outcome.plan, &trial.blocked);
+    changes::add_values(&workdir.module, &outcome.plan, &trial.blocked, &mut plan);
+    plan.deferred = deferred(&workdir.module, trial);
+    plan.notes = warnings(&workdir.module, trial);
     plan.notes
-        .extend(sensitivity::note_on_hiding(site).filter(|_| !plan.changes.is_empty()));
+        .extend(sensitivity::hiding_notice(&workdir.module).filter(|_| !plan.changes.is_empty()));
 
-    let has_unknown_input = site.inputs.unknown().next().is_some();
-    let is_incomplete = !survey.holds.is_empty() || has_unknown_input;
+    let has_unknown_input = workdir.module.inputs.unknown().next().is_some();
+    let is_incomplete = !trial.waits.is_empty() || has_unknown_input;
     let existed = state.managed().next().is_some()
-        || attempt
+        || outcome
             .plan
             .resources
             .iter()
@@ -160,8 +171,8 @@ pub(crate) fn of_survey(
     ) {
         _ if request.situation.early.is_some() && round.is_none() => StageAction::None,
         (false, _) if is_incomplete => StageAction::Deferred,
-        (false, _) if attempt.unchanged => StageAction::None,
-        (_, false) if !attempt.plan.outputs.values().any(|output| output.existed()) => {
+        (false, _) if outcome.unchanged => StageAction::None,
+        (_, false) if !outcome.plan.outputs.values().any(|output| output.existed()) => {
             StageAction::Create
         }
         _ => StageAction::Update,
@@ -173,7 +184,8 @@ pub(crate) fn of_survey(
         });
     }
     if has_unknown_input && request.situation.early.is_none() {
-        let names: Vec<&str> = site
+        let names: Vec<&str> = workdir
+            .module
             .inputs
             .unknown()
             .map(|(name, _)| name.as_str())
@@ -183,54 +195,54 @@ pub(crate) fn of_survey(
     }
 
     let texts = |targets: Vec<InstanceAddress>| targets.iter().map(ToString::to_string).collect();
-    let causes_it = |hold: &&Hold| match &hold.cause {
+    let causes_it = |wait: &&Wait| match &wait.cause {
         Cause::Changes(changes, _) => !changes.is_empty(),
         Cause::Outside(_) => request.situation.early.is_some(),
     };
-    let reasons = survey
-        .holds
+    let reasons = trial
+        .waits
         .iter()
         .filter(causes_it)
-        .map(|hold| hold.reason.clone())
+        .map(|wait| wait.reason.clone())
         .collect();
     plan.rounds.extend(round.map(|targets| Round {
         targets: texts(targets),
         reasons,
         predicted: false,
     }));
-    if !survey.holds.is_empty() {
+    if !trial.waits.is_empty() {
         plan.rounds.extend(rounds::predict(
-            &site.tree,
+            &workdir.module.tree,
             gates,
-            &still_to_create(site, survey, state),
+            &still_to_create(&workdir.module, trial, state),
         ));
-    } else if plan.action.is_pending() || !surveyor.applied.is_empty() {
+    } else if plan.action.is_pending() || !facts.history.applied.is_empty() {
         plan.rounds.push(Round {
             targets: Vec::new(),
             reasons: Vec::new(),
             predicted: false,
         });
     }
-    planned(Some(site), plan, value)
+    planned(Some(workdir), plan, value)
 }
 
-fn still_to_create(site: &Site, survey: &Survey, state: &State) -> NodeSet {
+fn still_to_create(module: &Module, trial: &TrialPlan, state: &State) -> NodeSet {
     let existing: NodeSet = state
         .managed()
-        .filter_map(|object| site.tree.resource(&object.address))
+        .filter_map(|object| module.tree.resource(&object.address))
         .collect();
-    survey.unexamined.difference(&existing).copied().collect()
+    trial.blocked.difference(&existing).copied().collect()
 }
 
-fn deferred(site: &Site, survey: &Survey) -> Vec<Deferred> {
-    let tree = &site.tree;
-    let listed = survey
-        .unexamined
+fn deferred(module: &Module, trial: &TrialPlan) -> Vec<Deferred> {
+    let tree = &module.tree;
+    let listed = trial
+        .blocked
         .iter()
         .filter(|id| tree.node(**id).is_applied() || tree.node(**id).mode() == Some(Mode::Data));
     let entry = |id: &NodeId| {
-        let holds = survey.holds.iter().filter(|hold| hold.behind.contains(id));
-        let waits: BTreeSet<String> = (holds.flat_map(|hold| match &hold.cause {
+        let waits = trial.waits.iter().filter(|wait| wait.blocked.contains(id));
+        let waits: BTreeSet<String> = (waits.flat_map(|wait| match &wait.cause {
             Cause::Outside(blocks) => blocks.clone(),
             Cause::Changes(changes, _) => changes
                 .iter()
@@ -246,58 +258,58 @@ fn deferred(site: &Site, survey: &Survey) -> Vec<Deferred> {
     listed.filter_map(entry).collect()
 }
 
-fn warnings(site: &Site, survey: &Survey) -> Vec<String> {
+fn warnings(module: &Module, trial: &TrialPlan) -> Vec<String> {
     let mut seen = BTreeSet::new();
-    (survey.attempt.warnings.iter())
+    (trial.outcome.warnings.iter())
         .filter(|warning| {
-            !OUR_OWN_DOING
+            !EXPECTED_WARNINGS
                 .iter()
                 .any(|phrase| warning.summary.contains(phrase))
                 && seen.insert(&warning.summary)
         })
         .map(|warning| {
-            let place = warning
-                .span(site)
+            let position = module
+                .span_of(warning)
                 .map(|span| format!(" ({span})"))
                 .unwrap_or_default();
-            format!("warning: {}{place}", warning.summary)
+            format!("warning: {}{position}", warning.summary)
         })
         .collect()
 }
 
-/// What other stages will read once the whole module is applied, as far as the survey can tell.
+/// What other stages will read once the whole module is applied, as far as `trial` can tell.
 pub(crate) fn planned_value(
     request: &Request,
-    site: &Site,
-    survey: &Survey,
+    module: &Module,
+    trial: &TrialPlan,
     state: &State,
 ) -> Value {
     let is_saved = request.situation.preview && request.situation.pins_versions;
-    let (tree, attempt) = (&site.tree, &survey.attempt);
-    let is_whole = survey.targets.is_none() && attempt.errors.is_empty();
-    let stored = attempt
+    let (tree, outcome) = (&module.tree, &trial.outcome);
+    let is_whole = trial.is_whole();
+    let stored = outcome
         .unchanged
-        .then(|| attempt.refreshed_state())
+        .then(|| outcome.refreshed_state())
         .flatten();
     let stored = stored.as_ref().unwrap_or(state);
-    if is_whole && attempt.unchanged {
-        return value::applied(site, stored);
+    if is_whole && outcome.unchanged {
+        return value::applied(module, stored);
     }
-    let mut outputs = if attempt.unchanged {
+    let mut outputs = if outcome.unchanged {
         stored.outputs()
     } else {
         BTreeMap::new()
     };
     outputs.extend(
-        attempt
+        outcome
             .plan
             .outputs
             .keys()
-            .filter_map(|name| Some((name.clone(), attempt.plan.output(name)?))),
+            .filter_map(|name| Some((name.clone(), outcome.plan.output(name)?))),
     );
     // A targeted plan only evaluates the outputs that read a targeted resource, and nothing else.
     let is_evaluated = |node: NodeId| {
-        !survey.unexamined.contains(&node)
+        !trial.blocked.contains(&node)
             && tree
                 .upstream([node])
                 .iter()
@@ -308,7 +320,7 @@ pub(crate) fn planned_value(
     if is_saved {
         let timed = tree.made_of_plan_time();
         for (name, value) in &mut outputs {
-            let changes = attempt
+            let changes = outcome
                 .plan
                 .outputs
                 .get(name)
@@ -326,20 +338,21 @@ pub(crate) fn planned_value(
         }
     };
     value::stage(
-        site,
+        module,
         outputs,
         missing,
-        planned_resources(site, survey, stored),
+        planned_resources(module, trial, stored),
     )
 }
 
-pub(crate) fn planned_resources(site: &Site, survey: &Survey, state: &State) -> Value {
-    let is_examined = |address: &InstanceAddress| {
-        site.tree
+pub(crate) fn planned_resources(module: &Module, trial: &TrialPlan, state: &State) -> Value {
+    let is_planned = |address: &InstanceAddress| {
+        module
+            .tree
             .resource(address)
-            .is_some_and(|node| !survey.unexamined.contains(&node))
+            .is_some_and(|node| !trial.blocked.contains(&node))
     };
-    let plan = &survey.attempt.plan;
+    let plan = &trial.outcome.plan;
     let planned: BTreeSet<&InstanceAddress> = plan
         .resources
         .iter()
@@ -355,6 +368,6 @@ pub(crate) fn planned_resources(site: &Site, survey: &Survey, state: &State) -> 
         .filter(|change| !matches!(change.verb, Verb::Delete | Verb::Forget));
     let all = (stored.map(|object| (object.address.clone(), state.attributes(object))))
         .chain(kept.map(|change| (change.address.clone(), change.sides.after())))
-        .filter(|(address, _)| is_examined(address));
-    value::with_open_resources(site, value::by_address(all))
+        .filter(|(address, _)| is_planned(address));
+    value::with_unknown_resources(module, json::by_address(all))
 }

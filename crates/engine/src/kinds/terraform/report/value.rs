@@ -1,18 +1,17 @@
 //! What other blocks read of a Terraform stage: `outputs` and `resources`.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::syntax::Diagnostic;
-use stack_hcl_parse::terraform::{InstanceAddress, InstanceKey};
 
-use crate::kinds::terraform::Request;
-use crate::kinds::terraform::cli::workdir::Site;
 use crate::kinds::terraform::formats::plan_file::PlanFile;
 use crate::kinds::terraform::formats::state::State;
-use crate::kinds::terraform::secrets::sensitivity::Taint;
+use crate::kinds::terraform::instance::module::Module;
+use crate::kinds::terraform::instance::request::Request;
+use crate::kinds::terraform::secrets::sensitivity::Sensitivity;
+use crate::kinds::terraform::state::storage::Storage;
 
 /// A state does not tell an output that is null from one that was never applied, so the ledger does.
 const NULL_OUTPUTS: &str = "null_outputs";
@@ -36,7 +35,7 @@ pub(crate) fn null_outputs_memo(stage: &Value) -> Option<(&'static str, Option<J
 /// A state that lacks what was just applied is not the one that the engine wrote to.
 pub(crate) fn check_is_stored(
     request: &Request,
-    site: &Site,
+    storage: &Storage,
     plan: &PlanFile,
     state: &State,
 ) -> Result<(), Diagnostic> {
@@ -62,15 +61,15 @@ pub(crate) fn check_is_stored(
     missing.map_or(Ok(()), |missing| {
         Err(Diagnostic::error(format!("{} was applied, but its state lacks {missing}", request.common.address))
             .at(&request.common.span, "")
-            .with_detail(format!("stack read {}, so the engine has written elsewhere", site.location.describe()))
+            .with_detail(format!("stack read {}, so the engine has written elsewhere", storage.describe()))
             .with_help("look for a wrapper or a setting that leads the engine to another state, and name that state with `workspace` or `backend`"))
     })
 }
 
 /// The value of a stage whose state is up to date with its module.
-pub(crate) fn applied(site: &Site, state: &State) -> Value {
+pub(crate) fn applied(module: &Module, state: &State) -> Value {
     stage(
-        site,
+        module,
         state.outputs(),
         |_| Value::null(),
         Value::object(state.resources()),
@@ -78,7 +77,7 @@ pub(crate) fn applied(site: &Site, state: &State) -> Value {
 }
 
 /// The value of a stage that may be half built, or older than its module.
-pub(crate) fn as_it_stands(request: &Request, site: &Site, state: &State) -> Value {
+pub(crate) fn as_stored(request: &Request, module: &Module, state: &State) -> Value {
     let nulls: Vec<String> = request.step.memo(NULL_OUTPUTS).unwrap_or_default();
     let missing = |name: &str| {
         if nulls.iter().any(|null| null == name) {
@@ -88,18 +87,22 @@ pub(crate) fn as_it_stands(request: &Request, site: &Site, state: &State) -> Val
         }
     };
     marked_stage(
-        site,
-        &Taint::new(site).with_earlier(),
+        module,
+        &Sensitivity::new(module).with_earlier(),
         state.outputs(),
         missing,
-        with_open_resources(site, state.resources()),
+        with_unknown_resources(module, state.resources()),
     )
 }
 
 /// Every resource of the module that `known` lacks is unknown.
-pub(crate) fn with_open_resources(site: &Site, mut known: BTreeMap<String, Value>) -> Value {
-    for (id, _) in site.tree.nodes().filter(|(_, node)| node.mode().is_some()) {
-        let Some(address) = site.tree.address(id) else {
+pub(crate) fn with_unknown_resources(module: &Module, mut known: BTreeMap<String, Value>) -> Value {
+    for (id, _) in module
+        .tree
+        .nodes()
+        .filter(|(_, node)| node.mode().is_some())
+    {
+        let Some(address) = module.tree.address(id) else {
             continue;
         };
         known
@@ -110,127 +113,45 @@ pub(crate) fn with_open_resources(site: &Site, mut known: BTreeMap<String, Value
 }
 
 pub(crate) fn stage(
-    site: &Site,
+    module: &Module,
     outputs: BTreeMap<String, Value>,
     missing: impl Fn(&str) -> Value,
     resources: Value,
 ) -> Value {
-    marked_stage(site, &Taint::new(site), outputs, missing, resources)
+    marked_stage(
+        module,
+        &Sensitivity::new(module),
+        outputs,
+        missing,
+        resources,
+    )
 }
 
 fn marked_stage(
-    site: &Site,
-    taint: &Taint<'_>,
+    module: &Module,
+    sensitivity: &Sensitivity<'_>,
     mut outputs: BTreeMap<String, Value>,
     missing: impl Fn(&str) -> Value,
     resources: Value,
 ) -> Value {
-    for declared in site.tree.root_outputs() {
+    for declared in module.tree.root_outputs() {
         let value = outputs
             .remove(&declared.name)
             .unwrap_or_else(|| missing(&declared.name));
-        let secret = declared.sensitive || taint.reaches_output(&declared.name);
+        let secret = declared.sensitive || sensitivity.reaches_output(&declared.name);
         outputs.insert(declared.name.clone(), value.sensitive_if(secret));
     }
-    for value in outputs.values_mut().filter(|_| taint.reaches_everything) {
+    for value in outputs
+        .values_mut()
+        .filter(|_| sensitivity.reaches_everything)
+    {
         *value = value.clone().sensitive();
     }
     Value::object(
         [
             ("outputs".to_owned(), Value::object(outputs)),
-            ("resources".to_owned(), taint.mark_all(resources)),
+            ("resources".to_owned(), sensitivity.mark_all(resources)),
         ]
         .into(),
     )
-}
-
-/// Each instance under its own address, and all the instances of a resource under the resource's.
-pub(crate) fn by_address(
-    instances: impl Iterator<Item = (InstanceAddress, Value)>,
-) -> BTreeMap<String, Value> {
-    let mut values = BTreeMap::new();
-    let mut counted: BTreeMap<String, BTreeMap<u64, Value>> = BTreeMap::new();
-    let mut named: BTreeMap<String, BTreeMap<String, Value>> = BTreeMap::new();
-    for (mut address, value) in instances {
-        values.insert(address.to_string(), value.clone());
-        match address
-            .resource
-            .as_mut()
-            .and_then(|resource| resource.key.take())
-        {
-            Some(InstanceKey::Index(index)) => drop(
-                counted
-                    .entry(address.to_string())
-                    .or_default()
-                    .insert(index, value),
-            ),
-            Some(InstanceKey::Name(key)) => drop(
-                named
-                    .entry(address.to_string())
-                    .or_default()
-                    .insert(key, value),
-            ),
-            None => {}
-        }
-    }
-    values.extend(
-        counted
-            .into_iter()
-            .map(|(address, all)| (address, Value::tuple(all.into_values().collect()))),
-    );
-    values.extend(
-        named
-            .into_iter()
-            .map(|(address, all)| (address, Value::object(all))),
-    );
-    values
-}
-
-/// An object with `value`, `type` and `sensitive`.
-pub(crate) fn typed_output(output: &Json) -> Value {
-    Value::from_typed_json(&output["value"], &output["type"])
-        .sensitive_if(output["sensitive"] == true)
-}
-
-/// Joins a value with the two trees of the same shape that say where it is unknown and sensitive.
-pub(crate) fn marked(json: &Json, unknown: &Json, sensitive: &Json) -> Value {
-    let value = match (json, unknown) {
-        (_, Json::Bool(true)) => Value::unknown(),
-        (Json::Array(items), _) => Value::tuple(
-            items
-                .iter()
-                .enumerate()
-                .map(|(at, item)| marked(item, &unknown[at], &sensitive[at]))
-                .collect(),
-        ),
-        (Json::Object(entries), _) => {
-            let open = unknown
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter(|(_, mark)| **mark == true);
-            let names = entries.keys().chain(open.map(|(name, _)| name));
-            Value::object(
-                names
-                    .map(|name| {
-                        (
-                            name.clone(),
-                            marked(&json[name], &unknown[name], &sensitive[name]),
-                        )
-                    })
-                    .collect(),
-            )
-        }
-        _ => Value::from_json(json),
-    };
-    value.sensitive_if(*sensitive == true)
-}
-
-/// Whether a tree of marks has one anywhere.
-pub(crate) fn any_mark(marks: &Json) -> bool {
-    match marks {
-        Json::Array(items) => items.iter().any(any_mark),
-        Json::Object(entries) => entries.values().any(any_mark),
-        mark => *mark == true,
-    }
 }

@@ -1,93 +1,114 @@
 //! Tells an error that an earlier round would cure from a mistake in the module.
 
 use stack_hcl_parse::eval::View;
-use stack_hcl_parse::terraform::{Mode, NodeId, NodeSet};
+use stack_hcl_parse::terraform::{InstanceAddress, Mode, ModuleTree, Node, NodeId, NodeSet};
 
-use super::Gate;
-use crate::kinds::terraform::cli::workdir::Site;
-use crate::kinds::terraform::formats::plan_file::{PlanFile, ResourceChange, Verb};
+use super::facts::Facts;
+use super::wait::{Cause, Wait};
+use crate::kinds::terraform::formats::plan_file::{self, PlanFile, ResourceChange, Verb};
 use crate::kinds::terraform::formats::problem::Problem;
-use crate::kinds::terraform::rounds;
-use crate::plan::{GateKind, Reason};
+use crate::plan::{GateKind, Location, Reason};
 
-/// An error that may only mean "not yet".
-pub(crate) struct Stall<'a> {
-    pub kind: GateKind,
+/// An error of a plan, and where in the module it is.
+pub(crate) struct PlanError {
+    pub problem: Problem,
+    /// The blocks that it may be about.
     pub nodes: Vec<NodeId>,
-    /// The pending changes that may cure it.
-    pub cures: Vec<&'a ResourceChange>,
+    pub location: Option<Location>,
 }
 
-impl<'a> Stall<'a> {
-    /// `None` if no order of applying could cure `problem`.
-    pub(crate) fn of(
-        problem: &Problem,
-        site: &Site,
-        gates: &[Gate],
-        plan: &'a PlanFile,
-    ) -> Option<Self> {
-        let mut nodes = problem.nodes(site);
-        // The engine does not say which call of a module it means. Nothing behind that one was planned.
-        let got_planned = |node: &NodeId| {
-            let behind = site.tree.downstream([*node]);
-            plan.resources.iter().any(|change| {
-                change.verb != Verb::Delete
-                    && change.node.is_some_and(|node| behind.contains(&node))
-            })
-        };
-        if nodes.len() > 1 && !nodes.iter().all(got_planned) {
-            nodes.retain(|node| !got_planned(node));
-        }
-        let kind = kind(problem, site, *nodes.first()?)?;
-        let behind = rounds::behind(&site.tree, gates, nodes.iter().copied());
-        let upstream: NodeSet = site.tree.upstream(nodes.iter().copied());
-        let free = || {
-            plan.constructive()
-                .filter(|change| change.node.is_some_and(|node| !behind.contains(&node)))
-        };
-        let mut cures: Vec<_> = free()
-            .filter(|change| change.node.is_some_and(|node| upstream.contains(&node)))
-            .collect();
-        let is_upstream =
-            |change: &&ResourceChange| change.node.is_some_and(|node| upstream.contains(&node));
-        if cures.is_empty()
-            && plan
-                .resources
-                .iter()
-                .filter(is_upstream)
-                .any(|change| change.verb == Verb::Read)
-        {
-            cures = plan.deletes().filter(is_upstream).collect();
-        }
-        if kind == GateKind::Crd && cures.is_empty() {
-            cures = free().filter(|change| may_install_crds(change)).collect();
-        }
-        Some(Self { kind, nodes, cures })
-    }
+pub(crate) enum Verdict {
+    /// It may go once something else is applied.
+    NotYet(Box<Wait>),
+    /// An expression is unknown, and nothing that is pending would make it known.
+    NeverKnown,
+    Mistake,
+}
 
-    pub(crate) fn reason(&self, problem: &Problem, site: &Site) -> Reason {
-        let subject = self
-            .nodes
-            .first()
-            .map(|node| site.tree.label(*node))
-            .unwrap_or_default();
-        let message = match self.kind {
-            GateKind::Count => format!("the count of {subject} is not known yet"),
-            GateKind::ForEach => format!("the for_each of {subject} is not known yet"),
-            GateKind::Import => format!("the id of {subject} is not known yet"),
-            GateKind::Crd => format!("{subject} needs a CRD that is not installed yet"),
-            GateKind::Data => format!("{subject} would be read too early"),
-            _ => format!("{subject} needs a server that is not ready yet"),
-        };
-        Reason {
-            kind: self.kind,
-            message,
-            location: problem.span(site).as_ref().map(Into::into),
-        }
+pub(super) fn classify(facts: Facts<'_>, error: &PlanError, plan: &PlanFile) -> Verdict {
+    let Facts { tree, scope, .. } = facts;
+    let nodes = failed_nodes(tree, &error.nodes, plan);
+    let Some((first, kind)) =
+        (nodes.first()).and_then(|it| Some((*it, kind(&error.problem, tree.node(*it))?)))
+    else {
+        return Verdict::Mistake;
+    };
+    let blocked = facts.behind(nodes.iter().copied());
+    let cures = cures(kind, &tree.upstream(nodes.iter().copied()), &blocked, plan);
+    let inputs = scope.unknown_inputs.iter();
+    let unknown = tree.downstream(inputs.filter_map(|input| tree.variable(&input.name)));
+    let by_input = nodes.iter().any(|node| unknown.contains(node));
+    let by_server = matches!(kind, GateKind::Provider | GateKind::Data | GateKind::Crd);
+    let cause = if cures.is_empty() && !scope.waits_for.is_empty() && (by_input || by_server) {
+        Cause::Outside(scope.waits_for.clone())
+    } else if !cures.is_empty() || (kind == GateKind::Crd && !facts.history.applied.is_empty()) {
+        Cause::Changes(cures, Some(error.problem.clone()))
+    } else if by_server {
+        return Verdict::Mistake;
+    } else {
+        return Verdict::NeverKnown;
+    };
+    let reason = Reason {
+        kind,
+        message: message(kind, &tree.label(first)),
+        location: error.location.clone(),
+    };
+    Verdict::NotYet(Box::new(Wait {
+        reason,
+        blocked,
+        cause,
+    }))
+}
+
+/// The engine does not say which call of a module it means, but it planned nothing behind that one.
+fn failed_nodes(tree: &ModuleTree, nodes: &[NodeId], plan: &PlanFile) -> Vec<NodeId> {
+    let got_planned = |node: &NodeId| {
+        let behind = tree.downstream([*node]);
+        (plan.resources.iter()).any(|change| change.verb != Verb::Delete && change.is_in(&behind))
+    };
+    let mut nodes = nodes.to_vec();
+    if nodes.len() > 1 && !nodes.iter().all(got_planned) {
+        nodes.retain(|node| !got_planned(node));
+    }
+    nodes
+}
+
+/// The pending changes that may cure an error of a block that depends on `upstream`.
+fn cures(
+    kind: GateKind,
+    upstream: &NodeSet,
+    blocked: &NodeSet,
+    plan: &PlanFile,
+) -> Vec<InstanceAddress> {
+    let free =
+        || (plan.constructive()).filter(|change| change.node.is_some() && !change.is_in(blocked));
+    let is_upstream = |change: &&ResourceChange| change.is_in(upstream);
+    let mut cures = plan_file::addresses(free().filter(is_upstream));
+    // Even a delete makes a data source wait for the apply.
+    if cures.is_empty()
+        && (plan.resources.iter().filter(is_upstream)).any(|it| it.verb == Verb::Read)
+    {
+        cures = plan_file::addresses(plan.deletes().filter(is_upstream));
+    }
+    if cures.is_empty() && kind == GateKind::Crd {
+        cures = plan_file::addresses(free().filter(|change| may_install_crds(change)));
+    }
+    cures
+}
+
+fn message(kind: GateKind, subject: &str) -> String {
+    match kind {
+        GateKind::Count => format!("the count of {subject} is not known yet"),
+        GateKind::ForEach => format!("the for_each of {subject} is not known yet"),
+        GateKind::Import => format!("the id of {subject} is not known yet"),
+        GateKind::Crd => format!("{subject} needs a CRD that is not installed yet"),
+        GateKind::Data => format!("{subject} would be read too early"),
+        _ => format!("{subject} needs a server that is not ready yet"),
     }
 }
 
-fn kind(problem: &Problem, site: &Site, node: NodeId) -> Option<GateKind> {
+/// `None` if no order of applying could cure `problem`.
+fn kind(problem: &Problem, node: &Node) -> Option<GateKind> {
     // The summaries alone would also match `count = -1`.
     if problem.says("cannot be determined until apply") {
         return Some(match problem.summary.to_lowercase() {
@@ -96,8 +117,7 @@ fn kind(problem: &Problem, site: &Site, node: NodeId) -> Option<GateKind> {
             _ => GateKind::ForEach,
         });
     }
-    // Without an address, it is about an expression.
-    let node = site.tree.node(node);
+    // An error without an address is about an expression.
     let from_provider = problem.address.is_some() || problem.got_no_answer();
     if problem.says("CRD may not be installed") || problem.says("no matches for kind") {
         Some(GateKind::Crd)

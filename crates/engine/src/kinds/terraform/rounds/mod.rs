@@ -1,20 +1,27 @@
-//! What has to be applied before what, inside one Terraform root, from its source alone.
+//! Decides what is applied before what, inside one Terraform root.
+//!
+//! Nothing here starts a process or waits. The caller gathers `Facts`, runs the plan that a
+//! `TrialPlan` asks for, and does what `next::decide` or the functions of `destroy` answer.
 
-pub(crate) mod contents;
-pub(crate) mod errors;
-pub(crate) mod gates;
-pub(crate) mod prediction;
-pub(crate) mod reads;
-pub(crate) mod stale;
-mod targets;
-pub(crate) mod triggers;
+mod contents;
+pub(super) mod dependencies;
+pub(super) mod destroy;
+pub(super) mod errors;
+pub(super) mod facts;
+mod gates;
+pub(super) mod next;
+mod prediction;
+pub(super) mod targets;
+pub(super) mod trial;
+pub(super) mod triggers;
+pub(super) mod wait;
 
-pub(crate) use gates::gate::{Gate, gates, reason};
+pub(crate) use gates::find::gates;
+pub(crate) use gates::gate::Gate;
 pub(crate) use gates::links::behind;
 pub(crate) use prediction::predict::predict;
 pub(crate) use prediction::report::explain;
 pub use prediction::report::{ChainStep, GateReport, StageRounds};
-pub(crate) use targets::frontier;
 
 #[cfg(test)]
 mod tests;

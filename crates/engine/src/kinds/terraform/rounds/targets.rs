@@ -1,4 +1,4 @@
-//! The fewest targets that take in everything that is not blocked.
+//! Chooses the `-target` addresses of a plan.
 
 use std::collections::BTreeSet;
 
@@ -6,10 +6,13 @@ use stack_hcl_parse::terraform::{
     InstanceAddress, Mode, ModuleId, ModuleTree, Node, NodeId, NodeSet,
 };
 
+use crate::kinds::terraform::formats::moves;
+use crate::kinds::terraform::formats::plan_file::ResourceChange;
+
 /// Keyless targets that cover every managed resource and data source outside `blocked`, and
 /// nothing inside it. They are whole modules where possible, but never one that holds an address
 /// in `avoid`. Below a module with `count` or `for_each`, the caller has to add the keys.
-pub(crate) fn frontier(
+pub(super) fn frontier(
     tree: &ModuleTree,
     blocked: &NodeSet,
     avoid: &[InstanceAddress],
@@ -28,7 +31,7 @@ pub(crate) fn frontier(
 }
 
 /// The resources and module calls that cover those of `wanted` that are not blocked.
-pub(crate) fn covering(
+pub(super) fn covering(
     tree: &ModuleTree,
     wanted: impl IntoIterator<Item = NodeId>,
     blocked: &NodeSet,
@@ -66,4 +69,49 @@ fn holder(tree: &ModuleTree, address: &InstanceAddress) -> ModuleId {
             None => drop(above.module.pop()),
         }
     }
+}
+
+/// Targets for `taken` and none of `waiting`, as wide as `whole` allows: a command line only holds so many.
+pub(super) fn of_changes(
+    taken: &[&ResourceChange],
+    waiting: &[&ResourceChange],
+    whole: &BTreeSet<InstanceAddress>,
+) -> Vec<InstanceAddress> {
+    let spares_the_rest = |target: &InstanceAddress| {
+        !waiting
+            .iter()
+            .any(|delete| target.contains(&delete.address))
+    };
+    let mut targets = BTreeSet::new();
+    for change in taken {
+        let address = &change.address;
+        let modules = (1..=address.module.len()).map(|depth| InstanceAddress {
+            module: address.module[..depth].to_vec(),
+            resource: None,
+        });
+        let mut inside_whole = false;
+        let widest = modules.chain([address.clone()]).find_map(|mut target| {
+            moves::set_last_key(&mut target, None);
+            inside_whole |= target.resource.is_some() || whole.contains(&target.keyless());
+            (inside_whole && spares_the_rest(&target)).then_some(target)
+        });
+        targets.insert(widest.unwrap_or_else(|| address.clone()));
+        targets.extend(change.moved_from.clone());
+    }
+    let all = targets.clone();
+    targets.retain(|target| {
+        target.resource.is_none()
+            || !all
+                .iter()
+                .any(|wider| wider.resource.is_none() && wider.contains(target))
+    });
+    targets.into_iter().collect()
+}
+
+/// The innermost module around `target` that has instances.
+pub(crate) fn keyed_ancestor(tree: &ModuleTree, target: &InstanceAddress) -> Option<ModuleId> {
+    let own = usize::from(target.resource.is_none());
+    tree.ancestry(tree.module_at(target)?)
+        .skip(own)
+        .find(|module| tree.module(*module).keyed)
 }

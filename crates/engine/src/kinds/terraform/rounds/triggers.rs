@@ -8,48 +8,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use stack_hcl_parse::terraform::{Edge, InstanceAddress, ModuleTree, NodeSet, Role};
 
 use crate::event::ResourceState;
-use crate::failure::Failure;
-use crate::kinds::terraform::cli::stream::Streamed;
 use crate::kinds::terraform::formats::moves::{self, last_key};
 use crate::kinds::terraform::formats::plan_file::{PlanFile, ResourceChange, Verb};
 use crate::kinds::terraform::formats::state::State;
 use crate::plan::ChangeAction;
-use crate::step::Step;
-
-const OWED: &str = "owed_replacements";
-
-pub(crate) fn owed(step: &Step) -> BTreeSet<InstanceAddress> {
-    step.memo::<Vec<String>>(OWED)
-        .into_iter()
-        .flatten()
-        .filter_map(|address| address.parse().ok())
-        .collect()
-}
-
-pub(crate) async fn set_owed(
-    step: &Step,
-    addresses: &BTreeSet<InstanceAddress>,
-) -> Result<(), Failure> {
-    if *addresses == owed(step) {
-        return Ok(());
-    }
-    let texts: Vec<String> = addresses.iter().map(ToString::to_string).collect();
-    step.set_memo(OWED, Some(&texts).filter(|texts| !texts.is_empty()))
-        .await
-}
 
 /// Resources to replace, each with the changes that trigger it.
-pub(crate) type Debts = BTreeMap<InstanceAddress, Vec<InstanceAddress>>;
+pub(crate) type Triggered = BTreeMap<InstanceAddress, Vec<InstanceAddress>>;
 
 /// The instances in `left_out` that `plan` would replace if they were part of it.
-pub(crate) fn left_out(
+pub(super) fn left_out(
     tree: &ModuleTree,
     state: &State,
     plan: &PlanFile,
     left_out: &NodeSet,
-) -> Debts {
+) -> Triggered {
     let triggers = |address: &InstanceAddress| -> Vec<InstanceAddress> {
-        let node = moves::home(tree, address).filter(|node| left_out.contains(node));
+        let node = moves::block_of(tree, address).filter(|node| left_out.contains(node));
         let edges = node.iter().flat_map(|node| &tree.node(*node).edges);
         (edges.filter(|edge| edge.role == Role::ReplaceTriggeredBy && !left_out.contains(&edge.to)))
             .flat_map(|edge| {
@@ -60,29 +35,31 @@ pub(crate) fn left_out(
             .map(|change| change.address.clone())
             .collect()
     };
-    let debts = state
+    let triggered = state
         .managed()
         .map(|object| (object.address.clone(), triggers(&object.address)));
-    debts.filter(|(_, triggers)| !triggers.is_empty()).collect()
+    triggered
+        .filter(|(_, triggers)| !triggers.is_empty())
+        .collect()
 }
 
-/// After an apply, whole or not: a trigger that it never reached is owed nothing, nor is what it made anew.
+/// The replacements that are owed after an apply, which may have failed. A trigger that it never
+/// reached adds none, and a resource that it created or replaced needs none.
 pub(crate) fn still_owed(
     mut owed: BTreeSet<InstanceAddress>,
-    debts: &Debts,
-    applied: &Streamed,
+    triggered: &Triggered,
+    touched: &[(String, ChangeAction, ResourceState)],
+    succeeded: bool,
 ) -> BTreeSet<InstanceAddress> {
     let events = |address: &InstanceAddress| {
         let address = address.to_string();
-        applied
-            .touched
+        touched
             .iter()
             .filter(move |(touched, ..)| *touched == address)
     };
-    let was_reached =
-        |trigger: &InstanceAddress| applied.output.success() || events(trigger).next().is_some();
+    let was_reached = |trigger: &InstanceAddress| succeeded || events(trigger).next().is_some();
     owed.extend(
-        debts
+        triggered
             .iter()
             .filter(|(_, triggers)| triggers.iter().any(was_reached))
             .map(|(dependent, _)| dependent.clone()),
@@ -117,4 +94,26 @@ fn fires(edge: &Edge, change: &ResourceChange, dependent: &InstanceAddress) -> b
         .as_deref()
         .is_none_or(|attribute| change.sides.changes(attribute));
     matches!(change.verb, Verb::Update | Verb::Replace) && is_that_instance && changes
+}
+
+#[test]
+fn a_failed_apply_owes_only_what_it_triggered_and_did_not_replace() {
+    let triggered = Triggered::from([(
+        "a_b.user".parse().unwrap(),
+        vec!["a_b.key".parse().unwrap()],
+    )]);
+    let owed = |touched: &[_]| still_owed(BTreeSet::new(), &triggered, touched, false).len();
+    let key = (
+        "a_b.key".to_owned(),
+        ChangeAction::Update,
+        ResourceState::Started,
+    );
+    let user = (
+        "a_b.user".to_owned(),
+        ChangeAction::Create,
+        ResourceState::Finished,
+    );
+    assert_eq!(owed(&[]), 0);
+    assert_eq!(owed(std::slice::from_ref(&key)), 1);
+    assert_eq!(owed(&[key, user]), 0);
 }

@@ -1,5 +1,5 @@
 //! Keeps sensitive values out of plans, logs and the ledger.
 
-pub(crate) mod backend;
-pub(crate) mod redact;
-pub(crate) mod sensitivity;
+pub(super) mod backend;
+pub(super) mod redact;
+pub(super) mod sensitivity;

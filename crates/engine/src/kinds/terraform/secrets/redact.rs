@@ -7,9 +7,9 @@ use std::sync::{LazyLock, OnceLock};
 use regex::{Captures, Regex};
 use stack_hcl_parse::terraform::{InstanceAddress, NodeKind};
 
-use super::sensitivity::Taint;
-use crate::kinds::terraform::cli::workdir::Site;
+use super::sensitivity::Sensitivity;
 use crate::kinds::terraform::formats::problem::Problem;
+use crate::kinds::terraform::instance::module::Module;
 use crate::secrets::MASK;
 
 /// The summaries of the diagnostics whose detail is the module's own `error_message`.
@@ -17,24 +17,24 @@ const CONDITIONS: [&str; 3] = [INVALID_VARIABLE, "condition failed", "assertion 
 const INVALID_VARIABLE: &str = "Invalid value for variable";
 
 pub(crate) struct Redactor<'a> {
-    site: &'a Site,
-    taint: Taint<'a>,
+    module: &'a Module,
+    sensitivity: Sensitivity<'a>,
     source: OnceLock<String>,
 }
 
 impl<'a> Redactor<'a> {
-    pub(crate) fn new(site: &'a Site) -> Self {
+    pub(crate) fn new(module: &'a Module) -> Self {
         Self {
-            site,
-            taint: Taint::new(site),
+            module,
+            sensitivity: Sensitivity::new(module),
             source: OnceLock::new(),
         }
     }
 
     /// A resource's address for the live display.
     pub(crate) fn address(&self, address: &str) -> String {
-        match self.taint.reaches_keys {
-            true => self.site.step.secrets().mask(address),
+        match self.sensitivity.reaches_keys {
+            true => self.module.step.secrets().mask(address),
             false => address.to_owned(),
         }
     }
@@ -42,12 +42,12 @@ impl<'a> Redactor<'a> {
     /// A line about a resource, without its ID or its provisioner's command if it holds a secret.
     pub(crate) fn progress(&self, address: &str, message: &str) -> String {
         let address = address.parse::<InstanceAddress>().ok();
-        let Some(node) = address.and_then(|address| self.site.tree.resource(&address)) else {
+        let Some(node) = address.and_then(|address| self.module.tree.resource(&address)) else {
             return message.to_owned();
         };
         let cut = [(" [id=", "]"), ("): Executing: ", "")]
             .into_iter()
-            .filter(|_| self.taint.ever_reached(node))
+            .filter(|_| self.sensitivity.ever_reached(node))
             .filter_map(|(start, end)| Some((message.split_once(start)?.0, start, end)))
             .min_by_key(|(before, ..)| before.len());
         match cut {
@@ -57,13 +57,13 @@ impl<'a> Redactor<'a> {
     }
 
     pub(crate) fn problem(&self, problem: &mut Problem) {
-        if self.taint.is_empty() {
+        if self.sensitivity.is_empty() {
             return;
         }
         // A variable is blamed where it is given: in a module call, or in a variables file.
         let reads_secret = problem.summary == INVALID_VARIABLE
-            || problem.nodes(self.site).into_iter().any(|node| {
-                self.taint.touches(node) || self.site.tree.node(node).kind == NodeKind::Call
+            || self.module.nodes_of(problem).into_iter().any(|node| {
+                self.sensitivity.touches(node) || self.module.tree.node(node).kind == NodeKind::Call
             });
         if !reads_secret {
             return;
@@ -109,7 +109,7 @@ impl<'a> Redactor<'a> {
     /// What the module spells out was not computed. Escapes are left out on both sides.
     fn is_in_source(&self, text: &str) -> bool {
         let source = self.source.get_or_init(|| {
-            let files = self.site.tree.files().into_iter();
+            let files = self.module.tree.files().into_iter();
             let text: String = files.flat_map(std::fs::read_to_string).collect();
             text.replace('\\', "")
         });
@@ -126,4 +126,12 @@ fn without_command(detail: &str) -> String {
     let end = (rest.find(". Output: ")).and_then(|output| rest.get(..output)?.rfind("': "));
     let ending = end.and_then(|end| rest.get(end..)).unwrap_or("'");
     format!("{START}{MASK}{ending}")
+}
+
+#[test]
+fn a_failed_command_is_hidden_and_its_output_is_kept() {
+    assert_eq!(
+        without_command("Error running command 'echo 'key': x': exit status 1. Output: no"),
+        format!("Error running command '{MASK}': exit status 1. Output: no")
+    );
 }

@@ -11,43 +11,43 @@ use stack_hcl_parse::terraform::{
 };
 
 use crate::failure::Failure;
-use crate::kinds::terraform::cli::workdir::Site;
+use crate::kinds::terraform::instance::module::Module;
 
-/// The ledger's note of where secrets were put. The state keeps them after the stack has moved on.
-const HOLDERS: &str = "sensitive_attributes";
+/// The memo of where secrets were put. The state keeps them after the stack has moved on.
+const MEMO: &str = "sensitive_attributes";
 
 /// A shorter text turns up inside another by chance.
 const SHORTEST_INSIDE: usize = 8;
 const MOST_SEARCHED: usize = 1000;
 
 /// Names of attributes, by the label of their resource or output.
-type Holders = BTreeMap<String, BTreeSet<String>>;
+type SensitiveAttributes = BTreeMap<String, BTreeSet<String>>;
 
-pub(crate) struct Taint<'a> {
+pub(crate) struct Sensitivity<'a> {
     tree: &'a ModuleTree,
     /// Variables, locals and outputs, and resources of which every attribute counts.
     whole: NodeSet,
     attributes: BTreeMap<NodeId, BTreeSet<String>>,
     /// The strings among the inputs that are no secret, though they travel with one.
     public: BTreeSet<&'a str>,
-    earlier: Holders,
+    earlier: SensitiveAttributes,
     /// A part of the root could not be read, so there is no telling where a secret goes.
     pub reaches_everything: bool,
     /// Some block's instances are made from a secret, so their keys may be one.
     pub reaches_keys: bool,
 }
 
-impl<'a> Taint<'a> {
-    pub(crate) fn new(site: &'a Site) -> Self {
-        let tree = &site.tree;
-        let (mut taint, mut by_engine) = (Self::blank(site), Self::blank(site));
+impl<'a> Sensitivity<'a> {
+    pub(crate) fn new(module: &'a Module) -> Self {
+        let tree = &module.tree;
+        let (mut sensitivity, mut by_engine) = (Self::blank(module), Self::blank(module));
         static SECRET: LazyLock<Value> = LazyLock::new(|| Value::unknown().sensitive());
-        let from_env = site
+        let from_env = module
             .inputs
             .secret_in_env
             .iter()
             .map(|name| (name, &*SECRET));
-        for (name, value) in site
+        for (name, value) in module
             .inputs
             .values
             .iter()
@@ -59,50 +59,50 @@ impl<'a> Taint<'a> {
             let follower = if is_marked {
                 &mut by_engine
             } else {
-                &mut taint
+                &mut sensitivity
             };
             if let Some(node) = tree.variable(name) {
                 follower.start_at(node, value);
                 follower.spread_from(node);
             }
-            taint.reaches_everything |= !is_marked && !tree.is_root_complete();
+            sensitivity.reaches_everything |= !is_marked && !tree.is_root_complete();
         }
         // The engine follows what the module marks, but drops the mark between `input` and `output`.
         for (id, names) in by_engine.attributes {
             if tree.node(id).resource_type() == Some("terraform_data") && names.contains("output") {
-                taint
+                sensitivity
                     .attributes
                     .entry(id)
                     .or_default()
                     .insert("output".to_owned());
-                taint.spread_from(id);
+                sensitivity.spread_from(id);
             }
         }
-        taint.whole.extend(
+        sensitivity.whole.extend(
             tree.nodes()
                 .map(|(id, _)| id)
-                .filter(|_| taint.reaches_everything),
+                .filter(|_| sensitivity.reaches_everything),
         );
-        taint
+        sensitivity
     }
 
     /// For what a plan shows: an `external` program may hand back any secret of its environment.
-    pub(crate) fn for_display(site: &'a Site) -> Self {
-        let mut taint = Self::new(site);
-        for id in programs_with_secrets(site) {
-            taint.whole.insert(id);
-            taint.spread_from(id);
+    pub(crate) fn for_display(module: &'a Module) -> Self {
+        let mut sensitivity = Self::new(module);
+        for id in programs_with_secrets(module) {
+            sensitivity.whole.insert(id);
+            sensitivity.spread_from(id);
         }
-        taint
+        sensitivity
     }
 
-    fn blank(site: &'a Site) -> Self {
+    fn blank(module: &'a Module) -> Self {
         Self {
-            tree: &site.tree,
+            tree: &module.tree,
             whole: NodeSet::new(),
             attributes: BTreeMap::new(),
             public: BTreeSet::new(),
-            earlier: site.step.memo(HOLDERS).unwrap_or_default(),
+            earlier: module.step.memo(MEMO).unwrap_or_default(),
             reaches_everything: false,
             reaches_keys: false,
         }
@@ -156,7 +156,7 @@ impl<'a> Taint<'a> {
         }
     }
 
-    /// Gives the nodes of which more is tainted than before.
+    /// Gives the nodes of which more is sensitive than before.
     fn spread_to(&mut self, id: NodeId) -> Vec<NodeId> {
         let edges = self.tree.node(id).edges.iter();
         let mut readers = Vec::new();
@@ -168,12 +168,12 @@ impl<'a> Taint<'a> {
                 role => readers.push((id, role.clone())),
             }
         }
-        readers.retain(|(reader, role)| self.taint(*reader, role));
+        readers.retain(|(reader, role)| self.add_reader(*reader, role));
         readers.into_iter().map(|(reader, _)| reader).collect()
     }
 
-    /// Whether that taints anything new.
-    fn taint(&mut self, id: NodeId, role: &Role) -> bool {
+    /// Follows a secret into `id`, and says whether that makes anything more sensitive.
+    fn add_reader(&mut self, id: NodeId, role: &Role) -> bool {
         match (&self.tree.node(id).kind, role) {
             (_, Role::DependsOn | Role::Provider | Role::ReplaceTriggeredBy)
             | (NodeKind::Provider { .. }, _) => false,
@@ -200,11 +200,11 @@ impl<'a> Taint<'a> {
     fn carries(&self, edge: &Edge) -> bool {
         match &edge.attribute {
             Some(name) => self.reaches_attribute(edge.to, name),
-            None => self.holds(edge.to),
+            None => self.has_secret(edge.to),
         }
     }
 
-    fn holds(&self, node: NodeId) -> bool {
+    fn has_secret(&self, node: NodeId) -> bool {
         self.whole.contains(&node) || self.attributes.contains_key(&node)
     }
 
@@ -213,9 +213,9 @@ impl<'a> Taint<'a> {
     }
 
     /// Whether any expression of the block reads a secret.
-    pub(crate) fn touches(&self, node: NodeId) -> bool {
+    pub(super) fn touches(&self, node: NodeId) -> bool {
         let edges = &self.tree.node(node).edges;
-        self.holds(node) || edges.iter().any(|edge| self.carries(edge))
+        self.has_secret(node) || edges.iter().any(|edge| self.carries(edge))
     }
 
     pub(crate) fn reaches_output(&self, name: &str) -> bool {
@@ -226,14 +226,14 @@ impl<'a> Taint<'a> {
                 .is_some_and(|node| self.whole.contains(&node))
     }
 
-    pub(crate) fn reaches_attribute(&self, resource: NodeId, name: &str) -> bool {
+    pub(super) fn reaches_attribute(&self, resource: NodeId, name: &str) -> bool {
         self.whole.contains(&resource)
             || (self.attributes.get(&resource)).is_some_and(|names| names.contains(name))
     }
 
     /// Whether the resource holds a secret, or did at the last apply.
-    pub(crate) fn ever_reached(&self, resource: NodeId) -> bool {
-        self.holds(resource) || self.earlier.contains_key(&self.tree.label(resource))
+    pub(super) fn ever_reached(&self, resource: NodeId) -> bool {
+        self.has_secret(resource) || self.earlier.contains_key(&self.tree.label(resource))
     }
 
     /// Whether the last apply put a secret in an attribute, or with `""` in an output.
@@ -243,7 +243,7 @@ impl<'a> Taint<'a> {
 
     /// One instance's attributes, with a mark on those that are made of a secret.
     pub(crate) fn mark(&self, resource: Option<NodeId>, instance: Value) -> Value {
-        let resource = resource.filter(|node| self.holds(*node));
+        let resource = resource.filter(|node| self.has_secret(*node));
         let (Some(resource), View::Mapping(entries)) = (resource, instance.expose()) else {
             return instance;
         };
@@ -310,18 +310,17 @@ impl<'a> Taint<'a> {
         Value::object(marked.collect())
     }
 
-    fn holders_with_earlier(&self) -> Holders {
-        let mut holders = self.holders();
+    fn memo_with_earlier(&self) -> SensitiveAttributes {
+        let mut memo = self.to_memo();
         for (label, names) in &self.earlier {
-            holders
-                .entry(label.clone())
+            memo.entry(label.clone())
                 .or_default()
                 .extend(names.iter().cloned());
         }
-        holders
+        memo
     }
 
-    fn holders(&self) -> Holders {
+    fn to_memo(&self) -> SensitiveAttributes {
         let attributes = (self.attributes.iter())
             .filter(|(node, _)| self.tree.node(**node).is_applied())
             .map(|(node, names)| (self.tree.label(*node), names.clone()));
@@ -343,22 +342,22 @@ pub(crate) fn output_label(name: &str) -> String {
     format!("output.{name}")
 }
 
-fn programs_with_secrets(site: &Site) -> impl Iterator<Item = NodeId> {
-    let programs = site
+fn programs_with_secrets(module: &Module) -> impl Iterator<Item = NodeId> {
+    let programs = module
         .tree
         .nodes()
         .filter(|(_, node)| node.resource_type() == Some("external"));
     programs
         .map(|(id, _)| id)
-        .filter(|_| site.inputs.has_secret_env)
+        .filter(|_| module.inputs.has_secret_env)
 }
 
 /// What a plan has to say if it hides more than is sure to be secret.
-pub(crate) fn note_on_hiding(site: &Site) -> Option<String> {
-    let programs: Vec<String> = programs_with_secrets(site)
-        .map(|id| site.tree.label(id))
+pub(crate) fn hiding_notice(module: &Module) -> Option<String> {
+    let programs: Vec<String> = programs_with_secrets(module)
+        .map(|id| module.tree.label(id))
         .collect();
-    if Taint::new(site).reaches_everything {
+    if Sensitivity::new(module).reaches_everything {
         return Some("every value is hidden: a file of the module could not be analysed, so any may be made of a sensitive input".to_owned());
     }
     (!programs.is_empty()).then(|| {
@@ -370,22 +369,22 @@ pub(crate) fn note_on_hiding(site: &Site) -> Option<String> {
 }
 
 /// For the ledger, also of a stage that needed no apply.
-pub(crate) fn memo(site: &Site) -> Option<(&'static str, Option<serde_json::Value>)> {
-    let holders = Taint::new(site).holders_with_earlier();
-    (!holders.is_empty()).then(|| (HOLDERS, serde_json::to_value(holders).ok()))
+pub(crate) fn memo(module: &Module) -> Option<(&'static str, Option<serde_json::Value>)> {
+    let memo = Sensitivity::new(module).memo_with_earlier();
+    (!memo.is_empty()).then(|| (MEMO, serde_json::to_value(memo).ok()))
 }
 
-/// Notes where an apply puts secrets. Until it `is_complete`, the earlier places count too.
-pub(crate) async fn remember(site: &Site, is_complete: bool) -> Result<(), Failure> {
-    let taint = Taint::new(site);
-    let holders = if is_complete {
-        taint.holders()
+/// Records where an apply puts secrets. Until it `is_complete`, the earlier attributes count too.
+pub(crate) async fn record(module: &Module, is_complete: bool) -> Result<(), Failure> {
+    let sensitivity = Sensitivity::new(module);
+    let memo = if is_complete {
+        sensitivity.to_memo()
     } else {
-        taint.holders_with_earlier()
+        sensitivity.memo_with_earlier()
     };
-    if holders == taint.earlier {
+    if memo == sensitivity.earlier {
         return Ok(());
     }
-    let holders = Some(&holders).filter(|holders| !holders.is_empty());
-    site.step.set_memo(HOLDERS, holders).await
+    let memo = Some(&memo).filter(|memo| !memo.is_empty());
+    module.step.set_memo(MEMO, memo).await
 }

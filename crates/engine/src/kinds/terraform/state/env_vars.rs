@@ -3,15 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use stack_hcl_parse::eval::{Value, View};
-use stack_hcl_parse::stack::TerraformConfig;
-use stack_hcl_parse::stack::{Source, StageConfig, ToolConfig};
+use stack_hcl_parse::stack::{Source, StageConfig, TerraformConfig, ToolConfig};
 use stack_hcl_parse::syntax::Diagnostic;
 use stack_hcl_parse::terraform::Engine;
 
-use super::storage::DEFAULT_WORKSPACE;
-use crate::kinds::terraform::Request;
+use super::names::{self, DEFAULT_WORKSPACE};
 use crate::kinds::terraform::instance::engine::choose_engine;
-
+use crate::kinds::terraform::instance::request::Request;
 use crate::system::host::Host;
 
 pub(crate) const WORKSPACE: &str = "TF_WORKSPACE";
@@ -20,7 +18,7 @@ const FLAGS: &str = "TF_CLI_ARGS";
 
 /// What a stage's `env` says of where its state is.
 #[derive(Default)]
-pub(crate) struct Steering {
+pub(crate) struct EnvOverrides {
     pub workspace: Option<String>,
     data_dir: Option<String>,
     /// `init` gets `-backend-config`.
@@ -28,7 +26,7 @@ pub(crate) struct Steering {
     pub has_secret_flags: bool,
 }
 
-impl Steering {
+impl EnvOverrides {
     /// `None` while one of those variables is unknown. A form that cannot be followed is refused.
     pub(crate) fn of(request: &Request) -> Result<Option<Self>, Diagnostic> {
         for gate in &request.config.gates {
@@ -49,14 +47,14 @@ impl Steering {
             .arguments
             .get("env")
             .unwrap_or_else(Value::null);
-        let steers = |name: &&String| {
+        let matters = |name: &&String| {
             name.starts_with(FLAGS) || [WORKSPACE, DATA_DIR].contains(&name.as_str())
         };
-        let mut steering = Self::default();
+        let mut overrides = Self::default();
         let View::Mapping(entries) = env.expose() else {
-            return Ok(Some(steering));
+            return Ok(Some(overrides));
         };
-        for (name, value) in entries.iter().filter(|(name, _)| steers(name)) {
+        for (name, value) in entries.iter().filter(|(name, _)| matters(name)) {
             let is_secret = env.is_sensitive() || value.is_sensitive();
             let text = match value.expose() {
                 View::Unknown => return Ok(None),
@@ -75,8 +73,8 @@ impl Steering {
                         "if it is no secret, set `workspace = nonsensitive(…)`",
                     );
                 }
-                WORKSPACE => steering.workspace = Some(text.to_owned()),
-                DATA_DIR => steering.data_dir = Some(text.to_owned()),
+                WORKSPACE => overrides.workspace = Some(text.to_owned()),
+                DATA_DIR => overrides.data_dir = Some(text.to_owned()),
                 _ if has_flag(name, text, &["state", "state-out"]) => {
                     return refuse(
                         "has `-state`, which only some commands follow",
@@ -84,13 +82,13 @@ impl Steering {
                     );
                 }
                 _ if has_flag(name, text, &["backend-config"]) => {
-                    steering.configures_backend = true;
-                    steering.has_secret_flags |= is_secret;
+                    overrides.configures_backend = true;
+                    overrides.has_secret_flags |= is_secret;
                 }
                 _ => {}
             }
         }
-        Ok(Some(steering))
+        Ok(Some(overrides))
     }
 
     /// Where modules and providers are installed.
@@ -120,7 +118,7 @@ fn has_flag(variable: &str, text: &str, flags: &[&str]) -> bool {
     variable.starts_with(FLAGS) && names.any(|name| flags.contains(&name))
 }
 
-pub(crate) fn selected_workspace(data_dir: &Path) -> Option<String> {
+pub(super) fn selected_workspace(data_dir: &Path) -> Option<String> {
     let name = std::fs::read_to_string(data_dir.join("environment")).ok()?;
     Some(name.trim().to_owned()).filter(|name| !name.is_empty() && name != DEFAULT_WORKSPACE)
 }
@@ -159,7 +157,7 @@ pub(crate) fn declared_workspace(stage: &StageConfig, environment: &str) -> Opti
     if let Some(setting) = &config.workspace {
         return setting.known().cloned();
     }
-    let automatic = super::storage::workspace_of(environment, &stage.address);
+    let automatic = names::workspace_of(environment, &stage.address);
     match stage.env.known()?.get(WORKSPACE).cloned() {
         None if config.backend.is_some() && automatic.is_some() => None,
         in_env => in_env.or(automatic).or(Some(DEFAULT_WORKSPACE.to_owned())),

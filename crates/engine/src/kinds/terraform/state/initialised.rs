@@ -47,7 +47,7 @@ pub(crate) fn expected(data_dir: &Path, own: &ModuleBackend) -> Arguments {
     arguments
 }
 
-pub(crate) fn note_block(data_dir: &Path, own: &ModuleBackend) -> io::Result<()> {
+pub(crate) fn save_block_digest(data_dir: &Path, own: &ModuleBackend) -> io::Result<()> {
     fs_err::write(data_dir.join(BLOCK), digest(own))
 }
 
@@ -56,7 +56,7 @@ fn digest(own: &ModuleBackend) -> String {
 }
 
 /// Lets a command in the module's folder find that stack, wherever its file is.
-pub(crate) fn note_user(dir: &Path, stack_file: &Path) {
+pub(crate) fn register_stack_file(dir: &Path, stack_file: &Path) {
     let mut users: Vec<PathBuf> = stack_files_using(dir).collect();
     if !users.iter().any(|known| known == stack_file) {
         users.push(stack_file.to_owned());

@@ -1,7 +1,8 @@
 //! Where a stage instance keeps its state, and where it may have left one.
 
-pub(crate) mod env_vars;
-pub(crate) mod initialised;
-pub(crate) mod origin;
-pub(crate) mod storage;
-pub(crate) mod workspace;
+pub(super) mod env_vars;
+pub(super) mod initialised;
+pub(super) mod names;
+pub(super) mod origin;
+pub(super) mod storage;
+mod workspace;

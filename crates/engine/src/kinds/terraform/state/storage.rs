@@ -3,24 +3,21 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use stack_hcl_parse::eval::{Value, View};
-use stack_hcl_parse::stack::{Source, StageAddress};
+use stack_hcl_parse::stack::Source;
 use stack_hcl_parse::terraform::ModuleTree;
 
-use super::env_vars::Steering;
+use super::env_vars::{self, EnvOverrides};
 use super::initialised::{self, Arguments};
+use super::names::{DEFAULT_WORKSPACE, STATES, instance_folder, local_file};
 use super::workspace;
 use crate::failure::Failure;
-use crate::kinds::terraform::Request;
-use crate::kinds::terraform::operations::migrate::Settings;
-use crate::kinds::terraform::secrets::backend;
+use crate::kinds::terraform::instance::request::Request;
+use crate::kinds::terraform::secrets::backend::{self, is_credential};
 use crate::ledger::Place;
 use crate::secrets::url_credentials;
 use crate::system::paths::{normalize, relative};
-
-pub(crate) const DEFAULT_WORKSPACE: &str = "default";
-/// Beside the stack file, for the states that cannot be in their module's folder.
-pub(crate) const STATES: &str = "stack.tfstate.d";
 
 /// The backend arguments that say where a state is, rather than how to reach it.
 const ADDRESSING: [&str; 20] = [
@@ -46,25 +43,6 @@ const ADDRESSING: [&str; 20] = [
     "workspaces.prefix",
 ];
 
-/// Whether an argument of a built-in backend is a secret, marked or not.
-pub(crate) fn is_credential(name: &str) -> bool {
-    let endings = [
-        "access_key",
-        "secret_key",
-        "token",
-        "password",
-        "secret",
-        "credentials",
-        "client_key",
-        "private_key_pem",
-        "encryption_key",
-        "customer_key",
-        "http_auth",
-        "certificate",
-    ];
-    endings.iter().any(|ending| name.ends_with(ending))
-}
-
 /// A backend that the stack gives the module.
 #[derive(Clone)]
 pub(crate) struct GivenBackend {
@@ -84,7 +62,7 @@ impl GivenBackend {
 }
 
 #[derive(Clone)]
-pub(crate) struct Location {
+pub(crate) struct Storage {
     pub backend: Option<GivenBackend>,
     /// `None` leaves the choice to Terraform.
     pub workspace: Option<String>,
@@ -97,16 +75,18 @@ pub(crate) struct Location {
     pub kind: String,
     pub arguments: Arguments,
     /// The stage's inputs or `env` have a say, so only its own `init` tells where the state is.
-    pub is_steered: bool,
+    pub needs_init: bool,
     /// What such an `init` adds may be made of a secret.
-    is_steered_by_secret: bool,
+    init_adds_secrets: bool,
+    /// The ledger names this very place, perhaps in other words.
+    pub is_where_recorded: bool,
 }
 
-impl Location {
+impl Storage {
     /// As far as can be told before `init`. `None` if an argument that it depends on is unknown.
     pub(crate) async fn of(
         request: &Request,
-        steering: &Steering,
+        overrides: &EnvOverrides,
         (dir, data_dir): (&Path, &Path),
         tree: &ModuleTree,
         inputs: &BTreeMap<String, Value>,
@@ -130,22 +110,22 @@ impl Location {
         if !needed.all(Value::is_wholly_known) || workspace.is_some_and(|it| it.known().is_none()) {
             return Ok(None);
         }
-        let is_steered = match (&backend, &own) {
+        let needs_init = match (&backend, &own) {
             (None, None) => false,
             (None, Some(own)) if own.is_computed => true,
-            _ => steering.configures_backend,
+            _ => overrides.configures_backend,
         };
-        let is_steered_by_secret = steering.has_secret_flags || read().any(Value::has_sensitive);
+        let init_adds_secrets = overrides.has_secret_flags || read().any(Value::has_sensitive);
         let (kind, arguments) = match (&backend, own) {
             (Some(given), _) => (given.kind.clone(), entries(&given.arguments)),
-            (None, Some(own)) if is_steered => (own.kind, own.literal),
+            (None, Some(own)) if needs_init => (own.kind, own.literal),
             (None, Some(own)) => (own.kind.clone(), initialised::expected(data_dir, &own)),
             (None, None) => ("local".to_owned(), Arguments::new()),
         };
         let is_named = backend.as_ref().is_some_and(GivenBackend::names_the_state);
-        let workspace = workspace::choose(request, steering, data_dir, is_named)?;
+        let workspace = workspace::choose(request, overrides, data_dir, is_named)?;
         let (file, place, settings) = Default::default();
-        let location = Self {
+        let storage = Self {
             backend,
             workspace,
             file,
@@ -153,10 +133,11 @@ impl Location {
             settings,
             kind,
             arguments,
-            is_steered,
-            is_steered_by_secret,
+            needs_init,
+            init_adds_secrets,
+            is_where_recorded: false,
         };
-        location.spelled_out(request, dir).await.map(Some)
+        storage.with_place(request, dir).await.map(Some)
     }
 
     /// With the arguments that `init` has come to. Those that were known before keep their marks.
@@ -172,7 +153,7 @@ impl Location {
                 self.backend.is_some() || known.expose_json() == value.expose_json()
             }) {
                 Some(known) => known.has_sensitive(),
-                None => self.is_steered_by_secret,
+                None => self.init_adds_secrets,
             };
             (name, value.sensitive_if(is_secret))
         });
@@ -180,7 +161,7 @@ impl Location {
             arguments: marked.collect(),
             ..self.clone()
         }
-        .spelled_out(request, dir)
+        .with_place(request, dir)
         .await
     }
 
@@ -194,7 +175,7 @@ impl Location {
             workspace,
             ..self.clone()
         }
-        .spelled_out(request, dir)
+        .with_place(request, dir)
         .await
     }
 
@@ -216,7 +197,7 @@ impl Location {
                 .or_else(|| Some(tree.backend()?.literal))
                 .unwrap_or_default();
             let env = request.common.env.known();
-            let in_env = env.and_then(|env| env.get(super::env_vars::WORKSPACE));
+            let in_env = env.and_then(|env| env.get(env_vars::WORKSPACE));
             let workspace = self.workspace.clone().filter(|name| Some(name) != in_env);
             spellings.push(
                 Self {
@@ -224,7 +205,7 @@ impl Location {
                     workspace,
                     ..self.clone()
                 }
-                .spelled_out(request, dir)
+                .with_place(request, dir)
                 .await?,
             );
         }
@@ -242,11 +223,11 @@ impl Location {
 
     /// Whether the backend is set up in a data folder of the instance's own.
     pub(crate) fn has_private_backend(&self) -> bool {
-        self.backend.is_some() || self.is_steered
+        self.backend.is_some() || self.needs_init
     }
 
     /// Works out `file`, `place` and `settings` from the rest.
-    async fn spelled_out(mut self, request: &Request, dir: &Path) -> Result<Self, Failure> {
+    async fn with_place(mut self, request: &Request, dir: &Path) -> Result<Self, Failure> {
         for (name, value) in &self.arguments {
             request
                 .step
@@ -289,7 +270,7 @@ impl Location {
             };
             let text = match value.expose() {
                 View::String(text) if plain.contains_key(argument) => text.to_owned(),
-                View::String(text) => backend::seal(&request.step, text).await?,
+                View::String(text) => backend::digest(&request.step, text).await?,
                 _ => continue,
             };
             place.insert(name.to_owned(), text);
@@ -341,29 +322,6 @@ fn without_secrets(arguments: &Arguments) -> serde_json::Map<String, serde_json:
     plain
 }
 
-/// Where plain Terraform keeps a workspace's state, from the module's folder.
-pub(crate) fn local_file(workspace: Option<&str>) -> PathBuf {
-    match workspace.filter(|name| *name != DEFAULT_WORKSPACE) {
-        Some(name) => Path::new("terraform.tfstate.d")
-            .join(name)
-            .join("terraform.tfstate"),
-        None => PathBuf::from("terraform.tfstate"),
-    }
-}
-
-/// A name for this instance in this environment, where the default environment's single one has none.
-pub(crate) fn instance_name(request: &Request) -> Option<String> {
-    workspace_of(&request.step.shared().environment, &request.common.address)
-}
-
-pub(crate) fn workspace_of(environment: &str, address: &StageAddress) -> Option<String> {
-    match address.key {
-        // Terraform allows no `%` in a workspace's name, and no id has a `.`.
-        Some(_) => Some(format!("{environment}-{}", address.id().replace('%', "."))),
-        None => Some(environment.to_owned()).filter(|environment| environment != DEFAULT_WORKSPACE),
-    }
-}
-
 fn given_backend(request: &Request, tree: &ModuleTree) -> Option<GivenBackend> {
     let own = tree.backend();
 
@@ -407,11 +365,6 @@ fn given_backend(request: &Request, tree: &ModuleTree) -> Option<GivenBackend> {
     beside_the_stack.or(given)
 }
 
-pub(crate) fn instance_folder(request: &Request, base: &Path) -> PathBuf {
-    base.join(&request.step.shared().environment)
-        .join(request.common.address.id())
-}
-
 /// Marks the credentials, and makes paths start from `dir` rather than from wherever the engine runs.
 pub(crate) fn backend_arguments(kind: &str, arguments: &Value, dir: &Path) -> Value {
     const PATHS: [(&str, &str); 3] = [
@@ -444,4 +397,11 @@ fn entries(object: &Value) -> BTreeMap<String, Value> {
         View::Mapping(entries) => entries.clone(),
         _ => BTreeMap::new(),
     }
+}
+
+/// A backend's settings, without its credentials.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    pub(crate) kind: String,
+    pub(crate) arguments: serde_json::Map<String, serde_json::Value>,
 }

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use ring::digest::{SHA256, digest};
 use walkdir::WalkDir;
 
-use crate::kinds::terraform::Request;
+use crate::kinds::terraform::instance::request::Request;
 
 pub(crate) fn find(request: &Request) -> Option<PathBuf> {
     let var = |name: &str| {
@@ -34,7 +34,7 @@ pub(crate) fn find(request: &Request) -> Option<PathBuf> {
 }
 
 /// The `h1:` checksum by which a lock file vouches for an unpacked package.
-pub(crate) fn checksum(package: &Path) -> io::Result<String> {
+pub(super) fn checksum(package: &Path) -> io::Result<String> {
     let mut lines = Vec::new();
     for entry in WalkDir::new(package).follow_links(true) {
         let entry = entry.map_err(io::Error::other)?;

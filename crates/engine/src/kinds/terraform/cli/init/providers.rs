@@ -9,22 +9,22 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use stack_hcl_parse::terraform::LOCK_FILE;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::plugin_cache;
 use crate::failure::Failure;
-use crate::kinds::terraform::Request;
-use crate::kinds::terraform::cli::workdir::Site;
+use crate::kinds::terraform::instance::module::Module;
+use crate::kinds::terraform::instance::request::Request;
 use crate::system::folders::{create_private_dir, file_name};
 use crate::system::process::{Command, FileLock};
-use stack_hcl_parse::terraform::LOCK_FILE;
 
 /// A package is at `HOST/NAMESPACE/TYPE/VERSION/PLATFORM`.
 const PACKAGE_DEPTH: usize = 5;
 
 /// One `init`'s plugin cache.
-pub(crate) struct Supply {
+pub(crate) struct PrivateCache {
     store: PathBuf,
     cache: TempDir,
     users_cache: Option<PathBuf>,
@@ -42,25 +42,25 @@ struct Pin {
     lines: std::ops::Range<usize>,
 }
 
-impl Supply {
+impl PrivateCache {
     /// One that offers nothing.
-    pub(crate) fn empty(site: &Site) -> io::Result<Self> {
+    pub(crate) fn empty(module: &Module) -> io::Result<Self> {
         Ok(Self {
-            store: site.step.shared().work.path().join("providers"),
-            cache: site.step.temp_dir()?,
+            store: module.step.shared().work.path().join("providers"),
+            cache: module.step.temp_dir()?,
             users_cache: None,
-            pins: pins(&lock_text(site)),
+            pins: pins(&lock_text(module)),
             turns: Vec::new(),
         })
     }
 
     /// Waits for the inits that are downloading what this module needs.
-    pub(crate) async fn open(request: &Request, site: &Site) -> Result<Self, Failure> {
-        let work = &site.step.shared().work;
+    pub(crate) async fn open(request: &Request, module: &Module) -> Result<Self, Failure> {
+        let work = &module.step.shared().work;
         let store = work.path().join("providers");
         create_private_dir(&store.join(".turns"))?;
-        let pins = pins(&lock_text(site));
-        let types = site
+        let pins = pins(&lock_text(module));
+        let types = module
             .tree
             .nodes()
             .filter_map(|(_, node)| node.provider_type());
@@ -74,7 +74,7 @@ impl Supply {
             let turn = file_name(&format!("{name}-{version}"));
             // By name alone, as a module with no lock file may want any version.
             let lock = store.join(".turns").join(file_name(name));
-            let lock = FileLock::acquire(&lock, &site.step).await?;
+            let lock = FileLock::acquire(&lock, &module.step).await?;
             let mark = work.temp().join(format!("provider-{turn}"));
             let is_stored = |package: &PathBuf| {
                 (package.parent()).is_some_and(|it| it.ends_with(format!("{name}/{version}")))
@@ -83,28 +83,28 @@ impl Supply {
                 turns.push((lock, mark));
             }
         }
-        let supply = Self {
+        let private = Self {
             store,
-            cache: site.step.temp_dir()?,
+            cache: module.step.temp_dir()?,
             users_cache: plugin_cache::find(request),
             pins,
             turns,
         };
-        for package in packages(&supply.store) {
-            let offer = supply.cache.path().join(&package);
-            if supply.suits(&package) && link_all(&supply.store.join(&package), &offer).is_err() {
+        for package in packages(&private.store) {
+            let offer = private.cache.path().join(&package);
+            if private.suits(&package) && link_all(&private.store.join(&package), &offer).is_err() {
                 drop(std::fs::remove_dir_all(offer));
             }
         }
-        supply.lend_from_users_cache()?;
+        private.lend_from_users_cache()?;
         // A killed run leaves links into a cache that is gone, and `init` cannot unpack over them.
-        let installed = site.data_dir.join("providers");
+        let installed = module.data_dir.join("providers");
         for link in packages(&installed).iter().map(|it| installed.join(it)) {
             if !link.exists() {
                 fs_err::remove_file(link)?;
             }
         }
-        Ok(supply)
+        Ok(private)
     }
 
     /// As the engine would use that cache: only for what the lock file vouches for.
@@ -131,14 +131,14 @@ impl Supply {
 
     pub(crate) fn offer_to(&self, init: Command) -> Command {
         init.env("TF_PLUGIN_CACHE_DIR", self.cache.path())
-            // Without it, a module with no lock file downloads again. `settle` completes that file.
+            // Without it, a module with no lock file downloads again. `finish` completes that file.
             .env("TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE", "1")
     }
 
     /// Stores what was downloaded, and leaves the module as an `init` with no cache would have.
-    pub(crate) fn settle(self, site: &Site) -> io::Result<()> {
+    pub(crate) fn finish(self, module: &Module) -> io::Result<()> {
         let cache = fs_err::canonicalize(self.cache.path())?;
-        let installed = site.data_dir.join("providers");
+        let installed = module.data_dir.join("providers");
         for package in packages(&installed) {
             let (link, cached) = (installed.join(&package), cache.join(&package));
             let folder = link
@@ -158,21 +158,21 @@ impl Supply {
                 // That cache may be read-only, or another run may have just added the same.
                 drop(plugin_cache::add(users, &package, &cached));
             }
-            self.exchange(site, &package, &cached)?;
+            self.exchange(module, &package, &cached)?;
         }
         (self.turns.iter()).try_for_each(|(_, mark)| fs_err::write(mark, ""))
     }
 
     /// Adds a new package to the store, or a stored one's checksums to a new entry of the lock file.
-    fn exchange(&self, site: &Site, package: &Path, cached: &Path) -> io::Result<()> {
-        let (mut text, address) = (lock_text(site), address_of(package));
+    fn exchange(&self, module: &Module, package: &Path, cached: &Path) -> io::Result<()> {
+        let (mut text, address) = (lock_text(module), address_of(package));
         let Some(mut pin) = pins(&text).remove(&address) else {
             return Ok(());
         };
         let stored = self.store.join(package);
         if !stored.exists() {
             fs_err::create_dir_all(stored.parent().unwrap_or(&self.store))?;
-            let list = site
+            let list = module
                 .step
                 .private_file("", Vec::from_iter(pin.hashes).join("\n").as_bytes())?;
             list.persist(stored.with_extension("hashes"))?;
@@ -184,7 +184,7 @@ impl Supply {
                 pin.hashes = hashes;
                 let lines = pin.hashes.iter().map(|hash| format!("\n    \"{hash}\","));
                 text.replace_range(pin.lines, &(lines.collect::<String>() + "\n  "));
-                fs_err::write(site.dir.join(LOCK_FILE), text)?;
+                fs_err::write(module.dir.join(LOCK_FILE), text)?;
             }
         }
         Ok(())
@@ -234,14 +234,14 @@ fn link_all(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// The version of each provider in the module's lock file, by address.
-pub(crate) fn locked_versions(site: &Site) -> impl Iterator<Item = (String, String)> {
-    pins(&lock_text(site))
+pub(crate) fn locked_versions(module: &Module) -> impl Iterator<Item = (String, String)> {
+    pins(&lock_text(module))
         .into_iter()
         .map(|(address, pin)| (address, pin.version))
 }
 
-fn lock_text(site: &Site) -> String {
-    std::fs::read_to_string(site.dir.join(LOCK_FILE)).unwrap_or_default()
+fn lock_text(module: &Module) -> String {
+    std::fs::read_to_string(module.dir.join(LOCK_FILE)).unwrap_or_default()
 }
 
 /// By provider address. A lock file is in the engine's own layout.

@@ -22,7 +22,7 @@ impl Writers {
         Self(writers)
     }
 
-    /// The resources that write a file that `reader` names, each with the place that names it.
+    /// The resources that write a file that `reader` names, each with the span that names it.
     pub fn for_reader(&self, tree: &ModuleTree, reader: NodeId) -> Chain {
         if self.0.is_empty() {
             return Vec::new();
@@ -51,14 +51,14 @@ pub(crate) fn by_file(tree: &ModuleTree, provider: NodeId, writers: &Writers) ->
 }
 
 /// What all users of a provider that may have its own server wait for may be that server.
-pub(crate) fn by_waiting(
+pub(super) fn by_waiting(
     tree: &ModuleTree,
     provider: NodeId,
     users: &[NodeId],
 ) -> Option<Evidence> {
     let (peer, has_address) = (peer_of(tree, provider), has_address(tree, provider));
     let first_users = first_users(tree, users);
-    let witness = *first_users.first()?;
+    let first_user = *first_users.first()?;
     let waits = first_users.iter().map(|user| awaited(tree, *user));
     let mut shared = shared_upstream(tree, waits);
     // What is put into a cluster does not start it, and nor does a provider's own resource.
@@ -76,7 +76,7 @@ pub(crate) fn by_waiting(
     starters.retain(|id| may_start_server(tree, *id));
     if !starters.is_empty() {
         let certain = has_address || matches!(peer, Peer::Kubernetes | Peer::Server);
-        let chain = chain_to(tree, witness, &starters);
+        let chain = chain_to(tree, first_user, &starters);
         return Some(Evidence {
             link,
             direct: last_of(tree, shared),
@@ -92,7 +92,7 @@ pub(crate) fn by_waiting(
     clusters.retain(|id| {
         tree.node(*id).resource_type().is_some_and(is_cluster) && !referred.contains(id)
     });
-    let chain = chain_to(tree, witness, &clusters);
+    let chain = chain_to(tree, first_user, &clusters);
     (!clusters.is_empty()).then_some(Evidence {
         link: Link::Cluster,
         direct: clusters,
@@ -176,15 +176,15 @@ fn last_of(tree: &ModuleTree, nodes: NodeSet) -> NodeSet {
     if last.is_empty() { nodes } else { last }
 }
 
-/// From the provider to `user`, and on to the nearest of `feeders`.
-fn chain_to(tree: &ModuleTree, user: NodeId, feeders: &NodeSet) -> Chain {
+/// From the provider to `user`, and on to the nearest of `dependencies`.
+fn chain_to(tree: &ModuleTree, user: NodeId, dependencies: &NodeSet) -> Chain {
     let upstream = reach([user], |id| tree.node(id).edges.iter().map(|edge| edge.to));
-    let nearest = upstream.into_iter().find(|id| feeders.contains(id));
+    let nearest = upstream.into_iter().find(|id| dependencies.contains(id));
     let mut chain = vec![(user, tree.node(user).span.clone())];
     chain.extend(
         nearest
             .into_iter()
-            .flat_map(|feeder| tree.chain(user, feeder)),
+            .flat_map(|dependency| tree.chain(user, dependency)),
     );
     chain
 }

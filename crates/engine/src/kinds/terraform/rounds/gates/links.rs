@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use stack_hcl_parse::terraform::{ModuleTree, NodeId, NodeKind, NodeSet};
 
-use crate::kinds::terraform::rounds::Gate;
+use super::gate::Gate;
 
 /// `seeds` and all that depends on them, by reference or through a gate.
 pub(crate) fn behind(
@@ -33,21 +33,27 @@ impl<'a> Links<'a> {
         };
         for gate in gates {
             links.add(gate.subject, &gate.direct);
-            links.refute_guesses(gate.subject, &gate.feeders);
+            links.refute_guesses(gate.subject, &gate.dependencies);
         }
         links
     }
 
-    pub fn add(&mut self, subject: NodeId, feeders: &NodeSet) {
-        self.waits_for.entry(subject).or_default().extend(feeders);
-        for feeder in feeders {
-            self.awaited_by.entry(*feeder).or_default().push(subject);
+    pub fn add(&mut self, subject: NodeId, dependencies: &NodeSet) {
+        self.waits_for
+            .entry(subject)
+            .or_default()
+            .extend(dependencies);
+        for dependency in dependencies {
+            self.awaited_by
+                .entry(*dependency)
+                .or_default()
+                .push(subject);
         }
     }
 
-    pub fn refute_guesses(&mut self, subject: NodeId, feeders: &NodeSet) {
+    pub fn refute_guesses(&mut self, subject: NodeId, dependencies: &NodeSet) {
         if self.tree.node(subject).provider_type().is_some() {
-            let opaque = feeders
+            let opaque = dependencies
                 .iter()
                 .filter(|id| self.tree.node(**id).kind == NodeKind::Opaque);
             self.refuted.extend(opaque.map(|user| (*user, subject)));

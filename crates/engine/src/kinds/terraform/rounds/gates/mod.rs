@@ -1,7 +1,8 @@
 //! Finds a module's gates from its source.
 
-pub(crate) mod declared;
-pub(crate) mod gate;
-pub(crate) mod implicit;
-pub(crate) mod links;
-pub(crate) mod providers;
+mod declared;
+pub(super) mod find;
+pub(super) mod gate;
+pub(super) mod implicit;
+pub(super) mod links;
+pub(super) mod providers;

@@ -14,7 +14,7 @@ pub(crate) enum Peer {
     Unlisted,
 }
 
-pub(crate) fn peer(provider_type: &str) -> Peer {
+pub(super) fn peer(provider_type: &str) -> Peer {
     match provider_type {
         "terraform" | "random" | "null" | "time" | "tls" | "local" | "external" | "archive"
         | "cloudinit" | "template" | "http" | "dns" | "assert" | "ct" | "ignition" | "htpasswd"
@@ -35,14 +35,14 @@ pub(crate) fn peer(provider_type: &str) -> Peer {
     }
 }
 
-pub(crate) fn peer_of(tree: &ModuleTree, provider: NodeId) -> Peer {
+pub(super) fn peer_of(tree: &ModuleTree, provider: NodeId) -> Peer {
     tree.node(provider)
         .provider_type()
         .map_or(Peer::Unlisted, peer)
 }
 
 /// Whether a provider's configuration says where its server is.
-pub(crate) fn has_address(tree: &ModuleTree, provider: NodeId) -> bool {
+pub(super) fn has_address(tree: &ModuleTree, provider: NodeId) -> bool {
     let is_address = |word| {
         matches!(
             word,
@@ -64,7 +64,7 @@ pub(crate) fn has_address(tree: &ModuleTree, provider: NodeId) -> bool {
 }
 
 /// Whether a provider may talk to a server that the module itself starts.
-pub(crate) fn may_have_own_server(tree: &ModuleTree, provider: NodeId) -> bool {
+pub(super) fn may_have_own_server(tree: &ModuleTree, provider: NodeId) -> bool {
     match peer_of(tree, provider) {
         Peer::Nothing => false,
         Peer::Cloud => has_address(tree, provider),
@@ -73,7 +73,7 @@ pub(crate) fn may_have_own_server(tree: &ModuleTree, provider: NodeId) -> bool {
 }
 
 /// Whether applying a resource may start a server. One that only makes a value cannot.
-pub(crate) fn may_start_server(tree: &ModuleTree, id: NodeId) -> bool {
+pub(super) fn may_start_server(tree: &ModuleTree, id: NodeId) -> bool {
     let node = tree.node(id);
     let makes_value = |provider| {
         matches!(
@@ -88,7 +88,7 @@ pub(crate) fn runs_commands(tree: &ModuleTree, resource: NodeId) -> bool {
     tree.settings(resource).contains(&"provisioner")
 }
 
-pub(crate) fn is_cluster(resource_type: &str) -> bool {
+pub(super) fn is_cluster(resource_type: &str) -> bool {
     let endings = [
         "_kubernetes_cluster",
         "_k8s_cluster",

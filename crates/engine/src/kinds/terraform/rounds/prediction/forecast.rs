@@ -50,7 +50,7 @@ impl Forecast {
 }
 
 /// The gates that a first apply would meet.
-pub(crate) fn forecasts(tree: &ModuleTree, root_values: RootValues) -> Vec<Forecast> {
+pub(super) fn forecasts(tree: &ModuleTree, root_values: RootValues) -> Vec<Forecast> {
     let mut forecaster = Forecaster {
         tree,
         foresight: Foresight::new(tree, root_values),

@@ -30,14 +30,14 @@ pub(crate) fn rounds(
         .iter()
         .filter(|it| it.confidence >= Confidence::Likely);
     let mut closed: Vec<(NodeId, &NodeSet, Reason)> = (gates.iter())
-        .map(|gate| (gate.subject, &gate.feeders, reason(tree, gate)))
+        .map(|gate| (gate.subject, &gate.dependencies, reason(tree, gate)))
         .chain(expected.map(|it| (it.subject, &it.causes, it.reason(tree))))
         .collect();
     let mut remaining = remaining.clone();
     remaining.retain(|id| tree.node(*id).is_applied());
     let mut rounds = Vec::new();
     loop {
-        closed.retain(|(_, feeders, _)| !feeders.is_disjoint(&remaining));
+        closed.retain(|(_, dependencies, _)| !dependencies.is_disjoint(&remaining));
         let blocked = links.behind(closed.iter().map(|(subject, ..)| *subject));
         let covered = covering(tree, remaining.iter().copied(), &blocked, &[]);
         if closed.is_empty() || covered.is_empty() {
@@ -46,7 +46,7 @@ pub(crate) fn rounds(
         remaining.retain(|id| blocked.contains(id));
         let opened = closed
             .iter()
-            .filter(|(_, feeders, _)| feeders.is_disjoint(&remaining));
+            .filter(|(_, dependencies, _)| dependencies.is_disjoint(&remaining));
         let reasons = opened.map(|(.., reason)| reason.clone()).collect();
         let addressable = covered.into_iter().filter(|id| tree.address(*id).is_some());
         let mut targets: Vec<String> = addressable.flat_map(&mut spell).collect();

@@ -12,7 +12,8 @@ use stack_hcl_parse::terraform::{
 use super::forecast::{Forecast, forecasts};
 use super::predict;
 use super::spelling::Speller;
-use crate::kinds::terraform::rounds::gates::gate::{Chain, gates, reason, subject_name};
+use crate::kinds::terraform::rounds::gates::find::gates;
+use crate::kinds::terraform::rounds::gates::gate::{Chain, reason, subject_name};
 use crate::kinds::terraform::rounds::gates::links::{Links, nearest_applied};
 use crate::plan::{GateKind, Location, Reason, Round};
 use crate::system::shell::shell_word;
@@ -85,7 +86,7 @@ pub(crate) fn explain(
         } else {
             Confidence::Likely
         };
-        let ends = (gate.subject, &gate.direct, &gate.behind);
+        let ends = (gate.subject, &gate.direct, &gate.users);
         reports.push(reporter.report(reason(tree, gate), ends, &gate.chain, confidence));
     }
     for it in &forecasts {
@@ -134,10 +135,10 @@ fn unused_providers(tree: &ModuleTree) -> Vec<String> {
         .map(|(id, _)| id)
         .filter(|id| tree.dependents(*id).is_empty());
     let note = |provider| {
-        let feeder = tree.label(*nearest_applied(tree, [provider]).first()?);
+        let dependency = tree.label(*nearest_applied(tree, [provider]).first()?);
         let name = subject_name(tree, provider);
         Some(format!(
-            "Provider {name} is configured from {feeder}, but nothing uses it."
+            "Provider {name} is configured from {dependency}, but nothing uses it."
         ))
     };
     unused.filter_map(note).collect()
@@ -179,7 +180,7 @@ impl Reporter<'_> {
     fn report(
         &mut self,
         reason: Reason,
-        (subject, feeders, behind): (NodeId, &NodeSet, &NodeSet),
+        (subject, dependencies, behind): (NodeId, &NodeSet, &NodeSet),
         chain: &Chain,
         confidence: Confidence,
     ) -> GateReport {
@@ -191,7 +192,7 @@ impl Reporter<'_> {
         GateReport {
             kind: reason.kind,
             subject: subject_name(tree, subject),
-            fed_by: self.resources(feeders),
+            fed_by: self.resources(dependencies),
             blocks: self.resources(behind),
             certain: confidence == Confidence::Certain,
             in_rounds: confidence >= Confidence::Likely,

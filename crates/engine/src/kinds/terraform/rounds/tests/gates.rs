@@ -44,11 +44,11 @@ fn a_provider_is_a_gate_only_with_users_in_the_source_or_the_state() {
             .unwrap()
             .is_empty()
     );
-    let orphans = tree
+    let of_undeclared = tree
         .provider_in_state(r#"provider["example.com/hashicorp/vault"]"#)
         .into_iter()
         .collect();
-    assert_eq!(super::gates(&tree, &[], &orphans).unwrap().len(), 1);
+    assert_eq!(super::gates(&tree, &[], &of_undeclared).unwrap().len(), 1);
 }
 
 #[test]
@@ -167,7 +167,7 @@ fn an_unconfigured_kubernetes_provider_may_wait_for_the_cluster_that_its_users_n
 }
 
 #[test]
-fn an_opaque_feeder_is_never_behind_its_own_gate() {
+fn an_opaque_dependency_is_never_behind_its_own_gate() {
     let report = root(
         r#"module "cluster" { source = "acme/cluster/aws" }; module "apps" { source = "acme/apps/helm" }
         provider "helm" { config_path = "~/.kube/config" }

@@ -1,11 +1,16 @@
+mod case;
+mod destroy;
 mod gates;
+mod next;
 mod prediction;
 
 use stack_hcl_parse::stack::GateDeclaration;
 use stack_hcl_parse::syntax::{Diagnostics, SourceFile, Span};
 use stack_hcl_parse::terraform::{Engine, ModuleTree};
 
-use super::*;
+use super::gates::find::gates;
+use super::targets::frontier;
+use super::{GateReport, StageRounds, behind, explain, predict};
 
 /// In `files`, a semicolon stands for a line end.
 fn tree(files: &[(&str, &str)]) -> ModuleTree {
@@ -48,7 +53,7 @@ fn root(text: &str) -> StageRounds {
 }
 
 impl StageRounds {
-    /// Each gate as `SUBJECT < FEEDERS`, with `?` after one that is not certain.
+    /// Each gate as `SUBJECT < DEPENDENCIES`, with `?` after one that is not certain.
     fn summary(&self) -> Vec<String> {
         let line = |gate: &GateReport| {
             format!(

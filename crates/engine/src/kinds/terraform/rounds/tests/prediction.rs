@@ -81,9 +81,9 @@ fn the_frontier_is_whole_modules_unless_one_holds_something_blocked() {
         targets(&[]),
         ["data.t_d.d", "module.free", "module.split.random_integer.n"]
     );
-    let orphan = "module.free.module.gone[0].vault_mount.kv".parse().unwrap();
+    let undeclared = "module.free.module.gone[0].vault_mount.kv".parse().unwrap();
     assert_eq!(
-        targets(&[orphan])[1..3],
+        targets(&[undeclared])[1..3],
         [
             "module.free.random_integer.n",
             "module.free.terraform_data.x"

@@ -1,30 +1,21 @@
-//! Keeps a provider that still has resources from running with a setting that has become null or
-//! empty. It would fall back to its default server, and act on whatever is there.
+//! Compares each provider's settings with those that it had.
 
-mod past;
-
-use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
+use std::collections::BTreeMap;
 
 use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::syntax::{Diagnostic, Span};
 use stack_hcl_parse::terraform::{InstanceAddress, ModuleValues, NodeId, NodeSet};
 
-use crate::kinds::terraform::Request;
-use crate::kinds::terraform::cli::plan::Attempt;
-use crate::kinds::terraform::cli::workdir::Site;
-use crate::kinds::terraform::formats::moves;
+use super::past::{MEMO, Memo, dropped_server};
+use super::values::{Resources, Setting, evaluate, has_value, in_use};
+use crate::kinds::terraform::cli::workdir::Workdir;
+use crate::kinds::terraform::formats::outcome::PlanOutcome;
 use crate::kinds::terraform::formats::plan_file::Verb;
 use crate::kinds::terraform::formats::state::{Object, State};
-use crate::kinds::terraform::project::variables::variable_values;
-use crate::kinds::terraform::report::value;
-use crate::kinds::terraform::rounds::reads;
-pub(crate) use past::memo;
-use past::{MEMO, Memo, dropped_server};
-
-type Resources = BTreeMap<String, Value>;
-type Setting = (String, Value, Span);
+use crate::kinds::terraform::formats::{json, moves};
+use crate::kinds::terraform::instance::module::Module;
+use crate::kinds::terraform::instance::request::Request;
+use crate::kinds::terraform::rounds::dependencies;
 
 /// Where the values of the module's resources come from.
 pub(crate) enum Against<'a> {
@@ -33,7 +24,7 @@ pub(crate) enum Against<'a> {
     /// A destroy, which takes them from the state, as it is stored or once it is refreshed.
     Stored(&'a State),
     Planned {
-        attempt: &'a Attempt,
+        outcome: &'a PlanOutcome,
         /// The providers that wait for a round.
         waiting: NodeSet,
     },
@@ -41,27 +32,27 @@ pub(crate) enum Against<'a> {
 
 pub(crate) fn check(
     request: &Request,
-    site: &Site,
+    workdir: &Workdir,
     state: &State,
     against: Against<'_>,
 ) -> Result<(), Diagnostic> {
     let (tree, memo) = (
-        &site.tree,
+        &workdir.module.tree,
         request.step.memo::<Memo>(MEMO).unwrap_or_default(),
     );
-    for provider in in_use(site, state) {
-        let reads_resources = !reads::reads(tree, provider).is_empty();
+    for provider in in_use(&workdir.module, state) {
+        let reads_resources = !dependencies::reads(tree, provider).is_empty();
         let (now, may_run) = match &against {
             Against::Planned { .. } if !reads_resources => continue,
-            Against::Planned { attempt, waiting } => {
-                (planned(state, attempt), !waiting.contains(&provider))
+            Against::Planned { outcome, waiting } => {
+                (planned(state, outcome), !waiting.contains(&provider))
             }
             Against::Stored(state) if reads_resources => (state.resources(), false),
             _ => (Resources::new(), false),
         };
         let (settings, looked_up) = evaluate(
             request,
-            site,
+            workdir,
             provider,
             &now,
             matches!(against, Against::Stored(_)),
@@ -75,11 +66,11 @@ pub(crate) fn check(
         }
         // Without a record of the provider, the state tells what it was last configured from.
         let stored = match reads_resources {
-            true => Some(evaluate(request, site, provider, &state.resources(), true).0),
-            false => by_default(request, site, provider),
+            true => Some(evaluate(request, workdir, provider, &state.resources(), true).0),
+            false => by_default(request, &workdir.module, provider),
         };
         for (name, value, span) in &settings {
-            let sources = sources_of(site, state, provider, span);
+            let sources = sources_of(&workdir.module, state, provider, span);
             let is_lost = |object: &&&Object| {
                 let address = moves::new_address(tree, &object.address);
                 let is_read =
@@ -115,26 +106,27 @@ pub(crate) fn check(
 }
 
 /// The settings with the module's own defaults, for a stage that was recorded without its settings.
-fn by_default(request: &Request, site: &Site, provider: NodeId) -> Option<Vec<Setting>> {
+fn by_default(request: &Request, module: &Module, provider: NodeId) -> Option<Vec<Setting>> {
     let is_of_an_earlier_release = request.situation.recorded.is_some()
         && request.situation.recorded_identity.is_none()
         && !request.situation.interrupted_before;
     is_of_an_earlier_release.then(|| {
-        ModuleValues::new(&site.tree, &BTreeMap::new(), &|_| None).provider_settings(provider)
+        ModuleValues::new(&module.tree, &BTreeMap::new(), &|_| None).provider_settings(provider)
     })
 }
 
 /// Whether [`check`] has anything to look for.
-pub(crate) fn need_state(request: &Request, site: &Site) -> bool {
+pub(crate) fn need_state(request: &Request, workdir: &Workdir) -> bool {
     let memo = request.step.memo::<Memo>(MEMO).unwrap_or_default();
-    let mut providers = site
+    let mut providers = workdir
+        .module
         .tree
         .nodes()
         .filter(|(_, node)| node.provider_type().is_some());
     providers.any(|(provider, _)| {
-        let settings = evaluate(request, site, provider, &Resources::new(), false).0;
+        let settings = evaluate(request, workdir, provider, &Resources::new(), false).0;
         let mut empty = settings.iter().filter(|(_, value, _)| is_empty(value));
-        let is_in_question = match memo.get(&site.tree.label(provider)) {
+        let is_in_question = match memo.get(&workdir.module.tree.label(provider)) {
             Some(recorded) => {
                 dropped_server(request, recorded, &settings).is_some()
                     || empty.any(|(name, value, _)| {
@@ -143,61 +135,24 @@ pub(crate) fn need_state(request: &Request, site: &Site) -> bool {
                             .any(|(it, past)| is_within(it, name, value) && past.is_missed(request))
                     })
             }
-            None => empty.next().is_some() && by_default(request, site, provider).is_some(),
+            None => {
+                empty.next().is_some() && by_default(request, &workdir.module, provider).is_some()
+            }
         };
-        is_in_question || !reads::reads(&site.tree, provider).is_empty()
+        is_in_question || !dependencies::reads(&workdir.module.tree, provider).is_empty()
     })
 }
 
-fn in_use(site: &Site, state: &State) -> NodeSet {
-    let providers: BTreeSet<&str> = state
-        .managed()
-        .map(|object| object.provider.as_str())
-        .collect();
-    providers
-        .iter()
-        .filter_map(|it| site.tree.provider_in_state(it))
-        .collect()
-}
-
-/// The provider's settings, and the resource instances that went into them.
-fn evaluate(
-    request: &Request,
-    site: &Site,
-    provider: NodeId,
-    resources: &Resources,
-    has_stored_keys: bool,
-) -> (Vec<Setting>, BTreeSet<InstanceAddress>) {
-    let looked_up = RefCell::new(BTreeSet::new());
-    let look_up = |address: &InstanceAddress| {
-        looked_up.borrow_mut().insert(address.clone());
-        resources.get(&address.to_string()).cloned()
-    };
-    let variables = variable_values(&request.common, &request.config, &site.tree, &|name| {
-        request.step.host().env.get(OsStr::new(name))?.to_str()
-    });
-    let mut values = ModuleValues::new(&site.tree, &variables, &look_up);
-    values.workspace = Some(
-        site.location
-            .workspace
-            .clone()
-            .unwrap_or_else(|| "default".to_owned()),
-    );
-    values.has_stored_keys = has_stored_keys;
-    values.home = request.step.host().var("HOME").map(str::to_owned);
-    (values.provider_settings(provider), looked_up.take())
-}
-
 /// The resources as they will be once the plan is applied.
-fn planned(state: &State, attempt: &Attempt) -> Resources {
-    let refreshed = attempt.refreshed_state();
+fn planned(state: &State, outcome: &PlanOutcome) -> Resources {
+    let refreshed = outcome.refreshed_state();
     let state = refreshed.as_ref().unwrap_or(state);
     let stored = state
         .objects()
         .iter()
         .map(|object| (object.address.clone(), state.attributes(object)));
     let mut all: BTreeMap<InstanceAddress, Value> = stored.collect();
-    for change in attempt
+    for change in outcome
         .plan
         .resources
         .iter()
@@ -208,20 +163,25 @@ fn planned(state: &State, attempt: &Attempt) -> Resources {
             _ => all.insert(change.address.clone(), change.sides.after()),
         };
     }
-    value::by_address(all.into_iter())
+    json::by_address(all.into_iter())
 }
 
 /// The instances in the state whose blocks the expression at `span` reads.
-fn sources_of<'a>(site: &Site, state: &'a State, provider: NodeId, span: &Span) -> Vec<&'a Object> {
+fn sources_of<'a>(
+    module: &Module,
+    state: &'a State,
+    provider: NodeId,
+    span: &Span,
+) -> Vec<&'a Object> {
     let is_inside = |inner: &Span| {
         inner.file().path() == span.file().path() && span.range().contains(&inner.range().start)
     };
-    let reads = reads::reads_by(&site.tree, provider, |edge| is_inside(&edge.span));
+    let reads = dependencies::reads_by(&module.tree, provider, |edge| is_inside(&edge.span));
     let is_read = |object: &&Object| {
-        let home = moves::home(&site.tree, &object.address);
+        let home = moves::block_of(&module.tree, &object.address);
         reads
             .iter()
-            .any(|(node, _)| Some(*node) == home && site.tree.node(*node).mode().is_some())
+            .any(|(node, _)| Some(*node) == home && module.tree.node(*node).mode().is_some())
     };
     state
         .objects()
@@ -238,16 +198,6 @@ fn is_within(recorded: &str, name: &str, value: &Value) -> bool {
             && recorded
                 .strip_prefix(name)
                 .is_some_and(|rest| rest.starts_with('.')))
-}
-
-/// `None` for an unknown, and for what names no server or login, such as a flag or a map of tags.
-fn has_value(value: &Value) -> Option<bool> {
-    match value.expose() {
-        View::Null => Some(false),
-        View::String(text) => Some(!text.trim().is_empty()),
-        View::Sequence(items) => Some(!items.is_empty()),
-        _ => None,
-    }
 }
 
 fn is_empty(value: &Value) -> bool {

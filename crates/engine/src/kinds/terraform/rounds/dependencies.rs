@@ -1,49 +1,46 @@
-//! Decides from a plan whether what feeds a gate is at rest.
+//! Decides from a plan whether a gate's dependencies have changes left.
 
 use std::collections::BTreeSet;
 
-use stack_hcl_parse::terraform::Edge;
 use stack_hcl_parse::terraform::{
-    InstanceAddress, Mode, ModuleTree, NodeId, NodeKind, NodeSet, Role,
+    Edge, InstanceAddress, Mode, ModuleTree, NodeId, NodeKind, NodeSet, Role,
 };
 
-use super::Gate;
+use super::gates::gate::Gate;
 use crate::kinds::terraform::formats::plan_file::{PlanFile, ResourceChange, Verb};
 
 /// The planned changes that have to be applied before anything behind `gate` is planned.
 ///
 /// An update further upstream does not count unless it makes the provider's configuration unknown.
 /// Nor does what this run has applied already: some resources change on every plan.
-pub(crate) fn unsettled<'a>(
+pub(crate) fn pending<'a>(
     tree: &ModuleTree,
     gate: &Gate,
     plan: &'a PlanFile,
     applied: &BTreeSet<InstanceAddress>,
 ) -> Vec<&'a ResourceChange> {
-    let feeding = || {
-        plan.constructive()
-            .filter(|change| change.node.is_some_and(|node| gate.feeders.contains(&node)))
-    };
+    let is_dependency = |change: &&ResourceChange| change.is_in(&gate.dependencies);
     let matters = |change: &&ResourceChange| {
-        let is_direct = change.node.is_some_and(|node| gate.direct.contains(&node));
         change.alters()
-            && (is_direct || change.verb != Verb::Update)
+            && (change.is_in(&gate.direct) || change.verb != Verb::Update)
             && !applied.contains(&change.address)
     };
-    let mut unsettled: Vec<_> = feeding().filter(matters).collect();
-    if unsettled.is_empty() && !unknown_reads(tree, gate.subject, plan).is_empty() {
-        unsettled.extend(feeding());
+    let mut pending: Vec<_> = (plan.constructive().filter(is_dependency))
+        .filter(matters)
+        .collect();
+    if pending.is_empty() && !unknown_reads(tree, gate.subject, plan).is_empty() {
         // Even a delete makes a data source wait for the apply.
-        unsettled.extend(
-            plan.deletes()
-                .filter(|change| change.node.is_some_and(|node| gate.feeders.contains(&node))),
+        pending.extend(
+            plan.constructive()
+                .chain(plan.deletes())
+                .filter(is_dependency),
         );
     }
-    unsettled
+    pending
 }
 
 /// The planned changes that leave a part of `provider`'s configuration unknown.
-pub(crate) fn unknown_reads<'a>(
+pub(super) fn unknown_reads<'a>(
     tree: &ModuleTree,
     provider: NodeId,
     plan: &'a PlanFile,

@@ -6,28 +6,28 @@ use std::ffi::OsString;
 use serde::{Deserialize, Serialize};
 use stack_hcl_parse::eval::{Value, View};
 
-use super::{Setting, evaluate, has_value, in_use};
-use crate::kinds::terraform::Request;
-use crate::kinds::terraform::cli::workdir::Site;
+use super::values::{Setting, evaluate, has_value, in_use};
+use crate::kinds::terraform::cli::workdir::Workdir;
+use crate::kinds::terraform::instance::request::Request;
 use crate::system::env_changes::EnvChanges;
 
 /// By provider and setting.
 pub(crate) const MEMO: &str = "provider_settings";
-pub(crate) type Memo = BTreeMap<String, BTreeMap<String, Past>>;
+pub(crate) type Memo = BTreeMap<String, BTreeMap<String, Recorded>>;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
-pub(crate) enum Past {
+pub(crate) enum Recorded {
     /// Whether it has had a value at every apply since the provider has had resources.
     Set(bool),
     /// It has, and the last was this address of a server.
     Server(String),
 }
 
-impl Past {
+impl Recorded {
     /// Whether going without it now may lead the provider elsewhere. It does not if the
     /// environment names the same server.
-    pub(crate) fn is_missed(&self, request: &Request) -> bool {
+    pub(super) fn is_missed(&self, request: &Request) -> bool {
         let Self::Server(address) = self else {
             return *self == Self::Set(true);
         };
@@ -48,15 +48,15 @@ impl Past {
 }
 
 /// A setting that named the server, and that the provider's block no longer has.
-pub(crate) fn dropped_server<'a>(
+pub(super) fn dropped_server<'a>(
     request: &Request,
-    recorded: &'a BTreeMap<String, Past>,
+    recorded: &'a BTreeMap<String, Recorded>,
     settings: &[Setting],
 ) -> Option<&'a String> {
     // A setting that is new may name the server in its place.
     let is_new = |(name, value, _): &Setting| match recorded.get(name) {
         None if !value.is_wholly_known() => true,
-        None | Some(Past::Set(false)) => has_value(value) == Some(true),
+        None | Some(Recorded::Set(false)) => has_value(value) == Some(true),
         Some(_) => false,
     };
     if settings.iter().any(is_new) {
@@ -67,8 +67,8 @@ pub(crate) fn dropped_server<'a>(
             .iter()
             .any(|(it, ..)| it == name || name.starts_with(&format!("{it}.")))
     };
-    let is_dropped = |(name, past): &(&String, &Past)| {
-        matches!(past, Past::Server(_)) && !is_written(name) && past.is_missed(request)
+    let is_dropped = |(name, past): &(&String, &Recorded)| {
+        matches!(past, Recorded::Server(_)) && !is_written(name) && past.is_missed(request)
     };
     Some(recorded.iter().find(is_dropped)?.0)
 }
@@ -76,18 +76,18 @@ pub(crate) fn dropped_server<'a>(
 /// For the ledger, from the state as it was last read.
 pub(crate) fn memo(
     request: &Request,
-    site: &Site,
+    workdir: &Workdir,
 ) -> Option<(&'static str, Option<serde_json::Value>)> {
-    let state = site.last_state()?;
+    let state = workdir.last_state()?;
     let (mut earlier, resources) = (
         request.step.memo::<Memo>(MEMO).unwrap_or_default(),
         state.resources(),
     );
     let mut memo = Memo::new();
-    for provider in in_use(site, &state) {
-        let label = site.tree.label(provider);
+    for provider in in_use(&workdir.module, &state) {
+        let label = workdir.module.tree.label(provider);
         let mut own = earlier.remove(&label).unwrap_or_default();
-        let settings = evaluate(request, site, provider, &resources, false).0;
+        let settings = evaluate(request, workdir, provider, &resources, false).0;
         own.retain(|name, _| {
             settings
                 .iter()
@@ -95,13 +95,13 @@ pub(crate) fn memo(
         });
         for (name, value, _) in settings
             .into_iter()
-            .filter(|(name, ..)| !site.step.secrets().plainly_in(name))
+            .filter(|(name, ..)| !workdir.module.step.secrets().plainly_in(name))
         {
             if let Some(is_set) = has_value(&value) {
-                let always = is_set && own.get(&name) != Some(&Past::Set(false));
-                let server =
-                    server_in(&value).filter(|it| always && !site.step.secrets().appears_in(it));
-                own.insert(name, server.map_or(Past::Set(always), Past::Server));
+                let always = is_set && own.get(&name) != Some(&Recorded::Set(false));
+                let server = server_in(&value)
+                    .filter(|it| always && !workdir.module.step.secrets().appears_in(it));
+                own.insert(name, server.map_or(Recorded::Set(always), Recorded::Server));
             }
         }
         memo.extend((!own.is_empty()).then_some((label, own)));

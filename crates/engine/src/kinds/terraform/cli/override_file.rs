@@ -17,29 +17,29 @@ const HEADER: &str =
     "# Written by stack while it runs, and removed afterwards. Do not commit it.\n";
 const POLL: Duration = Duration::from_millis(50);
 
-pub(crate) struct Overlay {
+pub(crate) struct OverrideFile {
     folder: File,
     path: PathBuf,
 }
 
-impl Overlay {
+impl OverrideFile {
     /// Waits until the folder holds exactly `content` as its override, which may be none.
     pub(crate) async fn hold(step: &Step, dir: &Path, content: &str) -> Result<Self, Failure> {
         step.shared().wait_for_dead_runs().await?;
-        let overlay = Self {
+        let held = Self {
             folder: fs_err::File::open(dir)?.into(),
             path: dir.join(OVERRIDE_FILE),
         };
         let wanted = (!content.is_empty()).then(|| format!("{HEADER}{content}"));
         let mut announced = false;
         loop {
-            if acquired(overlay.folder.try_lock_shared())? && overlay.read()? == wanted {
-                return Ok(overlay);
+            if acquired(held.folder.try_lock_shared())? && held.read()? == wanted {
+                return Ok(held);
             }
-            overlay.folder.unlock()?;
-            if acquired(overlay.folder.try_lock())? {
-                overlay.write(wanted.as_deref())?;
-                overlay.folder.unlock()?;
+            held.folder.unlock()?;
+            if acquired(held.folder.try_lock())? {
+                held.write(wanted.as_deref())?;
+                held.folder.unlock()?;
                 continue;
             }
             if !std::mem::replace(&mut announced, true) {
@@ -83,7 +83,7 @@ impl Overlay {
 }
 
 /// The last one out removes the file. If that fails, the next run does.
-impl Drop for Overlay {
+impl Drop for OverrideFile {
     fn drop(&mut self) {
         if self.path.exists() && self.folder.unlock().is_ok() && self.folder.try_lock().is_ok() {
             drop(self.write(None));

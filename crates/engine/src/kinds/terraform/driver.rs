@@ -1,0 +1,260 @@
+//! The driver of one stage instance.
+
+use stack_hcl_parse::eval::{Value, View};
+use stack_hcl_parse::stack::{StageConfig, TerraformConfig, Via};
+
+use super::cli::workdir::Workdir;
+use super::cli::{init, stored_state, unsaved};
+use super::instance::request::{OtherStates, Request};
+use super::operations::apply::{self, Ticket};
+use super::operations::{basis, destroy, drift, migrate, pins, provider_settings, round};
+use super::report::{stage_plan, value};
+use super::rounds::facts::History;
+use super::secrets::sensitivity;
+use super::state::origin::{self, Origin};
+use crate::failure::{Failure, FailureKind};
+use crate::kinds::driver::{
+    Applied, Basis, Driver, Memos, Observed, Occupant, Planned, STATE_SERIAL, Shell,
+};
+use crate::kinds::situation::Situation;
+use crate::ledger::{Identity, Record};
+use crate::plan::{Findings, Goal, StagePlan};
+use crate::step::Step;
+use crate::system::shell::shell_word;
+
+pub(crate) struct Terraform {
+    request: Request,
+    workdir: Option<Workdir>,
+    history: History,
+}
+
+impl Terraform {
+    pub(crate) fn new(
+        step: Step,
+        common: &StageConfig,
+        config: &TerraformConfig,
+        situation: Situation,
+    ) -> Self {
+        let stack = situation.analysis.context.stack();
+        let names = |via: &Via| match (via, config.inputs.value.expose()) {
+            (Via::Input(name), _) => vec![name.clone()],
+            (_, View::Mapping(inputs)) => inputs.keys().cloned().collect(),
+            _ => Vec::new(),
+        };
+        let request = Request {
+            step,
+            common: common.clone(),
+            config: config.clone(),
+            implicit: stack.is_implicit(),
+            passthrough: stack.passes_through_to(&common.address.block()),
+            stack_file: stack.files().first().map(|file| file.path().to_owned()),
+            other_states: match situation.recorded {
+                Some(_) => OtherStates::default(),
+                None => origin::other_states(common, config, &situation.analysis),
+            },
+            guessed_inputs: (situation.guesses.as_ref())
+                .map(|guesses| guesses.iter().flat_map(names).collect()),
+            situation,
+        };
+        Self {
+            request,
+            workdir: None,
+            history: History::default(),
+        }
+    }
+
+    /// Leaves `workdir` empty if an argument that says where the state is, or how to reach it, is unknown.
+    async fn open(&mut self) -> Result<(), Failure> {
+        if self.workdir.is_none() {
+            self.workdir = self.locate().await?;
+        }
+        let Some(workdir) = &self.workdir else {
+            return Ok(());
+        };
+        match Origin::of(&self.request, &workdir.module, &workdir.storage) {
+            Some(origin @ Origin::File(_)) if !self.request.situation.migrate_state => {
+                Err(origin.left_behind(&self.request, &workdir.storage).into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn locate(&self) -> Result<Option<Workdir>, Failure> {
+        let request = &self.request;
+        let Some(mut workdir) = Workdir::open(request).await? else {
+            return Ok(None);
+        };
+        if workdir.storage.needs_init {
+            // No backend is set up from a guess.
+            if !workdir.can_run() || request.guessed_inputs.is_some() {
+                return Ok(None);
+            }
+            init::ensure(request, &mut workdir).await?;
+        }
+        stored_state::check_workspace(request, &mut workdir).await?;
+        Ok(Some(workdir))
+    }
+}
+
+impl Driver for Terraform {
+    type Ticket = Ticket;
+
+    async fn shell(&mut self) -> Result<Option<Shell>, Failure> {
+        self.open().await?;
+        let Some(workdir) = self.workdir.as_mut().filter(|workdir| workdir.can_run()) else {
+            return Ok(None);
+        };
+        init::ensure(&self.request, workdir).await?;
+        let flags: Vec<String> = workdir
+            .module
+            .inputs
+            .flags()
+            .iter()
+            .map(|flag| shell_word(&flag.to_string_lossy()))
+            .collect();
+        let takers = ["apply", "console", "destroy", "import", "plan", "refresh"];
+        let command = (workdir
+            .command()
+            .env_remove("TF_IN_AUTOMATION")
+            .env_remove("TF_INPUT"))
+        .envs(takers.map(|taker| (format!("TF_CLI_ARGS_{taker}"), flags.join(" "))))
+        .env_changes(&self.request.env_of_all_gates());
+        let guard = Box::new(workdir.hold_override("").await?);
+        Ok(Some(Shell { command, guard }))
+    }
+
+    /// A state's lock is the backend's own, and only `force-unlock` may break it.
+    async fn recover(&mut self) -> Result<Option<String>, Failure> {
+        Ok(None)
+    }
+
+    async fn observe(&mut self) -> Result<Observed, Failure> {
+        self.open().await?;
+        let Some(workdir) = self
+            .workdir
+            .as_mut()
+            .filter(|workdir| workdir.can_read_state())
+        else {
+            return Ok(Observed::Unknown);
+        };
+        let state = stored_state::read(&self.request, workdir).await?;
+        let value = value::as_stored(&self.request, &workdir.module, &state);
+        Ok(if state.is_empty() {
+            Observed::Absent(value)
+        } else {
+            Observed::Present(value)
+        })
+    }
+
+    async fn plan(&mut self, goal: Goal) -> Result<Planned<Ticket>, Failure> {
+        self.open().await?;
+        if let Some(error) =
+            (self.workdir.as_ref()).and_then(|workdir| unsaved::left(&self.request, workdir))
+        {
+            return Err(error.into());
+        }
+        let mut planned = match (self.workdir.as_mut(), goal) {
+            (Some(workdir), Goal::Destroy) if workdir.can_read_state() => {
+                destroy::plan(&self.request, workdir, &self.history).await?
+            }
+            (Some(workdir), Goal::Apply) if workdir.can_run() => {
+                match Origin::of(&self.request, &workdir.module, &workdir.storage)
+                    .filter(|_| self.request.situation.migrate_state)
+                {
+                    Some(origin) => return Ok(migrate::plan(origin, &self.request, workdir)),
+                    None => round::plan(&self.request, workdir, &self.history).await?,
+                }
+            }
+            (workdir, _) => {
+                stage_plan::all_deferred(&self.request, workdir.map(|workdir| &*workdir))
+            }
+        };
+        if let Some(workdir) = self
+            .workdir
+            .as_mut()
+            .filter(|_| self.request.situation.pins_versions)
+        {
+            pins::pin_versions(&self.request, workdir, &mut planned.plan).await?;
+        }
+        Ok(planned)
+    }
+
+    async fn drift(
+        &mut self,
+        plan: &StagePlan,
+        applied: Option<&Record>,
+    ) -> Result<Findings, Failure> {
+        drift::find(&self.request, self.workdir.as_mut(), plan, applied).await
+    }
+
+    async fn apply(&mut self, ticket: Ticket) -> Result<Applied, Failure> {
+        match (self.workdir.as_mut(), ticket) {
+            (Some(workdir), Ticket::Round(round)) => {
+                let is_first = workdir.last_state().is_none_or(|state| state.is_empty())
+                    && self.request.situation.recorded_identity.is_none();
+                let applied = apply::apply(&self.request, workdir, &mut self.history, *round).await;
+                if is_first
+                    && applied
+                        .as_ref()
+                        .is_err_and(|it| it.kind != FailureKind::Interrupted)
+                {
+                    // The ledger needs the state's lineage to record who owns what was built so far.
+                    drop(stored_state::read(&self.request, workdir).await);
+                }
+                applied
+            }
+            (Some(workdir), Ticket::Migration(origin)) => {
+                migrate::apply(&origin, &self.request, workdir).await?;
+                self.request.situation.recorded = Some(workdir.storage.place.clone());
+                Ok(Applied::More)
+            }
+            (_, Ticket::PlanAgain) => Ok(Applied::More),
+            (None, _) => Ok(Applied::Done(Value::unknown())),
+        }
+    }
+
+    async fn prepare(&mut self) -> Result<(), Failure> {
+        match Workdir::open(&self.request).await?.filter(Workdir::can_run) {
+            Some(mut workdir) => init::speculatively(&self.request, &mut workdir).await,
+            None => Ok(()),
+        }
+    }
+
+    fn occupant(&self) -> Option<Occupant> {
+        let workdir = self.workdir.as_ref()?;
+        let state = workdir.last_state().filter(|state| !state.is_empty())?;
+        Some(Occupant {
+            identity: Identity {
+                marks: vec![state.lineage().to_owned()],
+                ..Identity::default()
+            },
+            is_where_recorded: workdir.storage.is_where_recorded,
+            ..Occupant::default()
+        })
+    }
+
+    async fn basis(&mut self) -> Result<Option<Basis>, Failure> {
+        self.open().await?;
+        match &self.workdir {
+            Some(workdir) => basis::of(workdir).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    fn memos(&self) -> Memos {
+        let settings =
+            |workdir: &Workdir| serde_json::to_value(workdir.storage.settings.as_ref()?).ok();
+        let Some(workdir) = &self.workdir else {
+            return Vec::new();
+        };
+        let mut all = vec![(origin::BACKEND, settings(workdir))];
+        all.extend(provider_settings::memo(&self.request, workdir));
+        all.extend(sensitivity::memo(&workdir.module));
+        all.extend(
+            workdir
+                .last_state()
+                .map(|state| (STATE_SERIAL, Some(state.serial().into()))),
+        );
+        all
+    }
+}

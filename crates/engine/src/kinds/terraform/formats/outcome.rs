@@ -1,0 +1,25 @@
+//! What one run of `plan` came to.
+
+use tempfile::TempPath;
+
+use super::plan_file::{self, PlanFile};
+use super::problem::Problem;
+use super::state::State;
+
+#[derive(Default)]
+pub(crate) struct PlanOutcome {
+    pub errors: Vec<Problem>,
+    pub warnings: Vec<Problem>,
+    /// As far as it got. It is empty if nothing changes.
+    pub plan: PlanFile,
+    pub unchanged: bool,
+    /// It holds secrets, and goes when this is dropped.
+    pub file: Option<TempPath>,
+}
+
+impl PlanOutcome {
+    /// The state as the plan's refresh found it.
+    pub(crate) fn refreshed_state(&self) -> Option<State> {
+        plan_file::state_inside(self.file.as_ref()?)
+    }
+}

@@ -1,0 +1,250 @@
+//! Chooses the rounds of a destroy, which take the gates backwards, and how much it may refresh.
+//!
+//! A destroy refreshes by running a normal plan first, which has all the troubles of one. Without
+//! a refresh, each provider is configured from the state.
+
+use std::collections::BTreeSet;
+
+use stack_hcl_parse::terraform::{InstanceAddress, Mode, ModuleTree, NodeId, NodeSet};
+
+use super::dependencies;
+use super::facts::Facts;
+use super::gates::gate::{self, Gate};
+use super::trial::TrialPlan;
+use super::wait::Stuck;
+use crate::kinds::terraform::formats::moves;
+use crate::kinds::terraform::formats::plan_file::Verb;
+use crate::kinds::terraform::formats::state::Object;
+use crate::plan::{Reason, Round};
+
+/// The objects that this part of the stage destroys.
+pub(crate) fn objects(facts: Facts<'_>) -> Vec<&Object> {
+    let Some(late) = &facts.scope.destroy_only else {
+        return facts.state.managed().collect();
+    };
+    let mut nodes = facts.behind(
+        late.inputs
+            .iter()
+            .filter_map(|name| facts.tree.variable(name)),
+    );
+    let is_late = |gate: &&Gate| gate.declared.is_some_and(|it| late.gates.contains(&it));
+    nodes.extend((facts.gates.iter().filter(is_late)).flat_map(|gate| gated(facts, gate)));
+    (facts.state.managed())
+        .filter(|object| belongs_to(facts, object, &nodes))
+        .collect()
+}
+
+/// The rounds that destroy `left`, of which the first is next. The engine orders what references
+/// and `depends_on` link, and each other gate needs a round.
+pub(crate) fn rounds(facts: Facts<'_>, mut left: Vec<&Object>) -> Vec<Round> {
+    let round = |objects: &[&Object], reasons: Vec<Reason>, predicted: bool| {
+        let targets = objects
+            .iter()
+            .map(|it| moves::without_last_key(&it.address).to_string());
+        let targets = targets.collect::<BTreeSet<_>>().into_iter().collect();
+        Round {
+            targets,
+            reasons,
+            predicted,
+        }
+    };
+    let mut rounds = Vec::new();
+    loop {
+        let gates = innermost_unordered(facts, &left);
+        let is_next = |object: &mut &Object| {
+            (gates.iter()).any(|(_, nodes)| belongs_to(facts, object, nodes))
+        };
+        let next: Vec<&Object> = left.extract_if(.., is_next).collect();
+        if next.is_empty() {
+            break;
+        }
+        let reasons = gates.iter().map(|(it, _)| gate::reason(facts.tree, it));
+        rounds.push(round(&next, reasons.collect(), !rounds.is_empty()));
+    }
+    match facts.scope.destroy_only {
+        Some(_) if left.is_empty() => {}
+        Some(_) => rounds.push(round(&left, Vec::new(), !rounds.is_empty())),
+        None => rounds.push(round(&[], Vec::new(), !rounds.is_empty())),
+    }
+    rounds
+}
+
+/// The gates whose order among `left` the engine cannot see, and on whose users no other such gate
+/// depends. Each comes with what it gates.
+fn innermost_unordered<'a>(facts: Facts<'a>, left: &[&Object]) -> Vec<(&'a Gate, NodeSet)> {
+    let has_any = |nodes: &NodeSet| left.iter().any(|object| belongs_to(facts, object, nodes));
+    let is_unordered = |(gate, nodes): &(&Gate, NodeSet)| {
+        gate.direct.iter().any(|dependency| {
+            has_any(&NodeSet::from([*dependency]))
+                && has_any(&(nodes - &facts.tree.downstream([*dependency])))
+        })
+    };
+    let gates = facts.gates.iter().map(|gate| (gate, gated(facts, gate)));
+    let unordered: Vec<_> = gates.filter(is_unordered).collect();
+    let is_innermost = |nodes: &NodeSet| {
+        (unordered.iter()).all(|(other, _)| other.dependencies.is_disjoint(nodes))
+    };
+    (unordered.iter().filter(|(_, nodes)| is_innermost(nodes)))
+        .cloned()
+        .collect()
+}
+
+/// Why the destroy cannot be planned yet. An unknown value only matters if a provider that is still
+/// in use would get it.
+pub(crate) fn unknown_value(facts: Facts<'_>) -> Option<String> {
+    let Facts { tree, scope, .. } = facts;
+    let needed = tree.upstream(facts.providers_of(facts.state.objects().iter()));
+    let mut inputs = scope.unknown_inputs.iter().map(|input| &input.name);
+    if let Some(name) =
+        inputs.find(|name| tree.variable(name).is_some_and(|it| needed.contains(&it)))
+    {
+        return Some(format!(
+            "var.{name} configures a provider, and is not known yet"
+        ));
+    }
+    let lacks_env =
+        |gate: &&Gate| (gate.declared).is_some_and(|it| scope.gates_without_env.contains(&it));
+    let subject = tree.label(gates_in_use(facts).find(lacks_env)?.subject);
+    Some(format!(
+        "the `env` of the gate on {subject} is not known yet"
+    ))
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Refresh {
+    Yes,
+    No,
+    /// Make a trial plan, and pass it to [`gates_are_open`].
+    IfGatesAreOpen,
+}
+
+/// Whether the first round may refresh everything.
+pub(crate) fn may_refresh(facts: Facts<'_>) -> Refresh {
+    let Facts { scope, history, .. } = facts;
+    if history.rounds > 0 || !scope.unknown_inputs.is_empty() || !scope.waits_for.is_empty() {
+        Refresh::No
+    } else if facts.gates.is_empty() {
+        Refresh::Yes
+    } else if gates_in_use(facts).next().is_some() {
+        Refresh::IfGatesAreOpen
+    } else {
+        Refresh::No
+    }
+}
+
+/// Fails if a provider that is in use reads something that `trial` would have to create first.
+pub(crate) fn gates_are_open(facts: Facts<'_>, trial: &TrialPlan) -> Result<bool, Stuck> {
+    let stored = stored_blocks(facts);
+    for provider in gates_in_use(facts).map(|gate| gate.subject) {
+        let mut unknown =
+            dependencies::unknown_reads(facts.tree, provider, &trial.outcome.plan).into_iter();
+        if let Some(change) =
+            unknown.find(|it| matches!(it.verb, Verb::Create | Verb::Read) && !it.is_in(&stored))
+        {
+            let missing = change.address.to_string();
+            return Err(Stuck::Unconfigured { provider, missing });
+        }
+    }
+    Ok(trial.waits.is_empty())
+}
+
+/// What comes next for a round that does not refresh everything.
+pub(crate) enum Unrefreshed {
+    /// Plan it from the state as it is.
+    Plan,
+    /// Refresh these targets in the state, and decide again.
+    RefreshFirst(Vec<InstanceAddress>),
+    /// A preview may not write that refresh, so it only lists what the state has.
+    ListOnly,
+}
+
+/// `has_refreshed` says that this round has had its `RefreshFirst`.
+pub(crate) fn without_refresh(
+    facts: Facts<'_>,
+    is_targeted: bool,
+    has_refreshed: bool,
+) -> Result<Unrefreshed, Stuck> {
+    check_providers(facts, Mode::Managed)?;
+    let stale = stale(facts, is_targeted);
+    if !stale.is_empty() && facts.scope.preview {
+        Ok(Unrefreshed::ListOnly)
+    } else if !stale.is_empty() && !has_refreshed {
+        Ok(Unrefreshed::RefreshFirst(stale.into_iter().collect()))
+    } else {
+        check_providers(facts, Mode::Data).map(|()| Unrefreshed::Plan)
+    }
+}
+
+/// With no refresh, a provider gets null for each block of `mode` that it reads and the state lacks.
+fn check_providers(facts: Facts<'_>, mode: Mode) -> Result<(), Stuck> {
+    let (tree, stored) = (facts.tree, stored_blocks(facts));
+    let missing = provider_reads(facts, mode)
+        .find(|(_, node)| !stored.contains(node) && !may_be_absent(tree, *node));
+    missing.map_or(Ok(()), |(provider, node)| {
+        let missing = tree.label(node);
+        Err(Stuck::Unconfigured { provider, missing })
+    })
+}
+
+/// The data sources that providers read, whose stored tokens may have expired. Both ends of each
+/// move count too if there are targets, as a targeted plan could neither take nor leave them.
+fn stale(facts: Facts<'_>, is_targeted: bool) -> BTreeSet<InstanceAddress> {
+    let tree = facts.tree;
+    let data: NodeSet = provider_reads(facts, Mode::Data)
+        .map(|(_, node)| node)
+        .collect();
+    let certain = data.iter().filter(|node| !may_be_absent(tree, **node));
+    let mut stale: Vec<InstanceAddress> = certain.filter_map(|node| tree.address(*node)).collect();
+    for object in facts.state.objects() {
+        let new = moves::new_address(tree, &object.address);
+        if facts.is_among(&object.address, &data) {
+            stale.push(new);
+        } else if object.is_managed() && new != object.address && (is_targeted || !data.is_empty())
+        {
+            stale.extend([object.address.clone(), new]);
+        }
+    }
+    stale.iter().map(moves::without_last_key).collect()
+}
+
+/// Each provider that is in use, with each block of `mode` that it reads.
+fn provider_reads(facts: Facts<'_>, mode: Mode) -> impl Iterator<Item = (NodeId, NodeId)> {
+    let (tree, providers) = (facts.tree, facts.providers_of(facts.state.managed()));
+    let reads = providers.into_iter().flat_map(move |provider| {
+        (dependencies::reads(tree, provider).into_iter()).map(move |(node, _)| (provider, node))
+    });
+    reads.filter(move |(_, node)| tree.node(*node).mode() == Some(mode))
+}
+
+/// Whether a block has no instances at all under some settings.
+fn may_be_absent(tree: &ModuleTree, node: NodeId) -> bool {
+    tree.is_keyed(node)
+        || (tree.ancestry(tree.node(node).module)).any(|module| tree.module(module).keyed)
+}
+
+fn stored_blocks(facts: Facts<'_>) -> NodeSet {
+    (facts.state.objects().iter())
+        .filter_map(|object| moves::block_of(facts.tree, &object.address))
+        .collect()
+}
+
+/// The gates whose users still have resources.
+fn gates_in_use(facts: Facts<'_>) -> impl Iterator<Item = &Gate> {
+    facts.gates.iter().filter(move |gate| {
+        let nodes = gated(facts, gate);
+        (facts.state.managed()).any(|object| belongs_to(facts, object, &nodes))
+    })
+}
+
+/// A gate's subject, and all that waits for it.
+fn gated(facts: Facts<'_>, gate: &Gate) -> NodeSet {
+    let mut nodes = facts.behind(gate.users.iter().copied());
+    nodes.insert(gate.subject);
+    nodes
+}
+
+/// Whether the object's block or its provider is among `nodes`.
+fn belongs_to(facts: Facts<'_>, object: &Object, nodes: &NodeSet) -> bool {
+    let provider = facts.tree.provider_in_state(&object.provider);
+    facts.is_among(&object.address, nodes) || provider.is_some_and(|it| nodes.contains(&it))
+}

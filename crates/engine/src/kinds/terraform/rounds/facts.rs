@@ -1,0 +1,87 @@
+//! All that a decision may depend on, apart from the last plan.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::terraform::{InstanceAddress, ModuleTree, NodeId, NodeSet};
+
+use super::gates::gate::Gate;
+use super::gates::links;
+use crate::graph::{Export, LateLinks};
+use crate::kinds::terraform::formats::moves;
+use crate::kinds::terraform::formats::state::{Object, State};
+use crate::plan::Location;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Facts<'a> {
+    pub tree: &'a ModuleTree,
+    pub gates: &'a [Gate],
+    pub state: &'a State,
+    pub scope: &'a Scope,
+    pub history: &'a History,
+}
+
+/// What the run asks of the stage, and what it cannot tell the stage yet.
+#[derive(Default)]
+pub(crate) struct Scope {
+    pub preview: bool,
+    /// Set for an early part: what other stages read from it.
+    pub early: Option<Vec<Export>>,
+    /// Set for a later part in a teardown: only what depends on these is destroyed.
+    pub destroy_only: Option<LateLinks>,
+    /// In a preview, the earlier stages whose changes are still to be applied.
+    pub waits_for: Vec<String>,
+    pub unknown_inputs: Vec<UnknownInput>,
+    /// Set for a speculative plan: the inputs that may yet prove wrong.
+    pub guessed_inputs: Option<BTreeSet<String>>,
+    /// The blocks of the stack that each `gate` block waits for, by its position.
+    pub gate_waits: BTreeMap<usize, Vec<String>>,
+    /// The positions of the `gate` blocks whose `env` is unknown.
+    pub gates_without_env: BTreeSet<usize>,
+}
+
+/// An input that is unknown, wholly or in part.
+pub(crate) struct UnknownInput {
+    pub name: String,
+    pub value: Value,
+    pub location: Option<Location>,
+    /// The blocks of the stack that it comes from.
+    pub waits_for: Vec<String>,
+}
+
+/// What this run has done to the stage so far.
+#[derive(Default)]
+pub(crate) struct History {
+    pub rounds: usize,
+    pub applied: BTreeSet<InstanceAddress>,
+    /// Set if the untargeted round read data sources before it changed what they look at: those
+    /// data sources, and the state that the round left.
+    pub stale: Option<(NodeSet, State)>,
+}
+
+impl Facts<'_> {
+    /// `seeds` and all that depends on them, by reference or through a gate.
+    pub(crate) fn behind(self, seeds: impl IntoIterator<Item = NodeId>) -> NodeSet {
+        links::behind(self.tree, self.gates, seeds)
+    }
+
+    /// Whether the block that `address` belongs to after any moves is among `nodes`.
+    pub(crate) fn is_among(self, address: &InstanceAddress, nodes: &NodeSet) -> bool {
+        moves::block_of(self.tree, address).is_some_and(|node| nodes.contains(&node))
+    }
+
+    /// The providers of `objects`, as far as the module still has them.
+    pub(super) fn providers_of<'o>(self, objects: impl Iterator<Item = &'o Object>) -> NodeSet {
+        objects
+            .filter_map(|object| self.tree.provider_in_state(&object.provider))
+            .collect()
+    }
+}
+
+/// The providers of the undeclared resources. They can be gates though no block uses them.
+pub(crate) fn providers_of_undeclared(tree: &ModuleTree, state: &State) -> NodeSet {
+    (state.managed())
+        .filter(|object| moves::block_of(tree, &object.address).is_none())
+        .filter_map(|object| tree.provider_in_state(&object.provider))
+        .collect()
+}

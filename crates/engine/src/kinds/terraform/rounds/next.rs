@@ -1,0 +1,212 @@
+//! Chooses what follows a trial plan.
+
+use std::time::Duration;
+
+use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::terraform::{
+    InstanceAddress, Mode, ModuleTree, Node, NodeId, NodeKind, NodeSet, Role,
+};
+
+use super::contents::Contents;
+use super::facts::{Facts, History, Scope};
+use super::trial::TrialPlan;
+use super::triggers::{self, Triggered};
+use super::wait::{Cause, Stuck, Wait};
+use crate::kinds::terraform::formats::plan_file::{PlanFile, ResourceChange, Verb};
+use crate::kinds::terraform::formats::state::State;
+use crate::plan::GateKind;
+
+/// An API server takes a moment to serve a CRD that it has just accepted.
+const CRD_PAUSES: [Duration; 3] = [
+    Duration::from_secs(1),
+    Duration::from_secs(3),
+    Duration::from_secs(8),
+];
+
+pub(crate) enum Next {
+    /// Make a new trial plan after this pause.
+    Retry(Duration),
+    /// Apply the trial plan as a round. These are the targets that matter in it.
+    ApplyRound(Vec<InstanceAddress>),
+    /// The trial plan is no round. Plan these targets, pass [`check_round`], and apply that.
+    PlanRound(Vec<InstanceAddress>),
+    /// As `PlanRound`, in a preview. It keeps the wider plan, which shows the later deletes too.
+    ShowRound(Vec<InstanceAddress>),
+    /// Apply the trial plan, which is of the whole module.
+    ApplyAll,
+    /// What is left waits for other blocks of the stack.
+    Defer,
+    /// The whole module has no changes.
+    Unchanged,
+    /// The last round stands, as the data sources that it read too early still read the same.
+    Done,
+}
+
+pub(crate) struct Decision {
+    pub next: Next,
+    /// The replacements that the round triggers, and that a later one has to make.
+    pub triggered: Triggered,
+}
+
+/// `retries` counts the `Retry` answers in a row. `refreshed` is the state as the trial plan found
+/// it, and only matters if the history has stale data sources.
+pub(crate) fn decide(
+    facts: Facts<'_>,
+    trial: &TrialPlan,
+    refreshed: Option<&State>,
+    retries: usize,
+) -> Result<Decision, Stuck> {
+    let Facts {
+        tree,
+        state,
+        scope,
+        history,
+        ..
+    } = facts;
+    let only = |next| {
+        Ok(Decision {
+            next,
+            triggered: Triggered::new(),
+        })
+    };
+    let is_new = |change: &InstanceAddress| !history.applied.contains(change);
+    let makes_progress = trial.waits.iter().flat_map(Wait::changes).any(is_new);
+    let lacks_crd = (trial.waits.iter()).any(|wait| wait.reason.kind == GateKind::Crd);
+    if lacks_crd
+        && !makes_progress
+        && history.rounds > 0
+        && let Some(pause) = CRD_PAUSES.get(retries)
+    {
+        return only(Next::Retry(*pause));
+    }
+    if let Some((stale, before)) = &history.stale
+        && (trial.outcome.unchanged
+            || refreshed
+                .is_some_and(|it| readings(tree, stale, it) == readings(tree, stale, before)))
+    {
+        return only(Next::Done);
+    }
+
+    let contents = Contents::of(facts, trial);
+    let triggered = triggers::left_out(tree, state, &trial.outcome.plan, &contents.left_out);
+    let has_round = match scope.early {
+        Some(_) => contents.changes.iter().any(is_new),
+        None => makes_progress,
+    };
+    let next = if trial.is_whole() {
+        without_targets(history, trial)
+    } else if has_round {
+        round(scope, trial, contents)?
+    } else {
+        without_a_round(scope, trial)?
+    };
+    Ok(Decision { next, triggered })
+}
+
+/// A run that has applied a targeted round always ends with an untargeted one.
+fn without_targets(history: &History, trial: &TrialPlan) -> Next {
+    let last_was_targeted = history.rounds > 0 && history.stale.is_none();
+    if trial.outcome.unchanged && !last_was_targeted {
+        Next::Unchanged
+    } else {
+        Next::ApplyAll
+    }
+}
+
+fn round(scope: &Scope, trial: &TrialPlan, contents: Contents) -> Result<Next, Stuck> {
+    if !contents.is_planned && !scope.preview && trial.stuck_moves.is_empty() {
+        return Ok(Next::PlanRound(contents.targets));
+    }
+    check_round(trial, &contents.targets)?;
+    Ok(match contents.is_planned {
+        true => Next::ApplyRound(contents.targets),
+        false => Next::ShowRound(contents.targets),
+    })
+}
+
+fn without_a_round(scope: &Scope, trial: &TrialPlan) -> Result<Next, Stuck> {
+    let others_follow = scope.early.is_some() || trial.waits.iter().any(Wait::is_outside);
+    let has_error =
+        (trial.waits.iter()).any(|wait| matches!(wait.cause, Cause::Changes(_, Some(_))));
+    if others_follow && (scope.preview || !has_error) {
+        Ok(Next::Defer)
+    } else {
+        Err(Stuck::NoProgress(trial.waits.clone()))
+    }
+}
+
+/// Fails unless a round with `targets` can be applied, and would change something.
+pub(crate) fn check_round(trial: &TrialPlan, targets: &[InstanceAddress]) -> Result<(), Stuck> {
+    if !trial.stuck_moves.is_empty() {
+        return Err(Stuck::Moves(trial.stuck_moves.clone()));
+    }
+    // The engine exits 0 when a target matches nothing.
+    if targets.is_empty() || !(trial.outcome.plan.resources.iter()).any(ResourceChange::is_change) {
+        return Err(Stuck::EmptyRound(targets.to_vec()));
+    }
+    Ok(())
+}
+
+/// Whether a speculative plan has to be given up. It must not configure a gated provider, give a
+/// provider or a program what may be a wrong guess, or take a lease.
+pub(crate) fn must_wait_its_turn(facts: Facts<'_>) -> bool {
+    let (tree, Some(guessed), 0) = (
+        facts.tree,
+        &facts.scope.guessed_inputs,
+        facts.history.rounds,
+    ) else {
+        return false;
+    };
+    let reached = tree.downstream(guessed.iter().filter_map(|name| tree.variable(name)));
+    let acts_on_a_guess = |node: &Node| match &node.kind {
+        NodeKind::Resource { type_name, .. } => type_name == "external",
+        _ => node.provider_type().is_some(),
+    };
+    !facts.gates.is_empty()
+        || tree.modules().any(|(_, module)| module.opaque)
+        || (tree.nodes()).any(|(_, node)| node.mode() == Some(Mode::Ephemeral))
+        || reached.iter().any(|node| acts_on_a_guess(tree.node(*node)))
+}
+
+/// Whether the decision reads the state even if the module has no gate.
+pub(crate) fn needs_state(tree: &ModuleTree, scope: &Scope) -> bool {
+    let providers = tree
+        .nodes()
+        .filter(|(_, node)| node.provider_type().is_some());
+    let configured_from = tree.upstream(providers.map(|(id, _)| id));
+    let mut edges = tree.nodes().flat_map(|(_, node)| &node.edges);
+    edges.any(|edge| edge.role == Role::ReplaceTriggeredBy)
+        || !tree.moves().is_empty()
+        || scope.early.is_some()
+        || !scope.unknown_inputs.is_empty()
+        || configured_from
+            .iter()
+            .any(|node| tree.node(*node).is_applied())
+}
+
+/// The data sources that `plan` read although it changes something that they depend on. After it
+/// is applied, the module is planned once more.
+pub(crate) fn read_too_early(tree: &ModuleTree, plan: &PlanFile, state: &State) -> NodeSet {
+    let altered = plan.resources.iter().filter(|change| change.alters());
+    let behind = tree.downstream(altered.filter_map(|change| change.node));
+    let was_too_early = |id: &NodeId| {
+        let node = tree.node(*id);
+        // A policy document is only its arguments.
+        let looks_outside =
+            (node.resource_type()).is_some_and(|name| !name.ends_with("_policy_document"));
+        let was_deferred =
+            (plan.resources.iter()).any(|it| it.node == Some(*id) && it.verb == Verb::Read);
+        node.mode() == Some(Mode::Data) && behind.contains(id) && looks_outside && !was_deferred
+    };
+    let stored: NodeSet = (state.objects().iter())
+        .filter_map(|object| tree.resource(&object.address))
+        .collect();
+    stored.into_iter().filter(was_too_early).collect()
+}
+
+fn readings(tree: &ModuleTree, data: &NodeSet, state: &State) -> Vec<Value> {
+    (state.objects().iter())
+        .filter(|object| (tree.resource(&object.address)).is_some_and(|node| data.contains(&node)))
+        .map(|object| state.attributes(object))
+        .collect()
+}
