@@ -105,13 +105,8 @@ impl Driver for Terraform {
             return Ok(None);
         };
         init::ensure(&self.request, workdir).await?;
-        let flags: Vec<String> = workdir
-            .module
-            .inputs
-            .flags()
-            .iter()
-            .map(|flag| shell_word(&flag.to_string_lossy()))
-            .collect();
+        let flags = workdir.module.inputs.flags();
+        let flags = Vec::from_iter(flags.iter().map(|it| shell_word(&it.to_string_lossy())));
         let takers = ["apply", "console", "destroy", "import", "plan", "refresh"];
         let command = (workdir
             .command()
@@ -130,11 +125,7 @@ impl Driver for Terraform {
 
     async fn observe(&mut self) -> Result<Observed, Failure> {
         self.open().await?;
-        let Some(workdir) = self
-            .workdir
-            .as_mut()
-            .filter(|workdir| workdir.can_read_state())
-        else {
+        let Some(workdir) = self.workdir.as_mut().filter(|it| it.can_read_state()) else {
             return Ok(Observed::Unknown);
         };
         let state = stored_state::read(&self.request, workdir).await?;
@@ -165,14 +156,10 @@ impl Driver for Terraform {
                     None => round::plan(&self.request, workdir, &self.history).await?,
                 }
             }
-            (workdir, _) => {
-                stage_plan::all_deferred(&self.request, workdir.map(|workdir| &*workdir))
-            }
+            (workdir, _) => stage_plan::all_deferred(&self.request, workdir.as_deref()),
         };
-        if let Some(workdir) = self
-            .workdir
-            .as_mut()
-            .filter(|_| self.request.situation.pins_versions)
+        if self.request.situation.pins_versions
+            && let Some(workdir) = &mut self.workdir
         {
             pins::pin_versions(&self.request, workdir, &mut planned.plan).await?;
         }
@@ -193,11 +180,7 @@ impl Driver for Terraform {
                 let is_first = workdir.last_state().is_none_or(|state| state.is_empty())
                     && self.request.situation.recorded_identity.is_none();
                 let applied = apply::apply(&self.request, workdir, &mut self.history, *round).await;
-                if is_first
-                    && applied
-                        .as_ref()
-                        .is_err_and(|it| it.kind != FailureKind::Interrupted)
-                {
+                if is_first && matches!(&applied, Err(it) if it.kind != FailureKind::Interrupted) {
                     // The ledger needs the state's lineage to record who owns what was built so far.
                     drop(stored_state::read(&self.request, workdir).await);
                 }
@@ -242,19 +225,16 @@ impl Driver for Terraform {
     }
 
     fn memos(&self) -> Memos {
-        let settings =
-            |workdir: &Workdir| serde_json::to_value(workdir.storage.settings.as_ref()?).ok();
         let Some(workdir) = &self.workdir else {
             return Vec::new();
         };
-        let mut all = vec![(origin::BACKEND, settings(workdir))];
+        let settings = workdir.storage.settings.as_ref();
+        let settings = settings.and_then(|it| serde_json::to_value(it).ok());
+        let mut all = vec![(origin::BACKEND, settings)];
         all.extend(provider_settings::memo(&self.request, workdir));
         all.extend(sensitivity::memo(&workdir.module));
-        all.extend(
-            workdir
-                .last_state()
-                .map(|state| (STATE_SERIAL, Some(state.serial().into()))),
-        );
+        let serial = workdir.last_state().map(|state| state.serial().into());
+        all.extend(serial.map(|serial| (STATE_SERIAL, Some(serial))));
         all
     }
 }

@@ -1,5 +1,7 @@
 //! Tells a server that does not answer from other failures.
 
+use stack_hcl_parse::terraform::Engine;
+
 use crate::failure::{Failure, FailureKind};
 use crate::kinds::terraform::formats::problem;
 use crate::system::process::Output;
@@ -13,4 +15,9 @@ pub(crate) fn tool_failure(output: &Output, message: String) -> Failure {
     } else {
         failure
     }
+}
+
+/// As [`tool_failure`], for the engine's command `name`.
+pub(crate) fn of_command(engine: Engine, name: &str, output: &Output) -> Failure {
+    tool_failure(output, format!("`{} {name}` failed", engine.program()))
 }

@@ -56,23 +56,16 @@ impl PlanCommand<'_> {
     }
 
     pub(crate) fn plan_command(&self, request: &Request, workdir: &Workdir) -> Command {
-        let targets = self
-            .targets
-            .iter()
-            .map(|target| format!("-target={target}"));
-        let (secret, flags) =
-            split_secret_flags(&workdir.module, targets.chain(self.flags.clone()).collect());
-        (self
-            .command(workdir)
+        let targets = self.targets.iter().map(|it| format!("-target={it}"));
+        let flags = targets.chain(self.flags.clone()).collect();
+        let (secret, flags) = split_secret_flags(&workdir.module, flags);
+        self.command(workdir)
             .args(["plan", "-json", "-input=false"])
-            .arg(lock_timeout(request)))
-        .args(workdir.module.inputs.flags())
-        .args(self.placeholders())
-        .args(flags)
-        .env_words(
-            "TF_CLI_ARGS_plan",
-            secret.iter().map(|flag| shell_word(flag)),
-        )
+            .arg(lock_timeout(request))
+            .args(workdir.module.inputs.flags())
+            .args(self.placeholders())
+            .args(flags)
+            .env_words("TF_CLI_ARGS_plan", secret.iter().map(|it| shell_word(it)))
     }
 
     /// Errors that the engine reports are part of the outcome, and no failure.
@@ -81,63 +74,42 @@ impl PlanCommand<'_> {
         request: &Request,
         workdir: &Workdir,
     ) -> Result<PlanOutcome, Failure> {
+        let module = &workdir.module;
         let _override = match self.folder {
             Folder::Real(placeholders) => {
-                files::check_state_dir(&workdir.module, &workdir.storage)?;
+                files::check_state_dir(module, &workdir.storage)?;
                 Some(workdir.hold_override(&placeholders.overrides).await?)
             }
             Folder::Scratch(_) => None,
         };
-        let file = workdir.module.step.private_file(".tfplan", &[])?;
+        let file = module.step.private_file(".tfplan", &[])?;
         let mut out = OsString::from("-out=");
         out.push(&file);
-        let command = self
-            .plan_command(request, workdir)
-            .arg("-detailed-exitcode")
-            .arg(out);
-        let Streamed {
-            output,
-            errors,
-            warnings,
-            ..
-        } = stream::follow(&workdir.module, command).await?;
-        let program = workdir.module.engine.program();
+        let command = self.plan_command(request, workdir);
+        let streamed = stream::follow(module, command.arg("-detailed-exitcode").arg(out)).await?;
+        let (output, errors, warnings) = (streamed.output, streamed.errors, streamed.warnings);
         if errors.is_empty() && !matches!(output.code, Some(0 | 2)) {
-            return Err(failure::tool_failure(
-                &output,
-                format!("`{program} plan` failed"),
-            ));
+            return Err(failure::of_command(module.engine, "plan", &output));
         }
         let unchanged = output.code == Some(0);
         let mut plan = PlanFile::default();
         if !unchanged && fs_err::metadata(&file)?.len() > 0 {
-            let command = self
-                .command(workdir)
-                .args(["show", "-json"])
-                .args(workdir.early_variables());
-            let placeholders = self
-                .placeholders()
-                .filter(|_| workdir.takes_early_variables());
-            let shown = command
-                .args(placeholders)
-                .arg(&file)
-                .secret_stdout()
-                .run()
-                .await?;
+            let mut show = self.command(workdir).args(["show", "-json"]);
+            if workdir.takes_early_variables() {
+                show = show.args(module.inputs.flags()).args(self.placeholders());
+            }
+            let shown = show.arg(&file).secret_stdout().run().await?;
             if shown.success() {
                 let json = match self.folder {
                     Folder::Real(_) => shown.stdout,
-                    Folder::Scratch(scratch) => scratch.with_real_paths(workdir, shown.stdout),
+                    Folder::Scratch(scratch) => scratch.restore_paths(&module.dir, shown.stdout),
                 };
-                plan = PlanFile::parse(&json, &workdir.module.tree)?;
+                plan = PlanFile::parse(&json, &module.tree)?;
             } else if errors.is_empty() || shown.interrupted {
-                return Err(failure::tool_failure(
-                    &shown,
-                    format!("`{program} show` failed"),
-                ));
+                return Err(failure::of_command(module.engine, "show", &shown));
             }
         }
-        learn_secrets(&workdir.module, &plan);
+        learn_secrets(module, &plan);
         if workdir.last_state().is_none() && matches!(self.folder, Folder::Real(_)) {
             plan_file::state_inside(&file).map(|state| workdir.set_last_state(state));
         }
@@ -181,10 +153,8 @@ fn learn_secrets(module: &Module, plan: &PlanFile) {
 }
 
 fn lock_timeout(request: &Request) -> String {
-    format!(
-        "-lock-timeout={}ms",
-        request.situation.lock_timeout.as_millis()
-    )
+    let millis = request.situation.lock_timeout.as_millis();
+    format!("-lock-timeout={millis}ms")
 }
 
 /// Applies a plan file that was made in the real folder.
@@ -195,7 +165,8 @@ pub(crate) async fn apply(
     placeholders: &Placeholders,
     env: &EnvChanges,
 ) -> Result<Streamed, Failure> {
-    files::check_module_dir(&workdir.module)?;
+    let module = &workdir.module;
+    files::check_module_dir(module)?;
     let _override = workdir.hold_override(&placeholders.overrides).await?;
     let mut command = workdir
         .command()
@@ -203,20 +174,14 @@ pub(crate) async fn apply(
         .args(["apply", "-json", "-input=false"])
         .arg(lock_timeout(request));
     // Ephemeral variables are not in the plan file.
-    if workdir.takes_early_variables()
-        || workdir
-            .module
-            .tree
-            .root_variables()
-            .iter()
-            .any(|variable| variable.ephemeral)
-    {
+    let has_ephemeral = module.tree.root_variables().iter().any(|it| it.ephemeral);
+    if workdir.takes_early_variables() || has_ephemeral {
         command = command
-            .args(workdir.module.inputs.flags())
+            .args(module.inputs.flags())
             .args(placeholders.flags());
     }
     let mut save_errors = SaveErrors::default();
-    let streamed = stream::follow_into(&workdir.module, command.arg(file), &mut save_errors).await;
+    let streamed = stream::follow_into(module, command.arg(file), &mut save_errors).await;
     unsaved::keep(request, workdir, save_errors)?;
     streamed
 }

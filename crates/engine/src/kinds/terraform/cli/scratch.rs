@@ -14,6 +14,7 @@ use tempfile::TempDir;
 use super::files::write_private;
 use super::workdir::Workdir;
 use crate::failure::Failure;
+use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::state::names;
 use crate::system::process::Command;
 
@@ -37,39 +38,29 @@ impl Scratch {
         reads: &[String],
         probed: &[ModuleId],
     ) -> Result<Self, Failure> {
-        let temp = workdir.module.step.temp_dir()?;
-        let files = scratch_root(
-            &workdir.module.tree,
-            &workdir
-                .module
-                .inputs
-                .unknown_expressions(&workdir.module.tree),
-            reads,
-        )?;
+        let module = &workdir.module;
+        let temp = module.step.temp_dir()?;
+        let unknown = module.inputs.unknown_expressions(&module.tree);
+        let files = scratch_root(&module.tree, &unknown, reads)?;
         let is_own = |name: &OsStr| {
             let name = name.to_string_lossy();
             files.iter().any(|(file, _)| *file == name)
                 || name == OVERRIDE_FILE
                 || name.contains("terraform.tfstate")
         };
-        let dir = mirror(&workdir.module.dir, &temp.path().join("root"), is_own)?;
+        let dir = mirror(&module.dir, &temp.path().join("root"), is_own)?;
         for (name, text) in &files {
-            let is_json = name.ends_with(".json");
-            write_private(
-                &dir.join(name),
-                if is_json {
-                    text.clone()
-                } else {
-                    with_real_paths(text, &workdir.module.dir)
-                },
-            )?;
+            match name.ends_with(".json") {
+                true => write_private(&dir.join(name), text)?,
+                false => write_private(&dir.join(name), with_real_paths(text, &module.dir))?,
+            }
         }
         let state_file = dir.join(names::local_file(workdir.storage.workspace.as_deref()));
         fs_err::create_dir_all(state_file.parent().unwrap_or(&dir))?;
         write_private(&state_file, state)?;
 
         let scratch = Self { temp, dir };
-        scratch.install(workdir, probed)?;
+        scratch.install(module, probed)?;
         Ok(scratch)
     }
 
@@ -82,18 +73,13 @@ impl Scratch {
     }
 
     /// `json` with each path into this copy turned into the real one.
-    pub(super) fn with_real_paths(&self, workdir: &Workdir, json: Vec<u8>) -> Vec<u8> {
+    pub(super) fn restore_paths(&self, real: &Path, json: Vec<u8>) -> Vec<u8> {
         let base = self.temp.path().join("root");
         let depth = self
             .dir
             .strip_prefix(&base)
             .map_or(0, |inside| inside.components().count());
-        let top = workdir
-            .module
-            .dir
-            .ancestors()
-            .nth(depth)
-            .unwrap_or(&workdir.module.dir);
+        let top = real.ancestors().nth(depth).unwrap_or(real);
         let quoted = |path: &Path| {
             Json::from(path.to_string_lossy().trim_end_matches('/'))
                 .to_string()
@@ -110,30 +96,19 @@ impl Scratch {
     }
 
     /// Borrows the installed providers and modules, so that no `init` is needed.
-    fn install(&self, workdir: &Workdir, probed: &[ModuleId]) -> io::Result<()> {
-        let modules = self.data_dir().join("modules");
+    fn install(&self, root: &Module, probed: &[ModuleId]) -> io::Result<()> {
+        let (real, modules) = (&root.data_dir, self.data_dir().join("modules"));
         fs_err::create_dir_all(&modules)?;
-        symlink(
-            workdir.module.data_dir.join("providers"),
-            self.data_dir().join("providers"),
-        )?;
-        let manifest =
-            std::fs::read(workdir.module.data_dir.join("modules/modules.json")).unwrap_or_default();
+        symlink(real.join("providers"), self.data_dir().join("providers"))?;
+        let manifest = std::fs::read(real.join("modules/modules.json")).unwrap_or_default();
         let Ok(mut manifest) = serde_json::from_slice::<Json>(&manifest) else {
             return Ok(());
         };
 
         let mut copies = BTreeMap::new();
-        for (number, module) in probed
-            .iter()
-            .map(|id| workdir.module.tree.module(*id))
-            .enumerate()
-        {
-            let copy = mirror(
-                &module.dir,
-                &self.temp.path().join(format!("probe-{number}")),
-                |_| false,
-            )?;
+        for (number, module) in probed.iter().map(|id| root.tree.module(*id)).enumerate() {
+            let base = self.temp.path().join(format!("probe-{number}"));
+            let copy = mirror(&module.dir, &base, |_| false)?;
             let probes = format!(
                 "resource \"terraform_data\" \"{PROBE}\" {{}}\n\
                  resource \"terraform_data\" \"{PROBE_USER}\" {{\n  depends_on = [terraform_data.{PROBE}]\n}}\n"
@@ -141,16 +116,12 @@ impl Scratch {
             fs_err::write(copy.join(format!("{PROBE}.tf")), probes)?;
             copies.insert(module.path.join("."), copy);
         }
-        for record in manifest
-            .get_mut("Modules")
-            .and_then(Json::as_array_mut)
-            .into_iter()
-            .flatten()
-        {
+        let records = manifest.get_mut("Modules").and_then(Json::as_array_mut);
+        for record in records.into_iter().flatten() {
             let (Some(key), Some(dir)) = (record["Key"].as_str(), record["Dir"].as_str()) else {
                 continue;
             };
-            let out_of_reach = (!self.dir.join(dir).exists()).then(|| workdir.module.dir.join(dir));
+            let out_of_reach = (!self.dir.join(dir).exists()).then(|| root.dir.join(dir));
             if let Some(dir) = copies.remove(key).or(out_of_reach) {
                 record["Dir"] = dir.to_string_lossy().into();
             }
@@ -168,13 +139,8 @@ fn with_real_paths(text: &str, dir: &Path) -> String {
     };
     let literal = Value::string(dir.to_string_lossy()).expose_hcl("");
     let spell = |found: &regex::Captures<'_>| {
-        format!(
-            "{}{literal}",
-            found
-                .get(1)
-                .or(found.get(2))
-                .map_or("", |lead| lead.as_str())
-        )
+        let before = found.get(1).or(found.get(2)).map_or("", |it| it.as_str());
+        format!("{before}{literal}")
     };
     uses.replace_all(text, spell).into_owned()
 }

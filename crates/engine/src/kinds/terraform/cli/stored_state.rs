@@ -5,7 +5,7 @@ use std::path::Path;
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::workdir::Workdir;
-use super::{failure, init, stored_state};
+use super::{failure, init};
 use crate::failure::Failure;
 use crate::kinds::terraform::formats::state::State;
 use crate::kinds::terraform::instance::request::Request;
@@ -29,13 +29,9 @@ pub(crate) async fn read(request: &Request, workdir: &mut Workdir) -> Result<Sta
         .run()
         .await?;
     if !output.success() {
-        return Err(failure::tool_failure(
-            &output,
-            format!(
-                "{} could not read the state",
-                workdir.module.engine.program()
-            ),
-        ));
+        let program = workdir.module.engine.program();
+        let message = format!("{program} could not read the state");
+        return Err(failure::tool_failure(&output, message));
     }
     Ok(workdir.set_last_state(State::parse(&output.stdout)?))
 }
@@ -47,10 +43,8 @@ pub(crate) async fn check_workspace(
     workdir: &mut Workdir,
 ) -> Result<(), Failure> {
     let shared = request.step.shared();
-    let (name, usual) = (
-        &shared.environment,
-        env_vars::usual_workspace(&workdir.module.dir, request.step.host()),
-    );
+    let name = &shared.environment;
+    let usual = env_vars::usual_workspace(&workdir.module.dir, request.step.host());
     let is_new_here = request.passthrough
         && request.situation.recorded.is_none()
         && request.config.workspace.is_none()
@@ -69,7 +63,7 @@ pub(crate) async fn check_workspace(
         return Ok(());
     }
     let own: Storage = std::mem::replace(&mut workdir.storage, other);
-    let state = stored_state::read(request, workdir).await;
+    let state = read(request, workdir).await;
     workdir.forget_state();
     workdir.storage = own;
     if state?.managed().next().is_none() {
@@ -87,10 +81,9 @@ async fn exists(request: &Request, workdir: &mut Workdir, name: &str) -> Result<
     init::ensure(request, workdir).await?;
     let _override = workdir.hold_override("").await?;
     // To open a workspace would be to create it.
-    let command = workdir
+    let output = workdir
         .command()
-        .env(env_vars::WORKSPACE, DEFAULT_WORKSPACE);
-    let output = command
+        .env(env_vars::WORKSPACE, DEFAULT_WORKSPACE)
         .args(["workspace", "list"])
         .args(workdir.early_variables())
         .run()

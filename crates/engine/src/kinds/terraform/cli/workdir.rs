@@ -9,7 +9,7 @@ use stack_hcl_parse::syntax::Diagnostic;
 use stack_hcl_parse::terraform::{Engine, ModuleTree};
 
 use super::override_file::OverrideFile;
-use super::remote::Remote;
+use super::remote::{Backend, Remote};
 use crate::failure::Failure;
 use crate::kinds::terraform::formats::state::State;
 use crate::kinds::terraform::instance::engine::{self, Version};
@@ -34,7 +34,6 @@ pub(crate) struct Workdir {
     pub is_initialised: bool,
     /// Replaces the module's data folder for a backend that is this instance's own, and may have secrets.
     pub remote: Option<Remote>,
-
     /// The state as it was last read.
     state: Mutex<Option<Arc<State>>>,
     /// `None` while the stage's `env`, `cluster` or `var_files` are unknown.
@@ -59,13 +58,8 @@ impl Workdir {
         let data_dir = overrides.data_dir(request, &dir);
         let tree = ModuleTree::read(&dir, engine, Some(&data_dir), &step.shared().root);
         let inputs = Inputs::new(request, &tree)?;
-        let storage = Storage::of(
-            request,
-            &overrides,
-            (&dir, &data_dir),
-            &tree,
-            &inputs.values,
-        );
+        let dirs = (dir.as_path(), data_dir.as_path());
+        let storage = Storage::of(request, &overrides, dirs, &tree, &inputs.values);
         let Some(mut storage) = storage.await? else {
             return Ok(None);
         };
@@ -127,22 +121,10 @@ impl Workdir {
 
     /// The engine, the commit and the state, for a plan's heading.
     pub(crate) fn describe(&self) -> String {
-        let version = self
-            .version
-            .as_ref()
-            .map(|version| format!(" {}", version.text))
-            .unwrap_or_default();
-        let commit = self
-            .module
-            .commit
-            .as_ref()
-            .map(|commit| format!(", commit {commit}"))
-            .unwrap_or_default();
-        format!(
-            "{}{version}{commit}, {}",
-            self.module.engine.program(),
-            self.storage.describe()
-        )
+        let mut text = self.module.engine.program().to_owned();
+        text.extend(self.version.iter().map(|it| format!(" {}", it.text)));
+        text.extend(self.module.commit.iter().map(|it| format!(", commit {it}")));
+        format!("{text}, {}", self.storage.describe())
     }
 
     /// A command in `dir`, in the default workspace and with no data folder named.
@@ -168,32 +150,21 @@ impl Workdir {
     }
 
     pub(crate) fn with_workspace(&self, command: Command) -> Command {
-        command.envs(
-            self.storage
-                .workspace
-                .iter()
-                .map(|name| ("TF_WORKSPACE", name)),
-        )
+        let workspace = self.storage.workspace.iter();
+        command.envs(workspace.map(|name| ("TF_WORKSPACE", name)))
     }
 
     /// Relative, because an absolute one would end up in the `path.module` of fetched modules.
     pub(super) fn with_data_dir(&self, command: Command) -> Command {
-        command.env(
-            "TF_DATA_DIR",
-            self.module
-                .data_dir
-                .strip_prefix(&self.module.dir)
-                .unwrap_or(&self.module.data_dir),
-        )
+        let Module { dir, data_dir, .. } = &self.module;
+        let data_dir = data_dir.strip_prefix(dir).unwrap_or(data_dir);
+        command.env("TF_DATA_DIR", data_dir)
     }
 
     /// OpenTofu reads variables in backends, module sources and encryption, so all its commands take them.
     pub(super) fn takes_early_variables(&self) -> bool {
-        self.module.engine == Engine::Tofu
-            && self
-                .version
-                .as_ref()
-                .is_some_and(|version| version.release >= (1, 8))
+        let is_recent = self.version.as_ref().is_some_and(|it| it.release >= (1, 8));
+        self.module.engine == Engine::Tofu && is_recent
     }
 
     pub(super) fn early_variables(&self) -> Vec<OsString> {
@@ -209,12 +180,13 @@ impl Workdir {
         let backend = self.storage.backend.as_ref();
         let block =
             backend.map(|backend| format!("terraform {{\n  backend {:?} {{}}\n}}\n", backend.kind));
-        OverrideFile::hold(
-            &self.module.step,
-            &self.module.dir,
-            &(block.unwrap_or_default() + extra),
-        )
-        .await
+        let content = block.unwrap_or_default() + extra;
+        OverrideFile::hold(&self.module.step, &self.module.dir, &content).await
+    }
+
+    /// Reaches a backend apart from the module, with the stage's credentials. Its failures say `failed`.
+    pub(crate) async fn connect(&self, to: Backend<'_>, failed: &str) -> Result<Remote, Failure> {
+        Remote::connect(&self.module.step, &|dir| self.bare_command(dir), to, failed).await
     }
 
     /// How to run the engine by hand on this instance's state.

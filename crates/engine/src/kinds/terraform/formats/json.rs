@@ -15,36 +15,20 @@ pub(crate) fn by_address(
     let mut named: BTreeMap<String, BTreeMap<String, Value>> = BTreeMap::new();
     for (mut address, value) in instances {
         values.insert(address.to_string(), value.clone());
-        match address
-            .resource
-            .as_mut()
-            .and_then(|resource| resource.key.take())
-        {
-            Some(InstanceKey::Index(index)) => drop(
-                counted
-                    .entry(address.to_string())
-                    .or_default()
-                    .insert(index, value),
-            ),
-            Some(InstanceKey::Name(key)) => drop(
-                named
-                    .entry(address.to_string())
-                    .or_default()
-                    .insert(key, value),
-            ),
-            None => {}
-        }
+        let key = address.resource.as_mut().and_then(|it| it.key.take());
+        let all = address.to_string();
+        match key {
+            Some(InstanceKey::Index(at)) => counted.entry(all).or_default().insert(at, value),
+            Some(InstanceKey::Name(key)) => named.entry(all).or_default().insert(key, value),
+            None => None,
+        };
     }
-    values.extend(
-        counted
-            .into_iter()
-            .map(|(address, all)| (address, Value::tuple(all.into_values().collect()))),
-    );
-    values.extend(
-        named
-            .into_iter()
-            .map(|(address, all)| (address, Value::object(all))),
-    );
+    for (address, all) in counted {
+        values.insert(address, Value::tuple(all.into_values().collect()));
+    }
+    for (address, all) in named {
+        values.insert(address, Value::object(all));
+    }
     values
 }
 
@@ -58,30 +42,18 @@ pub(super) fn typed_output(output: &Json) -> Value {
 pub(crate) fn marked(json: &Json, unknown: &Json, sensitive: &Json) -> Value {
     let value = match (json, unknown) {
         (_, Json::Bool(true)) => Value::unknown(),
-        (Json::Array(items), _) => Value::tuple(
-            items
-                .iter()
-                .enumerate()
-                .map(|(at, item)| marked(item, &unknown[at], &sensitive[at]))
-                .collect(),
-        ),
+        (Json::Array(items), _) => {
+            let item = |(at, item): (usize, _)| marked(item, &unknown[at], &sensitive[at]);
+            Value::tuple(items.iter().enumerate().map(item).collect())
+        }
         (Json::Object(entries), _) => {
-            let open = unknown
-                .as_object()
-                .into_iter()
-                .flatten()
-                .filter(|(_, mark)| **mark == true);
-            let names = entries.keys().chain(open.map(|(name, _)| name));
-            Value::object(
-                names
-                    .map(|name| {
-                        (
-                            name.clone(),
-                            marked(&json[name], &unknown[name], &sensitive[name]),
-                        )
-                    })
-                    .collect(),
-            )
+            let marks = unknown.as_object().into_iter().flatten();
+            let unknown_names = marks.filter(|(_, it)| **it == true).map(|(name, _)| name);
+            let entry = |name: &String| {
+                let value = marked(&json[name], &unknown[name], &sensitive[name]);
+                (name.clone(), value)
+            };
+            Value::object(entries.keys().chain(unknown_names).map(entry).collect())
         }
         _ => Value::from_json(json),
     };

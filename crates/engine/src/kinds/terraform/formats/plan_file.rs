@@ -178,32 +178,23 @@ impl ResourceChange {
 
     /// Whether this creates what `deleted` removes, so that the two cannot exist side by side.
     pub(crate) fn takes_the_place_of(&self, deleted: &Self) -> bool {
-        let type_of = |change: &Self| {
-            change
-                .address
-                .resource
-                .as_ref()
-                .map(|resource| resource.type_name.clone())
-        };
         let is_same = |name: &str| {
             !self.sides.after[name].is_null()
                 && self.sides.after[name] == deleted.sides.before[name]
         };
-        let mut set = self
-            .sides
-            .after
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(_, value)| !value.is_null())
-            .peekable();
+        let after = self.sides.after.as_object().into_iter().flatten();
+        let mut set = after.filter(|(_, value)| !value.is_null()).peekable();
         let is_a_copy = set.peek().is_some() && set.all(|(name, _)| is_same(name));
         self.verb == Verb::Create
-            && type_of(self) == type_of(deleted)
+            && self.type_name() == deleted.type_name()
             && (is_a_copy
                 || ["name", "bucket", "filename", "path"]
                     .into_iter()
                     .any(is_same))
+    }
+
+    pub(crate) fn type_name(&self) -> Option<&str> {
+        Some(&self.address.resource.as_ref()?.type_name)
     }
 
     pub(crate) fn is_import(&self) -> bool {
@@ -273,11 +264,7 @@ impl Sides {
 /// The refreshed state inside a plan file, which saves a process. `None` if the file is encrypted.
 pub(crate) fn state_inside(plan: &Path) -> Option<State> {
     let mut archive = zip::ZipArchive::new(std::fs::File::open(plan).ok()?).ok()?;
-    let mut bytes = Vec::new();
-    archive
-        .by_name("tfstate")
-        .ok()?
-        .read_to_end(&mut bytes)
-        .ok()?;
+    let (mut state, mut bytes) = (archive.by_name("tfstate").ok()?, Vec::new());
+    state.read_to_end(&mut bytes).ok()?;
     State::parse(&bytes).ok()
 }

@@ -89,20 +89,12 @@ impl Problem {
     }
 
     pub(crate) fn for_log(&self) -> String {
-        let position = self
-            .range
-            .as_ref()
-            .map(|range| format!("  on {} line {}", range.filename, range.start.line));
-        let subject = self
-            .address
-            .as_ref()
-            .map(|address| format!("  with {address}"));
-        subject
-            .into_iter()
-            .chain(position)
-            .chain([self.detail.clone()])
-            .collect::<Vec<_>>()
-            .join("\n")
+        let mut lines = Vec::from_iter(self.address.iter().map(|it| format!("  with {it}")));
+        if let Some(range) = &self.range {
+            lines.push(format!("  on {} line {}", range.filename, range.start.line));
+        }
+        lines.push(self.detail.clone());
+        lines.join("\n")
     }
 }
 

@@ -1,6 +1,6 @@
 //! A state file, in format version 4.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::syntax::Diagnostic;
-use stack_hcl_parse::terraform::{InstanceAddress, InstanceKey, Mode};
+use stack_hcl_parse::terraform::{InstanceAddress, InstanceKey, Mode, ModuleTree, NodeSet};
 
 use super::json::{self, marked};
 
@@ -113,16 +113,12 @@ impl State {
     /// A backend may give a state a new lineage and serial when it first stores it.
     pub(crate) fn has_same_content(&self, other: &Self) -> bool {
         let content = |state: &Self| {
-            let objects = state.objects.iter().map(|object| {
-                (
-                    object.address.clone(),
-                    state.instance(object)["attributes"].to_string(),
-                )
-            });
-            (
-                objects.collect::<std::collections::BTreeSet<_>>(),
-                state.outputs(),
-            )
+            let text = |object: &Object| state.instance(object)["attributes"].to_string();
+            let objects = state
+                .objects
+                .iter()
+                .map(|it| (it.address.clone(), text(it)));
+            (objects.collect::<BTreeSet<_>>(), state.outputs())
         };
         content(self) == content(other)
     }
@@ -133,6 +129,12 @@ impl State {
 
     pub(crate) fn managed(&self) -> impl Iterator<Item = &Object> {
         self.objects.iter().filter(|object| object.is_managed())
+    }
+
+    /// The blocks of `tree` that have a managed resource here, before any moves.
+    pub(crate) fn managed_blocks(&self, tree: &ModuleTree) -> NodeSet {
+        let block = |object: &Object| tree.resource(&object.address);
+        self.managed().filter_map(block).collect()
     }
 
     /// A null output is not among them.
@@ -170,23 +172,11 @@ impl State {
         let attribute = |(name, json): (&String, &Json)| {
             let is_secret = flagged.contains(&name.as_str())
                 || SECRET_WORDS.iter().any(|word| name.ends_with(word));
-            (
-                name.clone(),
-                marked(
-                    without_type(json),
-                    &Json::Null,
-                    &Json::Bool(is_secret && !json.is_null()),
-                ),
-            )
+            let mark = Json::Bool(is_secret && !json.is_null());
+            (name.clone(), marked(without_type(json), &Json::Null, &mark))
         };
-        Value::object(
-            instance["attributes"]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(attribute)
-                .collect(),
-        )
+        let attributes = instance["attributes"].as_object().into_iter().flatten();
+        Value::object(attributes.map(attribute).collect())
     }
 
     /// The document with only the objects that `keep` accepts; empty if there is no state.
@@ -208,6 +198,16 @@ impl State {
             document.to_string().into_bytes()
         }
     }
+}
+
+/// The providers of `objects`, as far as the module still has them.
+pub(crate) fn providers<'a>(
+    tree: &ModuleTree,
+    objects: impl IntoIterator<Item = &'a Object>,
+) -> NodeSet {
+    let names: BTreeSet<&str> = objects.into_iter().map(|it| &*it.provider).collect();
+    let find = |name| tree.provider_in_state(name);
+    names.into_iter().filter_map(find).collect()
 }
 
 fn items(list: &Json) -> impl Iterator<Item = &Json> {

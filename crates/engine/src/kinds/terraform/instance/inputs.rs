@@ -50,14 +50,10 @@ impl Inputs {
                 .keys()
                 .filter_map(|name| Some((name.clone(), given.value.get(name)?)))
                 .collect(),
-            View::Unknown => declared()
-                .map(|name| {
-                    (
-                        name.clone(),
-                        Value::unknown().sensitive_if(given.value.is_sensitive()),
-                    )
-                })
-                .collect(),
+            View::Unknown => {
+                let unknown = Value::unknown().sensitive_if(given.value.is_sensitive());
+                declared().map(|it| (it.clone(), unknown.clone())).collect()
+            }
             _ => BTreeMap::new(),
         };
         let undeclared = values
@@ -164,17 +160,13 @@ impl Placeholders {
         inputs: &Inputs,
     ) -> Result<Self, Failure> {
         let unknown = inputs.unknown_nodes(tree);
+        let is_unknown = |name: &str| tree.variable(name).is_some_and(|it| unknown.contains(&it));
         let placeholders = (tree.root_variables().iter())
-            .filter(|variable| {
-                variable.required
-                    && tree
-                        .variable(&variable.name)
-                        .is_some_and(|node| unknown.contains(&node))
-            })
-            .map(|variable| {
+            .filter(|variable| variable.required && is_unknown(&variable.name))
+            .map(|it| {
                 (
-                    variable.name.clone(),
-                    Value::from_json(&of_type(&variable.constraint.ty())),
+                    it.name.clone(),
+                    Value::from_json(&of_type(&it.constraint.ty())),
                 )
             });
         let file = write(request, placeholders.collect())?;
@@ -232,15 +224,9 @@ fn write(request: &Request, values: BTreeMap<String, Value>) -> Result<Option<Te
     if values.is_empty() {
         return Ok(None);
     }
-    Ok(Some(
-        request.step.private_file(
-            ".tfvars.json",
-            Value::object(values)
-                .expose_json_text()
-                .unwrap_or_default()
-                .as_bytes(),
-        )?,
-    ))
+    let json = Value::object(values).expose_json_text().unwrap_or_default();
+    let file = request.step.private_file(".tfvars.json", json.as_bytes())?;
+    Ok(Some(file))
 }
 
 fn flag(path: &Path) -> OsString {

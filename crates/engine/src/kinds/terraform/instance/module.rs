@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use stack_hcl_parse::syntax::{Diagnostic, SourceFile, Span};
-use stack_hcl_parse::terraform::{Engine, InstanceAddress, ModuleTree, NodeId, NodeKind};
+use stack_hcl_parse::terraform::{Engine, ModuleTree, NodeId, NodeKind};
 
 use super::inputs::Inputs;
 use super::request::Request;
@@ -48,21 +48,16 @@ impl Module {
     /// The blocks that `problem` is about: one, or one for each call of the module that holds it.
     pub(crate) fn nodes_of(&self, problem: &Problem) -> Vec<NodeId> {
         let address = problem.address.as_deref();
-        let resource = address.and_then(|address| {
-            self.tree
-                .resource(&address.parse::<InstanceAddress>().ok()?)
-        });
+        let resource = address.and_then(|address| self.tree.resource(&address.parse().ok()?));
         let by_span = || {
             let (range, span) = problem.range.as_ref().zip(self.span_of(problem))?;
             let mut nodes = self
                 .tree
                 .nodes_at(Path::new(&range.filename), span.range().start);
             // A module block also holds the arguments that become its variables.
-            if nodes
-                .iter()
-                .any(|node| self.tree.node(*node).kind == NodeKind::Call)
-            {
-                nodes.retain(|node| self.tree.node(*node).kind == NodeKind::Call);
+            let is_call = |node: &NodeId| self.tree.node(*node).kind == NodeKind::Call;
+            if nodes.iter().any(is_call) {
+                nodes.retain(is_call);
             }
             Some(nodes).filter(|nodes| !nodes.is_empty())
         };

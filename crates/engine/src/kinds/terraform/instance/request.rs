@@ -36,30 +36,19 @@ pub(crate) struct OtherStates {
 
 impl Request {
     pub(super) fn gate_arguments(&self) -> Vec<Value> {
-        match self
-            .common
-            .arguments
-            .get("gate")
-            .as_ref()
-            .map(Value::expose)
-        {
+        let gates = self.common.arguments.get("gate");
+        match gates.as_ref().map(Value::expose) {
             Some(View::Sequence(gates)) => gates.to_vec(),
             _ => Vec::new(),
         }
     }
 
     pub(crate) fn env_of_gate(&self, index: usize) -> EnvChanges {
-        let is_known = self
-            .config
-            .gates
-            .get(index)
-            .is_some_and(|gate| gate.env.known().is_some());
+        let gate = self.config.gates.get(index);
+        let is_known = gate.is_some_and(|gate| gate.env.known().is_some());
         let arguments = self.gate_arguments();
-        arguments
-            .get(index)
-            .filter(|_| is_known)
-            .map(EnvChanges::of)
-            .unwrap_or_default()
+        let arguments = arguments.get(index).filter(|_| is_known);
+        arguments.map(EnvChanges::of).unwrap_or_default()
     }
 
     pub(crate) fn env_of_all_gates(&self) -> EnvChanges {

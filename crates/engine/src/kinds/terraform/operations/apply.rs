@@ -54,57 +54,32 @@ pub(crate) async fn apply(
     history: &mut History,
     ticket: SavedRound,
 ) -> Result<Applied, Failure> {
-    workdir.module.step.status(if ticket.destroys {
-        "destroying"
-    } else {
-        "applying"
+    let (step, plan, triggered) = (&request.step, &ticket.plan, &ticket.triggered);
+    step.status(match ticket.destroys {
+        true => "destroying",
+        false => "applying",
     });
     sensitivity::record(&workdir.module, false).await?;
-    let owed = owed(&workdir.module.step);
-    set_owed(
-        &workdir.module.step,
-        &owed
-            .iter()
-            .chain(ticket.triggered.keys())
-            .cloned()
-            .collect(),
-    )
-    .await?;
+    let owed = owed(step);
+    let may_owe = owed.iter().chain(triggered.keys()).cloned().collect();
+    set_owed(step, &may_owe).await?;
 
-    let streamed = plan::apply(
-        request,
-        workdir,
-        &ticket.file,
-        &ticket.placeholders,
-        &ticket.env,
-    )
-    .await?;
-    drop(ticket.file);
-    let is_settled = ticket.is_last && streamed.output.success();
-    let owed = if is_settled {
-        BTreeSet::new()
-    } else {
-        triggers::still_owed(
-            owed,
-            &ticket.triggered,
-            &streamed.touched,
-            streamed.output.success(),
-        )
+    let (file, placeholders) = (ticket.file, &ticket.placeholders);
+    let streamed = plan::apply(request, workdir, &file, placeholders, &ticket.env).await?;
+    drop(file);
+    let succeeded = streamed.output.success();
+    let owed = match ticket.is_last && succeeded {
+        true => BTreeSet::new(),
+        false => triggers::still_owed(owed, triggered, &streamed.touched, succeeded),
     };
-    set_owed(&workdir.module.step, &owed).await?;
-    if !streamed.output.success() {
-        return Err(failed(request, &workdir.module, &ticket.plan, &streamed));
+    set_owed(step, &owed).await?;
+    if !succeeded {
+        return Err(failed(request, &workdir.module, plan, &streamed));
     }
 
     history.rounds += 1;
-    let changes = ticket
-        .plan
-        .resources
-        .iter()
-        .filter(|change| change.is_change());
-    history
-        .applied
-        .extend(changes.map(|change| change.address.clone()));
+    let changes = plan.resources.iter().filter(|change| change.is_change());
+    history.applied.extend(plan_file::addresses(changes));
     if !ticket.is_last {
         return Ok(Applied::More);
     }
@@ -113,8 +88,8 @@ pub(crate) async fn apply(
     }
     sensitivity::record(&workdir.module, true).await?;
     let state = stored_state::read(request, workdir).await?;
-    value::check_is_stored(request, &workdir.storage, &ticket.plan, &state)?;
-    let stale = next::read_too_early(&workdir.module.tree, &ticket.plan, &state);
+    value::check_is_stored(request, &workdir.storage, plan, &state)?;
+    let stale = next::read_too_early(&workdir.module.tree, plan, &state);
     if stale.is_empty() || history.stale.is_some() {
         return Ok(Applied::Done(value::applied(&workdir.module, &state)));
     }
@@ -124,22 +99,12 @@ pub(crate) async fn apply(
 
 fn failed(request: &Request, module: &Module, plan: &PlanFile, streamed: &Streamed) -> Failure {
     if streamed.errors.is_empty() {
-        failure::tool_failure(
-            &streamed.output,
-            format!("`{} apply` failed", module.engine.program()),
-        )
-    } else {
-        let gates = gather::gates(request, &module.tree, &State::default()).unwrap_or_default();
-        let pending = plan_file::addresses(plan.constructive());
-        diagnosis::failure(
-            request,
-            module,
-            &State::default(),
-            &gates,
-            &streamed.errors,
-            &pending,
-        )
+        return failure::of_command(module.engine, "apply", &streamed.output);
     }
+    let state = &State::default();
+    let gates = gather::gates(request, &module.tree, state).unwrap_or_default();
+    let pending = plan_file::addresses(plan.constructive());
+    diagnosis::failure(request, module, state, &gates, &streamed.errors, &pending)
 }
 
 pub(crate) fn owed(step: &Step) -> BTreeSet<InstanceAddress> {

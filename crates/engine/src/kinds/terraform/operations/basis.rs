@@ -23,19 +23,19 @@ const SELECTORS: [&str; 13] = [
 ];
 
 pub(crate) async fn of(workdir: &Workdir) -> Result<Basis, Failure> {
-    let version = engine::version(&workdir.module.step, workdir.module.engine).await?;
+    let module = &workdir.module;
+    let version = engine::version(&module.step, module.engine).await?;
     let mut basis = Basis::default();
     basis.facts.extend([
-        format!("{} {}", workdir.module.engine.program(), version.text),
-        workdir.module.commit.clone().unwrap_or_default(),
+        format!("{} {}", module.engine.program(), version.text),
+        module.commit.clone().unwrap_or_default(),
         workdir.storage.describe(),
     ]);
     for name in SELECTORS {
-        basis.add_variable(&workdir.module.step, name);
+        basis.add_variable(&module.step, name);
     }
-    for variable in workdir.module.tree.root_variables() {
-        let is_inherited =
-            basis.add_variable(&workdir.module.step, &format!("TF_VAR_{}", variable.name));
+    for variable in module.tree.root_variables() {
+        let is_inherited = basis.add_variable(&module.step, &format!("TF_VAR_{}", variable.name));
         basis.may_hold_a_secret |= is_inherited || variable.sensitive || variable.ephemeral;
     }
 

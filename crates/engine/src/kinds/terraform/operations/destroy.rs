@@ -64,21 +64,12 @@ async fn plan_from(
     facts: Facts<'_>,
     has_refreshed: bool,
 ) -> Result<Option<Planned<Ticket>>, Failure> {
-    let Facts {
-        tree,
-        state,
-        scope,
-        history,
-        ..
-    } = facts;
-    let module = &workdir.module;
+    let (state, scope, history) = (facts.state, facts.scope, facts.history);
+    let (module, tree) = (&workdir.module, facts.tree);
     let objects = destroy::objects(facts);
     if scope.destroy_only.is_some() && objects.is_empty() {
-        return Ok(Some(stage_plan::unchanged(
-            request,
-            workdir,
-            Value::unknown(),
-        )));
+        let unchanged = stage_plan::unchanged(request, workdir, Value::unknown());
+        return Ok(Some(unchanged));
     }
     let mut plan = StagePlan::new(request.common.address.clone(), StageAction::Delete);
     plan.changes = (objects.iter())
@@ -150,14 +141,8 @@ async fn plan_from(
             .extend(whole.filter(|problem| problem.says("Instance cannot be destroyed")));
     }
     if !outcome.errors.is_empty() {
-        return Err(diagnosis::failure(
-            request,
-            module,
-            state,
-            &[],
-            &outcome.errors,
-            &[],
-        ));
+        let errors = &outcome.errors;
+        return Err(diagnosis::failure(request, module, state, &[], errors, &[]));
     }
     if let Some(refreshed) = outcome.refreshed_state() {
         provider_settings::check(request, workdir, state, Against::Stored(&refreshed))?;
@@ -202,13 +187,8 @@ async fn refresh_only(
     targets: &[InstanceAddress],
     env: &EnvChanges,
 ) -> Result<(), Failure> {
-    let Planner {
-        request,
-        workdir,
-        facts,
-        placeholders,
-        ..
-    } = *planner;
+    let (request, workdir, facts) = (planner.request, planner.workdir, planner.facts);
+    let placeholders = planner.placeholders;
     let (folder, flags) = (Folder::Real(placeholders), vec!["-refresh-only".to_owned()]);
     let command = PlanCommand {
         folder,

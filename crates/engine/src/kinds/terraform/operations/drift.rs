@@ -80,9 +80,7 @@ async fn check_deferred(
 ) -> Result<(), Failure> {
     let state = stored_state::read(request, workdir).await?;
     let (workdir, tree) = (&*workdir, &workdir.module.tree);
-    let stored: NodeSet = (state.managed())
-        .filter_map(|object| tree.resource(&object.address))
-        .collect();
+    let stored = state.managed_blocks(tree);
     let node_of = |address: &str| tree.resource(&address.parse().ok()?);
     let deferred: NodeSet = (plan.deferred.iter())
         .filter_map(|deferred| node_of(&deferred.address))

@@ -25,7 +25,8 @@ pub(crate) async fn read(
     exports: &[Export],
 ) -> Result<Value, Failure> {
     let (request, workdir, state) = (planner.request, planner.workdir, planner.facts.state);
-    let tree = &workdir.module.tree;
+    let module = &workdir.module;
+    let tree = &module.tree;
     let is_planned = |name: &&String| {
         tree.output(name)
             .is_some_and(|node| !trial.blocked.contains(&node))
@@ -43,7 +44,7 @@ pub(crate) async fn read(
         .filter(is_planned)
         .cloned()
         .partition(reads_a_resource);
-    let planned = stage_plan::planned_value(request, &workdir.module, trial, state).get("outputs");
+    let planned = stage_plan::planned_value(request, module, trial, state).get("outputs");
     let mut stored = state.outputs();
     let mut outputs = BTreeMap::new();
     for name in evaluated {
@@ -52,12 +53,8 @@ pub(crate) async fn read(
             .and_then(|planned| planned.get(&name))
             .filter(|value| request.situation.preview || value.is_wholly_known());
         // Once all is applied, what is still unknown changes on every plan, or is null.
-        outputs.insert(
-            name.clone(),
-            value
-                .or_else(|| stored.remove(&name))
-                .unwrap_or_else(Value::null),
-        );
+        let value = value.or_else(|| stored.remove(&name));
+        outputs.insert(name, value.unwrap_or_else(Value::null));
     }
     if !names.is_empty() {
         let scratch = Scratch::new(workdir, &[], &names, &[])?;
@@ -73,26 +70,19 @@ pub(crate) async fn read(
         let outcome = command.run(request, workdir).await?;
         planner.check(&outcome.errors)?;
         for (name, reader) in names.into_iter().zip(readers) {
-            let planned = outcome
-                .plan
-                .resources
-                .iter()
-                .find(|change| change.address == reader);
-            outputs.insert(
-                name,
-                planned
-                    .and_then(|change| change.sides.after().get("input"))
-                    .unwrap_or_else(Value::unknown),
-            );
+            let mut changes = outcome.plan.resources.iter();
+            let planned = changes.find(|change| change.address == reader);
+            let value = planned.and_then(|change| change.sides.after().get("input"));
+            outputs.insert(name, value.unwrap_or_else(Value::unknown));
         }
     }
     let resources = if request.situation.preview {
-        stage_plan::planned_resources(&workdir.module, trial, state)
+        stage_plan::planned_resources(module, trial, state)
     } else {
-        value::with_unknown_resources(&workdir.module, state.resources())
+        value::with_unknown_resources(module, state.resources())
     };
     Ok(value::stage(
-        &workdir.module,
+        module,
         outputs,
         |_| Value::unknown(),
         resources,

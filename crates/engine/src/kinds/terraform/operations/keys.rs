@@ -74,27 +74,14 @@ async fn probe(
     modules: &[ModuleId],
 ) -> Result<(BTreeSet<InstanceAddress>, Vec<Problem>), Failure> {
     let tree = &workdir.module.tree;
-    let needed = tree.upstream(
-        modules
-            .iter()
-            .filter_map(|module| tree.module(*module).call),
-    );
-    let is_needed = |address: &InstanceAddress| {
-        moves::block_of(tree, address).is_some_and(|node| needed.contains(&node))
-    };
-    let scratch = Scratch::new(
-        workdir,
-        &state.copy_with(|object| is_needed(&object.address)),
-        &[],
-        modules,
-    )?;
+    let needed = tree.upstream(modules.iter().filter_map(|it| tree.module(*it).call));
+    let state = state.copy_with(|object| {
+        moves::block_of(tree, &object.address).is_some_and(|node| needed.contains(&node))
+    });
+    let scratch = Scratch::new(workdir, &state, &[], modules)?;
     let user = |module: &ModuleId| {
-        format!(
-            "{}.terraform_data.{PROBE_USER}",
-            tree.module_address(*module)
-        )
-        .parse()
-        .ok()
+        let module = tree.module_address(*module);
+        format!("{module}.terraform_data.{PROBE_USER}").parse().ok()
     };
     let mut targets: Vec<InstanceAddress> = modules.iter().filter_map(user).collect();
     loop {
@@ -116,19 +103,9 @@ async fn probe(
                 .output
                 .failure("the instances of a module could not be listed"));
         }
-        let instances = (streamed
-            .planned
-            .iter()
-            .filter_map(|address| address.parse::<InstanceAddress>().ok()))
-        .filter(|address| {
-            address
-                .resource
-                .as_ref()
-                .is_some_and(|resource| resource.name == PROBE)
-        })
-        .map(|address| InstanceAddress {
-            resource: None,
-            ..address
+        let instances = streamed.planned.iter().filter_map(|address| {
+            let mut address: InstanceAddress = address.parse().ok()?;
+            (address.resource.take()?.name == PROBE).then_some(address)
         });
         return Ok((instances.collect(), streamed.errors));
     }

@@ -56,7 +56,8 @@ pub(crate) async fn apply(
     request: &Request,
     workdir: &Workdir,
 ) -> Result<(), Failure> {
-    workdir.module.step.status("moving the state");
+    let step = &request.step;
+    step.status("moving the state");
     let state = read(origin, workdir).await?;
     let backup = back_up(&workdir.module, &state)?;
     let destination = Destination::open(workdir).await?;
@@ -65,10 +66,8 @@ pub(crate) async fn apply(
         destination.write(workdir, &backup).await?;
     }
     if !destination.read(workdir).await?.has_same_content(&state) {
-        let (address, place) = (
-            &request.common.address,
-            describe_place(&workdir.storage.place),
-        );
+        let address = &request.common.address;
+        let place = describe_place(&workdir.storage.place);
         let problem = if present.is_empty() {
             "it did not arrive whole"
         } else {
@@ -96,16 +95,12 @@ pub(crate) async fn apply(
             let mut abandoned = abandoned_places(&workdir.module.step);
             abandoned.retain(|old| old != place && *old != workdir.storage.place);
             abandoned.push(place.clone());
-            workdir
-                .module
-                .step
-                .set_memo(ABANDONED, Some(&abandoned))
-                .await?;
+            step.set_memo(ABANDONED, Some(&abandoned)).await?;
             backup
         }
     };
     let kept = relative(&kept, &workdir.module.step.shared().root);
-    workdir.module.step.notice(Diagnostic::warning(format!(
+    step.notice(Diagnostic::warning(format!(
         "the state was moved; its backup {kept} may hold secrets"
     )));
     Ok(())
@@ -132,50 +127,21 @@ async fn read(origin: &Origin, workdir: &Workdir) -> Result<State, Failure> {
             && kept.is_some_and(|kept| !kept.arguments.contains_key(name))
     };
     let mut arguments = settings.arguments.clone();
-    let current = workdir
-        .storage
-        .backend
-        .as_ref()
-        .filter(|backend| backend.kind == settings.kind);
-    let current = current
-        .and_then(|backend| backend.arguments.expose_json())
-        .unwrap_or_default();
-    for (name, value) in current
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(name, _)| is_credential(name) || is_withheld(name))
-    {
+    let current = workdir.storage.backend.as_ref();
+    let current = current.filter(|backend| backend.kind == settings.kind);
+    let current = current.and_then(|backend| backend.arguments.expose_json());
+    let current = current.iter().filter_map(|it| it.as_object()).flatten();
+    for (name, value) in current.filter(|(name, _)| is_credential(name) || is_withheld(name)) {
         arguments.entry(name).or_insert(value.clone());
     }
-    let (arguments, failed) = (
-        Value::from_json(&arguments.into()),
-        format!(
-            "the state in {} cannot be read",
-            origin.name(&workdir.module.step)
-        ),
-    );
-    let backend = Backend::Given {
-        kind: &settings.kind,
-        arguments: &arguments,
-    };
-    let remote = Remote::connect(
-        &workdir.module.step,
-        &|dir| workdir.bare_command(dir),
-        backend,
-        &failed,
-    )
-    .await?;
-    remote
-        .pull(
-            &|dir| {
-                workdir
-                    .bare_command(dir)
-                    .envs(workspace.map(|name| ("TF_WORKSPACE", name)))
-            },
-            &failed,
-        )
-        .await
+    let name = origin.name(&workdir.module.step);
+    let failed = format!("the state in {name} cannot be read");
+    let (kind, arguments) = (&settings.kind, &Value::from_json(&arguments.into()));
+    let backend = Backend::Given { kind, arguments };
+    let remote = workdir.connect(backend, &failed).await?;
+    let workspace = workspace.map(|name| ("TF_WORKSPACE", name));
+    let launch = |dir: &Path| workdir.bare_command(dir).envs(workspace);
+    remote.pull(&launch, &failed).await
 }
 
 fn back_up(module: &Module, state: &State) -> Result<PathBuf, Failure> {
@@ -206,12 +172,8 @@ impl<'a> Destination<'a> {
     const FAILED: &'static str = "the state's new place cannot be reached";
 
     async fn open(workdir: &'a Workdir) -> Result<Self, Failure> {
-        let written = workdir
-            .module
-            .tree
-            .backend()
-            .map(|backend| backend.text)
-            .unwrap_or_default();
+        let written = workdir.module.tree.backend().map(|backend| backend.text);
+        let written = written.unwrap_or_default();
         let resolved = Value::object(workdir.storage.arguments.clone());
         let backend = match (&workdir.storage.file, &workdir.storage.backend) {
             (None, None) if workdir.storage.needs_init => Backend::Given {
@@ -225,15 +187,7 @@ impl<'a> Destination<'a> {
             },
             (None, None) => Backend::Written(&written),
         };
-        Ok(Self::Backend(
-            Remote::connect(
-                &workdir.module.step,
-                &|dir| workdir.bare_command(dir),
-                backend,
-                Self::FAILED,
-            )
-            .await?,
-        ))
+        Ok(Self::Backend(workdir.connect(backend, Self::FAILED).await?))
     }
 
     async fn read(&self, workdir: &Workdir) -> Result<State, Failure> {
@@ -241,12 +195,8 @@ impl<'a> Destination<'a> {
             Self::File(file) if !file.exists() => Ok(State::default()),
             Self::File(file) => Ok(State::parse(&fs_err::read(file)?)?),
             Self::Backend(remote) => {
-                remote
-                    .pull(
-                        &|dir| workdir.with_workspace(workdir.bare_command(dir)),
-                        Self::FAILED,
-                    )
-                    .await
+                let launch = |dir: &Path| workdir.with_workspace(workdir.bare_command(dir));
+                remote.pull(&launch, Self::FAILED).await
             }
         }
     }
@@ -258,13 +208,8 @@ impl<'a> Destination<'a> {
                 Ok(fs_err::copy(state, file).map(drop)?)
             }
             Self::Backend(remote) => {
-                remote
-                    .push(
-                        &|dir| workdir.with_workspace(workdir.bare_command(dir)),
-                        state,
-                        Self::FAILED,
-                    )
-                    .await
+                let launch = |dir: &Path| workdir.with_workspace(workdir.bare_command(dir));
+                remote.push(&launch, state, Self::FAILED).await
             }
         }
     }

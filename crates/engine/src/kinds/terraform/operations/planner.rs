@@ -82,12 +82,7 @@ impl Planner<'_> {
         closed: &[&Gate],
         env: &EnvChanges,
     ) -> Result<(), Failure> {
-        let Self {
-            request,
-            workdir,
-            facts,
-            ..
-        } = *self;
+        let (request, workdir, facts) = (self.request, self.workdir, self.facts);
         let mut key_errors = Vec::new();
         if let Some(keyless) = trial.keyless_targets(facts, closed) {
             let keyed = keys::with_keys(request, workdir, facts.state, env, keyless).await?;
@@ -106,12 +101,7 @@ impl Planner<'_> {
         trial: &mut TrialPlan,
         env: &EnvChanges,
     ) -> Result<(), Failure> {
-        let Self {
-            request,
-            workdir,
-            facts,
-            ..
-        } = *self;
+        let (request, workdir, facts) = (self.request, self.workdir, self.facts);
         // With no target at all, the engine would plan everything.
         while trial.targets.as_ref().is_none_or(|it| !it.is_empty()) {
             let is_blocked = |address: &InstanceAddress| facts.is_among(address, &trial.blocked);
@@ -142,14 +132,8 @@ impl Planner<'_> {
     }
 
     pub(crate) fn explain(&self, stuck: Stuck) -> Failure {
-        let by_hand = self.workdir.by_hand(self.request);
-        diagnosis::of_stuck(
-            self.request,
-            &self.workdir.module,
-            self.facts,
-            &by_hand,
-            stuck,
-        )
+        let (module, by_hand) = (&self.workdir.module, self.workdir.by_hand(self.request));
+        diagnosis::of_stuck(self.request, module, self.facts, &by_hand, stuck)
     }
 
     /// Fails with the engine's errors, if there are any.

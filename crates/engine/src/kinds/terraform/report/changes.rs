@@ -20,18 +20,17 @@ pub(crate) fn of_resources(module: &Module, plan: &PlanFile) -> Vec<Change> {
         .collect()
 }
 
+fn is_planned(module: &Module, blocked: &NodeSet, output: &str) -> bool {
+    (module.tree.output(output)).is_none_or(|node| !blocked.contains(&node))
+}
+
 pub(super) fn of_outputs(module: &Module, plan: &PlanFile, blocked: &NodeSet) -> Vec<FieldChange> {
     let sensitivity = Sensitivity::for_display(module);
-    let is_planned = |name: &str| {
-        module
-            .tree
-            .output(name)
-            .is_none_or(|node| !blocked.contains(&node))
-    };
+
     let changed = plan
         .outputs
         .iter()
-        .filter(|(name, sides)| sides.verb() != Verb::Keep && is_planned(name));
+        .filter(|(name, sides)| sides.verb() != Verb::Keep && is_planned(module, blocked, name));
     let side = |name: &String, value: Value, was_secret: bool| {
         let is_secret = was_secret || sensitivity.reaches_output(name);
         let entry = (!value.is_null()).then(|| (name.clone(), value.sensitive_if(is_secret)));
@@ -66,11 +65,9 @@ pub(crate) fn describe(
     if resource.alters() {
         let (before, after) = sides(module, resource, sensitivity);
         change.fields = plan::diff(before.as_ref(), Some(&after));
-        resource
-            .sides
-            .replace_paths
-            .iter()
-            .for_each(|path| mark_forcing(&mut change.fields, path));
+        for path in &resource.sides.replace_paths {
+            mark_forcing(&mut change.fields, path);
+        }
     }
     change.drift = resource.drifted;
     let why = match resource.reason.as_deref() {
@@ -106,8 +103,7 @@ pub(crate) fn sides(
         .or_else(|| Some(module.tree.label(resource.node?)))
         .unwrap_or_default();
     // The engine does not carry a mark from `input` to `output`.
-    let echoes_secret = (resource.address.resource.as_ref())
-        .is_some_and(|step| step.type_name == "terraform_data")
+    let echoes_secret = resource.type_name() == Some("terraform_data")
         && before
             .get("input")
             .is_some_and(|input| input.has_sensitive());
@@ -169,7 +165,7 @@ pub(super) fn add_values(
         .iter()
         .filter(|it| it.alters() && !it.is_data())
     {
-        let (before, after) = self::sides(module, change, &sensitivity);
+        let (before, after) = sides(module, change, &sensitivity);
         terms
             .values
             .insert(change.address.to_string(), PlannedValue::new(before, after));
@@ -178,11 +174,8 @@ pub(super) fn add_values(
         }
     }
     for (name, sides) in &file.outputs {
-        let is_planned = module
-            .tree
-            .output(name)
-            .is_none_or(|node| !blocked.contains(&node));
-        if is_planned && matches!(sides.verb(), Verb::Create | Verb::Update) {
+        if is_planned(module, blocked, name) && matches!(sides.verb(), Verb::Create | Verb::Update)
+        {
             let after = sides.after().sensitive_if(sensitivity.reaches_output(name));
             // A targeted plan evaluates only some of what an output reads.
             terms.values.insert(

@@ -8,7 +8,7 @@ use stack_hcl_parse::terraform::{InstanceAddress, ModuleTree, NodeId};
 use crate::failure::Failure;
 use crate::kinds::terraform::formats::moves;
 use crate::kinds::terraform::formats::problem::Problem;
-use crate::kinds::terraform::formats::state::State;
+use crate::kinds::terraform::formats::state::{Object, State};
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
 use crate::kinds::terraform::rounds::Gate;
@@ -112,22 +112,19 @@ fn replace_the_server(
     state: &State,
     gate: &Gate,
 ) -> Option<String> {
-    let is_dependency = |address: &InstanceAddress| {
-        module
-            .tree
-            .resource(address)
-            .is_some_and(|node| gate.direct.contains(&node))
+    let is_dependency = |object: &&Object| {
+        let block = module.tree.resource(&object.address);
+        block.is_some_and(|node| gate.direct.contains(&node))
     };
-    let flags: Vec<String> = (state
-        .managed()
-        .filter(|object| is_dependency(&object.address)))
-    .map(|object| {
-        format!(
-            "--replace {}",
-            shell_word(&format!("{}:{}", request.common.address, object.address))
-        )
-    })
-    .collect();
+    let stage = &request.common.address;
+    let flags: Vec<String> = (state.managed().filter(is_dependency))
+        .map(|it| {
+            format!(
+                "--replace {}",
+                shell_word(&format!("{stage}:{}", it.address))
+            )
+        })
+        .collect();
     (!flags.is_empty()).then(|| {
         format!(
             "if the server is gone and the state does not know, build it again: `stack apply {}`",
@@ -204,16 +201,10 @@ fn no_progress(request: &Request, module: &Module, waits: &[Wait]) -> Failure {
             Some(problem) => module.diagnostic(request, problem),
             None if names.is_empty() => return None,
             None => {
-                let position = wait
-                    .reason
-                    .location
-                    .as_ref()
-                    .map(|at| format!(" ({}:{})", at.file, at.line))
-                    .unwrap_or_default();
-                Diagnostic::error(format!(
-                    "this never becomes known: {}{position}",
-                    wait.reason.message
-                ))
+                let mut message = format!("this never becomes known: {}", wait.reason.message);
+                let location = wait.reason.location.iter();
+                message.extend(location.map(|at| format!(" ({}:{})", at.file, at.line)));
+                Diagnostic::error(message)
             }
         };
         Some(diagnostic.with_help(help))
@@ -245,10 +236,7 @@ fn deadlock(
     {
         let new = moves::new_address(tree, &object.address);
         if new != object.address {
-            let (from, to) = (
-                shell_word(&object.address.to_string()),
-                shell_word(&new.to_string()),
-            );
+            let [from, to] = [&object.address, &new].map(|it| shell_word(&it.to_string()));
             commands.push(format!("{by_hand} state mv {from} {to}"));
         }
     }

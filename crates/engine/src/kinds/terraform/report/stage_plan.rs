@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use stack_hcl_parse::eval::Value;
-use stack_hcl_parse::terraform::{InstanceAddress, Mode, NodeId, NodeSet};
+use stack_hcl_parse::terraform::{InstanceAddress, Mode, ModuleTree, NodeId};
 
 use super::{changes, outside, value};
 use crate::kinds::driver::Planned;
@@ -34,14 +34,12 @@ pub(crate) fn planned<T>(
     mut plan: StagePlan,
     value: Value,
 ) -> Planned<T> {
-    plan.target = workdir.map(Workdir::describe);
-    plan.has_secret_keys =
-        workdir.is_some_and(|workdir| Sensitivity::new(&workdir.module).reaches_keys);
-    plan.resolved.extend(
-        workdir
-            .and_then(|workdir| workdir.module.commit.clone())
-            .map(|commit| ("commit".to_owned(), commit)),
-    );
+    if let Some(workdir @ Workdir { module, .. }) = workdir {
+        plan.target = Some(workdir.describe());
+        plan.has_secret_keys = Sensitivity::new(module).reaches_keys;
+        let commit = module.commit.clone().map(|it| ("commit".to_owned(), it));
+        plan.resolved.extend(commit);
+    }
     Planned {
         plan,
         value,
@@ -51,23 +49,18 @@ pub(crate) fn planned<T>(
 }
 
 pub(crate) fn unchanged<T>(request: &Request, workdir: &Workdir, value: Value) -> Planned<T> {
-    planned(
-        Some(workdir),
-        StagePlan::new(request.common.address.clone(), StageAction::None),
-        value,
-    )
+    let plan = StagePlan::new(request.common.address.clone(), StageAction::None);
+    planned(Some(workdir), plan, value)
 }
 
 /// The engine cannot even be started, so all of the module waits.
 pub(crate) fn all_deferred<T>(request: &Request, workdir: Option<&Workdir>) -> Planned<T> {
     let mut plan = StagePlan::new(request.common.address.clone(), StageAction::Deferred);
-    let resources = workdir.into_iter().flat_map(|workdir| {
-        managed(
-            &workdir.module,
-            workdir.module.tree.nodes().map(|(id, _)| id),
-        )
-    });
-    let mut addresses: Vec<String> = resources.map(|(_, address)| address.to_string()).collect();
+    let mut addresses = Vec::new();
+    if let Some(tree) = workdir.map(|workdir| &workdir.module.tree) {
+        let applied = tree.nodes().filter(|(_, node)| node.is_applied());
+        addresses.extend(applied.filter_map(|(id, _)| Some(tree.address(id)?.to_string())));
+    }
     addresses.extend(addresses.is_empty().then(|| plan.address.to_string()));
     let waits_for = &request.situation.waits_for;
     plan.deferred = addresses
@@ -84,15 +77,6 @@ pub(crate) fn all_deferred<T>(request: &Request, workdir: Option<&Workdir>) -> P
     planned(workdir, plan, Value::unknown())
 }
 
-fn managed(
-    module: &Module,
-    nodes: impl Iterator<Item = NodeId>,
-) -> impl Iterator<Item = (NodeId, InstanceAddress)> {
-    nodes
-        .filter(|id| module.tree.node(*id).is_applied())
-        .filter_map(|id| Some((id, module.tree.address(id)?)))
-}
-
 /// `round` has the targets of the round that comes next, unless that is the untargeted one.
 /// `replaced` has the resources that `--replace` names or that a round triggers.
 pub(crate) fn of_trial<T>(
@@ -105,70 +89,31 @@ pub(crate) fn of_trial<T>(
     value: Value,
 ) -> Planned<T> {
     let Facts { state, gates, .. } = facts;
+    let module = &workdir.module;
     let outcome = &trial.outcome;
     let mut plan = StagePlan::new(request.common.address.clone(), StageAction::None);
     if request.situation.early.is_some() && round.is_none() && !request.situation.preview {
         return planned(Some(workdir), plan, value);
     }
-    plan.changes = changes::of_resources(&workdir.module, &outcome.plan);
-    plan.outside = outside::in_plan(&workdir.module, &outcome.plan);
+    plan.changes = changes::of_resources(module, &outcome.plan);
+    plan.outside = outside::in_plan(module, &outcome.plan);
     if request.situation.preview {
-        let is_later = |address: &&InstanceAddress| {
-            workdir
-                .module
-                .tree
-                .resource(address)
-                .is_some_and(|node| trial.blocked.contains(&node))
-        };
-        plan.changes.extend(
-            replaced
-                .iter()
-                .copied()
-                .filter(is_later)
-                .map(|address| Change {
-                    note: Some("in a later round".to_owned()),
-                    ..Change::new(address.to_string(), ChangeAction::Replace)
-                }),
-        );
-        let is_gone =
-            |address: &&InstanceAddress| moves::block_of(&workdir.module.tree, address).is_none();
-        plan.changes.extend(
-            trial
-                .blocked_undeclared
-                .iter()
-                .filter(is_gone)
-                .map(|address| Change {
-                    note: Some("no longer in the module".to_owned()),
-                    ..Change::new(
-                        address.to_string(),
-                        if workdir.module.tree.is_forgotten(address) {
-                            ChangeAction::Forget
-                        } else {
-                            ChangeAction::Delete
-                        },
-                    )
-                }),
-        );
+        plan.changes
+            .extend(later_changes(&module.tree, trial, replaced));
     }
-    plan.outputs = changes::of_outputs(&workdir.module, &outcome.plan, &trial.blocked);
-    changes::add_values(&workdir.module, &outcome.plan, &trial.blocked, &mut plan);
-    plan.deferred = deferred(&workdir.module, trial);
-    plan.notes = warnings(&workdir.module, trial);
+    plan.outputs = changes::of_outputs(module, &outcome.plan, &trial.blocked);
+    changes::add_values(module, &outcome.plan, &trial.blocked, &mut plan);
+    plan.deferred = deferred(module, trial);
+    plan.notes = warnings(module, trial);
     plan.notes
-        .extend(sensitivity::hiding_notice(&workdir.module).filter(|_| !plan.changes.is_empty()));
+        .extend(sensitivity::hiding_notice(module).filter(|_| !plan.changes.is_empty()));
 
-    let has_unknown_input = workdir.module.inputs.unknown().next().is_some();
+    let has_unknown_input = module.inputs.unknown().next().is_some();
     let is_incomplete = !trial.waits.is_empty() || has_unknown_input;
     let existed = state.managed().next().is_some()
-        || outcome
-            .plan
-            .resources
-            .iter()
-            .any(|change| change.sides.existed() && !change.is_import());
-    plan.action = match (
-        !plan.changes.is_empty() || !plan.outputs.is_empty(),
-        existed,
-    ) {
+        || (outcome.plan.resources.iter()).any(|it| it.sides.existed() && !it.is_import());
+    let has_changes = !plan.changes.is_empty() || !plan.outputs.is_empty();
+    plan.action = match (has_changes, existed) {
         _ if request.situation.early.is_some() && round.is_none() => StageAction::None,
         (false, _) if is_incomplete => StageAction::Deferred,
         (false, _) if outcome.unchanged => StageAction::None,
@@ -184,12 +129,7 @@ pub(crate) fn of_trial<T>(
         });
     }
     if has_unknown_input && request.situation.early.is_none() {
-        let names: Vec<&str> = workdir
-            .module
-            .inputs
-            .unknown()
-            .map(|(name, _)| name.as_str())
-            .collect();
+        let names = Vec::from_iter(module.inputs.unknown().map(|(name, _)| name.as_str()));
         plan.notes
             .push(format!("inputs not known yet: {}", names.join(", ")));
     }
@@ -199,23 +139,16 @@ pub(crate) fn of_trial<T>(
         Cause::Changes(changes, _) => !changes.is_empty(),
         Cause::Outside(_) => request.situation.early.is_some(),
     };
-    let reasons = trial
-        .waits
-        .iter()
-        .filter(causes_it)
-        .map(|wait| wait.reason.clone())
-        .collect();
+    let causes = trial.waits.iter().filter(causes_it);
     plan.rounds.extend(round.map(|targets| Round {
         targets: texts(targets),
-        reasons,
+        reasons: causes.map(|wait| wait.reason.clone()).collect(),
         predicted: false,
     }));
     if !trial.waits.is_empty() {
-        plan.rounds.extend(rounds::predict(
-            &workdir.module.tree,
-            gates,
-            &still_to_create(&workdir.module, trial, state),
-        ));
+        let to_create = &trial.blocked - &state.managed_blocks(facts.tree);
+        let later = rounds::predict(facts.tree, gates, &to_create);
+        plan.rounds.extend(later);
     } else if plan.action.is_pending() || !facts.history.applied.is_empty() {
         plan.rounds.push(Round {
             targets: Vec::new(),
@@ -226,12 +159,29 @@ pub(crate) fn of_trial<T>(
     planned(Some(workdir), plan, value)
 }
 
-fn still_to_create(module: &Module, trial: &TrialPlan, state: &State) -> NodeSet {
-    let existing: NodeSet = state
-        .managed()
-        .filter_map(|object| module.tree.resource(&object.address))
-        .collect();
-    trial.blocked.difference(&existing).copied().collect()
+/// What a preview knows of the changes that are blocked.
+fn later_changes(
+    tree: &ModuleTree,
+    trial: &TrialPlan,
+    replaced: &BTreeSet<&InstanceAddress>,
+) -> Vec<Change> {
+    let change = |address: &InstanceAddress, action, note: &str| Change {
+        note: Some(note.to_owned()),
+        ..Change::new(address.to_string(), action)
+    };
+    let replaced = (replaced.iter())
+        .filter(|it| {
+            tree.resource(it)
+                .is_some_and(|node| trial.blocked.contains(&node))
+        })
+        .map(|address| change(address, ChangeAction::Replace, "in a later round"));
+    let gone = (trial.blocked_undeclared.iter())
+        .filter(|address| moves::block_of(tree, address).is_none())
+        .map(|address| match tree.is_forgotten(address) {
+            true => change(address, ChangeAction::Forget, "no longer in the module"),
+            false => change(address, ChangeAction::Delete, "no longer in the module"),
+        });
+    replaced.chain(gone).collect()
 }
 
 fn deferred(module: &Module, trial: &TrialPlan) -> Vec<Deferred> {
@@ -300,13 +250,8 @@ pub(crate) fn planned_value(
     } else {
         BTreeMap::new()
     };
-    outputs.extend(
-        outcome
-            .plan
-            .outputs
-            .keys()
-            .filter_map(|name| Some((name.clone(), outcome.plan.output(name)?))),
-    );
+    let names = outcome.plan.outputs.keys();
+    outputs.extend(names.filter_map(|name| Some((name.clone(), outcome.plan.output(name)?))));
     // A targeted plan only evaluates the outputs that read a targeted resource, and nothing else.
     let is_evaluated = |node: NodeId| {
         !trial.blocked.contains(&node)
@@ -320,29 +265,19 @@ pub(crate) fn planned_value(
     if is_saved {
         let timed = tree.made_of_plan_time();
         for (name, value) in &mut outputs {
-            let changes = outcome
-                .plan
-                .outputs
-                .get(name)
-                .is_some_and(|it| matches!(it.verb(), Verb::Create | Verb::Update));
+            let verb = outcome.plan.outputs.get(name).map(|sides| sides.verb());
+            let changes = matches!(verb, Some(Verb::Create | Verb::Update));
             if changes && tree.output(name).is_some_and(|node| timed.contains(&node)) {
                 *value = Value::unknown().sensitive_if(value.has_sensitive());
             }
         }
     }
-    let missing = |_: &str| {
-        if is_whole {
-            Value::null()
-        } else {
-            Value::unknown()
-        }
+    let missing = |_: &str| match is_whole {
+        true => Value::null(),
+        false => Value::unknown(),
     };
-    value::stage(
-        module,
-        outputs,
-        missing,
-        planned_resources(module, trial, stored),
-    )
+    let resources = planned_resources(module, trial, stored);
+    value::stage(module, outputs, missing, resources)
 }
 
 pub(crate) fn planned_resources(module: &Module, trial: &TrialPlan, state: &State) -> Value {
@@ -353,11 +288,7 @@ pub(crate) fn planned_resources(module: &Module, trial: &TrialPlan, state: &Stat
             .is_some_and(|node| !trial.blocked.contains(&node))
     };
     let plan = &trial.outcome.plan;
-    let planned: BTreeSet<&InstanceAddress> = plan
-        .resources
-        .iter()
-        .map(|change| &change.address)
-        .collect();
+    let planned: BTreeSet<_> = plan.resources.iter().map(|it| &it.address).collect();
     let stored = state
         .objects()
         .iter()

@@ -14,7 +14,7 @@ use super::trial::TrialPlan;
 use super::wait::Stuck;
 use crate::kinds::terraform::formats::moves;
 use crate::kinds::terraform::formats::plan_file::Verb;
-use crate::kinds::terraform::formats::state::Object;
+use crate::kinds::terraform::formats::state::{self, Object};
 use crate::plan::{Reason, Round};
 
 /// The objects that this part of the stage destroys.
@@ -93,7 +93,7 @@ fn innermost_unordered<'a>(facts: Facts<'a>, left: &[&Object]) -> Vec<(&'a Gate,
 /// in use would get it.
 pub(crate) fn unknown_value(facts: Facts<'_>) -> Option<String> {
     let Facts { tree, scope, .. } = facts;
-    let needed = tree.upstream(facts.providers_of(facts.state.objects().iter()));
+    let needed = tree.upstream(state::providers(tree, facts.state.objects()));
     let mut inputs = scope.unknown_inputs.iter().map(|input| &input.name);
     if let Some(name) =
         inputs.find(|name| tree.variable(name).is_some_and(|it| needed.contains(&it)))
@@ -209,7 +209,8 @@ fn stale(facts: Facts<'_>, is_targeted: bool) -> BTreeSet<InstanceAddress> {
 
 /// Each provider that is in use, with each block of `mode` that it reads.
 fn provider_reads(facts: Facts<'_>, mode: Mode) -> impl Iterator<Item = (NodeId, NodeId)> {
-    let (tree, providers) = (facts.tree, facts.providers_of(facts.state.managed()));
+    let tree = facts.tree;
+    let providers = state::providers(tree, facts.state.managed());
     let reads = providers.into_iter().flat_map(move |provider| {
         (dependencies::reads(tree, provider).into_iter()).map(move |(node, _)| (provider, node))
     });

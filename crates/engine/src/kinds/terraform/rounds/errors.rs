@@ -131,17 +131,9 @@ fn kind(problem: &Problem, node: &Node) -> Option<GateKind> {
 }
 
 fn may_install_crds(change: &ResourceChange) -> bool {
-    let kind = change
-        .sides
-        .after()
-        .get("manifest")
-        .and_then(|manifest| manifest.get("kind"));
-    match change
-        .address
-        .resource
-        .as_ref()
-        .map(|resource| resource.type_name.as_str())
-    {
+    let manifest = change.sides.after().get("manifest");
+    let kind = manifest.and_then(|manifest| manifest.get("kind"));
+    match change.type_name() {
         Some("helm_release" | "kubectl_manifest") => true,
         Some("kubernetes_manifest") => kind
             .is_some_and(|kind| matches!(kind.expose(), View::String("CustomResourceDefinition"))),

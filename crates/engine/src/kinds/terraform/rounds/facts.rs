@@ -9,7 +9,7 @@ use super::gates::gate::Gate;
 use super::gates::links;
 use crate::graph::{Export, LateLinks};
 use crate::kinds::terraform::formats::moves;
-use crate::kinds::terraform::formats::state::{Object, State};
+use crate::kinds::terraform::formats::state::{self, Object, State};
 use crate::plan::Location;
 
 #[derive(Clone, Copy)]
@@ -69,19 +69,10 @@ impl Facts<'_> {
     pub(crate) fn is_among(self, address: &InstanceAddress, nodes: &NodeSet) -> bool {
         moves::block_of(self.tree, address).is_some_and(|node| nodes.contains(&node))
     }
-
-    /// The providers of `objects`, as far as the module still has them.
-    pub(super) fn providers_of<'o>(self, objects: impl Iterator<Item = &'o Object>) -> NodeSet {
-        objects
-            .filter_map(|object| self.tree.provider_in_state(&object.provider))
-            .collect()
-    }
 }
 
 /// The providers of the undeclared resources. They can be gates though no block uses them.
 pub(crate) fn providers_of_undeclared(tree: &ModuleTree, state: &State) -> NodeSet {
-    (state.managed())
-        .filter(|object| moves::block_of(tree, &object.address).is_none())
-        .filter_map(|object| tree.provider_in_state(&object.provider))
-        .collect()
+    let is_undeclared = |object: &&Object| moves::block_of(tree, &object.address).is_none();
+    state::providers(tree, state.managed().filter(is_undeclared))
 }

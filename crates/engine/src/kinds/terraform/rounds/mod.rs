@@ -19,6 +19,7 @@ pub(super) mod wait;
 pub(crate) use gates::find::gates;
 pub(crate) use gates::gate::Gate;
 pub(crate) use gates::links::behind;
+pub(crate) use gates::providers::provider_nodes;
 pub(crate) use prediction::predict::predict;
 pub(crate) use prediction::report::explain;
 pub use prediction::report::{ChainStep, GateReport, StageRounds};

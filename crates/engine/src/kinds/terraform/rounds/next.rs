@@ -9,6 +9,7 @@ use stack_hcl_parse::terraform::{
 
 use super::contents::Contents;
 use super::facts::{Facts, History, Scope};
+use super::gates::providers;
 use super::trial::TrialPlan;
 use super::triggers::{self, Triggered};
 use super::wait::{Cause, Stuck, Wait};
@@ -56,13 +57,7 @@ pub(crate) fn decide(
     refreshed: Option<&State>,
     retries: usize,
 ) -> Result<Decision, Stuck> {
-    let Facts {
-        tree,
-        state,
-        scope,
-        history,
-        ..
-    } = facts;
+    let (tree, scope, history) = (facts.tree, facts.scope, facts.history);
     let only = |next| {
         Ok(Decision {
             next,
@@ -88,7 +83,7 @@ pub(crate) fn decide(
     }
 
     let contents = Contents::of(facts, trial);
-    let triggered = triggers::left_out(tree, state, &trial.outcome.plan, &contents.left_out);
+    let triggered = triggers::left_out(tree, facts.state, &trial.outcome.plan, &contents.left_out);
     let has_round = match scope.early {
         Some(_) => contents.changes.iter().any(is_new),
         None => makes_progress,
@@ -170,10 +165,7 @@ pub(crate) fn must_wait_its_turn(facts: Facts<'_>) -> bool {
 
 /// Whether the decision reads the state even if the module has no gate.
 pub(crate) fn needs_state(tree: &ModuleTree, scope: &Scope) -> bool {
-    let providers = tree
-        .nodes()
-        .filter(|(_, node)| node.provider_type().is_some());
-    let configured_from = tree.upstream(providers.map(|(id, _)| id));
+    let configured_from = tree.upstream(providers::provider_nodes(tree));
     let mut edges = tree.nodes().flat_map(|(_, node)| &node.edges);
     edges.any(|edge| edge.role == Role::ReplaceTriggeredBy)
         || !tree.moves().is_empty()

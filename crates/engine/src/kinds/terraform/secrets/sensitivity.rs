@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::terraform::{
-    Edge, InstanceAddress, Mode, ModuleTree, NodeId, NodeKind, NodeSet, Role,
+    Edge, InstanceAddress, Mode, ModuleTree, Node, NodeId, NodeKind, NodeSet, Role,
 };
 
 use crate::failure::Failure;
@@ -42,18 +42,9 @@ impl<'a> Sensitivity<'a> {
         let tree = &module.tree;
         let (mut sensitivity, mut by_engine) = (Self::blank(module), Self::blank(module));
         static SECRET: LazyLock<Value> = LazyLock::new(|| Value::unknown().sensitive());
-        let from_env = module
-            .inputs
-            .secret_in_env
-            .iter()
-            .map(|name| (name, &*SECRET));
-        for (name, value) in module
-            .inputs
-            .values
-            .iter()
-            .chain(from_env)
-            .filter(|(_, it)| it.has_sensitive())
-        {
+        let from_env = module.inputs.secret_in_env.iter().map(|it| (it, &*SECRET));
+        let inputs = module.inputs.values.iter().chain(from_env);
+        for (name, value) in inputs.filter(|(_, it)| it.has_sensitive()) {
             let is_marked =
                 (tree.root_variables().iter()).any(|it| it.name == *name && it.sensitive);
             let follower = if is_marked {
@@ -70,19 +61,14 @@ impl<'a> Sensitivity<'a> {
         // The engine follows what the module marks, but drops the mark between `input` and `output`.
         for (id, names) in by_engine.attributes {
             if tree.node(id).resource_type() == Some("terraform_data") && names.contains("output") {
-                sensitivity
-                    .attributes
-                    .entry(id)
-                    .or_default()
-                    .insert("output".to_owned());
+                let names = sensitivity.attributes.entry(id).or_default();
+                names.insert("output".to_owned());
                 sensitivity.spread_from(id);
             }
         }
-        sensitivity.whole.extend(
-            tree.nodes()
-                .map(|(id, _)| id)
-                .filter(|_| sensitivity.reaches_everything),
-        );
+        if sensitivity.reaches_everything {
+            sensitivity.whole.extend(tree.nodes().map(|(id, _)| id));
+        }
         sensitivity
     }
 
@@ -343,13 +329,10 @@ pub(crate) fn output_label(name: &str) -> String {
 }
 
 fn programs_with_secrets(module: &Module) -> impl Iterator<Item = NodeId> {
-    let programs = module
-        .tree
-        .nodes()
-        .filter(|(_, node)| node.resource_type() == Some("external"));
-    programs
-        .map(|(id, _)| id)
-        .filter(|_| module.inputs.has_secret_env)
+    let is_program = |node: &Node| node.resource_type() == Some("external");
+    (module.tree.nodes()).filter_map(move |(id, node)| {
+        (module.inputs.has_secret_env && is_program(node)).then_some(id)
+    })
 }
 
 /// What a plan has to say if it hides more than is sure to be secret.

@@ -96,16 +96,8 @@ impl Storage {
         let is_read = |name: &String| {
             backend.is_none() && tree.variable(name).is_some_and(|it| reads.contains(&it))
         };
-        let read = || {
-            inputs
-                .iter()
-                .filter(|(name, _)| is_read(name))
-                .map(|(_, value)| value)
-        };
-        let mut needed = backend
-            .iter()
-            .map(|backend| &backend.arguments)
-            .chain(read());
+        let read = || inputs.iter().filter(|it| is_read(it.0)).map(|it| it.1);
+        let mut needed = backend.iter().map(|it| &it.arguments).chain(read());
         let workspace = request.config.workspace.as_ref();
         if !needed.all(Value::is_wholly_known) || workspace.is_some_and(|it| it.known().is_none()) {
             return Ok(None);
@@ -199,15 +191,12 @@ impl Storage {
             let env = request.common.env.known();
             let in_env = env.and_then(|env| env.get(env_vars::WORKSPACE));
             let workspace = self.workspace.clone().filter(|name| Some(name) != in_env);
-            spellings.push(
-                Self {
-                    arguments,
-                    workspace,
-                    ..self.clone()
-                }
-                .with_place(request, dir)
-                .await?,
-            );
+            let older = Self {
+                arguments,
+                workspace,
+                ..self.clone()
+            };
+            spellings.push(older.with_place(request, dir).await?);
         }
         for Self { place, .. } in spellings {
             let mut is_same = place.keys().eq(recorded.keys());
@@ -288,20 +277,11 @@ impl Storage {
     }
 
     pub(crate) fn describe(&self) -> String {
-        let rest = self
-            .place
-            .iter()
-            .filter(|(key, _)| *key != "backend")
-            .map(|(key, value)| format!("{key} {value}"));
-        let backend = self
-            .place
-            .get("backend")
-            .map(|kind| format!("{kind} backend"));
-        backend
-            .into_iter()
-            .chain(rest)
-            .collect::<Vec<_>>()
-            .join(", ")
+        let backend = self.place.get("backend");
+        let mut parts = Vec::from_iter(backend.map(|kind| format!("{kind} backend")));
+        let rest = self.place.iter().filter(|(key, _)| *key != "backend");
+        parts.extend(rest.map(|(key, value)| format!("{key} {value}")));
+        parts.join(", ")
     }
 }
 
@@ -346,20 +326,12 @@ fn given_backend(request: &Request, tree: &ModuleTree) -> Option<GivenBackend> {
     };
     let beside_the_stack = (is_fetched && is_in_the_folder).then(|| {
         let folder = instance_folder(request, &request.step.shared().root.join(STATES));
-        let text = |path: PathBuf| Value::string(path.to_string_lossy());
-        let arguments = [
-            ("path", text(folder.join("terraform.tfstate"))),
-            ("workspace_dir", text(folder)),
-        ];
-        let arguments = Value::object(
-            arguments
-                .into_iter()
-                .map(|(name, value)| (name.to_owned(), value))
-                .collect(),
-        );
+        let entry =
+            |name: &str, path: &Path| (name.to_owned(), Value::string(path.to_string_lossy()));
+        let path = entry("path", &folder.join("terraform.tfstate"));
         GivenBackend {
             kind: "local".to_owned(),
-            arguments,
+            arguments: Value::object([path, entry("workspace_dir", &folder)].into()),
         }
     });
     beside_the_stack.or(given)
@@ -378,12 +350,8 @@ pub(crate) fn backend_arguments(kind: &str, arguments: &Value, dir: &Path) -> Va
     let mut arguments = entries(arguments);
     for (name, value) in &mut arguments {
         *value = value.clone().sensitive_if(is_credential(name));
-    }
-    for (_, value) in arguments
-        .iter_mut()
-        .filter(|(name, _)| PATHS.contains(&(kind, name)))
-    {
-        if let View::String(path) = value.expose()
+        if PATHS.contains(&(kind, name))
+            && let View::String(path) = value.expose()
             && !path.starts_with('~')
         {
             *value = Value::string(dir.join(path).to_string_lossy());

@@ -1,6 +1,6 @@
 //! Runs `init` when something that it depends on has changed, and never two in one folder at once.
 
-pub(crate) mod plugin_cache;
+mod plugin_cache;
 pub(crate) mod providers;
 
 use std::os::unix::fs::symlink;
@@ -37,11 +37,8 @@ pub(crate) async fn ensure(request: &Request, workdir: &mut Workdir) -> Result<(
     ensure_installed(request, workdir, !workdir.storage.has_private_backend()).await?;
     connect_backend(request, workdir).await?;
     follow_backend(request, workdir).await?;
-    if let Some(file) = request
-        .stack_file
-        .as_ref()
-        .filter(|_| !request.implicit && workdir.module.commit.is_none())
-    {
+    let is_local = !request.implicit && workdir.module.commit.is_none();
+    if is_local && let Some(file) = &request.stack_file {
         initialised::register_stack_file(&workdir.module.dir, file);
     }
     workdir.is_initialised = true;
@@ -50,19 +47,19 @@ pub(crate) async fn ensure(request: &Request, workdir: &mut Workdir) -> Result<(
 
 /// From here on, the state's place is the one that the engine has been set up for.
 async fn follow_backend(request: &Request, workdir: &mut Workdir) -> Result<(), Failure> {
+    let module = &workdir.module;
     let storage = &workdir.storage;
-    if !storage.needs_init && (storage.backend.is_some() || workdir.module.tree.backend().is_none())
-    {
+    if !storage.needs_init && (storage.backend.is_some() || module.tree.backend().is_none()) {
         return Ok(());
     }
     let data_dir = workdir
         .remote
         .as_ref()
-        .map_or(workdir.module.data_dir.clone(), Remote::data_dir);
+        .map_or(module.data_dir.clone(), Remote::data_dir);
     let Some(found) = initialised::arguments(&data_dir, &storage.kind) else {
         let message = format!(
             "`{} init` has not set up the {} backend of {}",
-            workdir.module.engine.program(),
+            module.engine.program(),
             storage.kind,
             request.common.address
         );
@@ -70,17 +67,15 @@ async fn follow_backend(request: &Request, workdir: &mut Workdir) -> Result<(), 
             .at(&request.common.span, "")
             .with_help(format!(
                 "take `-backend=false` out of the stage's `env`, or delete {}",
-                workdir.module.data_dir.join(STAMP).display()
+                module.data_dir.join(STAMP).display()
             ))
             .into());
     };
-    workdir.storage = storage
-        .as_initialised(request, &workdir.module.dir, found)
+    let mut storage = storage.as_initialised(request, &module.dir, found).await?;
+    storage.is_where_recorded = storage
+        .is_recorded_as(request, &module.dir, &module.tree)
         .await?;
-    workdir.storage.is_where_recorded = workdir
-        .storage
-        .is_recorded_as(request, &workdir.module.dir, &workdir.module.tree)
-        .await?;
+    workdir.storage = storage;
     Ok(())
 }
 
@@ -131,20 +126,13 @@ pub(crate) fn is_asked_for(module: &Module, failure: &Failure) -> bool {
 
 /// For when the engine says that it is not initialised, whatever the stamp says.
 pub(crate) async fn again(request: &Request, workdir: &mut Workdir) -> Result<(), Failure> {
-    install(
-        request,
-        workdir,
-        !workdir.storage.has_private_backend(),
-        true,
-    )
-    .await?;
+    let with_backend = !workdir.storage.has_private_backend();
+    install(request, workdir, with_backend, true).await?;
     if workdir.remote.is_some() {
         // The state may name a provider that the module no longer does.
         let _override = workdir.hold_override("").await?;
-        let output = run_init(request, workdir, &|| {
-            init_command(workdir, workdir.command())
-        })
-        .await?;
+        let command = || init_command(workdir, workdir.command());
+        let output = run_init(request, workdir, &command).await?;
         if !output.success() {
             return Err(failed(&workdir.module, &output).or_at(&request.common.span));
         }
@@ -181,32 +169,22 @@ async fn warn_of_variables_and_unsaved_state(request: &Request, workdir: &Workdi
 }
 
 fn is_installed(workdir: &Workdir, with_backend: bool) -> bool {
-    let stamp = std::fs::read_to_string(workdir.module.data_dir.join(STAMP)).unwrap_or_default();
+    let module = &workdir.module;
+    let stamp = std::fs::read_to_string(module.data_dir.join(STAMP)).unwrap_or_default();
     let (digest, has_backend) = stamp.split_once(' ').unwrap_or_default();
     let is_set_up =
-        |own: ModuleBackend| initialised::arguments(&workdir.module.data_dir, &own.kind).is_some();
+        |own: ModuleBackend| initialised::arguments(&module.data_dir, &own.kind).is_some();
     digest == fingerprint(workdir)
-        && (!with_backend
-            || (has_backend == "true" && workdir.module.tree.backend().is_none_or(is_set_up)))
+        && (!with_backend || (has_backend == "true" && module.tree.backend().is_none_or(is_set_up)))
 }
 
 fn fingerprint(workdir: &Workdir) -> String {
     let mut digest = Sha256::new();
-    digest.update(workdir.module.engine.program());
-    digest.update(
-        workdir
-            .version
-            .as_ref()
-            .map(|version| version.text.as_str())
-            .unwrap_or_default(),
-    );
-    for file in workdir
-        .module
-        .tree
-        .files()
-        .into_iter()
-        .chain([workdir.module.dir.join(LOCK_FILE)])
-    {
+    let module = &workdir.module;
+    digest.update(module.engine.program());
+    digest.update(workdir.version.as_ref().map_or("", |it| &it.text));
+    let lock_file = module.dir.join(LOCK_FILE);
+    for file in module.tree.files().into_iter().chain([lock_file]) {
         digest.update(file.as_os_str().as_encoded_bytes());
         digest.update(Sha256::digest(std::fs::read(file).unwrap_or_default()));
     }
@@ -232,10 +210,8 @@ async fn install(
 
     let held = OverrideFile::hold(&workdir.module.step, &workdir.module.dir, "").await?;
     let command = || {
-        let command = init_command(
-            workdir,
-            workdir.with_data_dir(workdir.bare_command(&workdir.module.dir)),
-        );
+        let command = workdir.with_data_dir(workdir.bare_command(&workdir.module.dir));
+        let command = init_command(workdir, command);
         in_existing_workspace(workdir, command).args((!with_backend).then_some("-backend=false"))
     };
     let mut output = run_init(request, workdir, &command).await?;
@@ -253,10 +229,8 @@ async fn install(
     if let Some(own) = workdir.module.tree.backend().filter(|_| with_backend) {
         initialised::save_block_digest(&workdir.module.data_dir, &own)?;
     }
-    Ok(fs_err::write(
-        workdir.module.data_dir.join(STAMP),
-        format!("{} {with_backend}", fingerprint(workdir)),
-    )?)
+    let stamp = format!("{} {with_backend}", fingerprint(workdir));
+    Ok(fs_err::write(workdir.module.data_dir.join(STAMP), stamp)?)
 }
 
 /// Most backends cannot be initialised in a workspace that does not exist yet; HCP needs its own.
@@ -291,11 +265,7 @@ async fn run_init(
 
 /// The ledger shows that the state is where the module says, whatever an earlier `init` was told.
 fn state_is_in_place(request: &Request, workdir: &Workdir) -> bool {
-    let is_partial = workdir
-        .module
-        .tree
-        .backend()
-        .is_some_and(|backend| backend.is_empty);
+    let is_partial = workdir.module.tree.backend().is_some_and(|it| it.is_empty);
     !request.passthrough
         && !is_partial
         && request.situation.recorded.is_some()
@@ -309,7 +279,7 @@ fn init_command(workdir: &Workdir, command: Command) -> Command {
 }
 
 fn failed(module: &Module, output: &Output) -> Failure {
-    failure::tool_failure(output, format!("`{} init` failed", module.engine.program()))
+    failure::of_command(module.engine, "init", output)
 }
 
 fn create_data_dir(data_dir: &Path) -> Result<(), Failure> {
@@ -339,17 +309,9 @@ async fn connect_backend(request: &Request, workdir: &mut Workdir) -> Result<(),
         "the {} backend of {} cannot be used",
         given.kind, request.common.address
     );
-    let remote = Remote::connect(
-        &workdir.module.step,
-        &|dir| workdir.bare_command(dir),
-        backend,
-        &failed,
-    )
-    .await;
-    use_remote(
-        workdir,
-        remote.map_err(|failure| point_at_argument(request, failure))?,
-    )
+    let remote = workdir.connect(backend, &failed).await;
+    let remote = remote.map_err(|failure| point_at_argument(request, failure))?;
+    use_remote(workdir, remote)
 }
 
 /// The engine works out the arguments. In the shared data folder, each instance would undo the last.
@@ -369,15 +331,13 @@ async fn connect_modules_backend(request: &Request, workdir: &mut Workdir) -> Re
 
 /// The private data folder borrows the installed modules and providers.
 fn use_remote(workdir: &mut Workdir, remote: Remote) -> Result<(), Failure> {
-    if !workdir.module.data_dir.join("providers").is_dir() {
+    let installed = &workdir.module.data_dir;
+    if !installed.join("providers").is_dir() {
         files::check_data_dir(&workdir.module)?;
-        fs_err::create_dir_all(workdir.module.data_dir.join("providers"))?;
+        fs_err::create_dir_all(installed.join("providers"))?;
     }
     for name in ["modules", "providers"] {
-        symlink(
-            workdir.module.data_dir.join(name),
-            remote.data_dir().join(name),
-        )?;
+        symlink(installed.join(name), remote.data_dir().join(name))?;
     }
     workdir.remote = Some(remote);
     Ok(())

@@ -57,6 +57,23 @@ pub(super) fn checksum(package: &Path) -> io::Result<String> {
     ))
 }
 
+/// Makes the folders of `from` again in `to`, and each of their files with `copy`.
+pub(super) fn copy_tree(
+    from: &Path,
+    to: &Path,
+    copy: fn(&Path, &Path) -> io::Result<()>,
+) -> io::Result<()> {
+    for entry in WalkDir::new(from) {
+        let entry = entry.map_err(io::Error::other)?;
+        let target = to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?);
+        match entry.file_type().is_dir() {
+            true => fs_err::create_dir_all(target)?,
+            false => copy(entry.path(), &target)?,
+        }
+    }
+    Ok(())
+}
+
 /// Adds a package that the cache lacks, all at once. It is copied, as the engine overwrites in place.
 pub(crate) fn add(cache: &Path, package: &Path, unpacked: &Path) -> io::Result<()> {
     let target = cache.join(package);
@@ -65,19 +82,7 @@ pub(crate) fn add(cache: &Path, package: &Path, unpacked: &Path) -> io::Result<(
     }
     let staging = tempfile::tempdir_in(cache)?;
     let copy = staging.path().join("package");
-    for entry in WalkDir::new(unpacked) {
-        let entry = entry.map_err(io::Error::other)?;
-        let to = copy.join(
-            entry
-                .path()
-                .strip_prefix(unpacked)
-                .map_err(io::Error::other)?,
-        );
-        match entry.file_type().is_dir() {
-            true => fs_err::create_dir_all(to)?,
-            false => drop(fs_err::copy(entry.path(), to)?),
-        }
-    }
+    copy_tree(unpacked, &copy, |from, to| fs_err::copy(from, to).map(drop))?;
     fs_err::create_dir_all(target.parent().unwrap_or(cache))?;
     fs_err::rename(copy, target)
 }

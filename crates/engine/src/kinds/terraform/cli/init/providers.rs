@@ -221,16 +221,9 @@ fn address_of(package: &Path) -> String {
 
 /// Copies where the file system has no hard link to offer.
 fn link_all(from: &Path, to: &Path) -> io::Result<()> {
-    for entry in WalkDir::new(from) {
-        let entry = entry.map_err(io::Error::other)?;
-        let target = to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?);
-        if entry.file_type().is_dir() {
-            fs_err::create_dir_all(target)?;
-        } else if std::fs::hard_link(entry.path(), &target).is_err() {
-            fs_err::copy(entry.path(), target)?;
-        }
-    }
-    Ok(())
+    plugin_cache::copy_tree(from, to, |from, to| {
+        std::fs::hard_link(from, to).or_else(|_| fs_err::copy(from, to).map(drop))
+    })
 }
 
 /// The version of each provider in the module's lock file, by address.
@@ -253,15 +246,10 @@ fn pins(text: &str) -> BTreeMap<String, Pin> {
     };
     let pin = |found: regex::Captures<'_>| {
         let list = found.get(3)?;
+        let quoted = list.as_str().split('"').skip(1).step_by(2);
         let pin = Pin {
             version: found.get(2)?.as_str().to_owned(),
-            hashes: (list
-                .as_str()
-                .split('"')
-                .skip(1)
-                .step_by(2)
-                .map(String::from))
-            .collect(),
+            hashes: quoted.map(String::from).collect(),
             lines: list.range(),
         };
         Some((found.get(1)?.as_str().to_owned(), pin))

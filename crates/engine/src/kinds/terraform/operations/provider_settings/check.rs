@@ -6,16 +6,16 @@ use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::syntax::{Diagnostic, Span};
 use stack_hcl_parse::terraform::{InstanceAddress, ModuleValues, NodeId, NodeSet};
 
-use super::past::{MEMO, Memo, dropped_server};
-use super::values::{Resources, Setting, evaluate, has_value, in_use};
+use super::past::{MEMO, Memo, Recorded, dropped_server};
+use super::values::{Resources, Setting, evaluate, has_value};
 use crate::kinds::terraform::cli::workdir::Workdir;
 use crate::kinds::terraform::formats::outcome::PlanOutcome;
 use crate::kinds::terraform::formats::plan_file::Verb;
-use crate::kinds::terraform::formats::state::{Object, State};
+use crate::kinds::terraform::formats::state::{self, Object, State};
 use crate::kinds::terraform::formats::{json, moves};
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
-use crate::kinds::terraform::rounds::dependencies;
+use crate::kinds::terraform::rounds::{self, dependencies};
 
 /// Where the values of the module's resources come from.
 pub(crate) enum Against<'a> {
@@ -36,11 +36,9 @@ pub(crate) fn check(
     state: &State,
     against: Against<'_>,
 ) -> Result<(), Diagnostic> {
-    let (tree, memo) = (
-        &workdir.module.tree,
-        request.step.memo::<Memo>(MEMO).unwrap_or_default(),
-    );
-    for provider in in_use(&workdir.module, state) {
+    let tree = &workdir.module.tree;
+    let memo = request.step.memo::<Memo>(MEMO).unwrap_or_default();
+    for provider in state::providers(tree, state.managed()) {
         let reads_resources = !dependencies::reads(tree, provider).is_empty();
         let (now, may_run) = match &against {
             Against::Planned { .. } if !reads_resources => continue,
@@ -50,13 +48,8 @@ pub(crate) fn check(
             Against::Stored(state) if reads_resources => (state.resources(), false),
             _ => (Resources::new(), false),
         };
-        let (settings, looked_up) = evaluate(
-            request,
-            workdir,
-            provider,
-            &now,
-            matches!(against, Against::Stored(_)),
-        );
+        let is_stored = matches!(against, Against::Stored(_));
+        let (settings, looked_up) = evaluate(request, workdir, provider, &now, is_stored);
         let recorded = memo.get(&tree.label(provider));
         if let Some(name) =
             recorded.and_then(|recorded| dropped_server(request, recorded, &settings))
@@ -79,9 +72,7 @@ pub(crate) fn check(
             };
             let lost: Vec<_> = sources.iter().filter(is_lost).collect();
             let had_value = match recorded {
-                Some(recorded) => recorded
-                    .iter()
-                    .any(|(it, past)| is_within(it, name, value) && past.is_missed(request)),
+                Some(recorded) => is_missed(request, recorded, name, value),
                 None => {
                     !lost.is_empty()
                         || stored
@@ -93,12 +84,8 @@ pub(crate) fn check(
             let is_in_doubt =
                 may_run && !value.is_known() && !lost.is_empty() && lost.len() == sources.len();
             if (had_value && is_empty(value)) || is_in_doubt {
-                return Err(refusal(
-                    request,
-                    &tree.label(provider),
-                    (name, value, span),
-                    lost.first().map(|it| &it.address),
-                ));
+                let (setting, lost) = ((&**name, value, span), lost.first().map(|it| &it.address));
+                return Err(refusal(request, &tree.label(provider), setting, lost));
             }
         }
     }
@@ -118,28 +105,18 @@ fn by_default(request: &Request, module: &Module, provider: NodeId) -> Option<Ve
 /// Whether [`check`] has anything to look for.
 pub(crate) fn need_state(request: &Request, workdir: &Workdir) -> bool {
     let memo = request.step.memo::<Memo>(MEMO).unwrap_or_default();
-    let mut providers = workdir
-        .module
-        .tree
-        .nodes()
-        .filter(|(_, node)| node.provider_type().is_some());
-    providers.any(|(provider, _)| {
+    let module = &workdir.module;
+    rounds::provider_nodes(&module.tree).any(|provider| {
         let settings = evaluate(request, workdir, provider, &Resources::new(), false).0;
         let mut empty = settings.iter().filter(|(_, value, _)| is_empty(value));
-        let is_in_question = match memo.get(&workdir.module.tree.label(provider)) {
+        let is_in_question = match memo.get(&module.tree.label(provider)) {
             Some(recorded) => {
                 dropped_server(request, recorded, &settings).is_some()
-                    || empty.any(|(name, value, _)| {
-                        recorded
-                            .iter()
-                            .any(|(it, past)| is_within(it, name, value) && past.is_missed(request))
-                    })
+                    || empty.any(|(name, value, _)| is_missed(request, recorded, name, value))
             }
-            None => {
-                empty.next().is_some() && by_default(request, &workdir.module, provider).is_some()
-            }
+            None => empty.next().is_some() && by_default(request, module, provider).is_some(),
         };
-        is_in_question || !dependencies::reads(&workdir.module.tree, provider).is_empty()
+        is_in_question || !dependencies::reads(&module.tree, provider).is_empty()
     })
 }
 
@@ -152,12 +129,7 @@ fn planned(state: &State, outcome: &PlanOutcome) -> Resources {
         .iter()
         .map(|object| (object.address.clone(), state.attributes(object)));
     let mut all: BTreeMap<InstanceAddress, Value> = stored.collect();
-    for change in outcome
-        .plan
-        .resources
-        .iter()
-        .filter(|change| !change.is_deposed)
-    {
+    for change in outcome.plan.resources.iter().filter(|it| !it.is_deposed) {
         match change.verb {
             Verb::Delete | Verb::Forget => all.remove(&change.address),
             _ => all.insert(change.address.clone(), change.sides.after()),
@@ -178,10 +150,10 @@ fn sources_of<'a>(
     };
     let reads = dependencies::reads_by(&module.tree, provider, |edge| is_inside(&edge.span));
     let is_read = |object: &&Object| {
-        let home = moves::block_of(&module.tree, &object.address);
+        let block = moves::block_of(&module.tree, &object.address);
         reads
             .iter()
-            .any(|(node, _)| Some(*node) == home && module.tree.node(*node).mode().is_some())
+            .any(|(node, _)| Some(*node) == block && module.tree.node(*node).mode().is_some())
     };
     state
         .objects()
@@ -191,13 +163,16 @@ fn sources_of<'a>(
         .collect()
 }
 
-/// Whether `recorded` is the setting `name` or, where that has become null as a whole, a part of it.
-fn is_within(recorded: &str, name: &str, value: &Value) -> bool {
-    recorded == name
-        || (value.is_null()
-            && recorded
-                .strip_prefix(name)
-                .is_some_and(|rest| rest.starts_with('.')))
+/// Whether the provider would miss what `recorded` has for the setting `name`. If that has become
+/// null as a whole, its parts count too.
+fn is_missed(
+    request: &Request,
+    recorded: &BTreeMap<String, Recorded>,
+    name: &str,
+    value: &Value,
+) -> bool {
+    let is_part = |it: &str| value.is_null() && it.starts_with(&format!("{name}."));
+    (recorded.iter()).any(|(it, past)| (it == name || is_part(it)) && past.is_missed(request))
 }
 
 fn is_empty(value: &Value) -> bool {

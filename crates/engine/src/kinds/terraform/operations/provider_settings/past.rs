@@ -6,8 +6,9 @@ use std::ffi::OsString;
 use serde::{Deserialize, Serialize};
 use stack_hcl_parse::eval::{Value, View};
 
-use super::values::{Setting, evaluate, has_value, in_use};
+use super::values::{Setting, evaluate, has_value};
 use crate::kinds::terraform::cli::workdir::Workdir;
+use crate::kinds::terraform::formats::state;
 use crate::kinds::terraform::instance::request::Request;
 use crate::system::env_changes::EnvChanges;
 
@@ -36,12 +37,7 @@ impl Recorded {
             name.to_str()
                 .is_some_and(|it| !own.unset.contains(it) && !own.set.contains_key(it))
         };
-        let mut inherited = request
-            .step
-            .host()
-            .env
-            .iter()
-            .filter(|(name, _)| is_kept(name));
+        let mut inherited = request.step.host().env.iter().filter(|it| is_kept(&it.0));
         !own.set.values().any(|it| it == address)
             && !inherited.any(|(_, it)| it == address.as_str())
     }
@@ -79,13 +75,12 @@ pub(crate) fn memo(
     workdir: &Workdir,
 ) -> Option<(&'static str, Option<serde_json::Value>)> {
     let state = workdir.last_state()?;
-    let (mut earlier, resources) = (
-        request.step.memo::<Memo>(MEMO).unwrap_or_default(),
-        state.resources(),
-    );
+    let module = &workdir.module;
+    let mut earlier = request.step.memo::<Memo>(MEMO).unwrap_or_default();
+    let resources = state.resources();
     let mut memo = Memo::new();
-    for provider in in_use(&workdir.module, &state) {
-        let label = workdir.module.tree.label(provider);
+    for provider in state::providers(&module.tree, state.managed()) {
+        let label = module.tree.label(provider);
         let mut own = earlier.remove(&label).unwrap_or_default();
         let settings = evaluate(request, workdir, provider, &resources, false).0;
         own.retain(|name, _| {
@@ -95,23 +90,19 @@ pub(crate) fn memo(
         });
         for (name, value, _) in settings
             .into_iter()
-            .filter(|(name, ..)| !workdir.module.step.secrets().plainly_in(name))
+            .filter(|(name, ..)| !module.step.secrets().plainly_in(name))
         {
             if let Some(is_set) = has_value(&value) {
                 let always = is_set && own.get(&name) != Some(&Recorded::Set(false));
-                let server = server_in(&value)
-                    .filter(|it| always && !workdir.module.step.secrets().appears_in(it));
+                let server =
+                    server_in(&value).filter(|it| always && !module.step.secrets().appears_in(it));
                 own.insert(name, server.map_or(Recorded::Set(always), Recorded::Server));
             }
         }
         memo.extend((!own.is_empty()).then_some((label, own)));
     }
-    Some((
-        MEMO,
-        serde_json::to_value(&memo)
-            .ok()
-            .filter(|_| !memo.is_empty()),
-    ))
+    let json = serde_json::to_value(&memo).ok();
+    Some((MEMO, json.filter(|_| !memo.is_empty())))
 }
 
 /// A URL with no path or login, or `HOST:PORT`: nothing that could hold a secret.

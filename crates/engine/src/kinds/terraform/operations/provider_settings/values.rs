@@ -6,28 +6,16 @@ use std::ffi::OsStr;
 
 use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::syntax::Span;
-use stack_hcl_parse::terraform::{InstanceAddress, ModuleValues, NodeId, NodeSet};
+use stack_hcl_parse::terraform::{InstanceAddress, ModuleValues, NodeId};
 
 use crate::kinds::terraform::cli::workdir::Workdir;
-use crate::kinds::terraform::formats::state::State;
-use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
 use crate::kinds::terraform::project::variables;
+use crate::kinds::terraform::state::names::DEFAULT_WORKSPACE;
 
 pub(crate) type Resources = BTreeMap<String, Value>;
 
 pub(crate) type Setting = (String, Value, Span);
-
-pub(crate) fn in_use(module: &Module, state: &State) -> NodeSet {
-    let providers: BTreeSet<&str> = state
-        .managed()
-        .map(|object| object.provider.as_str())
-        .collect();
-    providers
-        .iter()
-        .filter_map(|it| module.tree.provider_in_state(it))
-        .collect()
-}
 
 /// The provider's settings, and the resource instances that went into them.
 pub(super) fn evaluate(
@@ -42,20 +30,13 @@ pub(super) fn evaluate(
         looked_up.borrow_mut().insert(address.clone());
         resources.get(&address.to_string()).cloned()
     };
-    let variables = variables::variable_values(
-        &request.common,
-        &request.config,
-        &workdir.module.tree,
-        &|name| request.step.host().env.get(OsStr::new(name))?.to_str(),
-    );
-    let mut values = ModuleValues::new(&workdir.module.tree, &variables, &look_up);
-    values.workspace = Some(
-        workdir
-            .storage
-            .workspace
-            .clone()
-            .unwrap_or_else(|| "default".to_owned()),
-    );
+    let tree = &workdir.module.tree;
+    let variables = variables::variable_values(&request.common, &request.config, tree, &|name| {
+        request.step.host().env.get(OsStr::new(name))?.to_str()
+    });
+    let mut values = ModuleValues::new(tree, &variables, &look_up);
+    let workspace = workdir.storage.workspace.as_deref();
+    values.workspace = Some(workspace.unwrap_or(DEFAULT_WORKSPACE).to_owned());
     values.has_stored_keys = has_stored_keys;
     values.home = request.step.host().var("HOME").map(str::to_owned);
     (values.provider_settings(provider), looked_up.take())

@@ -6,6 +6,7 @@ use stack_hcl_parse::terraform::{InstanceAddress, Mode, ModuleId, ModuleTree, No
 
 use super::gate::{Chain, Evidence, Gate, Link};
 use super::links::{Links, nearest_applied};
+use super::providers::provider_nodes;
 
 /// A gate for each block, with its links added to `links`.
 pub(crate) fn gates(
@@ -80,13 +81,11 @@ fn subject(tree: &ModuleTree, declaration: &GateDeclaration) -> Result<Option<No
     if found.is_some() || (alias.is_none() && tree.modules().any(|(_, module)| module.opaque)) {
         return Ok(found);
     }
-    let providers = tree
-        .nodes()
-        .filter(|(_, node)| node.provider_type().is_some());
+
     Err(Diagnostic::error(format!("the module has no `{text}`"))
         .at(span, "no such provider configuration is declared or used")
         .with_help("name it as the module does: `provider.NAME`, `provider.NAME.ALIAS` or `module.M.provider.NAME`")
-        .suggest(text, providers.map(|(id, _)| tree.label(id))))
+        .suggest(text, provider_nodes(tree).map(|id| tree.label(id))))
 }
 
 /// The resource or the whole module at `text`.

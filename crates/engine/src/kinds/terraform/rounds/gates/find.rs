@@ -8,7 +8,7 @@ use super::declared;
 use super::gate::{Evidence, Gate, Link};
 use super::implicit::{self, Writers};
 use super::links::{Links, nearest_applied};
-use super::providers::may_have_own_server;
+use super::providers::{may_have_own_server, provider_nodes};
 
 /// The declared gates, and one for each other provider configuration that has users and
 /// dependencies. `of_undeclared` are the providers that have users only in the state.
@@ -24,15 +24,9 @@ pub(crate) fn gates(
     let writers = Writers::of(tree);
     let mut foresight = Foresight::new(tree, RootValues::Defaults);
     let mut with_any_values = Foresight::new(tree, RootValues::Any);
-    for (provider, _) in tree
-        .nodes()
-        .filter(|(_, node)| node.provider_type().is_some())
-    {
+    for provider in provider_nodes(tree) {
         let users = users(tree, provider);
-        let is_declared = gates
-            .iter()
-            .take(declared.len())
-            .any(|gate| gate.is_declared_on(provider));
+        let is_declared = gates.iter().any(|gate| gate.is_declared_on(provider));
         if users.is_empty() && !of_undeclared.contains(&provider) && !is_declared {
             continue;
         }

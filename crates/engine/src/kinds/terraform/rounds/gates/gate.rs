@@ -50,23 +50,16 @@ pub(crate) struct Evidence {
 
 impl Gate {
     pub(crate) fn new(subject: NodeId, evidence: Evidence, span: Span) -> Self {
-        let Evidence {
-            link,
-            direct,
-            chain,
-            certain,
-        } = evidence;
-        let (dependencies, users) = (NodeSet::new(), NodeSet::new());
         Self {
             subject,
-            dependencies,
-            direct,
-            link,
+            dependencies: NodeSet::new(),
+            direct: evidence.direct,
+            link: evidence.link,
             declared: None,
-            users,
+            users: NodeSet::new(),
             span,
-            chain,
-            certain,
+            chain: evidence.chain,
+            certain: evidence.certain,
         }
     }
 

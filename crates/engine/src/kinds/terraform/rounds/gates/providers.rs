@@ -156,3 +156,8 @@ pub(crate) fn only_computes(data_type: &str) -> bool {
                 | "helm_template"
         )
 }
+
+/// Every provider configuration of the module.
+pub(crate) fn provider_nodes(tree: &ModuleTree) -> impl Iterator<Item = NodeId> {
+    (tree.nodes()).filter_map(|(id, node)| node.provider_type().map(|_| id))
+}

@@ -113,16 +113,12 @@ impl Forecaster<'_> {
 
     fn expansion(&mut self, id: NodeId) -> Option<Forecast> {
         // An unknown argument needs a reference, and most blocks have none there.
-        let (name, kind, role) =
-            self.tree
-                .node(id)
-                .edges
-                .iter()
-                .find_map(|edge| match edge.role {
-                    Role::Count => Some(("count", GateKind::Count, Role::Count)),
-                    Role::ForEach => Some(("for_each", GateKind::ForEach, Role::ForEach)),
-                    _ => None,
-                })?;
+        let mut edges = self.tree.node(id).edges.iter();
+        let (name, kind, role) = edges.find_map(|edge| match edge.role {
+            Role::Count => Some(("count", GateKind::Count, Role::Count)),
+            Role::ForEach => Some(("for_each", GateKind::ForEach, Role::ForEach)),
+            _ => None,
+        })?;
         let unknown = self.foresight.unknown_argument(id, name)?;
         Some(self.waiting(kind, id, &role, &unknown))
     }

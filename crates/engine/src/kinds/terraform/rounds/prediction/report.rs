@@ -15,6 +15,7 @@ use super::spelling::Speller;
 use crate::kinds::terraform::rounds::gates::find::gates;
 use crate::kinds::terraform::rounds::gates::gate::{Chain, reason, subject_name};
 use crate::kinds::terraform::rounds::gates::links::{Links, nearest_applied};
+use crate::kinds::terraform::rounds::gates::providers::provider_nodes;
 use crate::plan::{GateKind, Location, Reason, Round};
 use crate::system::shell::shell_word;
 
@@ -128,12 +129,7 @@ pub(crate) fn explain(
 
 /// A note on each provider that would be a gate if anything used it.
 fn unused_providers(tree: &ModuleTree) -> Vec<String> {
-    let providers = tree
-        .nodes()
-        .filter(|(_, node)| node.provider_type().is_some());
-    let unused = providers
-        .map(|(id, _)| id)
-        .filter(|id| tree.dependents(*id).is_empty());
+    let unused = provider_nodes(tree).filter(|id| tree.dependents(*id).is_empty());
     let note = |provider| {
         let dependency = tree.label(*nearest_applied(tree, [provider]).first()?);
         let name = subject_name(tree, provider);

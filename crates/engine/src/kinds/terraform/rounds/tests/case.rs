@@ -204,7 +204,7 @@ pub(super) fn state(addresses: &str) -> State {
         };
         let (kind, name) = text.trim_start_matches("data.").split_once('.').unwrap();
         let provider = format!(
-            "provider[\"example.com/test/{}\"]",
+            "provider[\"example.com/hashicorp/{}\"]",
             kind.split('_').next().unwrap()
         );
         json!({ "mode": mode, "type": kind, "name": name, "provider": provider, "instances": [{}] })
