@@ -35,7 +35,7 @@ pub(crate) struct PlanCommand<'a> {
     /// With no targets, the whole module is planned.
     pub targets: &'a [InstanceAddress],
     pub flags: Vec<String>,
-    /// From the gates that are open.
+    /// The environment variables of the gates that are open.
     pub env: &'a EnvChanges,
 }
 
@@ -138,7 +138,7 @@ fn split_secret_flags(module: &Module, flags: Vec<String>) -> (Vec<String>, Vec<
     })
 }
 
-/// The apply's output may quote any of them.
+/// Masks the plan's sensitive values from here on, as the apply's output may quote them.
 fn learn_secrets(module: &Module, plan: &PlanFile) {
     let (secrets, sensitivity) = (module.step.secrets(), Sensitivity::new(module));
     for change in &plan.resources {

@@ -29,7 +29,7 @@ pub(crate) type Launcher<'a> = &'a (dyn Fn(&Path) -> Command + Sync);
 pub(crate) struct Remote(TempDir);
 
 impl Remote {
-    /// One in which no backend is set up yet.
+    /// Makes a folder in which no backend is set up yet.
     pub(crate) fn blank(step: &Step) -> std::io::Result<Self> {
         let remote = Self(step.temp_dir()?);
         fs_err::create_dir(remote.data_dir())?;

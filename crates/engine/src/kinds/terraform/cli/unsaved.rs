@@ -121,7 +121,8 @@ fn is_shared(request: &Request, workdir: &Workdir) -> bool {
         || workdir.module.commit.is_some()
 }
 
-/// Best first. The second is for a stack whose folder is read-only, and the rest for a full disk.
+/// The files that may keep an unsaved state, best first.
+/// The second is for a stack whose folder is read-only, and the rest for a full disk.
 fn own_files(request: &Request) -> Vec<PathBuf> {
     let (shared, host) = (request.step.shared(), request.step.host());
     let beside_the_stack = [

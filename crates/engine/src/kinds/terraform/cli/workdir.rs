@@ -154,7 +154,7 @@ impl Workdir {
         command.envs(workspace.map(|name| ("TF_WORKSPACE", name)))
     }
 
-    /// Relative, because an absolute one would end up in the `path.module` of fetched modules.
+    /// The path is relative, because an absolute one would end up in the `path.module` of fetched modules.
     pub(super) fn with_data_dir(&self, command: Command) -> Command {
         let Module { dir, data_dir, .. } = &self.module;
         let data_dir = data_dir.strip_prefix(dir).unwrap_or(data_dir);

@@ -10,7 +10,7 @@ use super::state::State;
 pub(crate) struct PlanOutcome {
     pub errors: Vec<Problem>,
     pub warnings: Vec<Problem>,
-    /// As far as it got. It is empty if nothing changes.
+    /// The plan as far as the engine got. It is empty if nothing changes.
     pub plan: PlanFile,
     pub unchanged: bool,
     /// It holds secrets, and goes when this is dropped.

@@ -27,10 +27,10 @@ pub(crate) enum Verb {
 #[derive(Default)]
 pub(crate) struct PlanFile {
     pub resources: Vec<ResourceChange>,
-    /// From the stored state to what the refresh found.
+    /// The changes from the stored state to what the refresh found.
     pub drift: Vec<ResourceChange>,
     pub outputs: BTreeMap<String, Sides>,
-    /// With their types, for those that are wholly known.
+    /// The outputs that are wholly known, with their types.
     typed_outputs: Json,
 }
 

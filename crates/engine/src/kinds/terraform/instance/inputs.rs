@@ -27,7 +27,7 @@ pub(crate) struct Inputs {
     /// The `env` of the stage or of a gate has other secrets too, which any program can read.
     pub has_secret_env: bool,
     var_files: Vec<PathBuf>,
-    /// Of the var files that the engine could not read as they are.
+    /// Copies of the var files that the engine could not read as they are.
     _copies: Vec<TempPath>,
     /// The inputs that are wholly known.
     file: Option<TempPath>,

@@ -32,7 +32,7 @@ const OWED: &str = "owed_replacements";
 pub(crate) enum Ticket {
     Round(Box<SavedRound>),
     Migration(Origin),
-    /// For a preview that could only list what the state holds.
+    /// The preview could only list what the state holds, so the apply has to plan.
     PlanAgain,
 }
 

@@ -113,7 +113,7 @@ pub(crate) fn sides(
     (before, attributes(&after, |_| false))
 }
 
-/// Without the attributes that are not set: a schema has many.
+/// Leaves out the attributes that are not set, as a schema has many.
 fn attributes(resource: &Value, is_secret: impl Fn(&str) -> bool) -> Value {
     let View::Mapping(entries) = resource.expose() else {
         return resource.clone();

@@ -222,7 +222,7 @@ fn no_progress(request: &Request, module: &Module, waits: &[Wait]) -> Failure {
     diagnostics.into()
 }
 
-/// For moves that can neither be left out of a round nor be part of it.
+/// The error for moves that can neither be left out of a round nor be part of it.
 fn deadlock(
     tree: &ModuleTree,
     by_hand: &str,

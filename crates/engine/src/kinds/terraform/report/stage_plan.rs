@@ -77,7 +77,7 @@ pub(crate) fn all_deferred<T>(request: &Request, workdir: Option<&Workdir>) -> P
     planned(workdir, plan, Value::unknown())
 }
 
-/// `round` has the targets of the round that comes next, unless that is the untargeted one.
+/// `round` has the targets of the next round, unless that is the untargeted one.
 /// `replaced` has the resources that `--replace` names or that a round triggers.
 pub(crate) fn of_trial<T>(
     request: &Request,

@@ -103,7 +103,7 @@ impl<'a> Sensitivity<'a> {
         }
     }
 
-    /// Also where the last apply put secrets: a stage that is only read is given no inputs.
+    /// Adds where the last apply put secrets, as a stage that is only read is given no inputs.
     pub(crate) fn with_earlier(mut self) -> Self {
         for (id, _) in self.tree.nodes().filter(|(_, node)| node.is_applied()) {
             if let Some(names) = self.earlier.get(&self.tree.label(id)) {
@@ -317,7 +317,7 @@ impl<'a> Sensitivity<'a> {
     }
 }
 
-/// Without those that are too short to tell a copy by.
+/// The strings in `value` that are long enough to recognise a copy by.
 fn texts_of(value: &Value) -> Vec<String> {
     let mut texts = value.clone().sensitive().expose_secrets();
     texts.retain(|text| text.len() >= 4);
@@ -351,7 +351,7 @@ pub(crate) fn hiding_notice(module: &Module) -> Option<String> {
     })
 }
 
-/// For the ledger, also of a stage that needed no apply.
+/// The memo of where secrets are. A stage that needed no apply gets one too.
 pub(crate) fn memo(module: &Module) -> Option<(&'static str, Option<serde_json::Value>)> {
     let memo = Sensitivity::new(module).memo_with_earlier();
     (!memo.is_empty()).then(|| (MEMO, serde_json::to_value(memo).ok()))

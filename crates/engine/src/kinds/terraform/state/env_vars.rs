@@ -137,7 +137,7 @@ pub(crate) fn may_use_workspace(
     environment: &str,
     workspaces: &[&str],
 ) -> bool {
-    // Its keys may not be known, nor where the name of an environment with a pattern ends.
+    // Each instance's workspace starts with the environment's name, and its key may be unknown.
     let is_keyed = has_for_each
         && matches!(&stage.tool, ToolConfig::Terraform(config) if config.workspace.is_none());
     if is_keyed && workspaces.iter().any(|name| name.starts_with(environment)) {

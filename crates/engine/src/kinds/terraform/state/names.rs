@@ -21,7 +21,7 @@ pub(crate) fn local_file(workspace: Option<&str>) -> PathBuf {
     }
 }
 
-/// A name for this instance in this environment, where the default environment's single one has none.
+/// This instance's workspace name. A stage without `for_each` has none in the default environment.
 pub(crate) fn instance_name(request: &Request) -> Option<String> {
     workspace_of(&request.step.shared().environment, &request.common.address)
 }

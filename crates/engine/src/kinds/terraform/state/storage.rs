@@ -71,19 +71,19 @@ pub(crate) struct Storage {
     pub place: Place,
     /// How to reach a state that is not a file, should it have to be moved one day.
     pub settings: Option<Settings>,
-    /// Of the backend in use, whether the stack's or the module's.
+    /// The type of the backend in use, whether the stack's or the module's.
     pub kind: String,
     pub arguments: Arguments,
     /// The stage's inputs or `env` have a say, so only its own `init` tells where the state is.
     pub needs_init: bool,
-    /// What such an `init` adds may be made of a secret.
+    /// The arguments that such an `init` adds may be made of a secret.
     init_adds_secrets: bool,
     /// The ledger names this very place, perhaps in other words.
     pub is_where_recorded: bool,
 }
 
 impl Storage {
-    /// As far as can be told before `init`. `None` if an argument that it depends on is unknown.
+    /// Finds the storage as far as it can before `init`. `None` if an argument for it is unknown.
     pub(crate) async fn of(
         request: &Request,
         overrides: &EnvOverrides,
@@ -132,7 +132,7 @@ impl Storage {
         storage.with_place(request, dir).await.map(Some)
     }
 
-    /// With the arguments that `init` has come to. Those that were known before keep their marks.
+    /// Takes the arguments that `init` found. Those that were known before keep their sensitivity.
     pub(crate) async fn as_initialised(
         &self,
         request: &Request,

@@ -124,7 +124,7 @@ pub(crate) fn is_asked_for(module: &Module, failure: &Failure) -> bool {
     hints.iter().any(|hint| text.contains(hint))
 }
 
-/// For when the engine says that it is not initialised, whatever the stamp says.
+/// Runs `init` whatever the stamp says, as the engine has asked for it.
 pub(crate) async fn again(request: &Request, workdir: &mut Workdir) -> Result<(), Failure> {
     let with_backend = !workdir.storage.has_private_backend();
     install(request, workdir, with_backend, true).await?;

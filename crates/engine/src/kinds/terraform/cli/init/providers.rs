@@ -43,7 +43,7 @@ struct Pin {
 }
 
 impl PrivateCache {
-    /// One that offers nothing.
+    /// Makes a cache that offers no package.
     pub(crate) fn empty(module: &Module) -> io::Result<Self> {
         Ok(Self {
             store: module.step.shared().work.path().join("providers"),
@@ -107,7 +107,7 @@ impl PrivateCache {
         Ok(private)
     }
 
-    /// As the engine would use that cache: only for what the lock file vouches for.
+    /// Lends only the packages that the lock file vouches for, as the engine would.
     fn lend_from_users_cache(&self) -> io::Result<()> {
         let Some(users) = &self.users_cache else {
             return Ok(());
@@ -237,7 +237,7 @@ fn lock_text(module: &Module) -> String {
     std::fs::read_to_string(module.dir.join(LOCK_FILE)).unwrap_or_default()
 }
 
-/// By provider address. A lock file is in the engine's own layout.
+/// A lock file's entries by provider address. The engine writes it, so its layout is fixed.
 fn pins(text: &str) -> BTreeMap<String, Pin> {
     let entry =
         r#"provider\s+"([^"]+)"\s*\{[^}]*?version\s*=\s*"([^"]+)"[^}]*?hashes\s*=\s*\[([^\]]*)\]"#;

@@ -12,7 +12,7 @@ use crate::kinds::terraform::formats::state;
 use crate::kinds::terraform::instance::request::Request;
 use crate::system::env_changes::EnvChanges;
 
-/// By provider and setting.
+/// The memo of what each setting was, by provider and by name.
 pub(crate) const MEMO: &str = "provider_settings";
 pub(crate) type Memo = BTreeMap<String, BTreeMap<String, Recorded>>;
 
@@ -21,13 +21,13 @@ pub(crate) type Memo = BTreeMap<String, BTreeMap<String, Recorded>>;
 pub(crate) enum Recorded {
     /// Whether it has had a value at every apply since the provider has had resources.
     Set(bool),
-    /// It has, and the last was this address of a server.
+    /// It has always had a value, and the last one was this address of a server.
     Server(String),
 }
 
 impl Recorded {
-    /// Whether going without it now may lead the provider elsewhere. It does not if the
-    /// environment names the same server.
+    /// Whether going without it now may lead the provider elsewhere. It does not if an
+    /// environment variable names the same server.
     pub(super) fn is_missed(&self, request: &Request) -> bool {
         let Self::Server(address) = self else {
             return *self == Self::Set(true);
@@ -69,7 +69,7 @@ pub(super) fn dropped_server<'a>(
     Some(recorded.iter().find(is_dropped)?.0)
 }
 
-/// For the ledger, from the state as it was last read.
+/// Makes the memo from the state as it was last read.
 pub(crate) fn memo(
     request: &Request,
     workdir: &Workdir,
