@@ -40,8 +40,8 @@ pub const TIMEOUT: Rule = common::TIMEOUT.described(
 pub const PREVENT_DESTROY: Rule = flag(
     "prevent_destroy",
     false,
-    "Stops any run that would destroy the stage, before the stages that depend on it are \
-     destroyed. That includes a run that would do so for a `removed` block.",
+    "Makes a run fail if it would destroy the stage. It fails before it destroys the stages that \
+     depend on this one. The ledger keeps the flag, so it also holds against a `removed` block.",
 );
 
 /// `env` is what the environment variables are for in this kind of stage.

@@ -137,8 +137,8 @@ pub mod environment {
              `default`, and lose to every other source. They can use functions and `stack.*`, but \
              no other reference.");
         PROTECTED = flag("protected", false,
-            "Makes `--auto-approve` count for nothing here, so that a change needs a person's \
-             approval or a saved plan.");
+            "Makes every change here need a person's approval or a saved plan. `--auto-approve` \
+             does not count, and `stack watch` applies nothing.");
     }
 
     pub static SCHEMA: Schema = Schema {

@@ -16,7 +16,7 @@ This page lists every block that a stack file can hold, with its arguments and w
 read from it.
 
 An optional argument that is `null` counts as left out. The exceptions are the arguments that say
-which server to connect to, or how to log in. For those, `null` is an error, since it would quietly
+which server to connect to, or how to log in. Those are marked "not `null`", since a `null` would quietly
 lead to the default server.
 
 These types appear in the tables, besides the usual ones of HCL:
@@ -27,8 +27,16 @@ These types appear in the tables, besides the usual ones of HCL:
 | path | A string. It is relative to the file that holds it, and `~/` is the home folder, except in `include`. |
 | duration | A string with a unit, such as `"90s"`, `"1h30m"` or `"2d"`. It can be up to a year. |
 | command | A list of strings: the program, then its arguments. No shell reads it. Other users of a machine can see command lines, so pass secrets in `env`. |
-| constant | A value that is needed as soon as the file is read, so it cannot use variables, locals or `env()`. |
-| known early | A value that is needed before anything runs. It can use variables and locals, but not the result of a stage. |
+
+These words appear in a table's Restrictions column:
+
+| Restriction | Means |
+|---|---|
+| constant | The value is needed as soon as the file is read, so it cannot use variables, locals or `env()`. |
+| known early | The value is needed before anything runs. It can use variables and locals, but not the result of a stage. |
+| not `null` | `null` is an error. Leave the argument out to get its default. |
+| needs `a` | The block must set `a` too. |
+| not with `a` | The block cannot set `a` too. |
 "#;
 
 const EVERY_STAGE: &str = "
@@ -100,17 +108,20 @@ fn table(rules: &[Rule], one_of: &[&str]) -> String {
     let rows = rules.iter().map(|rule| {
         let (ty, default) = (type_name(rule), default(rule, one_of));
         format!(
-            "| `{}` | {ty} | {default} | {} |\n",
+            "| `{}` | {ty} | {default} | {} | {} |\n",
             rule.name,
-            description(rule)
+            description(rule),
+            restrictions(rule)
         )
     });
     let rows: String = rows.collect();
-    format!("\n| Argument | Type | Default | Description |\n|---|---|---|---|\n{rows}")
+    format!(
+        "\n| Argument | Type | Default | Description | Restrictions |\n|---|---|---|---|---|\n{rows}"
+    )
 }
 
-fn type_name(rule: &Rule) -> String {
-    let name = rule.type_name.unwrap_or(match rule.shape {
+fn type_name(rule: &Rule) -> &str {
+    rule.type_name.unwrap_or(match rule.shape {
         Shape::Any => "any",
         Shape::Text | Shape::Quoted => "string",
         Shape::Flag => "bool",
@@ -122,12 +133,7 @@ fn type_name(rule: &Rule) -> String {
         Shape::Env => "map of strings",
         Shape::Cluster => "`cluster` block",
         Shape::Dependencies => "list of blocks",
-    });
-    match rule.needed {
-        Needed::AtLoad => format!("{name} (constant)"),
-        Needed::BeforeRun => format!("{name} (known early)"),
-        Needed::ForInstances | Needed::InTurn => name.to_owned(),
-    }
+    })
 }
 
 fn default(rule: &Rule, one_of: &[&str]) -> String {
@@ -144,21 +150,26 @@ fn default(rule: &Rule, one_of: &[&str]) -> String {
 }
 
 fn description(rule: &Rule) -> String {
-    let mut text = rule.description.to_owned();
-    let needs: Vec<_> = rule.needs.iter().map(|group| names(group)).collect();
-    if !needs.is_empty() {
-        text += &format!(" It needs {} as well.", list(&needs, "and"));
+    match rule.secret {
+        true => format!("{} It is always sensitive.", rule.description),
+        false => rule.description.to_owned(),
     }
+}
+
+fn restrictions(rule: &Rule) -> String {
+    let mut all = match rule.needed {
+        Needed::AtLoad => vec!["constant".to_owned()],
+        Needed::BeforeRun => vec!["known early".to_owned()],
+        Needed::ForInstances | Needed::InTurn => Vec::new(),
+    };
+    all.extend(rule.needs.iter().map(|it| format!("needs {}", names(it))));
     if !rule.excludes.is_empty() {
-        text += &format!(" It cannot be used with {}.", names(rule.excludes));
-    }
-    if rule.secret {
-        text += " It is always sensitive.";
+        all.push(format!("not with {}", names(rule.excludes)));
     }
     if rule.connection {
-        text += " It cannot be `null`.";
+        all.push("not `null`".to_owned());
     }
-    text
+    all.join("; ")
 }
 
 fn link(schema: &Schema) -> String {

@@ -17,11 +17,8 @@ arguments! {
         "Files of values for the module's variables, in HCL, JSON or YAML.")
         .typed("list of paths").purpose(Purpose::InputFiles);
     WORKSPACE = text("workspace",
-        "The workspace that holds the state. Without it, a stage that gets its backend from the \
-         stack file uses the default workspace, and so does a stage with no `for_each` in the \
-         default environment. Any other stage uses `ENVIRONMENT`, or `ENVIRONMENT-STAGEID` with \
-         `for_each`. It cannot be sensitive, because the ledger stores it.")
-        .otherwise("Chosen by `stack`");
+        "The workspace that holds the state. It cannot be sensitive, because the ledger stores it.")
+        .otherwise("[Chosen by `stack`](../guides/environments.md#where-a-state-is-kept)");
     ENGINE = common::ENGINE;
     CLUSTER = common::CLUSTER.described(
         "A cluster for the module's providers to use. The engine gets a private kubeconfig, named \
