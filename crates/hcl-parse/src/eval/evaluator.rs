@@ -198,11 +198,8 @@ impl Evaluator<'_> {
     pub fn evaluate_as(&mut self, node: &Expression, ty: &Type, message: &str) -> Outcome {
         let value = self.evaluate(node)?;
         if value.is_null() {
-            return self.fail(
-                message,
-                node,
-                format!("{} is required, not null", ty.noun()),
-            );
+            let label = format!("{} is required, not null", ty.noun());
+            return self.fail(message, node, label);
         }
         if value.ty() != *ty {
             self.spend_on(value.bytes(), node)?;
@@ -257,11 +254,8 @@ impl Evaluator<'_> {
     }
 
     pub fn report_all<T>(&mut self, problems: impl IntoIterator<Item = Problem>) -> Outcome<T> {
-        for problem in problems {
-            if self.problems.len() < ERRORS {
-                self.problems.push(problem);
-            }
-        }
+        self.problems.extend(problems);
+        self.problems.truncate(ERRORS);
         Err(Reported)
     }
 
@@ -340,10 +334,8 @@ impl Evaluator<'_> {
         if bytes <= limit {
             return Ok(());
         }
+        let label = format!("the limit is {} MiB", limit / MIB);
         let diagnostic = Diagnostic::error(format!("the {what} is too large"));
-        self.refuse(diagnostic.at(
-            &self.span(node),
-            format!("the limit is {} MiB", limit / MIB),
-        ))
+        self.refuse(diagnostic.at(&self.span(node), label))
     }
 }

@@ -69,58 +69,11 @@ impl Value {
 
     /// What `jsonencode` gives, sensitive or not, or `None` if any part is unknown.
     pub fn expose_json_text(&self) -> Option<String> {
-        self.is_wholly_known().then(|| {
-            let mut text = String::new();
-            write(self, &mut text);
-            text
-        })
-    }
-}
-
-fn write(value: &Value, out: &mut String) {
-    match value.expose() {
-        View::Null | View::Unknown => out.push_str("null"),
-        View::Bool(truth) => out.push_str(&truth.to_string()),
-        View::Number(number) => out.push_str(&number.to_string()),
-        View::String(text) => write_string(text, out),
-        View::Sequence(items) => {
-            out.push('[');
-            for (index, item) in items.iter().enumerate() {
-                out.push_str(if index == 0 { "" } else { "," });
-                write(item, out);
-            }
-            out.push(']');
+        let mut text = self.expose_json()?.to_string();
+        // Go escapes these too, and hashes of the result must agree with Terraform's.
+        for character in ['<', '>', '&', '\u{2028}', '\u{2029}'] {
+            text = text.replace(character, &format!("\\u{:04x}", u32::from(character)));
         }
-        View::Mapping(items) => {
-            out.push('{');
-            for (index, (key, item)) in items.iter().enumerate() {
-                out.push_str(if index == 0 { "" } else { "," });
-                write_string(key, out);
-                out.push(':');
-                write(item, out);
-            }
-            out.push('}');
-        }
+        Some(text)
     }
-}
-
-/// Escapes what Go escapes, markup included, so that hashes of the result agree with Terraform's.
-fn write_string(text: &str, out: &mut String) {
-    out.push('"');
-    for character in text.chars() {
-        match character {
-            '"' => out.push_str("\\\""),
-            '\\' => out.push_str("\\\\"),
-            '\n' => out.push_str("\\n"),
-            '\r' => out.push_str("\\r"),
-            '\t' => out.push_str("\\t"),
-            '\u{8}' => out.push_str("\\b"),
-            '\u{c}' => out.push_str("\\f"),
-            '\0'..='\u{1f}' | '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => {
-                out.push_str(&format!("\\u{:04x}", u32::from(character)));
-            }
-            _ => out.push(character),
-        }
-    }
-    out.push('"');
 }

@@ -22,3 +22,8 @@ pub(super) const TEMPLATE_DEPTH: usize = 16;
 pub(super) const DECIMAL_EXPONENT: i64 = 1000;
 /// Errors reported for one expression.
 pub(super) const ERRORS: usize = 20;
+
+/// What is wrong with a JSON or YAML document that is past `VALUE_DEPTH`.
+pub(super) fn too_deep() -> String {
+    format!("nested too deeply: the limit is {VALUE_DEPTH} levels")
+}

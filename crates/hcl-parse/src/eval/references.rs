@@ -48,6 +48,11 @@ impl Step {
 }
 
 impl Traversal {
+    /// The name in the step at `position`, if that step is `.name` or `["name"]`.
+    pub(crate) fn name(&self, position: usize) -> Option<&str> {
+        self.steps.get(position)?.name()
+    }
+
     /// The traversal that `expr` consists of, if it is nothing else, as in `depends_on`.
     pub fn of(expr: &Expr) -> Option<Self> {
         let (root, operators) = as_variable(expr.node())?;
@@ -60,18 +65,14 @@ impl Traversal {
         root: &Decorated<Ident>,
         operators: &[Decorated<TraversalOperator>],
     ) -> Self {
-        let steps: Vec<Step> = operators
-            .iter()
-            .map_while(|operator| Step::of(operator))
-            .collect();
+        let mut steps = Vec::new();
         let mut range = root.span().unwrap_or(0..0);
-        if let Some(last) = operators
-            .iter()
-            .take(steps.len())
-            .next_back()
-            .and_then(|last| last.span())
-        {
-            range.end = last.end;
+        for operator in operators {
+            let Some(step) = Step::of(operator) else {
+                break;
+            };
+            steps.push(step);
+            range.end = operator.span().map_or(range.end, |span| span.end);
         }
         Self {
             root: root.as_str().to_owned(),
@@ -92,10 +93,10 @@ impl fmt::Display for Traversal {
     }
 }
 
-pub(super) type Operators = [Decorated<TraversalOperator>];
+pub(crate) type Operators = [Decorated<TraversalOperator>];
 
 /// A variable and all the operators after it.
-pub(super) fn as_variable(node: &Expression) -> Option<(&Decorated<Ident>, &Operators)> {
+pub(crate) fn as_variable(node: &Expression) -> Option<(&Decorated<Ident>, &Operators)> {
     match node {
         Expression::Variable(root) => Some((root, &[])),
         Expression::Traversal(traversal) => match &traversal.expr {
@@ -212,15 +213,10 @@ fn inside_element(element: &Element) -> Vec<Task<'_>> {
         Element::Interpolation(interpolation) => vec![Task::Expression(&interpolation.expr)],
         Element::Directive(directive) => match &**directive {
             Directive::If(it) => {
-                let mut tasks = vec![
-                    Task::Expression(&it.if_expr.cond_expr),
-                    Task::Template(&it.if_expr.template),
-                ];
-                tasks.extend(
-                    it.else_expr
-                        .iter()
-                        .map(|other| Task::Template(&other.template)),
-                );
+                let otherwise = it.else_expr.iter().map(|other| &other.template);
+                let branches = [&it.if_expr.template].into_iter().chain(otherwise);
+                let mut tasks = vec![Task::Expression(&it.if_expr.cond_expr)];
+                tasks.extend(branches.map(Task::Template));
                 tasks
             }
             Directive::For(it) => vec![

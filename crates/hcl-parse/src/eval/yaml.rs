@@ -9,7 +9,7 @@ use base64::Engine;
 use num_bigint::BigInt;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
-use super::limits::{MIB, VALUE_BYTES, VALUE_DEPTH};
+use super::limits::{MIB, VALUE_BYTES, VALUE_DEPTH, too_deep};
 use super::values::{Number, Type, Value, View};
 
 /// Decodes one YAML document; an empty one is null. The error gives the line.
@@ -47,9 +47,7 @@ impl Builder {
         let (anchor, value) = match event {
             Event::SequenceStart { .. } | Event::MappingStart { .. } => {
                 if self.open.len() >= VALUE_DEPTH {
-                    return Err(format!(
-                        "nested too deeply: the limit is {VALUE_DEPTH} levels"
-                    ));
+                    return Err(too_deep());
                 }
                 self.open.push(Open {
                     anchor: event.anchor_id(),
@@ -81,11 +79,10 @@ impl Builder {
                     open.merges.push(open.items.len());
                 }
                 let value = match event.tag() {
-                    Some(tag) => tagged(
-                        text,
-                        is_plain,
-                        tag.suffix_in_namespace("tag:yaml.org,2002:").as_deref(),
-                    )?,
+                    Some(tag) => {
+                        let core_tag = tag.suffix_in_namespace("tag:yaml.org,2002:");
+                        tagged(text, is_plain, core_tag.as_deref())?
+                    }
                     None if is_plain => plain(text),
                     None => Value::string(text),
                 };
@@ -94,9 +91,7 @@ impl Builder {
             }
         };
         if value.depth() > VALUE_DEPTH {
-            return Err(format!(
-                "nested too deeply: the limit is {VALUE_DEPTH} levels"
-            ));
+            return Err(too_deep());
         }
         self.anchors
             .extend(anchor.map(|anchor| (anchor, value.clone())));

@@ -18,12 +18,8 @@ pub(super) fn of(file: &Arc<SourceFile>, offset: usize) -> Option<Diagnostic> {
         .find('\n')
         .map_or(text.len(), |end| offset + end);
     let (range, (what, help)) = in_tokens(text, line_end).or_else(|| unclosed(text, offset))?;
-    let span = Span::new(file, range);
-    Some(
-        Diagnostic::error(format!("invalid syntax: {what}"))
-            .at(&span, "here")
-            .with_help(help),
-    )
+    let problem = Diagnostic::error(format!("invalid syntax: {what}"));
+    Some(problem.at(&Span::new(file, range), "here").with_help(help))
 }
 
 /// The first token before `end` that can never be right.
@@ -34,26 +30,15 @@ fn in_tokens(text: &str, end: usize) -> Option<(Range<usize>, Mistake)> {
         let quote = templates
             .last()
             .filter(|open: &&Range<usize>| open.len() == 1);
-        let mistake = match (kind, quote) {
-            (Kind::OpenTemplate, _) => {
-                templates.push(range);
-                continue;
+        match (kind, quote) {
+            (Kind::OpenTemplate, _) => templates.push(range),
+            (Kind::CloseTemplate, _) => drop(templates.pop()),
+            (Kind::Text, Some(quote)) if let Some(mistake) = in_string(token) => {
+                return Some((quote.start..range.start + token.trim_end().len(), mistake));
             }
-            (Kind::CloseTemplate, _) => {
-                templates.pop();
-                continue;
-            }
-            (Kind::Text, Some(quote)) => match in_string(token) {
-                Some(mistake) => {
-                    return Some((quote.start..range.start + token.trim_end().len(), mistake));
-                }
-                None => None,
-            },
-            (Kind::Symbol, _) if range.start > 0 || token != "\u{feff}" => stray(rest),
-            _ => None,
-        };
-        if let Some(mistake) = mistake {
-            return Some((range, mistake));
+            (Kind::Symbol, _) if range.start == 0 && token == "\u{feff}" => {}
+            (Kind::Symbol, _) if let Some(mistake) = stray(rest) => return Some((range, mistake)),
+            _ => {}
         }
     }
     None
@@ -61,10 +46,8 @@ fn in_tokens(text: &str, end: usize) -> Option<(Range<usize>, Mistake)> {
 
 fn in_string(text: &str) -> Option<Mistake> {
     if text.ends_with('\n') && text.contains(['“', '”']) {
-        return Some((
-            "a string ends in a curly quote".to_owned(),
-            "type a straight quote (\") instead",
-        ));
+        let help = "type a straight quote (\") instead";
+        return Some(("a string ends in a curly quote".to_owned(), help));
     }
     let mut characters = text.chars();
     while characters.any(|character| character == '\\') {
@@ -74,18 +57,11 @@ fn in_string(text: &str) -> Option<Mistake> {
             Some('U') => 8,
             _ => usize::MAX,
         };
-        if characters
-            .clone()
-            .take(digits)
-            .take_while(char::is_ascii_hexdigit)
-            .count()
-            != digits
-        {
+        let code = characters.clone().take(digits);
+        if code.take_while(char::is_ascii_hexdigit).count() != digits {
+            let what = "a string has a backslash that starts no escape";
             let help = r"write \\ for a backslash, as in a Windows path or a regular expression";
-            return Some((
-                "a string has a backslash that starts no escape".to_owned(),
-                help,
-            ));
+            return Some((what.to_owned(), help));
         }
     }
     let help = r"close it with a quote; for several lines use \n or a heredoc (<<-EOT)";
@@ -98,17 +74,13 @@ fn stray(rest: &str) -> Option<Mistake> {
     let character = rest.chars().next()?;
     let (what, help) = match character {
         '<' if rest.starts_with("<<<<<<<") => {
-            return Some((
-                "a merge conflict is not resolved".to_owned(),
-                "keep one side and remove the markers",
-            ));
+            let help = "keep one side and remove the markers";
+            return Some(("a merge conflict is not resolved".to_owned(), help));
         }
         '<' if rest.starts_with("<<") => {
             let help = "end the line right after the delimiter, with no space or comment";
-            return Some((
-                "a heredoc does not start with `<<NAME` alone".to_owned(),
-                help,
-            ));
+            let what = "a heredoc does not start with `<<NAME` alone";
+            return Some((what.to_owned(), help));
         }
         '“' | '”' | '„' | '‘' | '’' | '«' | '»' => (
             "a curly quote",
@@ -152,11 +124,7 @@ fn unclosed(text: &str, offset: usize) -> Option<(Range<usize>, Mistake)> {
         match kind {
             Kind::Open | Kind::OpenTemplate | Kind::OpenSequence => open.push((range, token)),
             Kind::Close | Kind::CloseTemplate | Kind::CloseSequence => drop(open.pop()),
-            Kind::Comment
-                if token
-                    .strip_prefix("/*")
-                    .is_some_and(|it| !it.ends_with("*/")) =>
-            {
+            Kind::Comment if (token.strip_prefix("/*")).is_some_and(|it| !it.ends_with("*/")) => {
                 let mistake = ("a comment is never closed".to_owned(), "end it with */");
                 return Some((range.start..range.start + 2, mistake));
             }
@@ -164,26 +132,16 @@ fn unclosed(text: &str, offset: usize) -> Option<(Range<usize>, Mistake)> {
         }
     }
     let (range, token) = open.pop().filter(|(range, _)| range.start <= offset)?;
-    let (range, token) = (
-        range.start..range.start + token.trim_end().len(),
-        token.trim_end(),
-    );
-    if token.starts_with("<<") {
+    let token = token.trim_end();
+    let mistake = if token.starts_with("<<") {
         let help = "end it with a line that holds only its delimiter";
-        return Some((
-            range,
-            (format!("the heredoc `{token}` is never closed"), help),
-        ));
-    }
-    // Before the end of the text, the parser's own position says more.
-    let at_end = text.get(offset..)?.trim().is_empty();
-    at_end.then(|| {
-        (
-            range,
-            (
-                format!("`{token}` is never closed"),
-                "add the closing bracket or quote",
-            ),
-        )
-    })
+        (format!("the heredoc `{token}` is never closed"), help)
+    } else if text.get(offset..)?.trim().is_empty() {
+        let help = "add the closing bracket or quote";
+        (format!("`{token}` is never closed"), help)
+    } else {
+        // Before the end of the text, the parser's own position says more.
+        return None;
+    };
+    Some((range.start..range.start + token.len(), mistake))
 }

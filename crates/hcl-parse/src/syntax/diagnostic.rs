@@ -81,15 +81,10 @@ impl Diagnostic {
     /// Passes the message, the detail, the labels and the help through `rewrite`.
     #[must_use]
     pub fn map_text(mut self, rewrite: impl Fn(&str) -> String) -> Self {
-        let Parts {
-            message,
-            detail,
-            labels,
-            help,
-            ..
-        } = &mut *self.0;
-        let labels = labels.iter_mut().map(|(_, label)| label);
-        for text in labels.chain([message]).chain(detail).chain(help) {
+        let parts = &mut *self.0;
+        let labels = parts.labels.iter_mut().map(|(_, label)| label);
+        let optional = parts.detail.iter_mut().chain(&mut parts.help);
+        for text in labels.chain([&mut parts.message]).chain(optional) {
             *text = rewrite(text);
         }
         self
@@ -216,15 +211,18 @@ pub(crate) fn did_you_mean<S: AsRef<str>>(
 ) -> Option<String> {
     let tolerance = (name.chars().count() / 3).clamp(1, 3);
     let name = name.to_lowercase();
+    let distance = |candidate: &S| strsim::osa_distance(&name, &candidate.as_ref().to_lowercase());
     candidates
         .into_iter()
-        .map(|candidate| {
-            (
-                strsim::osa_distance(&name, &candidate.as_ref().to_lowercase()),
-                candidate,
-            )
-        })
+        .map(|candidate| (distance(&candidate), candidate))
         .filter(|(distance, _)| *distance <= tolerance)
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate.as_ref().to_owned())
+}
+
+/// The last line of the error. The lines before it quote the pattern, which may be sensitive.
+pub(crate) fn regex_problem(error: &regex::Error) -> String {
+    let text = error.to_string();
+    let last = text.lines().last().unwrap_or_default();
+    last.trim_start_matches("error: ").to_owned()
 }

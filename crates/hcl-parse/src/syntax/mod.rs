@@ -12,14 +12,14 @@ mod scan;
 mod source;
 
 pub use decode::{MAX_FILE_BYTES, read_bytes};
-pub(crate) use diagnostic::did_you_mean;
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
+pub(crate) use diagnostic::{did_you_mean, regex_problem};
 pub use expr::Expr;
 pub use format::format;
 pub(crate) use parse::salvage_body;
 pub use parse::{parse_body, parse_expression};
 pub(crate) use scan::template_sequences;
-pub(crate) use source::StartKey;
+pub(crate) use source::{Edit, StartKey, edited};
 pub use source::{SourceFile, Span, relative_name};
 
 #[cfg(test)]

@@ -14,27 +14,26 @@ use super::source::{SourceFile, Span};
 
 /// The tree's spans are true to `file`. Its comments and white space may not be.
 pub fn parse_body(file: &Arc<SourceFile>) -> Result<Body, Diagnostic> {
-    parse(file, Grammar::Body, parser::parse_body, |repair, body| {
-        repair.visit_body_mut(body)
-    })
+    parse(
+        file,
+        Grammar::Body,
+        parser::parse_body,
+        Repair::visit_body_mut,
+    )
 }
 
 /// Parses the whole of `file` as one expression.
 pub fn parse_expression(file: &Arc<SourceFile>) -> Result<Expr, Diagnostic> {
-    let node = parse(
-        file,
-        Grammar::Expression,
-        parser::parse_expr,
-        |repair, node| repair.visit_expr_mut(node),
-    )?;
+    let restore = Repair::visit_expr_mut;
+    let node = parse(file, Grammar::Expression, parser::parse_expr, restore)?;
     Ok(Expr::new(file, node))
 }
 
-fn parse<T>(
-    file: &Arc<SourceFile>,
+fn parse<'a, T>(
+    file: &'a Arc<SourceFile>,
     grammar: Grammar,
     parser: fn(&str) -> Result<T, parser::Error>,
-    restore: fn(&mut Repair, &mut T),
+    restore: fn(&mut Repair<'a>, &mut T),
 ) -> Result<T, Diagnostic> {
     file.check_size()?;
     // Only a heredoc can be misread without an error.
@@ -65,12 +64,8 @@ pub(crate) fn salvage_body(file: &Arc<SourceFile>) -> Option<(Body, Vec<Span>)> 
     }
     let mut body = parser::parse_body(repair.text()).ok()?;
     repair.visit_body_mut(&mut body);
-    Some((
-        body,
-        lost.into_iter()
-            .map(|value| Span::new(file, value))
-            .collect(),
-    ))
+    let spans = lost.into_iter().map(|value| Span::new(file, value));
+    Some((body, spans.collect()))
 }
 
 fn syntax_error(file: &Arc<SourceFile>, error: &parser::Error) -> Diagnostic {

@@ -23,11 +23,8 @@ impl SourceFile {
     /// Reads a file without normalising it, so that byte offsets agree with those that another tool
     /// reports for it.
     pub(crate) fn read_verbatim(path: &Path, name: &str) -> Result<Arc<Self>, Diagnostic> {
-        Ok(Self::new(
-            path,
-            name,
-            decode::verbatim(&decode::read_bytes(path, name)?),
-        ))
+        let text = decode::verbatim(&decode::read_bytes(path, name)?);
+        Ok(Self::new(path, name, text))
     }
 
     /// Refuses HCL, JSON or YAML that is too much to parse.
@@ -36,10 +33,8 @@ impl SourceFile {
         {
             return Ok(());
         }
-        let message = format!(
-            "{} has more than the limit of {MOST_TOKENS} words and symbols",
-            self.name()
-        );
+        let name = self.name();
+        let message = format!("{name} has more than the limit of {MOST_TOKENS} words and symbols");
         Err(Diagnostic::error(message).with_help("split it into several files"))
     }
 }

@@ -55,20 +55,15 @@ impl<'a> Repair<'a> {
             renamed: HashMap::new(),
             values: Vec::new(),
         };
-        let mut frames = vec![if grammar == Grammar::Body {
-            Frame::Body(None)
-        } else {
-            Frame::Flowing
-        }];
+        let mut frames = match grammar {
+            Grammar::Body => vec![Frame::Body(None)],
+            Grammar::Expression => vec![Frame::Flowing],
+        };
         let tokens: Vec<Token> = Scanner::new(original).collect();
         let mut previous_end = 0;
         for (index, token) in tokens.iter().enumerate() {
-            repair.read(
-                token,
-                previous_end,
-                &mut frames,
-                tokens.get(index + 1..).unwrap_or_default(),
-            );
+            let next = tokens.get(index + 1..).unwrap_or_default();
+            repair.read(token, previous_end, &mut frames, next);
             if !matches!(token.kind, Kind::Comment | Kind::Newline) {
                 previous_end = token.range.end;
             }
@@ -286,15 +281,10 @@ fn distinct(key: &ObjectKey, serial: u64) -> Expression {
         ObjectKey::Ident(name) => Expression::from(name.as_str()),
         ObjectKey::Expression(key) => key.clone(),
     };
+    let name = Ident::new_sanitized("key");
+    let serial = Expression::from(serial.to_string());
     let mut pair = Object::new();
-    pair.insert(Ident::new_sanitized("key"), key);
-    pair.insert(
-        Ident::new_sanitized("serial"),
-        Expression::from(serial.to_string()),
-    );
-    Traversal::new(
-        pair,
-        vec![TraversalOperator::GetAttr(Ident::new_sanitized("key").into()).into()],
-    )
-    .into()
+    pair.insert(name.clone(), key);
+    pair.insert(Ident::new_sanitized("serial"), serial);
+    Traversal::new(pair, vec![TraversalOperator::GetAttr(name.into()).into()]).into()
 }

@@ -49,11 +49,8 @@ pub(crate) struct Scanner<'a> {
 
 /// The `${…}` and `%{…}` of a template that is not in quotes.
 pub(crate) fn template_sequences(template: &str) -> Vec<Range<usize>> {
-    let mut scanner = Scanner {
-        text: template,
-        at: 0,
-        open: vec![Inside::BareTemplate],
-    };
+    let mut scanner = Scanner::new(template);
+    scanner.open.push(Inside::BareTemplate);
     let (mut sequences, mut start) = (Vec::new(), 0);
     while let Some(token) = scanner.next() {
         match (token.kind, scanner.open.len()) {
@@ -133,10 +130,7 @@ impl<'a> Scanner<'a> {
     fn in_template(&mut self, inside: Inside<'a>) -> Option<(Kind, usize)> {
         let rest = self.rest();
         let first = rest.chars().next()?;
-        let at_line_start = self
-            .text
-            .get(..self.at)
-            .is_some_and(|before| before.ends_with('\n'));
+        let at_line_start = self.text.get(..self.at)?.ends_with('\n');
         let closing = match inside {
             Inside::Quotes if first == '"' => Some(1),
             Inside::Heredoc(word) if at_line_start && first_line(rest).trim() == word => {
@@ -151,10 +145,8 @@ impl<'a> Scanner<'a> {
         if rest.starts_with("${") || rest.starts_with("%{") {
             return Some(self.enter(Inside::Sequence, Kind::OpenSequence, 2));
         }
-        Some((
-            Kind::Text,
-            text_length(rest.as_bytes(), matches!(inside, Inside::Quotes)),
-        ))
+        let is_quoted = matches!(inside, Inside::Quotes);
+        Some((Kind::Text, text_length(rest.as_bytes(), is_quoted)))
     }
 }
 

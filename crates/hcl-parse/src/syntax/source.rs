@@ -80,6 +80,13 @@ impl Span {
         Self::new(file, node.span().unwrap_or(0..0))
     }
 
+    /// The keyword and the labels of `block`.
+    pub(crate) fn of_header(file: &Arc<SourceFile>, block: &hcl::edit::structure::Block) -> Self {
+        let keyword = Self::of(file, &block.ident).range;
+        let last = block.labels.last().map(|label| Self::of(file, label).range);
+        Self::new(file, keyword.start..last.unwrap_or(keyword).end)
+    }
+
     pub fn file(&self) -> &Arc<SourceFile> {
         &self.file
     }
@@ -101,13 +108,8 @@ impl Span {
 
     /// The line on which the span starts, counted from 1.
     pub fn line(&self) -> usize {
-        let find = || {
-            self.file
-                .text
-                .match_indices('\n')
-                .map(|(at, _)| at)
-                .collect()
-        };
+        let text = &self.file.text;
+        let find = || text.match_indices('\n').map(|(at, _)| at).collect();
         let ends = self.file.line_ends.get_or_init(find);
         ends.partition_point(|end| *end < self.range.start) + 1
     }
@@ -117,6 +119,21 @@ impl fmt::Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file.name, self.line())
     }
+}
+
+/// A range of a text, and what is to replace it.
+pub(crate) type Edit = (Range<usize>, String);
+
+/// That `part` of `text`, with `edits` made in it.
+pub(crate) fn edited(text: &str, part: Range<usize>, mut edits: Vec<Edit>) -> String {
+    edits.sort_by_key(|(range, _)| range.start);
+    let (mut result, mut at) = (String::new(), part.start);
+    for (range, new) in edits {
+        result += text.get(at..range.start).unwrap_or_default();
+        result += &new;
+        at = range.end;
+    }
+    result + text.get(at..part.end).unwrap_or_default()
 }
 
 /// `path` as seen from `base`, unless they have only the file system's root in common.

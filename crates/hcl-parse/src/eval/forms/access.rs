@@ -102,33 +102,17 @@ impl Evaluator<'_> {
 
     fn index(&mut self, value: &Value, key: &Value, operator: &Operator) -> Outcome {
         let ty = value.ty();
-        let key_type = match ty {
-            _ if value.is_null() => {
-                return self.fail("invalid index", operator, "the value is null");
-            }
-            _ if key.is_null() => return self.fail("invalid index", operator, "the key is null"),
-            Type::Any => Type::Any,
-            Type::List(_) | Type::Tuple(_) => Type::Number,
-            Type::Map(_) | Type::Object(_) => Type::String,
-            Type::Set(_) => {
-                let label = "a set has no indexes; convert it with tolist() or sort()";
-                return self.fail("invalid index", operator, label);
-            }
-            _ => {
-                return self.fail(
-                    "invalid index",
-                    operator,
-                    format!("{} has no elements", ty.noun()),
-                );
-            }
+        let key = match ty {
+            _ if value.is_null() => Err("the value is null".into()),
+            _ if key.is_null() => Err("the key is null".into()),
+            Type::Any => Ok(key.clone()),
+            Type::List(_) | Type::Tuple(_) => key.convert(&Type::Number),
+            Type::Map(_) | Type::Object(_) => key.convert(&Type::String),
+            Type::Set(_) => Err("a set has no indexes; convert it with tolist() or sort()".into()),
+            _ => Err(format!("{} has no elements", ty.noun())),
         };
-        let key = key
-            .convert(&key_type)
-            .or_else(|problem| self.fail("invalid index", operator, problem))?;
-        let position = match key.expose() {
-            View::Number(number) => number.as_i64().and_then(|it| usize::try_from(it).ok()),
-            _ => None,
-        };
+        let key = key.or_else(|problem| self.fail("invalid index", operator, problem))?;
+        let position = key.as_i64().and_then(|it| usize::try_from(it).ok());
         let found = match (value.expose(), key.expose(), &ty) {
             (View::Mapping(items), View::String(name), _) => items.get(name).cloned(),
             (View::Sequence(items), View::Number(_), _) => {
@@ -241,11 +225,7 @@ fn no_such_key(name: &str, ty: &Type, names: &[&String], span: &Span) -> Diagnos
     if names.is_empty() {
         return diagnostic;
     }
-    let listed: Vec<String> = names
-        .iter()
-        .take(LISTED)
-        .map(|name| object_key(name))
-        .collect();
+    let listed = Vec::from_iter(names.iter().take(LISTED).map(|name| object_key(name)));
     let more = if names.len() > LISTED { ", …" } else { "" };
     diagnostic
         .with_help(format!("it has {}{more}", listed.join(", ")))

@@ -67,11 +67,8 @@ impl Evaluator<'_> {
         {
             match last.expose() {
                 View::Sequence(items) => {
-                    arguments.extend(
-                        items
-                            .iter()
-                            .map(|it| it.clone().sensitive_if(last.is_sensitive())),
-                    );
+                    let marked = |it: &Value| it.clone().sensitive_if(last.is_sensitive());
+                    arguments.extend(items.iter().map(marked));
                 }
                 View::Unknown if !last.ty().is_primitive() => {
                     let sensitive =
@@ -86,20 +83,14 @@ impl Evaluator<'_> {
             }
         }
         if let Err(label) = function.check_count(arguments.len()) {
-            return self.fail(
-                &format!("wrong number of arguments to `{}`", function.name),
-                node,
-                label,
-            );
+            let message = format!("wrong number of arguments to `{}`", function.name);
+            return self.fail(&message, node, label);
         }
-        let read = arguments.iter().map(|it| {
-            if function.is_quick {
-                ELEMENT_BYTES
-            } else {
-                it.bytes()
-            }
-        });
-        self.spend_on(read.fold(0, usize::saturating_add), node)?;
+        let read = match function.is_quick {
+            true => arguments.len() * ELEMENT_BYTES,
+            false => (arguments.iter().map(Value::bytes)).fold(0, usize::saturating_add),
+        };
+        self.spend_on(read, node)?;
 
         let secret = self.within_sensitive || arguments.iter().any(Value::has_sensitive);
         let mut converted = Vec::new();
@@ -190,11 +181,8 @@ impl Evaluator<'_> {
     fn convert(&mut self, call: &FuncCall, node: &Expression) -> Outcome {
         let (Some(source), Some(ty), 2) = (call.args.get(0), call.args.get(1), call.args.len())
         else {
-            return self.fail(
-                "wrong number of arguments to `convert`",
-                node,
-                "it takes a value and a type",
-            );
+            let message = "wrong number of arguments to `convert`";
+            return self.fail(message, node, "it takes a value and a type");
         };
         let value = self.evaluate(source);
         let constraint = Constraint::parse(&Expr::new(&self.file, ty.clone())).or_else(|found| {
@@ -212,23 +200,15 @@ impl Evaluator<'_> {
     /// `try`
     fn first_success(&mut self, call: &FuncCall, node: &Expression) -> Outcome {
         if call.args.is_empty() || call.args.expand_final() {
-            return self.fail(
-                "wrong arguments to `try`",
-                node,
-                "write out one or more expressions",
-            );
+            let label = "write out one or more expressions";
+            return self.fail("wrong arguments to `try`", node, label);
         }
         let mut failures = Vec::new();
-        for argument in call.args.iter() {
+        for (index, argument) in call.args.iter().enumerate() {
             match self.tentatively(|this| this.evaluate(argument)) {
                 Ok(value) if cannot_fail_later(argument, &value) => return Ok(value),
                 Ok(value) => {
-                    for fallback in call
-                        .args
-                        .iter()
-                        .skip_while(|it| !std::ptr::eq(*it, argument))
-                        .skip(1)
-                    {
+                    for fallback in call.args.iter().skip(index + 1) {
                         self.report_skipped_reads(self.span(fallback).text());
                     }
                     return Ok(Value::unknown().sensitive_if(value.has_sensitive()));

@@ -64,25 +64,13 @@ impl Evaluator<'_> {
     }
 
     fn entries(&mut self, collection: &Value, node: &Expression) -> Outcome<Vec<(Value, Value)>> {
-        let entries: Vec<(Value, Value)> = match (collection.expose(), collection.ty()) {
-            (View::Unknown, ty) if !ty.is_primitive() => Vec::new(),
-            (View::Sequence(items), Type::Set(_)) => {
-                items.iter().map(|it| (it.clone(), it.clone())).collect()
-            }
-            (View::Sequence(items), _) => {
-                (0..).map(Value::int).zip(items.iter().cloned()).collect()
-            }
-            (View::Mapping(items), _) => items
-                .iter()
-                .map(|(key, it)| (Value::string(key), it.clone()))
-                .collect(),
-            _ => {
+        let entries = match collection.entries() {
+            Some(entries) => entries,
+            None if !collection.is_known() && !collection.ty().is_primitive() => Vec::new(),
+            None => {
                 let message = format!("cannot loop over {}", collection.noun());
-                return self.fail(
-                    &message,
-                    node,
-                    "a list, set, tuple, map or object is required",
-                );
+                let label = "a list, set, tuple, map or object is required";
+                return self.fail(&message, node, label);
             }
         };
         self.spend(entries.len(), node)?;
@@ -126,26 +114,11 @@ impl Evaluator<'_> {
         let value = self.evaluate(&expression.value_expr);
         let (key, value) = (key.transpose()?, value?);
         gathered.bytes += value.bytes();
-        match key {
-            Some((key, node)) => {
-                self.gather_by_key(&key, value, node, expression.grouping, gathered)
-            }
-            None => {
-                gathered.items.push(value);
-                Ok(())
-            }
-        }
-    }
-
-    fn gather_by_key(
-        &mut self,
-        key: &Value,
-        value: Value,
-        node: &Expression,
-        grouping: bool,
-        gathered: &mut Gathered,
-    ) -> Outcome<()> {
-        gathered.inherited.absorb(key);
+        let Some((key, node)) = key else {
+            gathered.items.push(value);
+            return Ok(());
+        };
+        gathered.inherited.absorb(&key);
         gathered.bytes += key.bytes();
         let View::String(name) = key.expose() else {
             gathered.items.push(value);
@@ -153,10 +126,10 @@ impl Evaluator<'_> {
         };
         let group = gathered.groups.entry(name.to_owned()).or_default();
         group.push(value);
-        if group.len() == 1 || grouping {
+        if group.len() == 1 || expression.grouping {
             return Ok(());
         }
-        let label = if self.may_quote(key) && !gathered.inherited.sensitive {
+        let label = if self.may_quote(&key) && !gathered.inherited.sensitive {
             format!("two elements give the key `{}`", object_key(name))
         } else {
             "two elements give the same key".to_owned()
@@ -176,18 +149,12 @@ impl Gathered {
             Value::unknown().sensitive_if(values.any(Value::has_sensitive))
         } else if expression.key_expr.is_none() {
             Value::tuple(self.items)
+        } else if expression.grouping {
+            let groups = self.groups.into_iter();
+            Value::object(groups.map(|(key, all)| (key, Value::tuple(all))).collect())
         } else {
-            let entries = self.groups.into_iter().filter_map(|(key, mut group)| {
-                Some((
-                    key,
-                    if expression.grouping {
-                        Value::tuple(group)
-                    } else {
-                        group.pop()?
-                    },
-                ))
-            });
-            Value::object(entries.collect())
+            let only = |(key, mut group): (_, Vec<_>)| Some((key, group.pop()?));
+            Value::object(self.groups.into_iter().filter_map(only).collect())
         };
         value.sensitive_if(self.inherited.sensitive)
     }

@@ -33,10 +33,7 @@ impl Evaluator<'_> {
         if !name.starts_with("file") && name != "templatefile" {
             return;
         }
-        let known_part = match (
-            arguments.first().map(Value::expose),
-            call.args.iter().next(),
-        ) {
+        let known_part = match (arguments.first().map(Value::expose), call.args.get(0)) {
             (Some(View::Unknown), Some(path)) => self.known_start(path),
             (Some(View::String(folder)), _)
                 if name == "fileset" && !arguments.iter().all(Value::is_known) =>
@@ -64,10 +61,7 @@ impl Evaluator<'_> {
             Element::Literal(text) => Some(text.value().clone()),
             Element::Interpolation(part) => {
                 let value = self.tentatively(|this| this.evaluate(&part.expr)).ok()?;
-                match value.convert(&Type::String).ok()?.expose() {
-                    View::String(text) => Some(text.to_owned()),
-                    _ => None,
-                }
+                Some(value.convert(&Type::String).ok()?.as_str()?.to_owned())
             }
             Element::Directive(_) => None,
         };

@@ -72,14 +72,9 @@ fn env(call: &mut Call) -> Answer {
         .env(text)
         .map(|found| Value::string(found).sensitive_if(scope.env_is_secret(text)));
     let found = found.or_else(|| to_be_set.then(|| Value::unknown_of(Type::String)));
-    let value = found
-        .or_else(|| call.arguments.get(1).cloned())
-        .ok_or_else(|| {
-            Fault::argument(
-                0,
-                "this environment variable is not set, and no default is given",
-            )
-            .quoting(text)
-        })?;
+    let Some(value) = found.or_else(|| call.arguments.get(1).cloned()) else {
+        let problem = "this environment variable is not set, and no default is given";
+        return Err(Fault::argument(0, problem).quoting(text));
+    };
     Ok(value.sensitive_if(call.arguments.iter().any(Value::is_sensitive)))
 }

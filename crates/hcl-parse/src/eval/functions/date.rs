@@ -26,13 +26,8 @@ struct Moment {
 
 fn moment(call: &Call, index: usize) -> Answer<Moment> {
     let text = call.text(index)?;
-    Moment::parse(text).ok_or_else(|| {
-        Fault::argument(
-            index,
-            "a timestamp such as 2030-01-31T12:00:00Z is required",
-        )
-        .quoting(text)
-    })
+    let problem = "a timestamp such as 2030-01-31T12:00:00Z is required";
+    Moment::parse(text).ok_or_else(|| Fault::argument(index, problem).quoting(text))
 }
 
 /// Whether `text` is `shape` with a digit for each `0`.
@@ -120,13 +115,9 @@ fn format_date(call: &mut Call) -> Answer {
             _ => {
                 let mut letters = String::from(character);
                 letters.extend(std::iter::from_fn(|| characters.next_if_eq(&character)));
-                out.push_str(&moment.field(&letters).ok_or_else(|| {
-                    Fault::argument(
-                        0,
-                        "these letters name no field; put literal text in single quotes",
-                    )
-                    .quoting(&letters)
-                })?);
+                let problem = "these letters name no field; put literal text in single quotes";
+                let field = moment.field(&letters);
+                out += &field.ok_or_else(|| Fault::argument(0, problem).quoting(&letters))?;
             }
         }
     }
@@ -138,18 +129,10 @@ fn format_date(call: &mut Call) -> Answer {
 
 fn add(call: &mut Call) -> Answer {
     let (moment, text) = (moment(call, 0)?, call.text(1)?);
-    let nanoseconds = duration(text).ok_or_else(|| {
-        Fault::argument(
-            1,
-            "a duration such as 90m or -1h30m is required; the largest unit is h",
-        )
-        .quoting(text)
-    })?;
-    let local = moment
-        .local
-        .checked_add(SignedDuration::from_nanos(nanoseconds))
-        .ok();
-    let local = local
+    let problem = "a duration such as 90m or -1h30m is required; the largest unit is h";
+    let nanoseconds = duration(text).ok_or_else(|| Fault::argument(1, problem).quoting(text))?;
+    let added = SignedDuration::from_nanos(nanoseconds);
+    let local = (moment.local.checked_add(added).ok())
         .filter(|it| it.year() >= 0)
         .ok_or_else(|| Fault::new("the result is outside the years 0 to 9999"))?;
     let zone = moment.field("Z").unwrap_or_default();

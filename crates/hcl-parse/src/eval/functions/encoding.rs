@@ -89,17 +89,11 @@ fn csv_decode(call: &mut Call) -> Answer {
     let text = call.text(0)?.to_owned();
     let malformed = |error| Fault::argument(0, "this CSV cannot be read").quoting(error);
     let mut reader = csv::Reader::from_reader(text.as_bytes());
-    let names: Vec<String> = reader
-        .headers()
-        .map_err(malformed)?
-        .iter()
-        .map(str::to_owned)
-        .collect();
+    let names = reader.headers().map_err(malformed)?;
+    let names: Vec<String> = names.iter().map(str::to_owned).collect();
     if names.is_empty() {
-        return Err(Fault::argument(
-            0,
-            "a first line with the columns' names is required",
-        ));
+        let problem = "a first line with the columns' names is required";
+        return Err(Fault::argument(0, problem));
     }
     let mut seen = BTreeSet::new();
     if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
@@ -108,31 +102,24 @@ fn csv_decode(call: &mut Call) -> Answer {
     let (mut rows, mut bytes) = (Vec::new(), 0);
     for record in reader.records() {
         let record = record.map_err(malformed)?;
-        let row = Value::object(
-            names
-                .iter()
-                .cloned()
-                .zip(record.iter().map(Value::string))
-                .collect(),
-        );
+        let fields = record.iter().map(Value::string);
+        let row = Value::object(names.iter().cloned().zip(fields).collect());
         // Each row is a map of its own, whose overhead is large compared with a few short fields.
         bytes += row.bytes() + 1024;
         call.evaluator.admit_bytes(bytes, call.node)?;
         rows.push(row);
     }
-    Ok(Value::list(
-        Type::object(names.into_iter().map(|name| (name, Type::String))),
-        rows,
-    ))
+    let row_type = Type::object(names.into_iter().map(|name| (name, Type::String)));
+    Ok(Value::list(row_type, rows))
 }
 
 enum Charset {
     /// Each byte is the code point, up to the given one.
     Direct(u8),
-    Utf16 {
-        big_endian: bool,
-        marked: bool,
-    },
+    /// Written big-endian after a byte order mark, and read as its mark says.
+    Utf16,
+    Utf16Big,
+    Utf16Little,
     Other(&'static encoding_rs::Encoding),
 }
 
@@ -143,18 +130,9 @@ fn charset(call: &Call) -> Answer<Charset> {
     Ok(match name.trim().to_ascii_lowercase().as_str() {
         "us-ascii" => Charset::Direct(0x7f),
         "iso-8859-1" | "iso_8859-1" | "latin1" | "l1" => Charset::Direct(0xff),
-        "utf-16" => Charset::Utf16 {
-            big_endian: true,
-            marked: true,
-        },
-        "utf-16be" => Charset::Utf16 {
-            big_endian: true,
-            marked: false,
-        },
-        "utf-16le" => Charset::Utf16 {
-            big_endian: false,
-            marked: false,
-        },
+        "utf-16" => Charset::Utf16,
+        "utf-16be" => Charset::Utf16Big,
+        "utf-16le" => Charset::Utf16Little,
         label => {
             let encoding = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
             let encoding = encoding.filter(|it| it.output_encoding() == *it);
@@ -167,26 +145,18 @@ fn charset(call: &Call) -> Answer<Charset> {
 
 fn text_encode(call: &mut Call) -> Answer {
     let text = call.text(0)?;
+    let units = text.encode_utf16();
     let bytes: Option<Vec<u8>> = match charset(call)? {
         Charset::Direct(last) => text
             .chars()
             .map(|it| u8::try_from(it).ok().filter(|byte| *byte <= last))
             .collect(),
-        Charset::Utf16 { big_endian, marked } => {
-            let units = marked
-                .then_some(0xfeff)
-                .into_iter()
-                .chain(text.encode_utf16());
-            Some(
-                units
-                    .flat_map(if big_endian {
-                        u16::to_be_bytes
-                    } else {
-                        u16::to_le_bytes
-                    })
-                    .collect(),
-            )
+        Charset::Utf16 => {
+            let marked = [0xfeff].into_iter().chain(units);
+            Some(marked.flat_map(u16::to_be_bytes).collect())
         }
+        Charset::Utf16Big => Some(units.flat_map(u16::to_be_bytes).collect()),
+        Charset::Utf16Little => Some(units.flat_map(u16::to_le_bytes).collect()),
         Charset::Other(encoding) => {
             let (bytes, _, lossy) = encoding.encode(text);
             (!lossy).then(|| bytes.into_owned())
@@ -209,15 +179,11 @@ fn text_decode(call: &mut Call) -> Answer {
             .iter()
             .map(|byte| (*byte <= last).then_some(char::from(*byte)))
             .collect(),
-        (Charset::Utf16 { marked: true, .. }, [0xff, 0xfe, bytes @ ..])
-        | (
-            Charset::Utf16 {
-                big_endian: false, ..
-            },
-            bytes,
-        ) => strictly(encoding_rs::UTF_16LE, bytes),
-        (Charset::Utf16 { marked: true, .. }, [0xfe, 0xff, bytes @ ..])
-        | (Charset::Utf16 { .. }, bytes) => strictly(encoding_rs::UTF_16BE, bytes),
+        (Charset::Utf16, [0xff, 0xfe, bytes @ ..]) | (Charset::Utf16Little, bytes) => {
+            strictly(encoding_rs::UTF_16LE, bytes)
+        }
+        (Charset::Utf16, [0xfe, 0xff, bytes @ ..])
+        | (Charset::Utf16 | Charset::Utf16Big, bytes) => strictly(encoding_rs::UTF_16BE, bytes),
         (Charset::Other(encoding), bytes) => strictly(encoding, bytes),
     };
     text.map(Value::string)

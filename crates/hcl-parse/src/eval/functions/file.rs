@@ -51,11 +51,8 @@ fn clean(path: &str) -> String {
 fn base_name(call: &mut Call) -> Answer {
     let path = call.text(0)?;
     let last = path.rsplit('/').find(|part| !part.is_empty());
-    Ok(Value::string(last.unwrap_or(if path.is_empty() {
-        "."
-    } else {
-        "/"
-    })))
+    let nameless = if path.is_empty() { "." } else { "/" };
+    Ok(Value::string(last.unwrap_or(nameless)))
 }
 
 fn absolute(call: &mut Call) -> Answer {
@@ -71,16 +68,10 @@ fn expand_home(call: &Call) -> Answer<String> {
         return Ok(path.to_owned());
     };
     if !rest.is_empty() && !rest.starts_with('/') {
-        return Err(Fault::argument(
-            0,
-            "another user's home folder cannot be expanded",
-        ));
+        let problem = "another user's home folder cannot be expanded";
+        return Err(Fault::argument(0, problem));
     }
-    let home = call
-        .evaluator
-        .scope
-        .env("HOME")
-        .filter(|home| !home.is_empty());
+    let home = call.evaluator.scope.env("HOME").filter(|it| !it.is_empty());
     let home =
         home.ok_or_else(|| Fault::argument(0, "`~` cannot be expanded, since HOME is not set"))?;
     Ok(clean(&format!("{home}/{rest}")))
@@ -101,24 +92,20 @@ fn about_path(call: &Call, problem: impl Into<String>) -> Fault {
 }
 
 pub(super) fn unreadable(call: &Call, error: &io::Error) -> Fault {
-    match error.kind() {
-        io::ErrorKind::NotFound => about_path(
-            call,
-            "there is no such file (paths start from this file's folder)",
-        ),
-        kind => about_path(call, format!("the file cannot be read ({kind})")),
-    }
+    let problem = match error.kind() {
+        io::ErrorKind::NotFound => "there is no such file (paths start from this file's folder)",
+        kind => &format!("the file cannot be read ({kind})"),
+    };
+    about_path(call, problem)
 }
 
 fn require_regular(call: &Call, metadata: &std::fs::Metadata) -> Answer<()> {
-    match metadata {
-        _ if metadata.is_file() => Ok(()),
-        _ if metadata.is_dir() => Err(about_path(call, "this is a folder, not a file")),
-        _ => Err(about_path(
-            call,
-            "this is a device, pipe or socket, not a file",
-        )),
-    }
+    let what = match metadata {
+        _ if metadata.is_file() => return Ok(()),
+        _ if metadata.is_dir() => "a folder",
+        _ => "a device, pipe or socket",
+    };
+    Err(about_path(call, format!("this is {what}, not a file")))
 }
 
 /// Opens the file that the first argument names. It is looked at first, since opening a pipe waits.
@@ -143,12 +130,8 @@ fn read(call: &mut Call) -> Answer<Vec<u8>> {
 }
 
 fn read_text(call: &mut Call) -> Answer<String> {
-    String::from_utf8(read(call)?).map_err(|_| {
-        about_path(
-            call,
-            "the file is not UTF-8 text; save it as UTF-8, or use filebase64()",
-        )
-    })
+    let problem = "the file is not UTF-8 text; save it as UTF-8, or use filebase64()";
+    String::from_utf8(read(call)?).map_err(|_| about_path(call, problem))
 }
 
 fn exists(call: &mut Call) -> Answer {
@@ -172,23 +155,18 @@ fn file_set(call: &mut Call) -> Answer {
         .map_err(|error| Fault::argument(1, "the pattern is too complex").quoting(error.kind()))?;
 
     // Only the folders that the pattern can reach are read.
-    let literal = pattern
-        .split(['*', '?', '[', '{', '\\'])
-        .next()
-        .unwrap_or_default();
+    let wildcards = ['*', '?', '[', '{', '\\'];
+    let literal = pattern.split(wildcards).next().unwrap_or_default();
     let prefix = literal.trim_end_matches(|it| it != '/');
     let levels = pattern.matches('/').count() - prefix.matches('/').count() + 1;
     let folder = resolve(call)?;
     call.evaluator.scope.note_file(&folder.join(&pattern));
     let start = folder.join(prefix);
+    let is_recursive = pattern.contains("**");
     let walk = walkdir::WalkDir::new(&start)
         .follow_links(true)
         .min_depth(1)
-        .max_depth(if pattern.contains("**") {
-            usize::MAX
-        } else {
-            levels
-        });
+        .max_depth(if is_recursive { usize::MAX } else { levels });
 
     let mut names = Vec::new();
     // `.stack` changes on every run, and holds nothing of the user's.
@@ -264,12 +242,10 @@ fn render(call: &mut Call, source: &Arc<SourceFile>) -> Answer {
         evaluator.relocate_exhaustion(&span);
         problems.sort_by_key(|problem| problem.catchable);
         problems.truncate(1);
+        let label = "the reason is withheld, since the template is sensitive";
         for problem in &mut problems {
             problem.diagnostic = Diagnostic::error("the template failed")
-                .at(
-                    &span,
-                    "the reason is withheld, since the template is sensitive",
-                )
+                .at(&span, label)
                 .with_help("to see it, wrap the first argument in nonsensitive()");
         }
     }

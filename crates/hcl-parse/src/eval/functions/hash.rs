@@ -16,54 +16,38 @@ use crate::eval::limits::MIB;
 use crate::eval::values::Value;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    function("base64sha256", &[Text], Text, |call| {
-        of_text::<Sha256>(call).map(base64)
-    }),
-    function("base64sha512", &[Text], Text, |call| {
-        of_text::<Sha512>(call).map(base64)
-    }),
-    function("filebase64sha256", &[Text], Text, |call| {
-        of_file::<Sha256>(call).map(base64)
-    }),
-    function("filebase64sha512", &[Text], Text, |call| {
-        of_file::<Sha512>(call).map(base64)
-    }),
-    function("filemd5", &[Text], Text, |call| {
-        of_file::<Md5>(call).map(hex)
-    }),
-    function("filesha1", &[Text], Text, |call| {
-        of_file::<Sha1>(call).map(hex)
-    }),
-    function("filesha256", &[Text], Text, |call| {
-        of_file::<Sha256>(call).map(hex)
-    }),
-    function("filesha512", &[Text], Text, |call| {
-        of_file::<Sha512>(call).map(hex)
-    }),
-    function("md5", &[Text], Text, |call| of_text::<Md5>(call).map(hex)),
-    function("sha1", &[Text], Text, |call| of_text::<Sha1>(call).map(hex)),
-    function("sha256", &[Text], Text, |call| {
-        of_text::<Sha256>(call).map(hex)
-    }),
-    function("sha512", &[Text], Text, |call| {
-        of_text::<Sha512>(call).map(hex)
-    }),
+    function("base64sha256", &[Text], Text, text_base64::<Sha256>),
+    function("base64sha512", &[Text], Text, text_base64::<Sha512>),
+    function("filebase64sha256", &[Text], Text, file_base64::<Sha256>),
+    function("filebase64sha512", &[Text], Text, file_base64::<Sha512>),
+    function("filemd5", &[Text], Text, file_hex::<Md5>),
+    function("filesha1", &[Text], Text, file_hex::<Sha1>),
+    function("filesha256", &[Text], Text, file_hex::<Sha256>),
+    function("filesha512", &[Text], Text, file_hex::<Sha512>),
+    function("md5", &[Text], Text, text_hex::<Md5>),
+    function("sha1", &[Text], Text, text_hex::<Sha1>),
+    function("sha256", &[Text], Text, text_hex::<Sha256>),
+    function("sha512", &[Text], Text, text_hex::<Sha512>),
     function("uuidv5", &[Text, Text], Text, uuid_v5),
 ];
 
 /// A hashed file is never held in memory, so it may be larger than one that is read.
 const FILE_BYTES: usize = 1024 * MIB;
 
-fn hex(digest: Vec<u8>) -> Value {
-    Value::string(hex::encode(digest))
+fn text_hex<H: Digest>(call: &mut Call) -> Answer {
+    Ok(Value::string(hex::encode(H::digest(call.text(0)?))))
 }
 
-fn base64(digest: Vec<u8>) -> Value {
-    Value::string(STANDARD.encode(digest))
+fn text_base64<H: Digest>(call: &mut Call) -> Answer {
+    Ok(Value::string(STANDARD.encode(H::digest(call.text(0)?))))
 }
 
-fn of_text<H: Digest>(call: &Call) -> Answer<Vec<u8>> {
-    Ok(H::digest(call.text(0)?).to_vec())
+fn file_hex<H: Digest>(call: &mut Call) -> Answer {
+    Ok(Value::string(hex::encode(of_file::<H>(call)?)))
+}
+
+fn file_base64<H: Digest>(call: &mut Call) -> Answer {
+    Ok(Value::string(STANDARD.encode(of_file::<H>(call)?)))
 }
 
 fn of_file<H: Digest>(call: &mut Call) -> Answer<Vec<u8>> {

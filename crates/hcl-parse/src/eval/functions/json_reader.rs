@@ -1,8 +1,8 @@
 //! Reads JSON straight into values, and stops at the limits of one.
 
 use super::signature::{Answer, Fault};
-use crate::eval::limits::{ELEMENTS, VALUE_DEPTH};
-use crate::eval::values::{Number, Value, View};
+use crate::eval::limits::{ELEMENTS, VALUE_DEPTH, too_deep};
+use crate::eval::values::{Number, Value};
 
 pub(in crate::eval) fn read(text: &str) -> Answer {
     let malformed = |error| Fault::argument(0, "this is not JSON").quoting(error);
@@ -18,23 +18,18 @@ pub(in crate::eval) fn read(text: &str) -> Answer {
         rest = after;
         let value = match token {
             "" => return Ok(items.pop().unwrap_or_else(Value::null)),
-            "[" | "{" if outer.len() >= VALUE_DEPTH => {
-                return Err(Fault::limit(format!(
-                    "nested too deeply: the limit is {VALUE_DEPTH} levels"
-                )));
-            }
+            "[" | "{" if outer.len() >= VALUE_DEPTH => return Err(Fault::limit(too_deep())),
             "[" | "{" => {
                 outer.push(std::mem::take(&mut items));
                 continue;
             }
-            "]" => Value::tuple(std::mem::replace(
-                &mut items,
-                outer.pop().unwrap_or_default(),
-            )),
-            "}" => object(&std::mem::replace(
-                &mut items,
-                outer.pop().unwrap_or_default(),
-            )),
+            "]" | "}" => {
+                let inside = std::mem::replace(&mut items, outer.pop().unwrap_or_default());
+                match token {
+                    "]" => Value::tuple(inside),
+                    _ => object(&inside),
+                }
+            }
             "null" => Value::null(),
             "true" | "false" => Value::bool(token == "true"),
             _ if token.starts_with('"') => {
@@ -69,13 +64,7 @@ fn token_length(text: &str) -> usize {
 }
 
 fn object(keys_and_values: &[Value]) -> Value {
-    let entries = keys_and_values
-        .as_chunks()
-        .0
-        .iter()
-        .filter_map(|[key, value]| match key.expose() {
-            View::String(key) => Some((key.to_owned(), value.clone())),
-            _ => None,
-        });
+    let pairs = keys_and_values.as_chunks().0.iter();
+    let entries = pairs.filter_map(|[key, value]| Some((key.as_str()?.to_owned(), value.clone())));
     Value::object(entries.collect())
 }

@@ -81,22 +81,17 @@ fn parse_integer(call: &mut Call) -> Answer {
     }
     let mut integer = BigInt::ZERO;
     for character in digits.chars() {
-        let higher = if base > 36 && character.is_ascii_uppercase() {
-            26
-        } else {
-            0
-        };
-        let digit = character.to_digit(36).map(|digit| digit + higher);
+        let is_higher = base > 36 && character.is_ascii_uppercase();
+        let digit = character.to_digit(36);
+        let digit = digit.map(|digit| if is_higher { digit + 26 } else { digit });
         integer = integer * base + digit.filter(|digit| *digit < base).ok_or_else(malformed)?;
         if integer.bits() > 4000 {
             return Err(NumberError::Range.into());
         }
     }
-    let integer = if text.starts_with('-') {
-        -integer
-    } else {
-        integer
-    };
+    if text.starts_with('-') {
+        integer = -integer;
+    }
     Ok(Value::number(Number::from_integer(integer)?))
 }
 
@@ -127,13 +122,7 @@ fn range(call: &mut Call) -> Answer {
 
     let (mut items, mut next) = (Vec::new(), start);
     // The count bounds a step that is too small to change a large number.
-    while items.len() <= count
-        && if step.is_negative() {
-            next > end
-        } else {
-            next < end
-        }
-    {
+    while items.len() <= count && next != end && (next > end) == step.is_negative() {
         let after = next.plus(&step)?;
         items.push(Value::number(std::mem::replace(&mut next, after)));
     }

@@ -211,11 +211,7 @@ pub(super) fn check_count(elements: usize) -> Answer<()> {
 }
 
 pub(super) fn text_list(texts: impl IntoIterator<Item = impl Into<String>>) -> Answer {
-    let items: Vec<Value> = texts
-        .into_iter()
-        .take(ELEMENTS + 1)
-        .map(Value::string)
-        .collect();
+    let items = Vec::from_iter(texts.into_iter().take(ELEMENTS + 1).map(Value::string));
     check_count(items.len())?;
     Ok(Value::list(Type::String, items))
 }
@@ -244,10 +240,8 @@ impl Call<'_, '_> {
     }
 
     pub(super) fn text(&self, index: usize) -> Answer<&str> {
-        match self.value(index)?.expose() {
-            View::String(text) => Ok(text),
-            _ => Err(self.wrong_type(index, "a string")),
-        }
+        let text = self.value(index)?.as_str();
+        text.ok_or_else(|| self.wrong_type(index, "a string"))
     }
 
     pub(super) fn number(&self, index: usize) -> Answer<&Number> {
@@ -294,14 +288,8 @@ impl Call<'_, '_> {
     }
 
     pub(super) fn texts(&self, index: usize) -> Answer<Vec<&str>> {
-        let texts = self
-            .sequence(index)?
-            .iter()
-            .map(|item| match item.expose() {
-                View::String(text) => Ok(text),
-                _ => Err(Fault::argument(index, "no element may be null")),
-            });
-        texts.collect()
+        let texts: Option<_> = self.sequence(index)?.iter().map(Value::as_str).collect();
+        texts.ok_or_else(|| Fault::argument(index, "no element may be null"))
     }
 
     /// An unknown result, for when unknown parts of the arguments keep the function from deciding.

@@ -53,18 +53,14 @@ impl Writer {
 
     /// `indent` is that of the collection which holds `value`.
     fn node(&mut self, value: &Value, indent: usize, position: Position) -> Answer<()> {
-        let inner = if position == Position::Root {
-            0
-        } else {
-            indent + 2
+        let inner = match (position, value.expose()) {
+            (Position::Root, _) => 0,
+            // A sequence is not indented under its key.
+            (Position::Value, View::Sequence(_)) => indent,
+            _ => indent + 2,
         };
         match value.expose() {
             View::Sequence(items) if !items.is_empty() => {
-                let inner = if position == Position::Value {
-                    indent
-                } else {
-                    inner
-                };
                 for (index, item) in items.iter().enumerate() {
                     if index > 0 || position == Position::Value {
                         self.start_line(inner)?;
@@ -113,19 +109,15 @@ impl Writer {
         if !suits_a_block {
             return self.quoted(text, Some(indent));
         }
-        let keeps_blank_lines = text == "\n" || text.ends_with("\n\n");
-        self.push(if text.starts_with([' ', '\n']) {
-            "|2"
-        } else {
-            "|"
-        });
-        self.push(if keeps_blank_lines {
-            "+"
-        } else if text.ends_with('\n') {
-            ""
-        } else {
-            "-"
-        });
+        self.push("|");
+        if text.starts_with([' ', '\n']) {
+            self.push("2");
+        }
+        if text == "\n" || text.ends_with("\n\n") {
+            self.push("+");
+        } else if !text.ends_with('\n') {
+            self.push("-");
+        }
         self.end_line();
         for line in text.split_terminator('\n') {
             if line.is_empty() {

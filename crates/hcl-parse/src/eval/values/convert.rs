@@ -184,11 +184,8 @@ fn may_convert(source: &Type, target: &Type) -> bool {
             source.parts().iter().all(|part| may_convert(part, element))
         }
         (Type::Tuple(own), Type::Tuple(wanted)) => {
-            own.len() == wanted.len()
-                && own
-                    .iter()
-                    .zip(wanted.iter())
-                    .all(|(own, wanted)| may_convert(own, wanted))
+            let mut pairs = own.iter().zip(wanted.iter());
+            own.len() == wanted.len() && pairs.all(|(own, wanted)| may_convert(own, wanted))
         }
         (Type::Object(own), Type::Object(wanted)) => wanted
             .iter()

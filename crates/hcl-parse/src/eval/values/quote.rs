@@ -29,6 +29,23 @@ pub fn quote(text: &str) -> String {
     out
 }
 
+/// Reads the escape that follows a backslash: its character, and the text after it.
+pub(crate) fn read_escape(text: &str) -> Option<(char, &str)> {
+    let (letter, rest) = text.split_at_checked(1)?;
+    let length = match letter {
+        "n" => return Some(('\n', rest)),
+        "r" => return Some(('\r', rest)),
+        "t" => return Some(('\t', rest)),
+        "\"" => return Some(('"', rest)),
+        "\\" => return Some(('\\', rest)),
+        "u" => 4,
+        "U" => 8,
+        _ => return None,
+    };
+    let (digits, rest) = rest.split_at_checked(length)?;
+    Some((char::from_u32(u32::from_str_radix(digits, 16).ok()?)?, rest))
+}
+
 fn is_identifier(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
         && text

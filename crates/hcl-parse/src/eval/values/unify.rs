@@ -7,12 +7,8 @@ use super::types::Type;
 use super::value::{Value, View};
 
 /// The most general of `types`, if they have anything in common. `Any` fits everything.
-pub(crate) fn unify(types: &[&Type]) -> Option<Type> {
-    let mut types: Vec<&Type> = types
-        .iter()
-        .copied()
-        .filter(|ty| **ty != Type::Any)
-        .collect();
+fn unify<'a>(types: impl IntoIterator<Item = &'a Type>) -> Option<Type> {
+    let mut types = Vec::from_iter(types.into_iter().filter(|ty| **ty != Type::Any));
     types.dedup();
     let first = match types[..] {
         [] => return Some(Type::Any),
@@ -28,7 +24,7 @@ pub(crate) fn unify(types: &[&Type]) -> Option<Type> {
     if types.iter().all(|ty| same_layout(first, ty)) {
         let column = |index| {
             let column = parts.iter().filter_map(|parts| parts.get(index).copied());
-            unify(&column.collect::<Vec<&Type>>())
+            unify(column.collect::<Vec<&Type>>())
         };
         let columns: Vec<Type> = (0..first.parts().len())
             .map(column)
@@ -48,7 +44,7 @@ pub(crate) fn unify(types: &[&Type]) -> Option<Type> {
     } else {
         Type::list
     };
-    unify(&parts.concat()).map(collection)
+    unify(parts.concat()).map(collection)
 }
 
 /// Tuples of one length, or objects with the same attributes.
@@ -65,14 +61,12 @@ pub(crate) fn unify_values(values: Vec<Value>) -> Option<(Type, Vec<Value>)> {
     let is_open = values.iter().any(Value::has_untyped_unknown);
     let values = withhold_unsettled(values);
     let types: Vec<Type> = values.iter().map(Value::ty).collect();
-    let ty = unify(&types.iter().collect::<Vec<_>>())?;
+    let ty = unify(&types)?;
     let converted = values.iter().map(|value| value.convert(&ty).ok());
     let converted: Vec<Value> = converted.collect::<Option<_>>()?;
     if is_open && !ty.is_primitive() {
-        return Some((
-            Type::Any,
-            converted.iter().map(without_guessed_types).collect(),
-        ));
+        let converted = converted.iter().map(without_guessed_types);
+        return Some((Type::Any, converted.collect()));
     }
     Some((ty, converted))
 }
@@ -82,14 +76,8 @@ fn without_guessed_types(value: &Value) -> Value {
     if value.is_wholly_known() || value.ty().is_primitive() {
         return value.clone();
     }
-    with_parts(
-        value,
-        value
-            .parts()
-            .into_iter()
-            .map(without_guessed_types)
-            .collect(),
-    )
+    let parts = value.parts().into_iter().map(without_guessed_types);
+    with_parts(value, parts.collect())
 }
 
 /// Makes unknown each part that a sibling of unknown type could still change. Next to such a
@@ -111,14 +99,10 @@ fn withhold_unsettled(peers: Vec<Value>) -> Vec<Value> {
     let column_of = |index| if in_columns { index } else { 0 };
 
     let mut columns: BTreeMap<usize, Vec<Value>> = BTreeMap::new();
-    for (index, part) in peers
-        .iter()
-        .flat_map(|peer| peer.parts().into_iter().enumerate())
-    {
-        columns
-            .entry(column_of(index))
-            .or_default()
-            .push(part.clone());
+    for peer in &peers {
+        for (index, part) in peer.parts().into_iter().cloned().enumerate() {
+            columns.entry(column_of(index)).or_default().push(part);
+        }
     }
     let mut columns: Vec<_> = columns
         .into_values()
@@ -148,8 +132,8 @@ fn with_parts(value: &Value, parts: Vec<Value>) -> Value {
     let element = |parts: &[Value]| {
         let types: Vec<Type> = parts.iter().map(Value::ty).collect();
         let is_open = parts.iter().any(Value::has_untyped_unknown);
-        let ty = unify(&types.iter().collect::<Vec<_>>());
-        ty.filter(|ty| !is_open || *ty == Type::String)
+        unify(&types)
+            .filter(|ty| !is_open || *ty == Type::String)
             .unwrap_or(Type::Any)
     };
     let rebuilt = match (value.expose(), value.ty()) {

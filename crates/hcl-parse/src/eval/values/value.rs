@@ -264,6 +264,42 @@ impl Value {
         }
     }
 
+    /// The key and the value of each element, as `for` sees them. `None` if it is no collection.
+    pub(crate) fn entries(&self) -> Option<Vec<(Value, Value)>> {
+        let items = self.parts().into_iter().cloned();
+        Some(match self.expose() {
+            View::Sequence(members) if matches!(self.ty(), Type::Set(_)) => {
+                members.iter().cloned().zip(items).collect()
+            }
+            View::Sequence(_) => (0..).map(Self::int).zip(items).collect(),
+            View::Mapping(all) => all.keys().map(Self::string).zip(items).collect(),
+            _ => return None,
+        })
+    }
+
+    /// The text of a known string, sensitive or not.
+    pub(crate) fn as_str(&self) -> Option<&str> {
+        match self.expose() {
+            View::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn as_bool(&self) -> Option<bool> {
+        match self.expose() {
+            View::Bool(truth) => Some(truth),
+            _ => None,
+        }
+    }
+
+    /// The number, if it is known, whole and fits.
+    pub(crate) fn as_i64(&self) -> Option<i64> {
+        match self.expose() {
+            View::Number(number) => number.as_i64(),
+            _ => None,
+        }
+    }
+
     /// The content, sensitive or not.
     pub fn expose(&self) -> View<'_> {
         match &self.data {
@@ -296,30 +332,22 @@ impl Value {
     }
 
     fn summary(&self) -> Summary {
-        let leaf = Summary {
+        let mut summary = Summary {
             bytes: ELEMENT_BYTES,
             ..Summary::default()
         };
-        let mut summary = match &self.data {
-            Data::Null(_) | Data::Bool(_) => leaf,
-            Data::Unknown(ty) => Summary {
-                unknown: true,
-                untyped_unknown: ty.has_any(),
-                ..leaf
-            },
-            Data::Number(number) if number.as_i64().is_some() => leaf,
+        match &self.data {
+            Data::Unknown(ty) => {
+                summary.unknown = true;
+                summary.untyped_unknown = ty.has_any();
+            }
             // A wide number is both larger and much slower to write out.
-            Data::Number(_) => Summary {
-                bytes: 16 * ELEMENT_BYTES,
-                ..leaf
-            },
-            Data::String(text) => Summary {
-                bytes: ELEMENT_BYTES + text.len(),
-                ..leaf
-            },
-            Data::Sequence(container) => container.summary,
-            Data::Mapping(container) => container.summary,
-        };
+            Data::Number(number) if number.as_i64().is_none() => summary.bytes *= 16,
+            Data::Null(_) | Data::Bool(_) | Data::Number(_) => {}
+            Data::String(text) => summary.bytes += text.len(),
+            Data::Sequence(container) => summary = container.summary,
+            Data::Mapping(container) => summary = container.summary,
+        }
         summary.sensitive |= self.sensitive;
         summary
     }

@@ -19,7 +19,7 @@ pub fn format(bytes: &[u8], name: &str) -> Result<Vec<u8>, Diagnostic> {
     let modern = modernise::text(original.text(), &parse_body(&original)?);
     let result = file(layout::text(&modern));
     // Closing a gap can join two tokens, as in `a.1 .2`.
-    if !pieces::are_same(&modern, result.text()) || parse_body(&result).is_err() {
+    if pieces::of(&modern) != pieces::of(result.text()) || parse_body(&result).is_err() {
         let message = format!("{name} is left as it is, since formatting would change its meaning");
         return Err(Diagnostic::error(message).with_help("write an index in brackets: a[1][2]"));
     }

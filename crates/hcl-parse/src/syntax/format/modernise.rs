@@ -1,32 +1,21 @@
 //! The old spellings that `terraform fmt` replaces: `"${x}"`, bare labels and types such as `"list"`.
 
-use std::ops::Range;
-
 use hcl::edit::Span;
 use hcl::edit::structure::{BlockLabel, Body, Structure};
 
 use super::pieces::{self, Piece};
 use crate::syntax::scan::Kind;
+use crate::syntax::source::{Edit, edited};
 
 /// `body` was parsed from `source`.
 pub(super) fn text(source: &str, body: &Body) -> String {
     let mut edits = Vec::new();
     collect(source, body, &mut Vec::new(), &mut edits);
-    let (mut text, mut copied) = (String::new(), 0);
-    for (range, new) in edits {
-        text.extend([source.get(copied..range.start).unwrap_or_default(), &new]);
-        copied = range.end;
-    }
-    text + source.get(copied..).unwrap_or_default()
+    edited(source, 0..source.len(), edits)
 }
 
 /// `within` has the kinds of the blocks around `body`.
-fn collect<'a>(
-    source: &str,
-    body: &'a Body,
-    within: &mut Vec<&'a str>,
-    edits: &mut Vec<(Range<usize>, String)>,
-) {
+fn collect<'a>(source: &str, body: &'a Body, within: &mut Vec<&'a str>, edits: &mut Vec<Edit>) {
     let edit = |node: &dyn Span, rewrite: fn(&str) -> Option<String>| {
         let range = node.span()?;
         rewrite(source.get(range.clone())?).map(|new| (range, new))
@@ -38,10 +27,8 @@ fn collect<'a>(
             }
             Structure::Attribute(it) => edits.extend(edit(&it.value, unwrapped)),
             Structure::Block(block) => {
-                let bare = block
-                    .labels
-                    .iter()
-                    .filter(|it| matches!(it, BlockLabel::Ident(_)));
+                let labels = block.labels.iter();
+                let bare = labels.filter(|it| matches!(it, BlockLabel::Ident(_)));
                 edits.extend(bare.filter_map(|it| edit(it, |name| Some(format!("\"{name}\"")))));
                 within.push(block.ident.as_str());
                 collect(source, &block.body, within, edits);

@@ -52,8 +52,3 @@ pub(super) fn of(text: &str) -> Vec<Piece<'_>> {
     }
     pieces
 }
-
-/// Whether two texts differ only in the spaces between their tokens.
-pub(super) fn are_same(one: &str, other: &str) -> bool {
-    of(one) == of(other)
-}

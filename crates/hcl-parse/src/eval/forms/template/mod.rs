@@ -55,12 +55,10 @@ impl Evaluator<'_> {
         call: &Expression,
     ) -> Outcome {
         if self.template_depth >= TEMPLATE_DEPTH {
+            let label = format!("the limit is {TEMPLATE_DEPTH} levels");
             return self.refuse(
                 Diagnostic::error("templates are nested too deeply")
-                    .at(
-                        &self.span(call),
-                        format!("the limit is {TEMPLATE_DEPTH} levels"),
-                    )
+                    .at(&self.span(call), label)
                     .with_help("check whether a template includes itself"),
             );
         }
@@ -70,10 +68,7 @@ impl Evaluator<'_> {
         let template = parse(source).or_else(|diagnostic| self.report(diagnostic))?;
         self.check_variables(source, &template, variables, call)?;
 
-        let variables = variables
-            .iter()
-            .map(|(name, value)| (name.clone(), value.clone()));
-        let bindings = std::mem::replace(&mut self.bindings, variables.collect());
+        let bindings = std::mem::replace(&mut self.bindings, Vec::from_iter(variables.clone()));
         let file = std::mem::replace(&mut self.file, Arc::clone(source));
         self.template_depth += 1;
         let outcome = self.template(&template, Form::File, &template);
@@ -190,10 +185,7 @@ impl Evaluator<'_> {
     ) -> Outcome<()> {
         let value = self.evaluate_as(node, &Type::String, "cannot put this value in a string")?;
         output.inherited.absorb(&value);
-        match value.expose() {
-            View::String(text) => self.append(text, output, whole),
-            _ => self.append("\0", output, whole),
-        }
+        self.append(value.as_str().unwrap_or("\0"), output, whole)
     }
 
     fn append(&mut self, text: &str, output: &mut Output, whole: &WholeTemplate) -> Outcome<()> {

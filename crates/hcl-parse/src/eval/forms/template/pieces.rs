@@ -8,6 +8,7 @@ use hcl::edit::expr::Expression;
 use hcl::edit::template::{Directive, Element, Strip, Template};
 
 use crate::eval::forms::iteration::Loop;
+use crate::eval::values::quote::read_escape;
 
 pub(super) enum Piece<'a> {
     Text(String),
@@ -147,23 +148,10 @@ fn unescape(text: &str) -> String {
     let mut out = String::new();
     let mut rest = text;
     while let Some((before, after)) = rest.split_once('\\') {
-        let code = |digits: usize| {
-            let code = u32::from_str_radix(after.get(1..=digits)?, 16).ok()?;
-            Some((char::from_u32(code)?, digits + 1))
-        };
-        let escape = match after.chars().next() {
-            Some('n') => Some(('\n', 1)),
-            Some('r') => Some(('\r', 1)),
-            Some('t') => Some(('\t', 1)),
-            Some(itself @ ('"' | '\\')) => Some((itself, 1)),
-            Some('u') => code(4),
-            Some('U') => code(8),
-            _ => None,
-        };
-        let (character, length) = escape.unwrap_or(('\\', 0));
+        let (character, after) = read_escape(after).unwrap_or(('\\', after));
         out.push_str(before);
         out.push(character);
-        rest = after.get(length..).unwrap_or_default();
+        rest = after;
     }
     out + rest
 }

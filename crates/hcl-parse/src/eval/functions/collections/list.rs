@@ -39,10 +39,8 @@ pub(in crate::eval) const FUNCTIONS: &[Function] = &[
     function("matchkeys", &[AnyList, AnyList, AnyList], Any, match_keys),
     function("one", &[Any], Any, one).structural().quick(),
     function("reverse", &[Any], Any, |call| {
-        Ok(like(
-            call.value(0)?,
-            call.sequence(0)?.iter().rev().cloned().collect(),
-        ))
+        let reversed = call.sequence(0)?.iter().rev().cloned();
+        Ok(like(call.value(0)?, reversed.collect()))
     })
     .structural(),
     function("slice", &[Any, Num, Num], Any, slice).structural(),
@@ -83,11 +81,8 @@ fn decided_by(call: &Call, deciding: bool) -> Answer {
 
 fn contains(call: &mut Call) -> Answer {
     let sought = call.value(1)?;
-    Ok(decide(
-        call,
-        call.sequence(0)?.iter().map(|item| equals(item, sought)),
-        true,
-    ))
+    let verdicts = call.sequence(0)?.iter().map(|item| equals(item, sought));
+    Ok(decide(call, verdicts, true))
 }
 
 fn chunk(call: &mut Call) -> Answer {
@@ -102,13 +97,13 @@ fn chunk(call: &mut Call) -> Answer {
 fn coalesce(call: &mut Call) -> Answer {
     let (_, values) = unify_values(call.arguments.clone())
         .ok_or_else(|| Fault::new("all arguments must have the same type"))?;
-    let first = values
-        .iter()
-        .find(|it| !matches!(it.expose(), View::Null | View::String("")));
+    let first = values.into_iter().find(|it| !is_blank(it));
     let first = first.ok_or_else(|| Fault::new("every argument is null or empty"))?;
-    Ok(first
-        .clone()
-        .sensitive_if(call.arguments.iter().any(Value::has_sensitive)))
+    Ok(first.sensitive_if(call.arguments.iter().any(Value::has_sensitive)))
+}
+
+fn is_blank(value: &Value) -> bool {
+    matches!(value.expose(), View::Null | View::String(""))
 }
 
 fn coalesce_list(call: &mut Call) -> Answer {
@@ -127,10 +122,7 @@ fn coalesce_list(call: &mut Call) -> Answer {
 }
 
 fn compact(call: &mut Call) -> Answer {
-    let kept = call
-        .sequence(0)?
-        .iter()
-        .filter(|it| !matches!(it.expose(), View::Null | View::String("")));
+    let kept = call.sequence(0)?.iter().filter(|it| !is_blank(it));
     Ok(Value::list(Type::String, kept.cloned().collect()))
 }
 
@@ -140,29 +132,19 @@ fn concat(call: &mut Call) -> Answer {
         call.ordered(index)?;
     }
     let joined = |lists: &[Value]| lists.iter().flat_map(Value::parts).cloned().collect();
-    let are_lists = call
-        .arguments
-        .iter()
-        .all(|it| matches!(it.ty(), Type::List(_)));
-    Ok(
-        match are_lists
-            .then(|| unify_values(call.arguments.clone()))
-            .flatten()
-        {
-            Some((Type::List(element), lists)) => Value::list((*element).clone(), joined(&lists)),
-            // The element type cannot be decided while an element is unknown.
-            Some((_, lists)) => Value::list(Type::Any, joined(&lists)),
-            None => Value::tuple(joined(&call.arguments)),
-        },
-    )
+    let is_list = |it: &Value| matches!(it.ty(), Type::List(_));
+    let lists = Some(call.arguments.clone()).filter(|all| all.iter().all(is_list));
+    Ok(match lists.and_then(unify_values) {
+        Some((Type::List(element), lists)) => Value::list((*element).clone(), joined(&lists)),
+        // The element type cannot be decided while an element is unknown.
+        Some((_, lists)) => Value::list(Type::Any, joined(&lists)),
+        None => Value::tuple(joined(&call.arguments)),
+    })
 }
 
 fn distinct(call: &mut Call) -> Answer {
     let mut seen = BTreeSet::new();
-    let kept = call
-        .sequence(0)?
-        .iter()
-        .filter(|item| seen.insert(rank(item)));
+    let kept = call.sequence(0)?.iter().filter(|it| seen.insert(rank(it)));
     Ok(like(call.value(0)?, kept.cloned().collect()))
 }
 
@@ -232,14 +214,9 @@ fn match_keys(call: &mut Call) -> Answer {
         return Err(Fault::argument(2, "it must have the same type as the keys"));
     };
     let sought: BTreeSet<_> = sought.parts().into_iter().map(rank).collect();
-    let kept = values
-        .iter()
-        .zip(keys.parts())
-        .filter(|(_, key)| sought.contains(&rank(key)));
-    Ok(like(
-        call.value(0)?,
-        kept.map(|(value, _)| value.clone()).collect(),
-    ))
+    let pairs = values.iter().zip(keys.parts());
+    let kept = pairs.filter_map(|(value, key)| sought.contains(&rank(key)).then_some(value));
+    Ok(like(call.value(0)?, kept.cloned().collect()))
 }
 
 fn one(call: &mut Call) -> Answer {

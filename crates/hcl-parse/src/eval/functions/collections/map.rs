@@ -55,13 +55,11 @@ fn lookup(call: &mut Call) -> Answer {
     let found = call.mapping(0)?.get(name).cloned();
     let default = match (call.arguments.get(2), source.ty()) {
         (Some(default), Type::Map(element)) if found.is_none() && source.has_untyped_unknown() => {
-            let settled = *element == Type::String;
-            Some(if settled {
-                default
+            Some(match *element {
+                Type::String => default
                     .convert(&element)
-                    .map_err(|problem| Fault::argument(2, problem))?
-            } else {
-                call.undecided(Type::Any)
+                    .map_err(|why| Fault::argument(2, why))?,
+                _ => call.undecided(Type::Any),
             })
         }
         (Some(default), Type::Map(element)) => {
@@ -87,13 +85,9 @@ fn merge(call: &mut Call) -> Answer {
             merged.extend(call.mapping(index)?.clone());
         }
     }
-    Ok(match call.arguments.first().map(Value::ty) {
-        Some(Type::Map(element))
-            if call
-                .arguments
-                .iter()
-                .all(|it| it.ty() == Type::Map(element.clone())) =>
-        {
+    let mut types = call.arguments.iter().map(Value::ty);
+    Ok(match types.next() {
+        Some(Type::Map(element)) if types.all(|ty| ty == Type::Map(element.clone())) => {
             Value::map((*element).clone(), merged)
         }
         _ => Value::object(merged),
@@ -102,12 +96,10 @@ fn merge(call: &mut Call) -> Answer {
 
 fn transpose(call: &mut Call) -> Answer {
     let ty = Type::list(Type::String);
-    let source = call
-        .value(0)?
-        .convert(&Type::map(ty.clone()))
-        .map_err(|problem| {
-            Fault::argument(0, "a map of lists of strings is required").quoting(problem)
-        })?;
+    let source = call.value(0)?.convert(&Type::map(ty.clone()));
+    let source = source.map_err(|problem| {
+        Fault::argument(0, "a map of lists of strings is required").quoting(problem)
+    })?;
     let null = || Fault::argument(0, "no list or element may be null");
     let View::Mapping(lists) = source.expose() else {
         return Err(null());
@@ -119,13 +111,8 @@ fn transpose(call: &mut Call) -> Answer {
         };
         let key = Value::string(key);
         for item in items {
-            let View::String(text) = item.expose() else {
-                return Err(null());
-            };
-            transposed
-                .entry(text.to_owned())
-                .or_default()
-                .push(key.clone());
+            let text = item.as_str().ok_or_else(null)?.to_owned();
+            transposed.entry(text).or_default().push(key.clone());
         }
     }
     let lists = transposed
@@ -142,12 +129,8 @@ fn zip(call: &mut Call) -> Answer {
     if !keys.is_wholly_known() {
         return Ok(call.undecided(Type::Any));
     }
-    let entries = call
-        .texts(0)?
-        .into_iter()
-        .map(str::to_owned)
-        .zip(values.iter().cloned())
-        .collect();
+    let names = call.texts(0)?.into_iter().map(str::to_owned);
+    let entries = names.zip(values.iter().cloned()).collect();
     let zipped = match call.value(1)?.ty() {
         Type::List(element) => Value::map((*element).clone(), entries),
         _ => Value::object(entries),

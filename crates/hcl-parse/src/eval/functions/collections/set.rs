@@ -33,10 +33,8 @@ fn of_one_type(call: &Call) -> Answer<(Type, Vec<Value>)> {
 
 fn union(call: &mut Call) -> Answer {
     let (element, sets) = of_one_type(call)?;
-    Ok(Value::set(
-        element,
-        sets.iter().flat_map(Value::parts).cloned().collect(),
-    ))
+    let members = sets.iter().flat_map(Value::parts);
+    Ok(Value::set(element, members.cloned().collect()))
 }
 
 /// The members of the first set that are in all the others, or in none.
@@ -83,10 +81,8 @@ fn product(call: &mut Call) -> Answer {
         Type::List(element) => (*element).clone(),
         _ => Type::Any,
     });
-    let has_set = call
-        .arguments
-        .iter()
-        .any(|it| matches!(it.ty(), Type::Set(_)));
+    let is_set = |it: &Value| matches!(it.ty(), Type::Set(_));
+    let has_set = call.arguments.iter().any(is_set);
     let build = if has_set { Value::set } else { Value::list };
     Ok(build(Type::tuple(types), rows.collect()))
 }

@@ -34,10 +34,8 @@ fn format_list(call: &mut Call) -> Answer {
         if let View::Sequence(items) = value.expose()
             && *count.get_or_insert(items.len()) != items.len()
         {
-            return Err(Fault::argument(
-                index + 1,
-                "all lists must have the same length",
-            ));
+            let problem = "all lists must have the same length";
+            return Err(Fault::argument(index + 1, problem));
         }
     }
     let (mut lines, mut bytes) = (Vec::new(), 0);
@@ -69,12 +67,10 @@ fn render(spec: &str, values: &[Value]) -> Answer<(String, usize)> {
         }
         let verb = Verb::parse(&mut rest)?;
         let index = verb.argument.unwrap_or(next);
-        let value = values.get(index).ok_or_else(|| {
-            Fault::argument(
-                0,
-                "the format needs more values than are given; write %% for a literal %",
-            )
-        })?;
+        let Some(value) = values.get(index) else {
+            let problem = "the format needs more values than are given; write %% for a literal %";
+            return Err(Fault::argument(0, problem));
+        };
         out.push_str(&verb.render(value, index + 1)?);
         check_length(out.len())?;
         next = index + 1;
@@ -85,10 +81,8 @@ fn render(spec: &str, values: &[Value]) -> Answer<(String, usize)> {
         }
     }
     if used < values.len() {
-        return Err(Fault::argument(
-            used + 1,
-            "the format has no verb for this value",
-        ));
+        let problem = "the format has no verb for this value";
+        return Err(Fault::argument(used + 1, problem));
     }
     Ok((out + rest, steps))
 }
@@ -178,11 +172,10 @@ impl<'a> Verb<'a> {
             (letter, View::String(text)) => {
                 let kept = self.precision.filter(|it| *it > 0).unwrap_or(usize::MAX);
                 let text: String = text.graphemes(true).take(kept).collect();
-                self.padded(&if letter == 'q' {
-                    json(&Value::string(text))
-                } else {
-                    text
-                })
+                match letter {
+                    'q' => self.padded(&json(&Value::string(text))),
+                    _ => self.padded(&text),
+                }
             }
             ('b' | 'd' | 'o' | 'x' | 'X', View::Number(number)) => self.integer(number, index)?,
             (_, View::Number(number)) => self.float(number),
@@ -191,11 +184,8 @@ impl<'a> Verb<'a> {
     }
 
     fn padded(&self, text: &str) -> String {
-        let missing = if self.width == 0 {
-            0
-        } else {
-            self.width.saturating_sub(text.graphemes(true).count())
-        };
+        let length = text.graphemes(true).take(self.width).count();
+        let missing = self.width - length;
         let padding = if self.has('0') { "0" } else { " " }.repeat(missing);
         if self.has('-') {
             format!("{text}{padding}")

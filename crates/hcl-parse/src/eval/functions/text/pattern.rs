@@ -9,6 +9,7 @@ use crate::eval::functions::signature::{
     Answer, Call, Fault, Function, check_count, check_length, function,
 };
 use crate::eval::values::{Type, Value};
+use crate::syntax::regex_problem;
 
 pub(in crate::eval) const FUNCTIONS: &[Function] = &[
     function("regex", &[Text, Text], Any, first_match),
@@ -31,13 +32,8 @@ fn compile(call: &mut Call, pattern: &str, argument: usize) -> Answer<Regex> {
     call.evaluator
         .spend(STEPS_TO_COMPILE + 10 * pattern.len(), call.node)?;
     let regex = Regex::new(&translate(pattern)).map_err(|error| {
-        let error = error.to_string();
-        let reason = error
-            .lines()
-            .last()
-            .unwrap_or_default()
-            .trim_start_matches("error: ");
-        Fault::argument(argument, "the regular expression is not valid").quoting(reason)
+        let problem = "the regular expression is not valid";
+        Fault::argument(argument, problem).quoting(regex_problem(&error))
     })?;
     call.evaluator
         .patterns
@@ -170,11 +166,8 @@ fn all_matches(call: &mut Call) -> Answer {
 
 /// Between slashes, what is sought is a regular expression.
 fn replace(call: &mut Call) -> Answer {
-    let (text, sought, replacement) = (
-        call.text(0)?.to_owned(),
-        call.text(1)?.to_owned(),
-        call.text(2)?.to_owned(),
-    );
+    let (text, sought) = (call.text(0)?.to_owned(), call.text(1)?.to_owned());
+    let replacement = call.text(2)?.to_owned();
     let Some(pattern) = sought.strip_prefix('/').and_then(|it| it.strip_suffix('/')) else {
         let count = text.matches(&sought).count();
         call.evaluator.spend(count, call.node)?;

@@ -101,11 +101,8 @@ fn join(call: &mut Call) -> Answer {
     let separator = call.text(0)?;
     let lists = (1..call.arguments.len()).map(|index| call.texts(index));
     let texts = lists.collect::<Answer<Vec<_>>>()?.concat();
-    check_length(
-        separator
-            .len()
-            .saturating_mul(texts.len().saturating_sub(1)),
-    )?;
+    let gaps = texts.len().saturating_sub(1);
+    check_length(separator.len().saturating_mul(gaps))?;
     Ok(Value::string(texts.join(separator)))
 }
 
@@ -126,12 +123,8 @@ fn substr(call: &mut Call) -> Answer {
         distance
     };
     let length = usize::try_from(call.integer(2)?).unwrap_or(usize::MAX);
-    Ok(Value::string(
-        text.graphemes(true)
-            .skip(start)
-            .take(length)
-            .collect::<String>(),
-    ))
+    let kept = text.graphemes(true).skip(start).take(length);
+    Ok(Value::string(kept.collect::<String>()))
 }
 
 fn trim(call: &mut Call) -> Answer {
