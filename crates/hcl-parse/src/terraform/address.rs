@@ -3,6 +3,8 @@
 use std::fmt::{self, Write as _};
 use std::str::FromStr;
 
+use crate::eval::read_escape;
+
 /// A module or a resource, or one instance of either: anything that `-target` takes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct InstanceAddress {
@@ -220,10 +222,7 @@ impl Cursor<'_> {
     }
 
     fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &str {
-        let end = self
-            .0
-            .find(|character| !wanted(character))
-            .unwrap_or(self.0.len());
+        let end = self.0.find(|it| !wanted(it)).unwrap_or(self.0.len());
         let (taken, rest) = self.0.split_at(end);
         self.0 = rest;
         taken
@@ -244,9 +243,7 @@ impl Cursor<'_> {
         let key = if self.eat("\"") {
             InstanceKey::Name(self.string()?)
         } else {
-            let index = self
-                .take_while(|character| character.is_ascii_digit())
-                .parse();
+            let index = self.take_while(|it| it.is_ascii_digit()).parse();
             InstanceKey::Index(index.map_err(|_| "a number or a quoted string as the key")?)
         };
         self.take_while(char::is_whitespace);
@@ -274,22 +271,13 @@ impl Cursor<'_> {
     }
 
     fn escape(&mut self) -> Parsed<char> {
-        const EXPECTED: &str = "a valid escape in the key";
-        let length = match self.next()? {
-            'n' => return Ok('\n'),
-            'r' => return Ok('\r'),
-            't' => return Ok('\t'),
-            quoted @ ('"' | '\\') => return Ok(quoted),
-            'u' => 4,
-            'U' => 8,
-            _ => return Err(EXPECTED),
+        let (character, rest) = match read_escape(self.0) {
+            Some(read) => read,
+            None if self.0.is_empty() => return Err("a closing quote"),
+            None => return Err("a valid escape in the key"),
         };
-        let (digits, rest) = self.0.split_at_checked(length).ok_or(EXPECTED)?;
         self.0 = rest;
-        u32::from_str_radix(digits, 16)
-            .ok()
-            .and_then(char::from_u32)
-            .ok_or(EXPECTED)
+        Ok(character)
     }
 
     fn next(&mut self) -> Parsed<char> {

@@ -16,6 +16,7 @@ pub use graph::interface::{ModuleBackend, Move, RootOutput, RootVariable};
 pub use graph::tree::ModuleTree;
 pub use node::{Edge, Module, ModuleId, Node, NodeId, NodeKind, NodeSet, Role};
 pub use scratch::scratch_root;
+pub(crate) use source::folder::is_configuration_file;
 pub use source::folder::{LOCK_FILE, OVERRIDE_FILE};
 pub use unknowns::analysis::{Foresight, RootValues};
 pub use unknowns::shape::{Confidence, Unknown};

@@ -1,7 +1,6 @@
 //! A copy of the root's files in which some variables are expressions, and so may be unknown.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use hcl::edit::template::Template;
@@ -12,9 +11,10 @@ use super::source::body::{Attribute, Block, Body};
 use super::source::folder::is_json;
 use super::source::json::{Json, JsonValue};
 use super::source::json_body::{FILE, Strings, label_count, strings_in};
-use super::source::name::Name;
 use crate::eval::{self, Traversal};
-use crate::syntax::{Diagnostic, SourceFile, parse_body, parse_expression, template_sequences};
+use crate::syntax::{
+    Diagnostic, Edit, SourceFile, edited, parse_body, parse_expression, template_sequences,
+};
 
 /// The file that holds the added locals and resources.
 const ADDED_FILE: &str = "stack_scratch.tf";
@@ -22,7 +22,6 @@ const ADDED_FILE: &str = "stack_scratch.tf";
 const STATE_SETTINGS: [&str; 3] = ["backend", "cloud", "encryption"];
 
 type Replaced = BTreeMap<String, String>;
-type Edit = (Range<usize>, String);
 
 /// The name and new text of each of the root's files, for a copy that is only ever planned.
 ///
@@ -37,49 +36,32 @@ pub fn scratch_root(
     let contents = tree.contents(ModuleId::ROOT);
     if let Some(unread) = contents.opaque {
         let name = tree.label(unread);
-        return Err(Diagnostic::error(format!(
-            "{name} could not be analysed, so it cannot be copied"
-        )));
+        let message = format!("{name} could not be analysed, so it cannot be copied");
+        return Err(Diagnostic::error(message));
     }
     let mut files = Vec::new();
     for file in &contents.folder.files {
-        let name = file
-            .path()
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .into_owned();
-        let rewrite = if is_json(file.path()) {
-            rewrite_json
-        } else {
-            rewrite_native
+        let name = file.path().file_name().unwrap_or_default();
+        let text = match is_json(file.path()) {
+            true => rewrite_json(file, replaced)?,
+            false => rewrite_native(file, replaced)?,
         };
-        files.push((name, rewrite(file, replaced)?));
+        files.push((name.to_string_lossy().into_owned(), text));
     }
     let mut added = String::new();
     for (name, expression) in replaced {
-        let variable = tree
-            .root_variables()
-            .iter()
-            .find(|variable| variable.name == *name);
-        let mark = if variable.is_some_and(|variable| variable.sensitive) {
-            "sensitive"
-        } else {
-            ""
-        };
-        added += &format!(
-            "locals {{\n  {} = {mark}(\n{expression}\n)\n}}\n",
-            local_name(name)
-        );
+        let variable = tree.root_variables().iter().find(|it| it.name == *name);
+        let is_sensitive = variable.is_some_and(|variable| variable.sensitive);
+        let mark = if is_sensitive { "sensitive" } else { "" };
+        let local = local_name(name);
+        added += &format!("locals {{\n  {local} = {mark}(\n{expression}\n)\n}}\n");
     }
     for (index, name) in reads.iter().enumerate() {
-        let output = contents.folder.get(&Name::Output(name.clone()));
-        let value = output
-            .and_then(|output| output.body.attribute("value"))
-            .ok_or_else(|| {
-                Diagnostic::error(format!("the module has no output `{name}`"))
-                    .suggest(name, tree.root_outputs().iter().map(|output| &output.name))
-            })?;
+        let value = tree.output(name).and_then(|id| tree.attribute(id, "value"));
+        let value = value.ok_or_else(|| {
+            Diagnostic::error(format!("the module has no output `{name}`"))
+                .suggest(name, tree.root_outputs().iter().map(|output| &output.name))
+        })?;
         let span = value.expr.span();
         let edits = renames(&eval::references(&value.expr), replaced);
         let input = edited(span.file().text(), span.range(), edits);
@@ -98,45 +80,21 @@ fn local_name(variable: &str) -> String {
 /// Turns each `var.x.rest` that is replaced into `local.stack_input_x.rest`.
 fn renames(references: &[Traversal], replaced: &Replaced) -> Vec<Edit> {
     let rename = |reference: &Traversal| {
-        let name = reference
-            .steps
-            .first()?
-            .name()
-            .filter(|name| replaced.contains_key(*name))?;
-        let rest = reference.steps.iter().skip(1).cloned().collect();
-        let root = format!("local.{}", local_name(name));
-        let text = Traversal {
-            root,
-            steps: rest,
-            span: reference.span.clone(),
-        }
-        .to_string();
-        Some((reference.span.range(), text))
+        let name = reference.name(0).filter(|_| reference.root == "var")?;
+        replaced.contains_key(name).then(|| {
+            let mut renamed = reference.clone();
+            renamed.root = format!("local.{}", local_name(name));
+            renamed.steps.drain(..1);
+            (reference.span.range(), renamed.to_string())
+        })
     };
-    references
-        .iter()
-        .filter(|reference| reference.root == "var")
-        .filter_map(rename)
-        .collect()
-}
-
-fn edited(text: &str, part: Range<usize>, mut edits: Vec<Edit>) -> String {
-    edits.sort_by_key(|(range, _)| range.start);
-    let (mut result, mut at) = (String::new(), part.start);
-    for (range, new) in edits {
-        result += text.get(at..range.start).unwrap_or_default();
-        result += &new;
-        at = range.end;
-    }
-    result + text.get(at..part.end).unwrap_or_default()
+    references.iter().filter_map(rename).collect()
 }
 
 fn rewrite_native(file: &Arc<SourceFile>, replaced: &Replaced) -> Result<String, Diagnostic> {
     let removal = |block: &Block| {
-        (
-            block.span.range(),
-            "\n".repeat(block.span.text().matches('\n').count()),
-        )
+        let lines = block.span.text().matches('\n').count();
+        (block.span.range(), "\n".repeat(lines))
     };
     let mut edits = Vec::new();
     for block in Body::from_native(file, parse_body(file)?).blocks {
@@ -228,9 +186,6 @@ fn rewrite_string(text: &mut String, strings: Strings, replaced: &Replaced) {
         }
         Strings::Template | Strings::Literal => None,
     };
-    *text = edited(
-        text,
-        0..text.len(),
-        renames(&references.unwrap_or_default(), replaced),
-    );
+    let edits = renames(&references.unwrap_or_default(), replaced);
+    *text = edited(text, 0..text.len(), edits);
 }

@@ -42,13 +42,8 @@ impl ModuleTree {
     pub fn of_jobspec(file: &Arc<SourceFile>) -> Option<Self> {
         let (dir, folder) = (file.dir().to_owned(), Folder::of_jobspec(file)?);
         let loaded = HashMap::from([(dir.clone(), (Arc::new(folder), Arc::default()))]);
-        Some(Self::build(
-            dir.clone(),
-            Engine::Terraform,
-            Manifest::default(),
-            dir,
-            loaded,
-        ))
+        let (engine, manifest) = (Engine::Terraform, Manifest::default());
+        Some(Self::build(dir.clone(), engine, manifest, dir, loaded))
     }
 
     /// As [`read`](Self::read), where `dir` and `names_from` are absolute and hold no links.
@@ -58,14 +53,8 @@ impl ModuleTree {
         data_dir: Option<&Path>,
         names_from: PathBuf,
     ) -> Self {
-        let manifest = data_dir.map(|data| Manifest::read(&dir, data));
-        Self::build(
-            dir,
-            engine,
-            manifest.unwrap_or_default(),
-            names_from,
-            HashMap::new(),
-        )
+        let manifest = data_dir.map_or_else(Manifest::default, |data| Manifest::read(&dir, data));
+        Self::build(dir, engine, manifest, names_from, HashMap::new())
     }
 
     fn build(
@@ -124,28 +113,19 @@ impl Builder {
         }
         let folder = Folder::read(dir, self.engine, &self.names_from, &mut self.tree.warnings)?;
         let requirements = Arc::new(Requirements::of(&folder));
-        Ok(self
-            .loaded
-            .entry(dir.to_owned())
-            .or_insert((Arc::new(folder), requirements))
-            .clone())
+        let loaded = (Arc::new(folder), requirements);
+        self.loaded.insert(dir.to_owned(), loaded.clone());
+        Ok(loaded)
     }
 
     fn add_module(&mut self, module: Module, (folder, requirements): Loaded, span: &Span) {
         let id = ModuleId(self.tree.modules.len());
         let first = self.tree.nodes.len();
         for declaration in &folder.declarations {
-            self.tree.add_node(
-                id,
-                kind_of(&declaration.name, &requirements),
-                &declaration.header,
-            );
+            let kind = kind_of(&declaration.name, &requirements);
+            self.tree.add_node(id, kind, &declaration.header);
         }
-        let unread = if module.opaque {
-            Some(span)
-        } else {
-            folder.unread.first()
-        };
+        let unread = module.opaque.then_some(span).or(folder.unread.first());
         let opaque = unread.map(|span| self.tree.add_node(id, NodeKind::Opaque, span));
         self.tree.modules.push(module);
         self.tree.contents.push(Contents {
@@ -169,23 +149,16 @@ impl Builder {
         let mut path = self.tree.module(parent).path.clone();
         path.push(name.to_owned());
         let source = block.body.attribute("source").and_then(Attribute::string);
-        let located = self
-            .manifest
-            .locate(&path, &self.tree.module(parent).dir, source);
-        let found = match located.map(|dir| self.open(parent, &dir)).transpose() {
-            Ok(found) => found,
-            Err(cause) => {
-                let message = format!(
-                    "module.{} could not be analysed: {cause}",
-                    path.join(".module.")
-                );
-                let assumed = "taken to use all its inputs, and any provider that it may inherit";
-                self.tree
-                    .warnings
-                    .push(Diagnostic::warning(message).at(&block.header, assumed));
-                None
-            }
-        };
+        let caller = &self.tree.module(parent).dir;
+        let located = self.manifest.locate(&path, caller, source);
+        let opened = located.map(|dir| self.open(parent, &dir)).transpose();
+        let found = self.tree.warnings.keep(opened.map_err(|cause| {
+            let path = path.join(".module.");
+            let assumed = "taken to use all its inputs, and any provider that it may inherit";
+            Diagnostic::warning(format!("module.{path} could not be analysed: {cause}"))
+                .at(&block.header, assumed)
+        }));
+        let found = found.flatten();
         let id = ModuleId(self.tree.modules.len());
         let whole = self.tree.add_node(parent, NodeKind::Whole, &block.header);
         self.tree.called.extend([(call, id), (whole, id)]);
@@ -199,9 +172,7 @@ impl Builder {
             children: Vec::new(),
             call: Some(call),
             whole: Some(whole),
-            keyed: ["count", "for_each"]
-                .iter()
-                .any(|name| block.body.attribute(name).is_some()),
+            keyed: self.tree.is_keyed(call),
             opaque,
         };
         self.add_module(module, loaded, &block.header);
@@ -217,11 +188,8 @@ impl Builder {
         let name = relative_name(dir, &self.names_from);
         let cannot_read = |error| format!("cannot read {name}: {error}");
         let dir = dir.canonicalize().map_err(cannot_read)?;
-        if self
-            .tree
-            .ancestry(parent)
-            .any(|above| self.tree.module(above).dir == dir)
-        {
+        let is_same = |above| self.tree.module(above).dir == dir;
+        if self.tree.ancestry(parent).any(is_same) {
             return Err("it calls itself".to_owned());
         }
         let loaded = self.load(&dir).map_err(cannot_read)?;

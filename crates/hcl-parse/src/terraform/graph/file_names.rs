@@ -7,7 +7,7 @@ use hcl::edit::expr::Expression;
 use hcl::edit::template::Element;
 
 use super::tree::ModuleTree;
-use crate::eval::{Step, Traversal};
+use crate::eval::Traversal;
 use crate::syntax::{Expr, Span};
 use crate::terraform::address::Mode;
 use crate::terraform::node::{ModuleId, NodeId, NodeKind, Role};
@@ -61,15 +61,7 @@ impl ModuleTree {
             let node = self.node(id);
             let (module, arguments) = match self.value_of(id) {
                 Some((module, value)) => (module, vec![value]),
-                None => {
-                    let block = self.declaration(id);
-                    (
-                        node.module,
-                        block
-                            .map(|block| block.body.all_attributes())
-                            .unwrap_or_default(),
-                    )
-                }
+                None => (node.module, self.all_attributes(id)),
             };
             for argument in arguments {
                 for part in parts(argument.expr.node()) {
@@ -96,12 +88,10 @@ impl ModuleTree {
         match &block.name {
             Name::Local(_) | Name::Output(_) => Some((module, block.body.attribute("value")?)),
             Name::Variable(name) => {
-                let passed = self.module(module).call.and_then(|call| {
-                    Some((
-                        self.node(call).module,
-                        self.declaration(call)?.body.attribute(name)?,
-                    ))
-                });
+                let passed = self
+                    .module(module)
+                    .call
+                    .and_then(|call| Some((self.node(call).module, self.attribute(call, name)?)));
                 passed.or_else(|| Some((module, block.body.attribute("default")?)))
             }
             _ => None,
@@ -163,10 +153,7 @@ impl PathBuilder<'_> {
                 })
                 .collect(),
             Expression::FuncCall(call) => {
-                let arguments = call
-                    .args
-                    .iter()
-                    .map(|argument| self.spell(module, within, argument));
+                let arguments = call.args.iter().map(|it| self.spell(module, within, it));
                 let arguments = arguments.collect::<Option<Vec<_>>>()?.join("\0");
                 Some(match call.name.name.as_str() {
                     "abspath" | "pathexpand" | "tostring" | "sensitive" | "nonsensitive" => {
@@ -188,11 +175,7 @@ impl PathBuilder<'_> {
 
     fn reference(&mut self, module: ModuleId, traversal: &Traversal) -> Option<String> {
         if traversal.root == "path" {
-            let is_own = traversal.steps.first().and_then(Step::name) == Some("module");
-            let dir = &self
-                .tree
-                .module(if is_own { module } else { ModuleId::ROOT })
-                .dir;
+            let dir = self.tree.path_dir(module, traversal.name(0));
             return Some(dir.display().to_string());
         }
         let Some((id, rest)) = self.tree.resolve(module, traversal) else {
@@ -201,11 +184,8 @@ impl PathBuilder<'_> {
         let value = self.tree.value_of(id).filter(|_| rest.is_empty());
         let spelled =
             value.and_then(|(module, value)| self.spell(module, value, value.expr.node()));
-        Some(
-            spelled
-                .filter(|text| !text.is_empty())
-                .unwrap_or_else(|| format!("\0{id:?}{rest:?}\0")),
-        )
+        let spelled = spelled.filter(|text| !text.is_empty());
+        Some(spelled.unwrap_or_else(|| format!("\0{id:?}{rest:?}\0")))
     }
 }
 

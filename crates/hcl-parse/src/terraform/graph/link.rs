@@ -2,13 +2,11 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use hcl::edit::expr::{Expression, TraversalOperator};
-
 use super::tree::ModuleTree;
 use crate::eval::{Step, Traversal};
 use crate::terraform::address::{InstanceAddress, Mode};
 use crate::terraform::node::{Edge, ModuleId, NodeId, NodeKind, Role};
-use crate::terraform::source::body::word;
+use crate::terraform::source::body::{attribute_name, word};
 use crate::terraform::source::folder::Declaration;
 use crate::terraform::source::name::{Name, ProviderName};
 use crate::terraform::source::uses::Use;
@@ -30,11 +28,7 @@ pub(crate) fn connect(tree: &mut ModuleTree) {
             .retain(|edge| seen.insert((edge.to, edge.role.clone(), edge.attribute.clone())));
     }
     tree.index_dependents();
-    if tree
-        .contents
-        .iter()
-        .any(|contents| contents.opaque.is_some())
-    {
+    if tree.contents.iter().any(|it| it.opaque.is_some()) {
         guess_in_unread_files(tree);
         guess_providers(tree);
         tree.index_dependents();
@@ -49,16 +43,9 @@ fn connect_references(tree: &mut ModuleTree, id: NodeId, declaration: &Declarati
         };
         let (from, role) = reader(tree, id, role);
         if from != to {
-            let attribute = attribute_read(tree, to, rest).map(str::to_owned);
-            tree.add_edge(
-                from,
-                Edge {
-                    to,
-                    role,
-                    attribute,
-                    span: traversal.span.clone(),
-                },
-            );
+            let mut edge = Edge::new(to, role, &traversal.span);
+            edge.attribute = attribute_read(tree, to, rest).map(str::to_owned);
+            tree.add_edge(from, edge);
         }
     }
 }
@@ -91,10 +78,8 @@ fn connect_provider(tree: &mut ModuleTree, id: NodeId, declaration: &Declaration
         if let Some(provider) = tree.provider(module, &name.name, name.alias.as_deref())
             && provider != id
         {
-            tree.add_edge(
-                id,
-                Edge::new(provider, Role::Argument("provider".to_owned()), span),
-            );
+            let role = Role::Argument("provider".to_owned());
+            tree.add_edge(id, Edge::new(provider, role, span));
         }
     }
     let (Name::Resource(_, type_name, _) | Name::Action(type_name, _)) = &declaration.name else {
@@ -102,10 +87,8 @@ fn connect_provider(tree: &mut ModuleTree, id: NodeId, declaration: &Declaration
     };
     let chosen = declaration.body.attribute("provider");
     let name = chosen.and_then(|chosen| ProviderName::from_expression(chosen.expr.node()));
-    let name = name.unwrap_or_else(|| ProviderName {
-        name: type_name.split('_').next().unwrap_or_default().to_owned(),
-        alias: None,
-    });
+    let implied = type_name.split('_').next().unwrap_or_default();
+    let name = name.unwrap_or_else(|| ProviderName::new(implied, None));
     let span = chosen.map_or(&declaration.header, |chosen| &chosen.value_span);
     let provider = tree.provider_or_default(module, &name, span);
     tree.add_edge(id, Edge::new(provider, Role::Provider, span));
@@ -128,22 +111,12 @@ fn connect_imports(tree: &mut ModuleTree) {
 }
 
 fn import_target(tree: &ModuleTree, import: NodeId) -> Option<NodeId> {
-    let Expression::Traversal(to) = tree.declaration(import)?.body.attribute("to")?.expr.node()
-    else {
-        return None;
-    };
-    let names = to
-        .operators
-        .iter()
-        .filter_map(|operator| match &**operator {
-            TraversalOperator::GetAttr(name) => Some(name.as_str()),
-            _ => None,
-        });
+    let to = tree.attribute(import, "to")?.expr.node().as_traversal()?;
+    let names = to.operators.iter().filter_map(|it| attribute_name(it));
     let names: Vec<&str> = word(&to.expr).into_iter().chain(names).collect();
     let mut address: InstanceAddress = names.join(".").parse().ok()?;
-    address
-        .module
-        .splice(..0, tree.module_address(tree.node(import).module).module);
+    let home = tree.module_address(tree.node(import).module);
+    address.module.splice(..0, home.module);
     tree.resource(&address)
 }
 
@@ -174,10 +147,8 @@ fn guess_in_unread_files(tree: &mut ModuleTree) {
         let after = tree.downstream([opaque]);
         let span = tree.node(opaque).span.clone();
         for (id, declaration) in contents.declarations() {
-            let id = tree
-                .called(id)
-                .and_then(|child| tree.module(child).whole)
-                .unwrap_or(id);
+            let whole = tree.called(id).and_then(|child| tree.module(child).whole);
+            let id = whole.unwrap_or(id);
             if !after.contains(&id) && !matches!(declaration.name, Name::Provider(_)) {
                 tree.add_edge(opaque, Edge::new(id, Role::Value, &span));
             }
@@ -198,10 +169,8 @@ fn guess_providers(tree: &mut ModuleTree) {
             // a service runs on a cluster more often than the reverse.
             let kind = tree.node(provider).provider_type();
             let is_service = !matches!(kind, Some("kubernetes" | "helm" | "kubectl"));
-            candidates
-                .entry((is_service, provider))
-                .or_default()
-                .push(opaque);
+            let users = candidates.entry((is_service, provider)).or_default();
+            users.push(opaque);
         }
     }
     for ((_, provider), users) in candidates {
@@ -216,15 +185,10 @@ fn guess_providers(tree: &mut ModuleTree) {
 impl ModuleTree {
     /// What reads the `each.value` of a resource or a module call, and in what role.
     pub fn readers_of_each_value(&self, id: NodeId) -> Vec<(NodeId, Role)> {
-        let uses = self
-            .declaration(id)
-            .into_iter()
-            .flat_map(|block| &block.uses);
-        uses.filter(|Use { traversal, .. }| {
-            traversal.root == "each" && traversal.steps.first().and_then(Step::name) != Some("key")
-        })
-        .map(|used| reader(self, id, &used.role))
-        .collect()
+        let uses = self.declaration(id).into_iter().flat_map(|it| &it.uses);
+        uses.filter(|it| it.traversal.root == "each" && it.traversal.name(0) != Some("key"))
+            .map(|used| reader(self, id, &used.role))
+            .collect()
     }
 
     /// The node that `traversal` means inside `module`, and the steps that are left over.
@@ -234,7 +198,7 @@ impl ModuleTree {
         traversal: &'a Traversal,
     ) -> Option<(NodeId, &'a [Step])> {
         let steps = traversal.steps.as_slice();
-        let name = |index: usize| steps.get(index)?.name().map(str::to_owned);
+        let name = |index| traversal.name(index).map(str::to_owned);
         let (name, used) = match traversal.root.as_str() {
             "count" | "each" | "self" | "path" | "terraform" | "tofu" => return None,
             "var" => (Name::Variable(name(0)?), 1),
@@ -244,10 +208,7 @@ impl ModuleTree {
             "data" => (Name::Resource(Mode::Data, name(0)?, name(1)?), 2),
             "ephemeral" => (Name::Resource(Mode::Ephemeral, name(0)?, name(1)?), 2),
             "action" if steps.len() > 1 => (Name::Action(name(0)?, name(1)?), 2),
-            type_name => (
-                Name::Resource(Mode::Managed, type_name.to_owned(), name(0)?),
-                1,
-            ),
+            type_name => (Name::Resource(Mode::Managed, type_name.into(), name(0)?), 1),
         };
         let rest = steps.get(used..)?;
         let Some(found) = self.declared(module, &name) else {
@@ -257,13 +218,12 @@ impl ModuleTree {
             return Some((found, rest));
         };
         // Only a literal key and a plain name select one output. Anything else is the module.
-        let output = match rest {
-            [Step::Attribute(output), after @ ..]
-            | [
-                Step::Key(_) | Step::Index(_),
-                Step::Attribute(output),
-                after @ ..,
-            ] => {
+        let after_key = match rest {
+            [Step::Key(_) | Step::Index(_), after @ ..] => after,
+            _ => rest,
+        };
+        let output = match after_key {
+            [Step::Attribute(output), after @ ..] => {
                 let declared = self.declared(child, &Name::Output(output.clone()));
                 let unread = || Some((self.contents(child).opaque?, rest));
                 declared.map(|output| (output, after)).or_else(unread)

@@ -6,7 +6,7 @@ use super::tree::ModuleTree;
 use crate::syntax::Span;
 use crate::terraform::address::InstanceAddress;
 use crate::terraform::node::{ModuleId, NodeId, NodeKind};
-use crate::terraform::source::body::{Block, Body};
+use crate::terraform::source::body::Block;
 use crate::terraform::source::name::{Name, ProviderName};
 use crate::terraform::source::requirements::{ProviderKey, ProviderSource, required};
 
@@ -24,20 +24,16 @@ impl ModuleTree {
             // block is not empty, Terraform reports an error.
             if let Some(call) = self.module(module).call {
                 let (caller, span) = (self.node(call).module, self.node(call).span.clone());
-                let passed = self
-                    .declaration(call)
-                    .map(|call| ProviderName::passed_by(&call.body));
-                for (inner, outer) in passed.unwrap_or_default() {
+                let passed = self.attribute(call, "providers");
+                for (inner, outer) in passed.map_or(Vec::new(), ProviderName::passed_by) {
                     // An opaque module's own name for the provider is not known.
                     let source = if self.module(module).opaque {
                         self.contents(caller).requirements.source(&outer.name)
                     } else {
                         contents.requirements.source(&inner.name)
                     };
-                    own.insert(
-                        (source, inner.alias),
-                        self.provider_or_default(caller, &outer, &span),
-                    );
+                    let provider = self.provider_or_default(caller, &outer, &span);
+                    own.insert((source, inner.alias), provider);
                 }
             }
             self.configurations.push(own);
@@ -45,10 +41,7 @@ impl ModuleTree {
         // A provider that the root requires has a configuration even if only the state uses it.
         let root = self.contents(ModuleId::ROOT).folder.clone();
         for entry in required(&root) {
-            let name = ProviderName {
-                name: entry.name.clone(),
-                alias: None,
-            };
+            let name = ProviderName::new(&entry.name, None);
             self.provider_or_default(ModuleId::ROOT, &name, &entry.name_span);
         }
     }
@@ -77,23 +70,14 @@ impl ModuleTree {
         if let Some(found) = self.find_provider(module, &key) {
             return found;
         }
-        let home = if name.alias.is_some() {
-            module
-        } else {
-            ModuleId::ROOT
+        let home = match name.alias {
+            Some(_) => module,
+            None => ModuleId::ROOT,
         };
-        let known = self
-            .contents(home)
-            .requirements
-            .0
-            .iter()
-            .filter(|(_, source)| **source == key.0);
+        let required = self.contents(home).requirements.0.iter();
+        let local_names = required.filter_map(|(local, it)| (*it == key.0).then_some(local));
         let kind = NodeKind::Provider {
-            name: known
-                .map(|(local, _)| local)
-                .min()
-                .unwrap_or(&name.name)
-                .clone(),
+            name: local_names.min().unwrap_or(&name.name).clone(),
             type_name: key.0.type_name.clone(),
             alias: name.alias.clone(),
         };
@@ -126,29 +110,17 @@ impl ModuleTree {
             None => ModuleId::ROOT,
         };
         // OpenTofu may add an instance key.
-        let alias = rest
-            .strip_prefix('.')
-            .and_then(|alias| alias.split('[').next());
-        self.find_provider(
-            module,
-            &(ProviderSource::parse(source), alias.map(str::to_owned)),
-        )
+        let alias = rest.strip_prefix('.').and_then(|it| it.split('[').next());
+        let key = (ProviderSource::parse(source), alias.map(str::to_owned));
+        self.find_provider(module, &key)
     }
 
     /// The names of the arguments and nested blocks that a block sets, at any depth.
     pub fn settings(&self, id: NodeId) -> Vec<&str> {
         let mut names = Vec::new();
-        let mut pending: Vec<&Body> = self
-            .declaration(id)
-            .map(|it| &it.body)
-            .into_iter()
-            .collect();
+        let mut pending = Vec::from_iter(self.declaration(id).map(|it| &it.body));
         while let Some(body) = pending.pop() {
-            names.extend(
-                body.attributes
-                    .iter()
-                    .map(|argument| argument.name.as_str()),
-            );
+            names.extend(body.attributes.iter().map(|it| it.name.as_str()));
             names.extend(body.blocks.iter().map(Block::generates));
             pending.extend(body.blocks.iter().map(|block| &block.body));
         }

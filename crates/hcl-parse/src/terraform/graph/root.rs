@@ -16,43 +16,34 @@ impl ModuleTree {
         let mut interface = Interface::default();
         for (_, declaration) in self.contents(ModuleId::ROOT).declarations() {
             let (body, span) = (&declaration.body, declaration.header.clone());
-            let sensitive = || is_set(body, "sensitive");
+            let description = body.attribute("description").and_then(Attribute::string);
             match &declaration.name {
                 Name::Variable(name) => interface.variables.push(RootVariable {
                     name: name.clone(),
-                    description: body
-                        .attribute("description")
-                        .and_then(Attribute::string)
-                        .map(str::to_owned),
+                    description: description.map(str::to_owned),
                     required: body.attribute("default").is_none(),
-                    sensitive: sensitive(),
+                    sensitive: is_set(body, "sensitive"),
                     ephemeral: is_set(body, "ephemeral"),
                     constraint: constraint_of(body),
                     typed: body.attribute("type").is_some(),
                     span,
                 }),
-                Name::Output(name) => {
-                    let (name, sensitive) = (name.clone(), sensitive());
-                    interface.outputs.push(RootOutput {
-                        name,
-                        sensitive,
-                        span,
-                    });
-                }
+                Name::Output(name) => interface.outputs.push(RootOutput {
+                    name: name.clone(),
+                    sensitive: is_set(body, "sensitive"),
+                    span,
+                }),
                 _ => {}
             }
         }
         for (module, _) in self.modules() {
-            let blocks = self.contents(module).folder.moved.iter();
-            interface
-                .moves
-                .extend(blocks.filter_map(|block| read_move(module, block)));
-            let removed = self.contents(module).folder.removed.iter();
-            let kept = removed.filter(|block| !destroys(block, engine));
+            let folder = &self.contents(module).folder;
+            let moves = folder.moved.iter().filter_map(|it| read_move(module, it));
+            interface.moves.extend(moves);
+            let kept = folder.removed.iter().filter(|it| !destroys(it, engine));
             for mut address in kept.filter_map(|block| address_in(block, "from")) {
-                address
-                    .module
-                    .splice(..0, self.module_address(module).module);
+                let home = self.module_address(module);
+                address.module.splice(..0, home.module);
                 interface.forgotten.push(address.keyless());
             }
         }
@@ -80,10 +71,8 @@ impl ModuleTree {
     /// Whether a `removed` block takes the object at `address` out of the state, and leaves it be.
     pub fn is_forgotten(&self, address: &InstanceAddress) -> bool {
         let address = address.keyless();
-        self.interface
-            .forgotten
-            .iter()
-            .any(|removed| removed.contains(&address))
+        let forgotten = &self.interface.forgotten;
+        forgotten.iter().any(|removed| removed.contains(&address))
     }
 
     fn backend_block(&self) -> Option<&Block> {
@@ -95,13 +84,9 @@ impl ModuleTree {
     /// The variables and locals that the backend is made from, as OpenTofu allows.
     #[doc(hidden)]
     pub fn backend_reads(&self) -> NodeSet {
-        let attributes = self
-            .backend_block()
-            .map(|block| block.body.all_attributes());
-        let references = attributes
-            .into_iter()
-            .flatten()
-            .flat_map(|it| &it.references);
+        let block = self.backend_block().into_iter();
+        let attributes = block.flat_map(|block| block.body.all_attributes());
+        let references = attributes.flat_map(|it| &it.references);
         self.upstream(references.filter_map(|it| Some(self.resolve(ModuleId::ROOT, it)?.0)))
     }
 
@@ -118,13 +103,8 @@ impl ModuleTree {
     #[doc(hidden)]
     pub fn made_of_plan_time(&self) -> NodeSet {
         let calls_it = |id: &NodeId| {
-            let attributes = self
-                .declaration(*id)
-                .map(|block| block.body.all_attributes());
-            attributes
-                .into_iter()
-                .flatten()
-                .any(|it| it.value_span.text().contains("plantimestamp("))
+            let mut attributes = self.all_attributes(*id).into_iter();
+            attributes.any(|it| it.value_span.text().contains("plantimestamp("))
         };
         self.downstream(self.nodes().map(|(id, _)| id).filter(calls_it))
     }
@@ -157,10 +137,8 @@ impl ModuleTree {
 
 fn constants(body: &Body, prefix: &str) -> BTreeMap<String, Value> {
     let constant = |argument: &Attribute| {
-        Some((
-            format!("{prefix}{}", argument.name),
-            evaluate_constant(&argument.expr).ok()?,
-        ))
+        let value = evaluate_constant(&argument.expr).ok()?;
+        Some((format!("{prefix}{}", argument.name), value))
     };
     body.attributes.iter().filter_map(constant).collect()
 }
@@ -182,22 +160,15 @@ fn destroys(removed: &Block, engine: Engine) -> bool {
 }
 
 fn address_in(block: &Block, argument: &str) -> Option<InstanceAddress> {
-    block
-        .body
-        .attribute(argument)?
-        .expr
-        .span()
-        .text()
-        .parse()
-        .ok()
+    let span = block.body.attribute(argument)?.expr.span();
+    span.text().parse().ok()
 }
 
 fn read_move(module: ModuleId, block: &Block) -> Option<Move> {
-    let address = |name| address_in(block, name);
     Some(Move {
         module,
-        from: address("from")?,
-        to: address("to")?,
+        from: address_in(block, "from")?,
+        to: address_in(block, "to")?,
         span: block.header.clone(),
     })
 }

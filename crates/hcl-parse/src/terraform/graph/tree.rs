@@ -11,6 +11,7 @@ use super::search::{Neighbors, reachable};
 use crate::syntax::{Diagnostics, Span};
 use crate::terraform::address::{InstanceAddress, ModuleStep, ResourceStep};
 use crate::terraform::node::{Edge, Module, ModuleId, Node, NodeId, NodeKind, NodeSet, Role};
+use crate::terraform::source::body::Attribute;
 use crate::terraform::source::folder::{Declaration, Folder};
 use crate::terraform::source::manifest::Manifest;
 use crate::terraform::source::name::Name;
@@ -98,10 +99,32 @@ impl ModuleTree {
 
     pub(crate) fn declaration(&self, id: NodeId) -> Option<&Declaration> {
         let contents = self.contents(self.node(id).module);
-        contents
-            .folder
-            .declarations
-            .get(id.0.checked_sub(contents.first)?)
+        let position = id.0.checked_sub(contents.first)?;
+        contents.folder.declarations.get(position)
+    }
+
+    /// A top-level argument of the node's block.
+    pub(crate) fn attribute(&self, id: NodeId, name: &str) -> Option<&Attribute> {
+        self.declaration(id)?.body.attribute(name)
+    }
+
+    /// The arguments of the node's block, at any depth.
+    pub(crate) fn all_attributes(&self, id: NodeId) -> Vec<&Attribute> {
+        let block = self.declaration(id);
+        block.map_or(Vec::new(), |block| block.body.all_attributes())
+    }
+
+    /// The folder that `path.NAME` stands for inside `module`.
+    pub(crate) fn path_dir(&self, module: ModuleId, name: Option<&str>) -> &Path {
+        match name {
+            Some("module") => &self.module(module).dir,
+            _ => &self.module(ModuleId::ROOT).dir,
+        }
+    }
+
+    /// The calls that lead to `module`, innermost first.
+    pub(crate) fn calls_above(&self, module: ModuleId) -> impl Iterator<Item = NodeId> {
+        self.ancestry(module).filter_map(|it| self.module(it).call)
     }
 
     /// Warnings about files and folders that could not be read. A module that is merely not
@@ -139,11 +162,7 @@ impl ModuleTree {
 
     /// Whether the block itself has `count` or `for_each`.
     pub fn is_keyed(&self, id: NodeId) -> bool {
-        self.declaration(id).is_some_and(|block| {
-            ["count", "for_each"]
-                .iter()
-                .any(|name| block.body.attribute(name).is_some())
-        })
+        self.attribute(id, "count").is_some() || self.attribute(id, "for_each").is_some()
     }
 
     /// The module that `address` is or is in. Keys are ignored.
@@ -179,17 +198,14 @@ impl ModuleTree {
                 type_name,
                 name,
             } => {
-                let (type_name, name) = (type_name.clone(), name.clone());
-                let resource = Some(ResourceStep {
+                let mut address = self.module_address(node.module);
+                address.resource = Some(ResourceStep {
                     mode: *mode,
-                    type_name,
-                    name,
+                    type_name: type_name.clone(),
+                    name: name.clone(),
                     key: None,
                 });
-                Some(InstanceAddress {
-                    resource,
-                    ..self.module_address(node.module)
-                })
+                Some(address)
             }
             NodeKind::Call | NodeKind::Whole => Some(self.module_address(self.called(id)?)),
             NodeKind::Opaque
@@ -213,14 +229,10 @@ impl ModuleTree {
             NodeKind::Output(name) => format!("output.{name}"),
             NodeKind::Check(name) => format!("check.{name}"),
             NodeKind::Action { type_name, name } => format!("action.{type_name}.{name}"),
-            NodeKind::Provider {
-                name, alias: None, ..
-            } => format!("provider.{name}"),
-            NodeKind::Provider {
-                name,
-                alias: Some(alias),
-                ..
-            } => format!("provider.{name}.{alias}"),
+            NodeKind::Provider { name, alias, .. } => match alias {
+                None => format!("provider.{name}"),
+                Some(alias) => format!("provider.{name}.{alias}"),
+            },
             NodeKind::Import { to: Some(to) } => return format!("import to {}", self.label(*to)),
             NodeKind::Import { to: None } => return format!("import at {}", node.span),
             _ => return node.span.file().name().to_owned(),
@@ -241,12 +253,8 @@ impl ModuleTree {
                 None => return self.contents(module).opaque,
             }
         }
-        let name = Name::Resource(
-            resource.mode,
-            resource.type_name.clone(),
-            resource.name.clone(),
-        );
-        self.declared(module, &name)
+        let (type_name, name) = (resource.type_name.clone(), resource.name.clone());
+        self.declared(module, &Name::Resource(resource.mode, type_name, name))
             .or(self.contents(module).opaque)
     }
 
@@ -330,11 +338,8 @@ impl ModuleTree {
         let is_file = |span: &Span| span.file().path().file_name() == file.file_name();
         let holds = |span: &Span| span.range().contains(&byte) && is_file(span);
         let mut found = Vec::new();
-        for (module, _) in self
-            .modules()
-            .filter(|(_, module)| Some(&module.dir) == dir.as_ref())
-        {
-            let contents = self.contents(module);
+        let modules = self.modules.iter().zip(&self.contents);
+        for (_, contents) in modules.filter(|(module, _)| Some(&module.dir) == dir.as_ref()) {
             // A check's data source is declared before the check that holds it.
             let block = contents
                 .declarations()
@@ -351,25 +356,14 @@ impl ModuleTree {
     #[doc(hidden)]
     pub fn local_sources(&self) -> impl Iterator<Item = PathBuf> {
         self.modules.iter().filter_map(|module| {
-            let source = self
-                .declaration(module.call?)?
-                .body
-                .attribute("source")?
-                .string();
+            let source = self.attribute(module.call?, "source")?.string();
             Manifest::default().locate(&module.path, &self.module(module.parent?).dir, source)
         })
     }
 
     /// Every configuration file of the tree, sorted.
     pub fn files(&self) -> Vec<PathBuf> {
-        let paths = self
-            .contents
-            .iter()
-            .flat_map(|contents| &contents.folder.paths);
-        paths
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .cloned()
-            .collect()
+        let paths = self.contents.iter().flat_map(|it| &it.folder.paths);
+        BTreeSet::from_iter(paths).into_iter().cloned().collect()
     }
 }

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use hcl::edit::Span as _;
-use hcl::edit::expr::Expression;
+use hcl::edit::expr::{Expression, TraversalOperator};
 use hcl::edit::structure::{self, Structure};
 
 use crate::eval::{self, Step, Traversal};
@@ -50,25 +49,13 @@ impl Body {
                         expr,
                     });
                 }
-                Structure::Block(block) => {
-                    let span = Span::of(file, &block);
-                    let last = block
-                        .labels
-                        .last()
-                        .map_or(block.ident.span(), |label| label.span());
-                    let header = span.range().start..last.unwrap_or(span.range()).end;
-                    body.blocks.push(Block {
-                        kind: block.ident.as_str().to_owned(),
-                        labels: block
-                            .labels
-                            .iter()
-                            .map(|label| label.as_str().to_owned())
-                            .collect(),
-                        header: Span::new(file, header),
-                        span,
-                        body: Self::from_native(file, block.body),
-                    });
-                }
+                Structure::Block(block) => body.blocks.push(Block {
+                    kind: block.ident.as_str().to_owned(),
+                    labels: block.labels.iter().map(|it| it.as_str().into()).collect(),
+                    header: Span::of_header(file, &block),
+                    span: Span::of(file, &block),
+                    body: Self::from_native(file, block.body),
+                }),
             }
         }
         body
@@ -91,9 +78,7 @@ impl Body {
     }
 
     pub fn attribute(&self, name: &str) -> Option<&Attribute> {
-        self.attributes
-            .iter()
-            .find(|attribute| attribute.name == name)
+        self.attributes.iter().find(|it| it.name == name)
     }
 
     pub fn blocks_of<'a>(&'a self, kind: &'a str) -> impl DoubleEndedIterator<Item = &'a Block> {
@@ -102,10 +87,7 @@ impl Body {
 
     /// The arguments at any depth.
     pub fn all_attributes(&self) -> Vec<&Attribute> {
-        let nested = self
-            .blocks
-            .iter()
-            .flat_map(|block| block.body.all_attributes());
+        let nested = self.blocks.iter().flat_map(|it| it.body.all_attributes());
         self.attributes.iter().chain(nested).collect()
     }
 
@@ -113,11 +95,7 @@ impl Body {
     /// here. `lifecycle` is merged setting by setting, so both are kept.
     pub fn apply_override(&mut self, over: Self) {
         let mut replaced: HashSet<&str> = over.blocks.iter().map(Block::generates).collect();
-        replaced.extend(
-            over.attributes
-                .iter()
-                .map(|attribute| attribute.name.as_str()),
-        );
+        replaced.extend(over.attributes.iter().map(|it| it.name.as_str()));
         replaced.remove("lifecycle");
         self.attributes
             .retain(|attribute| !replaced.contains(attribute.name.as_str()));
@@ -156,18 +134,23 @@ pub(crate) fn word(expression: &Expression) -> Option<&str> {
         .or_else(|| expression.as_variable().map(|name| name.as_str()))
 }
 
+/// The name in `.name`.
+pub(crate) fn attribute_name(operator: &TraversalOperator) -> Option<&str> {
+    match operator {
+        TraversalOperator::GetAttr(name) => Some(name.as_str()),
+        _ => None,
+    }
+}
+
 /// Every `a.b.c` in `text`: the most that an expression that cannot be parsed may refer to.
 pub(crate) fn dotted_names(text: &str, span: &Span) -> Vec<Traversal> {
     let words = text.split(|c: char| !(c.is_alphanumeric() || matches!(c, '_' | '-' | '.')));
     let traversal = |word: &str| {
         let (root, rest) = word.trim_start_matches('-').split_once('.')?;
-        let steps = rest
-            .split('.')
-            .map(|name| Step::Attribute(name.to_owned()))
-            .collect();
+        let steps = rest.split('.').map(|name| Step::Attribute(name.to_owned()));
         Some(Traversal {
             root: root.to_owned(),
-            steps,
+            steps: steps.collect(),
             span: span.clone(),
         })
     };

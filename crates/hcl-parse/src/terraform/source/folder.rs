@@ -67,9 +67,8 @@ impl Folder {
                 }
                 Err(problem) => {
                     warnings.push(unread_warning(&name, &problem));
-                    folder
-                        .unread
-                        .push(Span::new(&SourceFile::new(&path, name, ""), 0..0));
+                    let empty = SourceFile::new(&path, name, "");
+                    folder.unread.push(Span::new(&empty, 0..0));
                 }
             }
             folder.paths.push(path);
@@ -89,34 +88,23 @@ impl Folder {
         let mut folder = Self::default();
         for mut block in Body::from_native(file, parse_body(file).ok()?).blocks {
             if block.kind == "job" {
-                block
-                    .labels
-                    .insert(0, std::mem::replace(&mut block.kind, "resource".into()));
+                let job = std::mem::replace(&mut block.kind, "resource".into());
+                block.labels.insert(0, job);
             }
-            for mut short in block
-                .body
-                .attributes
-                .extract_if(.., |_| block.kind == "variables")
-            {
-                let name = Name::Variable(std::mem::replace(&mut short.name, "default".into()));
-                let span = short.name_span.clone();
-                let body = Body {
-                    attributes: vec![short],
-                    blocks: Vec::new(),
-                };
-                folder.declare(name, span.clone(), span, body);
+            if block.kind == "variables" {
+                for short in block.body.attributes {
+                    let name = Name::Variable(short.name.clone());
+                    folder.declare_value(name, "default", short.name_span.clone(), short);
+                }
+            } else {
+                folder.add(block);
             }
-            folder.add(block);
         }
         Some(folder)
     }
 
     pub fn position(&self, name: &Name) -> Option<usize> {
         self.index.get(name).copied()
-    }
-
-    pub fn get(&self, name: &Name) -> Option<&Declaration> {
-        self.declarations.get(self.position(name)?)
     }
 
     fn add(&mut self, mut block: Block) {
@@ -133,10 +121,7 @@ impl Folder {
             ("check", [name]) => Name::Check(name.clone()),
             ("provider", [name]) => {
                 let alias = block.body.attribute("alias").and_then(Attribute::word);
-                Name::Provider(ProviderName {
-                    name: name.clone(),
-                    alias: alias.map(str::to_owned),
-                })
+                Name::Provider(ProviderName::new(name, alias))
             }
             ("import", []) => Name::Import(self.declarations.len()),
             ("locals", []) => return self.add_locals(block.body),
@@ -146,42 +131,34 @@ impl Folder {
             _ => return,
         };
         if matches!(name, Name::Check(_)) {
-            let scoped = block
-                .body
-                .blocks
-                .extract_if(.., |nested| nested.kind == "data");
+            let scoped = block.body.blocks.extract_if(.., |it| it.kind == "data");
             scoped.for_each(|data| self.add(data));
         }
         self.declare(name, block.header, block.span, block.body);
     }
 
     fn add_locals(&mut self, body: Body) {
-        for mut local in body.attributes {
-            let name = Name::Local(std::mem::replace(&mut local.name, "value".to_owned()));
-            let header = local.name_span.clone();
-            let extent = Span::new(
-                header.file(),
-                header.range().start..local.value_span.range().end,
-            );
-            self.declare(
-                name,
-                header,
-                extent,
-                Body {
-                    attributes: vec![local],
-                    blocks: Vec::new(),
-                },
-            );
+        for local in body.attributes {
+            let range = local.name_span.range().start..local.value_span.range().end;
+            let extent = Span::new(local.name_span.file(), range);
+            self.declare_value(Name::Local(local.name.clone()), "value", extent, local);
         }
+    }
+
+    /// Declares `NAME = VALUE` as if it were a block whose one `argument` has that value.
+    fn declare_value(&mut self, name: Name, argument: &str, extent: Span, mut value: Attribute) {
+        let header = value.name_span.clone();
+        value.name = argument.to_owned();
+        let mut body = Body::default();
+        body.attributes.push(value);
+        self.declare(name, header, extent, body);
     }
 
     /// A name that is declared again is merged as an override. Override files are read last, and in
     /// any other file Terraform itself reports the repeat.
     fn declare(&mut self, name: Name, header: Span, extent: Span, body: Body) {
-        if let Some(base) = self
-            .position(&name)
-            .and_then(|at| self.declarations.get_mut(at))
-        {
+        let position = self.position(&name);
+        if let Some(base) = position.and_then(|at| self.declarations.get_mut(at)) {
             base.extents.push(extent);
             base.body.apply_override(body);
             return;
@@ -209,29 +186,25 @@ fn read_file(
     warnings: &mut Diagnostics,
 ) -> Result<(Arc<SourceFile>, Body), Diagnostic> {
     let file = SourceFile::read_verbatim(path, name)?;
-    let body = if is_json(path) {
-        json_body::read(&file)?
-    } else {
-        match parse_body(&file) {
-            Ok(body) => Body::from_native(&file, body),
-            Err(problem) => {
-                let Some((body, lost)) = salvage_body(&file) else {
-                    return Err(problem);
-                };
-                let help =
-                    "every name in an expression that could not be read counts as a reference";
-                warnings.push(warning(
-                    format!("{name} could be analysed only in part"),
-                    &problem,
-                    help,
-                ));
-                let mut body = Body::from_native(&file, body);
-                body.guess_references(&lost);
-                body
-            }
-        }
+    let body = match is_json(path) {
+        true => json_body::read(&file)?,
+        false => read_native(&file, warnings)?,
     };
     Ok((file, body))
+}
+
+fn read_native(file: &Arc<SourceFile>, warnings: &mut Diagnostics) -> Result<Body, Diagnostic> {
+    let problem = match parse_body(file) {
+        Ok(body) => return Ok(Body::from_native(file, body)),
+        Err(problem) => problem,
+    };
+    let (body, lost) = salvage_body(file).ok_or_else(|| problem.clone())?;
+    let outcome = format!("{} could be analysed only in part", file.name());
+    let help = "every name in an expression that could not be read counts as a reference";
+    warnings.push(warning(outcome, &problem, help));
+    let mut body = Body::from_native(file, body);
+    body.guess_references(&lost);
+    Ok(body)
 }
 
 fn unread_warning(name: &str, problem: &Diagnostic) -> Diagnostic {
@@ -254,9 +227,7 @@ fn configuration_files(dir: &Path, engine: Engine) -> io::Result<Vec<String>> {
     for entry in std::fs::read_dir(dir)? {
         let entry = entry?;
         if let Ok(name) = entry.file_name().into_string()
-            && !name.starts_with('.')
-            && name != OVERRIDE_FILE
-            && split_name(&name).is_some()
+            && is_configuration_file(&name)
             && (entry.file_type().is_ok_and(|it| it.is_file()) || !entry.path().is_dir())
         {
             names.insert(name);
@@ -273,6 +244,11 @@ fn configuration_files(dir: &Path, engine: Engine) -> io::Result<Vec<String>> {
         split_name(name).is_some_and(|(stem, _)| stem == "override" || stem.ends_with("_override"))
     });
     Ok(loaded)
+}
+
+/// Whether either engine may read a file of this name.
+pub(crate) fn is_configuration_file(name: &str) -> bool {
+    split_name(name).is_some() && !name.starts_with('.') && name != OVERRIDE_FILE
 }
 
 fn split_name(name: &str) -> Option<(&str, &'static str)> {

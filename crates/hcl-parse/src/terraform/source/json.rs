@@ -65,29 +65,17 @@ impl Json {
 impl fmt::Display for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let quoted = |text: &str| serde_json::Value::from(text);
-        let comma = |index: usize| if index == 0 { "" } else { ",\n" };
         match &self.value {
             JsonValue::Word(word) => f.write_str(word),
             JsonValue::String(text) => write!(f, "{}", quoted(text)),
             JsonValue::Array(items) => {
-                f.write_str("[")?;
-                for (index, item) in items.iter().enumerate() {
-                    write!(f, "{}{item}", comma(index))?;
-                }
-                f.write_str("]")
+                let items: Vec<_> = items.iter().map(Self::to_string).collect();
+                write!(f, "[{}]", items.join(",\n"))
             }
             JsonValue::Object(members) => {
-                f.write_str("{")?;
-                for (index, member) in members.iter().enumerate() {
-                    write!(
-                        f,
-                        "{}{}: {}",
-                        comma(index),
-                        quoted(&member.key),
-                        member.value
-                    )?;
-                }
-                f.write_str("}")
+                let written = |it: &Member| format!("{}: {}", quoted(&it.key), it.value);
+                let members: Vec<_> = members.iter().map(written).collect();
+                write!(f, "{{{}}}", members.join(",\n"))
             }
         }
     }
@@ -167,21 +155,16 @@ impl<'a> Reader<'a> {
 
     fn string(&mut self) -> Parsed<String> {
         let mut strings = serde_json::Deserializer::from_str(self.rest()).into_iter::<String>();
-        let text = strings
-            .next()
-            .and_then(Result::ok)
-            .ok_or("expected a valid string")?;
+        let Some(Ok(text)) = strings.next() else {
+            return Err("expected a valid string");
+        };
         self.at += strings.byte_offset();
         Ok(text)
     }
 
     fn word(&mut self) -> Parsed<String> {
         let is_part = |c: char| c.is_ascii_alphanumeric() || matches!(c, '+' | '-' | '.');
-        let word = self
-            .rest()
-            .split(|c| !is_part(c))
-            .next()
-            .unwrap_or_default();
+        let word = self.rest().split(|c| !is_part(c)).next().unwrap_or("");
         let is_number = word.ends_with(|c: char| c.is_ascii_digit()) && word.parse::<f64>().is_ok();
         if !is_number && !matches!(word, "true" | "false" | "null") {
             return Err("expected a value");

@@ -69,23 +69,13 @@ pub(crate) fn read(file: &Arc<SourceFile>) -> Result<Body, Diagnostic> {
 
 fn body(file: &Arc<SourceFile>, kind: &str, json: &Json) -> Body {
     let mut body = Body::default();
-    for member in json
-        .members()
-        .into_iter()
-        .filter(|member| member.key != "//")
-    {
-        match label_count(kind, &member.key) {
-            Some(count) => blocks(
-                file,
-                &member.key,
-                Vec::new(),
-                count,
-                member,
-                &mut body.blocks,
-            ),
-            None => body
-                .attributes
-                .push(attribute(file, strings_in(kind, &member.key), member)),
+    for member in json.members().into_iter().filter(|it| it.key != "//") {
+        let name = &member.key;
+        if let Some(count) = label_count(kind, name) {
+            blocks(file, name, Vec::new(), count, member, &mut body.blocks);
+        } else {
+            let strings = strings_in(kind, name);
+            body.attributes.push(attribute(file, strings, member));
         }
     }
     body
@@ -162,10 +152,8 @@ impl Translator<'_> {
                     let key = self.string(&member.key, &member.key_range);
                     format!("{key} = {}", self.value(&member.value))
                 };
-                format!(
-                    "{{{}}}",
-                    members.iter().map(entry).collect::<Vec<_>>().join(", ")
-                )
+                let entries: Vec<_> = members.iter().map(entry).collect();
+                format!("{{{}}}", entries.join(", "))
             }
         }
     }
@@ -177,11 +165,8 @@ impl Translator<'_> {
             Strings::Template | Strings::Literal => return Quoted(text).to_string(),
         };
         let span = Span::new(self.file, range.clone());
-        match parse_expression(&SourceFile::new(
-            self.file.path(),
-            self.file.name(),
-            &*source,
-        )) {
+        let translation = SourceFile::new(self.file.path(), self.file.name(), &*source);
+        match parse_expression(&translation) {
             Ok(expr) => {
                 let found = eval::references(&expr).into_iter();
                 self.references.extend(found.map(|found| Traversal {
@@ -203,11 +188,9 @@ fn quote_template(template: &str) -> String {
     let mut quoted = String::from('"');
     let mut literal_from = 0;
     let escape = |range: Range<usize>| {
-        let text = template
-            .get(range)
-            .unwrap_or_default()
-            .replace('\\', "\\\\");
-        text.replace('"', "\\\"")
+        let text = template.get(range).unwrap_or_default();
+        text.replace('\\', "\\\\")
+            .replace('"', "\\\"")
             .replace('\n', "\\n")
             .replace('\r', "\\r")
     };

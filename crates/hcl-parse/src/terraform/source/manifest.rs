@@ -27,12 +27,8 @@ impl Manifest {
     pub fn read(root: &Path, data_dir: &Path) -> Self {
         let bytes = std::fs::read(data_dir.join("modules/modules.json")).unwrap_or_default();
         let records = serde_json::from_slice(&bytes).map_or(Vec::new(), |d: Document| d.modules);
-        Self(
-            records
-                .into_iter()
-                .map(|record| (record.key, root.join(record.dir)))
-                .collect(),
-        )
+        let dirs = records.into_iter().map(|it| (it.key, root.join(it.dir)));
+        Self(dirs.collect())
     }
 
     /// The folder of the call at `path`. A local source needs no `init`, and is never stale.

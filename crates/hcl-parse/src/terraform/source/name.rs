@@ -1,9 +1,9 @@
 //! The names by which a module refers to its declarations and its providers.
 
-use hcl::edit::expr::{Expression, FuncCall, ObjectKey, TraversalOperator};
+use hcl::edit::expr::{Expression, FuncCall, ObjectKey};
 use hcl::edit::visit::{self, Visit};
 
-use super::body::{Attribute, Body, word};
+use super::body::{Attribute, Body, attribute_name, word};
 use crate::syntax::Span;
 use crate::terraform::address::Mode;
 
@@ -30,49 +30,39 @@ pub(crate) struct ProviderName {
 }
 
 impl ProviderName {
-    /// Reads `vault`, `vault.boot`, `vault.by[each.key]` or the same in quotes.
-    pub fn from_expression(expression: &Expression) -> Option<Self> {
-        let (name, alias) = match expression {
-            Expression::Traversal(traversal) => {
-                let alias = traversal
-                    .operators
-                    .first()
-                    .and_then(|operator| match &**operator {
-                        TraversalOperator::GetAttr(alias) => Some(alias.as_str()),
-                        _ => None,
-                    });
-                (word(&traversal.expr)?, alias)
-            }
-            other => {
-                let text = word(other)?;
-                text.split_once('.')
-                    .map_or((text, None), |(name, alias)| (name, Some(alias)))
-            }
-        };
-        Some(Self {
+    pub fn new(name: &str, alias: Option<&str>) -> Self {
+        Self {
             name: name.to_owned(),
             alias: alias.map(str::to_owned),
+        }
+    }
+
+    /// Reads `vault`, `vault.boot`, `vault.by[each.key]` or the same in quotes.
+    pub fn from_expression(expression: &Expression) -> Option<Self> {
+        if let Expression::Traversal(traversal) = expression {
+            let alias = traversal
+                .operators
+                .first()
+                .and_then(|it| attribute_name(it));
+            return Some(Self::new(word(&traversal.expr)?, alias));
+        }
+        let text = word(expression)?;
+        Some(match text.split_once('.') {
+            Some((name, alias)) => Self::new(name, Some(alias)),
+            None => Self::new(text, None),
         })
     }
 
     /// The entries of a module call's `providers`: the child's name, then the caller's.
-    pub fn passed_by(call: &Body) -> Vec<(Self, Self)> {
-        let map = call
-            .attribute("providers")
-            .and_then(|map| map.expr.node().as_object());
-        let entries = map
-            .into_iter()
-            .flat_map(|map| map.iter())
-            .filter_map(|(key, value)| {
-                let inner = match key {
-                    ObjectKey::Ident(name) => Self {
-                        name: name.as_str().to_owned(),
-                        alias: None,
-                    },
-                    ObjectKey::Expression(key) => Self::from_expression(key)?,
-                };
-                Some((inner, Self::from_expression(value.expr())?))
-            });
+    pub fn passed_by(providers: &Attribute) -> Vec<(Self, Self)> {
+        let map = providers.expr.node().as_object().into_iter();
+        let entries = map.flat_map(|map| map.iter()).filter_map(|(key, value)| {
+            let inner = match key {
+                ObjectKey::Ident(name) => Self::new(name.as_str(), None),
+                ObjectKey::Expression(key) => Self::from_expression(key)?,
+            };
+            Some((inner, Self::from_expression(value.expr())?))
+        });
         entries.collect()
     }
 
@@ -84,11 +74,7 @@ impl ProviderName {
                 if let [first, name, rest @ ..] = call.name.namespace.as_slice()
                     && first.as_str() == "provider"
                 {
-                    let alias = rest.first().map(|alias| alias.as_str().to_owned());
-                    let name = ProviderName {
-                        name: name.as_str().to_owned(),
-                        alias,
-                    };
+                    let name = ProviderName::new(name.as_str(), rest.first().map(|it| it.as_str()));
                     self.1.push((name, self.0.clone()));
                 }
                 visit::visit_func_call(self, call);
@@ -99,9 +85,6 @@ impl ProviderName {
             calls.visit_expr(attribute.expr.node());
             calls.1
         };
-        body.all_attributes()
-            .into_iter()
-            .flat_map(calls_in)
-            .collect()
+        Vec::from_iter(body.all_attributes().into_iter().flat_map(calls_in))
     }
 }

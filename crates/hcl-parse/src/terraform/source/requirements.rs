@@ -20,15 +20,11 @@ impl ProviderSource {
         let text = text.to_lowercase();
         let mut parts = text.rsplit('/');
         let type_name = parts.next().unwrap_or_default().to_owned();
-        let implied = if type_name == "terraform" {
-            "builtin"
-        } else {
-            "hashicorp"
+        let namespace = match parts.next() {
+            Some(namespace) if namespace != "-" => namespace,
+            _ if type_name == "terraform" => "builtin",
+            _ => "hashicorp",
         };
-        let namespace = parts
-            .next()
-            .filter(|namespace| *namespace != "-")
-            .unwrap_or(implied);
         Self {
             namespace: namespace.to_owned(),
             type_name,
@@ -50,10 +46,8 @@ impl Requirements {
     }
 
     pub fn source(&self, local_name: &str) -> ProviderSource {
-        self.0
-            .get(local_name)
-            .cloned()
-            .unwrap_or_else(|| ProviderSource::parse(local_name))
+        let required = self.0.get(local_name).cloned();
+        required.unwrap_or_else(|| ProviderSource::parse(local_name))
     }
 
     pub fn key(&self, name: &ProviderName) -> ProviderKey {
@@ -62,10 +56,8 @@ impl Requirements {
 }
 
 pub(crate) fn required(folder: &Folder) -> impl Iterator<Item = &Attribute> {
-    let blocks = folder
-        .settings
-        .iter()
-        .flat_map(|s| s.body.blocks_of("required_providers"));
+    let settings = folder.settings.iter();
+    let blocks = settings.flat_map(|it| it.body.blocks_of("required_providers"));
     blocks.flat_map(|block| &block.body.attributes)
 }
 

@@ -12,23 +12,17 @@ pub(crate) struct Use {
 }
 
 pub(crate) fn of(name: &Name, body: &Body) -> Vec<Use> {
-    let mut collector = Collector {
-        uses: Vec::new(),
-        iterators: Vec::new(),
-    };
+    let mut collector = Collector::default();
     for attribute in &body.attributes {
-        if let Some(role) = role_of(name, &attribute.name) {
-            let names_providers = matches!(
-                (name, attribute.name.as_str()),
-                (Name::Module(_), "providers") | (Name::Resource(..) | Name::Import(_), "provider")
-            );
+        let Some(role) = role_of(name, &attribute.name) else {
+            continue;
+        };
+        match (name, attribute.name.as_str()) {
             // Only the instance key in `vault.by[local.key]` or `to = a.b[local.key]` is a value.
-            if names_providers || matches!((name, attribute.name.as_str()), (Name::Import(_), "to"))
-            {
-                collector.keys(attribute, &role);
-            } else {
-                collector.attribute(attribute, &role);
-            }
+            (Name::Module(_), "providers")
+            | (Name::Resource(..), "provider")
+            | (Name::Import(_), "provider" | "to") => collector.keys(attribute, &role),
+            _ => collector.attribute(attribute, &role),
         }
     }
     for block in &body.blocks {
@@ -53,6 +47,7 @@ fn role_of(owner: &Name, argument: &str) -> Option<Role> {
     })
 }
 
+#[derive(Default)]
 struct Collector<'a> {
     uses: Vec<Use>,
     /// The names that enclosing `dynamic` blocks bind.

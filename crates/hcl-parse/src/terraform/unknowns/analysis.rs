@@ -4,7 +4,6 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::shape::{Confidence, Shape, Unknown};
-use crate::eval::Value;
 use crate::syntax::SourceFile;
 use crate::terraform::address::InstanceKey;
 use crate::terraform::graph::tree::ModuleTree;
@@ -111,7 +110,7 @@ impl<'a> Foresight<'a> {
         self.settle(|this| {
             let mut shape = this.argument(block, argument)?;
             for name in path {
-                shape = this.index(&shape, &Shape::Exact(Value::string(*name)));
+                shape = this.index(&shape, &Shape::string(*name));
             }
             shape.text()
         })
@@ -121,14 +120,11 @@ impl<'a> Foresight<'a> {
     pub fn instance_keys(&mut self, block: NodeId) -> Option<Vec<InstanceKey>> {
         self.settle(|this| {
             let is_counted = this.argument(block, "count").is_some();
-            let key = |(index, name)| {
-                if is_counted {
-                    InstanceKey::Index(index)
-                } else {
-                    InstanceKey::Name(name)
-                }
-            };
-            Some((0..).zip(this.keys(block)?).map(key).collect())
+            let keys = this.keys(block)?;
+            Some(match is_counted {
+                true => (0..).map(InstanceKey::Index).take(keys.len()).collect(),
+                false => keys.into_iter().map(InstanceKey::Name).collect(),
+            })
         })
     }
 

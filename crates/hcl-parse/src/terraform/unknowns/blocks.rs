@@ -2,15 +2,13 @@
 
 use std::collections::HashSet;
 
-use hcl::edit::Decorated;
-use hcl::edit::expr::TraversalOperator;
-
 use super::analysis::{Foresight, Position, RootValues, Slot};
 use super::shape::{Confidence, MAX_ELEMENTS, Shape, Unknown};
-use crate::eval::{Step, Traversal, Value};
+use crate::eval::{Operators, Step, Traversal};
 use crate::terraform::address::Mode;
 use crate::terraform::graph::interface::constraint_of;
 use crate::terraform::node::{ModuleId, NodeId, NodeKind, NodeSet, Role};
+use crate::terraform::source::body::attribute_name;
 use crate::terraform::source::name::Name;
 
 /// The last word of attributes that only a provider's API can fill in.
@@ -40,51 +38,25 @@ const COMPUTED: [&str; 22] = [
 ];
 
 impl Foresight<'_> {
-    pub(super) fn reference(
-        &mut self,
-        at: &Position,
-        root: &str,
-        operators: &[Decorated<TraversalOperator>],
-    ) -> Shape {
-        let names: Vec<&str> = (operators.iter().take(2))
-            .map_while(|operator| match operator.value() {
-                TraversalOperator::GetAttr(name) => Some(name.as_str()),
-                _ => None,
-            })
-            .collect();
+    pub(super) fn reference(&mut self, at: &Position, root: &str, operators: &Operators) -> Shape {
+        let names = Vec::from_iter(operators.iter().take(2).map_while(|it| attribute_name(it)));
         let bound = at.bound.iter().rfind(|(name, _)| name == root);
         let (shape, used) = match (bound, root, names.as_slice()) {
             (Some((_, shape)), ..) => (shape.clone(), 0),
             (_, "each", [part, ..]) => (self.each(at.block, part), 1),
             (_, "path", [part, ..]) => {
-                let module = if *part == "module" {
-                    at.module
-                } else {
-                    ModuleId::ROOT
-                };
-                (
-                    Shape::Exact(Value::string(
-                        self.tree.module(module).dir.to_string_lossy(),
-                    )),
-                    1,
-                )
+                let dir = self.tree.path_dir(at.module, Some(part));
+                (Shape::string(dir.to_string_lossy()), 1)
             }
-            (_, "module", [name, ..]) => {
-                let call = self
-                    .tree
-                    .declared(at.module, &Name::Module((*name).to_owned()));
+            (_, "module", &[name, ..]) => {
+                let call = self.tree.declared(at.module, &Name::Module(name.into()));
                 (call.map_or(Shape::Known, |call| self.of_node(call)), 1)
             }
             _ => {
-                let steps = names
-                    .iter()
-                    .map(|name| Step::Attribute((*name).to_owned()))
-                    .collect();
-                let span = self.tree.node(at.block).span.clone();
                 let traversal = Traversal {
                     root: root.to_owned(),
-                    steps,
-                    span,
+                    steps: names.iter().map(|&it| Step::Attribute(it.into())).collect(),
+                    span: self.tree.node(at.block).span.clone(),
                 };
                 match self.tree.resolve(at.module, &traversal) {
                     Some((node, rest)) => (self.of_node(node), names.len() - rest.len()),
@@ -103,11 +75,7 @@ impl Foresight<'_> {
             // By the time that an instance is planned, its keys are known.
             _ => Shape::Known,
         };
-        if shape.is_invalid() {
-            Shape::Known
-        } else {
-            shape
-        }
+        shape.or_known()
     }
 
     fn of_node(&mut self, id: NodeId) -> Shape {
@@ -136,25 +104,16 @@ impl Foresight<'_> {
     /// The instance keys or indexes of a block with `count` or `for_each`.
     pub(super) fn keys(&mut self, block: NodeId) -> Option<Vec<String>> {
         if let Some(count) = self.argument(block, "count") {
-            let count = count
-                .text()?
-                .parse::<usize>()
-                .ok()
-                .filter(|count| *count <= 1 << 12)?;
-            return Some((0..count).map(|index| index.to_string()).collect());
+            let count: usize = count.text()?.parse().ok()?;
+            return (count <= 1 << 12).then(|| (0..count).map(|it| it.to_string()).collect());
         }
-        self.argument(block, "for_each")?
-            .entries()?
-            .iter()
-            .map(|(key, _)| key.text())
-            .collect()
+        let entries = self.argument(block, "for_each")?.entries()?;
+        entries.iter().map(|(key, _)| key.text()).collect()
     }
 
     pub(super) fn argument(&mut self, block: NodeId, name: &str) -> Option<Shape> {
         let arguments = &self.tree.declaration(block)?.body.attributes;
-        let position = arguments
-            .iter()
-            .position(|argument| argument.name == name)?;
+        let position = arguments.iter().position(|it| it.name == name)?;
         Some(self.slot(Slot::Argument(block, position)))
     }
 
@@ -167,15 +126,8 @@ impl Foresight<'_> {
 
     /// An argument keeps the value that it was given. The provider computes the other attributes.
     pub(super) fn attribute(&mut self, resource: NodeId, name: &str) -> Shape {
-        if let Some(given) = self
-            .argument(resource, name)
-            .filter(|given| !given.is_null())
-        {
-            return if given.is_invalid() {
-                Shape::Known
-            } else {
-                given
-            };
+        if let Some(given) = self.argument(resource, name).filter(|it| !it.is_null()) {
+            return given.or_known();
         }
         let body = self.tree.declaration(resource).map(|block| &block.body);
         let is_block = body.is_some_and(|body| body.blocks.iter().any(|it| it.generates() == name));
@@ -183,14 +135,9 @@ impl Foresight<'_> {
         if is_block || name == "domain_validation_options" {
             return Shape::Known;
         }
-        let is_computed = name
-            .rsplit('_')
-            .next()
-            .is_some_and(|word| COMPUTED.contains(&word));
-        let confidence = if is_computed {
-            Confidence::Certain
-        } else {
-            Confidence::Likely
+        let confidence = match name.rsplit('_').next() {
+            Some(word) if COMPUTED.contains(&word) => Confidence::Certain,
+            _ => Confidence::Likely,
         };
         match self.tree.node(resource).mode() {
             Some(Mode::Managed) => Shape::Unknown(Unknown::new([resource].into(), confidence)),
@@ -204,13 +151,10 @@ impl Foresight<'_> {
             Slot::Deferral(id) => self.deferral(id).map_or(Shape::Known, Shape::Unknown),
             Slot::Argument(block, position) => {
                 let tree = self.tree;
-                let argument = tree
-                    .declaration(block)
-                    .and_then(|it| it.body.attributes.get(position));
                 let at = Position::new(tree.node(block).module, block);
-                argument.map_or(Shape::Known, |argument| {
-                    self.shape(&at, argument.expr.node())
-                })
+                let body = tree.declaration(block).map(|it| &it.body);
+                let argument = body.and_then(|body| body.attributes.get(position));
+                argument.map_or(Shape::Known, |it| self.shape(&at, it.expr.node()))
             }
         }
     }
@@ -229,10 +173,7 @@ impl Foresight<'_> {
         }
         let at = Position::new(module, tree.module(home).call.unwrap_or(id));
         let mut shape = self.shape(&at, value.expr.node());
-        if shape.is_null()
-            && self
-                .argument(id, "nullable")
-                .is_some_and(|flag| flag.truth() == Some(false))
+        if shape.is_null() && self.argument(id, "nullable").and_then(|it| it.truth()) == Some(false)
         {
             shape = self.argument(id, "default").unwrap_or(Shape::Known);
         }
@@ -247,17 +188,12 @@ impl Foresight<'_> {
         let mut reasons = Vec::new();
         let at = Position::new(node.module, data);
         for argument in tree.declaration(data)?.body.all_attributes() {
-            if !matches!(
-                argument.name.as_str(),
-                "count" | "for_each" | "depends_on" | "provider"
-            ) {
+            if !["count", "for_each", "depends_on", "provider"].contains(&argument.name.as_str()) {
                 let shape = self.shape(&at, argument.expr.node());
                 reasons.extend(self.unknown_in(&shape));
             }
         }
-        let calls = tree
-            .ancestry(node.module)
-            .filter_map(|module| tree.module(module).call);
+        let calls = tree.calls_above(node.module);
         let edges = calls.chain([data]).flat_map(|id| &tree.node(id).edges);
         let waits = edges
             .filter(|edge| edge.role == Role::DependsOn)
@@ -272,12 +208,8 @@ impl Foresight<'_> {
                 continue;
             }
             if !tree.node(id).is_applied() {
-                let edges = tree
-                    .node(id)
-                    .edges
-                    .iter()
-                    .filter(|edge| edge.role != Role::Provider);
-                pending.extend(edges.map(|edge| edge.to));
+                let edges = tree.node(id).edges.iter();
+                pending.extend(edges.filter(|it| it.role != Role::Provider).map(|it| it.to));
             } else if let Some(exists) = self.presence(id) {
                 causes.insert(id);
                 confidence = confidence.max(exists);
@@ -290,20 +222,13 @@ impl Foresight<'_> {
     /// How sure it is that a block has an instance. It is `None` if the block has none.
     pub(super) fn presence(&mut self, id: NodeId) -> Option<Confidence> {
         let tree = self.tree;
-        let is_opaque = tree.node(id).kind == NodeKind::Opaque;
-        let mut confidence = if is_opaque {
-            Confidence::Likely
-        } else {
-            Confidence::Certain
+        let mut confidence = match tree.node(id).kind {
+            NodeKind::Opaque => Confidence::Likely,
+            _ => Confidence::Certain,
         };
-        let calls = tree
-            .ancestry(tree.node(id).module)
-            .filter_map(|it| tree.module(it).call);
-        for block in calls.chain([id]) {
-            let Some(size) = self
-                .argument(block, "count")
-                .or_else(|| self.argument(block, "for_each"))
-            else {
+        for block in tree.calls_above(tree.node(id).module).chain([id]) {
+            let count = self.argument(block, "count");
+            let Some(size) = count.or_else(|| self.argument(block, "for_each")) else {
                 continue;
             };
             match (size.text(), size.entries()) {

@@ -1,7 +1,5 @@
 //! The shape of an expression.
 
-use std::collections::BTreeMap;
-
 use hcl::edit::expr::{
     BinaryOp, BinaryOperator, Conditional, Expression, ForExpr, Object, ObjectKey,
     TraversalOperator, UnaryOp,
@@ -11,9 +9,7 @@ use hcl::edit::{Decorated, Ident};
 
 use super::analysis::{Foresight, Position};
 use super::shape::{Confidence, MAX_ELEMENTS, Shape, Unknown};
-use crate::eval::Value;
-
-type Operators = [Decorated<TraversalOperator>];
+use crate::eval::{Operators, Value};
 
 /// The name of an operand in an expression that is handed to the evaluator.
 pub(super) fn operand(index: usize) -> Expression {
@@ -29,7 +25,7 @@ impl Foresight<'_> {
         let shape = match expression {
             Expression::Null(_) => Shape::Exact(Value::null()),
             Expression::Bool(truth) => Shape::bool(*truth.value()),
-            Expression::String(text) => Shape::Exact(Value::string(text.value().clone())),
+            Expression::String(text) => Shape::string(text.value()),
             Expression::Number(number) => match number.value().as_i64() {
                 Some(integer) => Shape::Exact(Value::int(integer)),
                 None => Shape::Known,
@@ -55,10 +51,8 @@ impl Foresight<'_> {
             Expression::FuncCall(call) => self.call(at, call),
             Expression::UnaryOp(operation) => {
                 let operands = [self.shape(at, &operation.expr)];
-                self.strict(
-                    UnaryOp::new(*operation.operator.value(), operand(0)).into(),
-                    &operands,
-                )
+                let operation = UnaryOp::new(*operation.operator.value(), operand(0));
+                self.strict(operation.into(), &operands)
             }
             Expression::BinaryOp(operation) => self.binary(at, operation),
             Expression::ForExpr(comprehension) => self.comprehension(at, comprehension),
@@ -71,7 +65,7 @@ impl Foresight<'_> {
         let mut entries = Vec::new();
         for (key, value) in items.iter() {
             let key = match key {
-                ObjectKey::Ident(name) => Shape::Exact(Value::string(name.as_str())),
+                ObjectKey::Ident(name) => Shape::string(name.as_str()),
                 ObjectKey::Expression(key) => self.shape(at, key),
             };
             entries.push((key, self.shape(at, value.expr())));
@@ -86,26 +80,21 @@ impl Foresight<'_> {
         let mut parts = Vec::new();
         for element in template.iter() {
             match element {
-                Element::Literal(text) => {
-                    parts.push(Shape::Exact(Value::string(text.value().clone())))
-                }
+                Element::Literal(text) => parts.push(Shape::string(text.value())),
                 Element::Interpolation(value) => parts.push(self.shape(at, &value.expr)),
                 Element::Directive(directive) => {
                     let subject = match &**directive {
                         Directive::If(directive) => &directive.if_expr.cond_expr,
                         Directive::For(directive) => &directive.for_expr.collection_expr,
                     };
-                    parts.push(
-                        self.shape(at, subject)
-                            .unknown()
-                            .map_or(Shape::Known, Shape::Unknown),
-                    );
+                    let unknown = self.shape(at, subject).unknown();
+                    parts.push(unknown.map_or(Shape::Known, Shape::Unknown));
                 }
             }
         }
         match parts.iter().map(Shape::text).collect::<Option<Vec<_>>>() {
             Some(texts) if texts.iter().map(String::len).sum::<usize>() < 1 << 16 => {
-                Shape::Exact(Value::string(texts.concat()))
+                Shape::string(texts.concat())
             }
             _ if parts.iter().any(|part| part.is_invalid() || part.is_null()) => Shape::Invalid,
             _ => self.derived(&parts),
@@ -117,10 +106,7 @@ impl Foresight<'_> {
         match (condition.truth(), condition) {
             (Some(true), _) => self.shape(at, &choice.true_expr),
             (Some(false), _) => self.shape(at, &choice.false_expr),
-            (None, Shape::Unknown(unknown)) => Shape::Unknown(Unknown {
-                not_null: false,
-                ..unknown
-            }),
+            (None, Shape::Unknown(unknown)) => Shape::Unknown(unknown.nullable()),
             (None, Shape::Invalid | Shape::Exact(_)) => Shape::Invalid,
             (None, _) => Shape::any_of([
                 self.shape(at, &choice.true_expr),
@@ -166,23 +152,16 @@ impl Foresight<'_> {
             }
             _ => {}
         }
-        match self.strict(
-            BinaryOp::new(operand(0), operator, operand(1)).into(),
-            &operands,
-        ) {
-            Shape::Unknown(unknown) => Shape::Unknown(Unknown {
-                not_null: false,
-                ..unknown.at_most(limit)
-            }),
+        let operation = BinaryOp::new(operand(0), operator, operand(1));
+        match self.strict(operation.into(), &operands) {
+            Shape::Unknown(unknown) => Shape::Unknown(unknown.at_most(limit).nullable()),
             other => other,
         }
     }
 
     fn comprehension(&mut self, at: &Position, expression: &ForExpr) -> Shape {
         let collection = self.shape(at, &expression.intro.collection_expr);
-        let listed = collection
-            .entries()
-            .filter(|entries| entries.len() <= MAX_ELEMENTS);
+        let listed = collection.entries().filter(|it| it.len() <= MAX_ELEMENTS);
         let mut is_counted = listed.is_some();
         let entries = match (listed, collection) {
             (Some(entries), _) => entries,
@@ -199,26 +178,20 @@ impl Foresight<'_> {
         let (mut results, mut undecided) = (Vec::new(), Vec::new());
         for (key, value) in entries {
             let mut inner = at.clone();
-            let key_name = expression.intro.key_var.as_ref();
-            inner
-                .bound
-                .extend(key_name.map(|name| (name.as_str().to_owned(), key)));
-            inner
-                .bound
-                .push((expression.intro.value_var.as_str().to_owned(), value));
-            let condition = expression
-                .cond
-                .as_ref()
-                .map(|filter| self.shape(&inner, &filter.expr));
+            let intro = &expression.intro;
+            if let Some(name) = &intro.key_var {
+                inner.bound.push((name.as_str().into(), key));
+            }
+            inner.bound.push((intro.value_var.as_str().into(), value));
+            let condition = expression.cond.as_ref();
+            let condition = condition.map(|filter| self.shape(&inner, &filter.expr));
             match condition.unwrap_or(Shape::bool(true)) {
                 Shape::Unknown(unknown) => undecided.push(unknown),
                 condition if condition.truth() == Some(false) => {}
                 condition => {
                     is_counted &= condition.truth().is_some();
-                    let key = expression
-                        .key_expr
-                        .as_ref()
-                        .map(|key| self.shape(&inner, key));
+                    let key = expression.key_expr.as_ref();
+                    let key = key.map(|key| self.shape(&inner, key));
                     undecided.extend(key.as_ref().and_then(Shape::unknown));
                     let value = self.shape(&inner, &expression.value_expr);
                     results.push((key.unwrap_or(Shape::Known), value));
@@ -248,7 +221,7 @@ impl Foresight<'_> {
         while let Some((operator, after)) = rest.split_first() {
             rest = after;
             let key = match operator.value() {
-                TraversalOperator::GetAttr(name) => Shape::Exact(Value::string(name.as_str())),
+                TraversalOperator::GetAttr(name) => Shape::string(name.as_str()),
                 TraversalOperator::LegacyIndex(index) => {
                     usize::try_from(*index.value()).map_or(Shape::Known, Shape::count)
                 }
@@ -297,10 +270,7 @@ impl Foresight<'_> {
         let found = match (source, key, key.text()) {
             (Shape::Invalid, ..) | (_, Shape::Invalid, _) => None,
             (Shape::Unknown(unknown), ..) | (_, Shape::Unknown(unknown), _) => {
-                Some(Shape::Unknown(Unknown {
-                    not_null: false,
-                    ..unknown.clone()
-                }))
+                Some(Shape::Unknown(unknown.clone().nullable()))
             }
             (Shape::Resource(resource), _, Some(name)) => Some(self.attribute(*resource, &name)),
             (Shape::Module(module), _, Some(name)) => Some(self.output(*module, &name)),
@@ -327,19 +297,12 @@ impl Foresight<'_> {
 
 /// An object from its keys and values. One unknown key makes all of it unknown.
 pub(super) fn keyed(entries: Vec<(Shape, Shape)>) -> Shape {
-    if let Some(unknown) = entries
-        .iter()
-        .filter_map(|(key, _)| key.unknown())
-        .reduce(Unknown::and)
-    {
+    let unknown_keys = entries.iter().filter_map(|(key, _)| key.unknown());
+    if let Some(unknown) = unknown_keys.reduce(Unknown::and) {
         return Shape::Unknown(unknown);
     }
     let named = |(key, value): &(Shape, Shape)| Some((key.text()?, value.clone()));
-    match entries
-        .iter()
-        .map(named)
-        .collect::<Option<BTreeMap<_, _>>>()
-    {
+    match entries.iter().map(named).collect() {
         Some(items) => Shape::object(items),
         None => Shape::many(Shape::any_of(entries.into_iter().map(|(_, value)| value))),
     }

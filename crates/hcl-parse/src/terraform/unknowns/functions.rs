@@ -22,14 +22,11 @@ struct Operands<'a>(&'a [&'a Value]);
 
 impl Scope for Operands<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
-        let index = traversal
-            .root
-            .strip_prefix("operand")
-            .and_then(|n| n.parse::<usize>().ok());
-        let value = index.and_then(|index| self.0.get(index));
-        value
-            .map(|value| ((*value).clone(), 0))
-            .ok_or_else(|| Diagnostic::error("no such operand"))
+        let index = traversal.root.strip_prefix("operand");
+        match index.and_then(|index| self.0.get(index.parse::<usize>().ok()?)) {
+            Some(&value) => Ok((value.clone(), 0)),
+            None => Err(Diagnostic::error("no such operand")),
+        }
     }
 
     fn env(&self, _: &str) -> Option<String> {
@@ -43,11 +40,7 @@ impl Foresight<'_> {
         if operands.iter().any(Shape::is_invalid) {
             return Shape::Invalid;
         }
-        let Some(values) = operands
-            .iter()
-            .map(Shape::exact)
-            .collect::<Option<Vec<_>>>()
-        else {
+        let Some(values): Option<Vec<_>> = operands.iter().map(Shape::exact).collect() else {
             return self.derived(operands);
         };
         match eval::evaluate(&Expr::new(&self.root_file, operation), &Operands(&values)) {
@@ -126,49 +119,27 @@ impl Foresight<'_> {
             return result;
         }
         let operands = FuncArgs::from((0..arguments.len()).map(operand).collect::<Vec<_>>());
-        self.strict(
-            FuncCall::new(call.name.clone(), operands).into(),
-            &arguments,
-        )
+        let operation = FuncCall::new(call.name.clone(), operands);
+        self.strict(operation.into(), &arguments)
     }
 
     /// The functions that keep a collection's keys known while its elements are not.
     fn structural(&mut self, name: &str, arguments: &[Shape]) -> Option<Shape> {
-        if name == "coalesce" {
-            let is_blank = |it: &&Shape| it.is_null() || it.text().is_some_and(|it| it.is_empty());
-            return arguments
-                .iter()
-                .find(|argument| !is_blank(argument))
-                .cloned();
-        }
-        if name == "coalescelist" {
-            let is_empty = |it: &&Shape| it.is_null() || it.items().is_some_and(|it| it.is_empty());
-            return arguments
-                .iter()
-                .find(|argument| !is_empty(argument))
-                .cloned();
-        }
-        if let ("lookup", [map, key, default @ ..]) = (name, arguments) {
-            let found = self.index(map, key);
-            return Some(
-                default
-                    .first()
-                    .filter(|_| found.is_invalid())
-                    .cloned()
-                    .unwrap_or(found),
-            );
-        }
-        let unknown = arguments
-            .iter()
-            .filter_map(Shape::unknown)
-            .reduce(Unknown::and);
+        let is_blank = |it: &Shape| it.is_null() || it.text().is_some_and(|it| it.is_empty());
+        let is_empty = |it: &Shape| it.is_null() || it.items().is_some_and(|it| it.is_empty());
         let elements = || Shape::any_of(arguments.iter().map(Shape::element));
         Some(match (name, arguments) {
+            ("coalesce", _) => arguments.iter().find(|it| !is_blank(it))?.clone(),
+            ("coalescelist", _) => arguments.iter().find(|it| !is_empty(it))?.clone(),
+            ("lookup", [map, key, default @ ..]) => match (self.index(map, key), default) {
+                (Shape::Invalid, [default, ..]) => default.clone(),
+                (found, _) => found,
+            },
             ("sensitive" | "nonsensitive" | "tolist" | "tomap" | "tostring", [only]) => {
                 only.clone()
             }
             ("one" | "element", [Shape::Unknown(list), ..]) => Shape::Unknown(list.clone()),
-            _ if unknown.is_some() => return None,
+            _ if arguments.iter().any(|it| it.unknown().is_some()) => return None,
             ("length", [only]) => only
                 .entries()
                 .map_or(Shape::Known, |it| Shape::count(it.len())),
@@ -187,20 +158,18 @@ impl Foresight<'_> {
             ("setproduct", _) => {
                 Shape::many(Shape::tuple(arguments.iter().map(Shape::element).collect()))
             }
-            ("concat", _) => match arguments
-                .iter()
-                .map(Shape::items)
-                .collect::<Option<Vec<_>>>()
-            {
-                Some(lists) if self.spend_on(&lists) => Shape::tuple(lists.concat()),
-                _ => Shape::many(elements()),
-            },
+            ("concat", _) => {
+                match Option::<Vec<_>>::from_iter(arguments.iter().map(Shape::items)) {
+                    Some(lists) if lists.iter().flatten().all(|_| self.spend()) => {
+                        Shape::tuple(lists.concat())
+                    }
+                    _ => Shape::many(elements()),
+                }
+            }
             ("merge", _) => {
-                let maps = arguments
-                    .iter()
-                    .filter(|map| !map.is_null())
-                    .map(Shape::entries);
-                maps.collect::<Option<Vec<_>>>()
+                let maps = arguments.iter().filter(|map| !map.is_null());
+                maps.map(Shape::entries)
+                    .collect::<Option<Vec<_>>>()
                     .map_or_else(|| Shape::many(elements()), |it| keyed(it.concat()))
             }
             ("zipmap", [keys, values]) => {
@@ -220,10 +189,6 @@ impl Foresight<'_> {
             },
             _ => return None,
         })
-    }
-
-    fn spend_on(&mut self, lists: &[Vec<Shape>]) -> bool {
-        lists.iter().flatten().all(|_| self.spend())
     }
 
     fn flatten(&mut self, list: &Shape) -> Shape {
@@ -285,25 +250,16 @@ impl Foresight<'_> {
         };
         match converted.expose() {
             View::Sequence(items) if !matches!(converted.ty(), Type::Set(_)) => {
-                let items = items.iter().enumerate();
-                Shape::tuple(
-                    items
-                        .map(|(index, item)| part(Shape::count(index), item))
-                        .collect(),
-                )
+                let keys = (0..).map(Shape::count);
+                Shape::tuple(keys.zip(items).map(|(key, item)| part(key, item)).collect())
             }
             View::Sequence(_) => self.derived(std::slice::from_ref(original)),
             View::Mapping(items) => {
-                let entry = |(key, item): (&String, &Value)| {
-                    (
-                        key.clone(),
-                        part(Shape::Exact(Value::string(key.clone())), item),
-                    )
-                };
+                let entry =
+                    |(key, item): (&String, _)| (key.clone(), part(Shape::string(key), item));
                 Shape::object(items.iter().map(entry).collect())
             }
-            _ if original.is_invalid() => Shape::Known,
-            _ => original.clone(),
+            _ => original.clone().or_known(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use crate::eval::{Type, Value, View};
+use crate::eval::{Value, View};
 use crate::terraform::node::{ModuleId, NodeId, NodeSet};
 
 /// Collections up to this size are followed element by element.
@@ -65,6 +65,12 @@ impl Unknown {
         }
     }
 
+    /// The same, for a result that may be null.
+    pub(super) fn nullable(mut self) -> Self {
+        self.not_null = false;
+        self
+    }
+
     /// The result of an operation that depends on both unknown values.
     pub(super) fn and(self, other: Self) -> Self {
         let causes = if other.causes.is_subset(&self.causes) {
@@ -109,12 +115,24 @@ impl Shape {
         Self::Exact(Value::bool(truth))
     }
 
+    pub fn string(text: impl Into<String>) -> Self {
+        Self::Exact(Value::string(text))
+    }
+
     pub fn count(count: usize) -> Self {
         i64::try_from(count).map_or(Self::Known, |count| Self::Exact(Value::int(count)))
     }
 
     pub fn is_invalid(&self) -> bool {
         matches!(self, Self::Invalid)
+    }
+
+    /// The shape, or `Known` in place of an error.
+    pub fn or_known(self) -> Self {
+        match self {
+            Self::Invalid => Self::Known,
+            valid => valid,
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -155,23 +173,12 @@ impl Shape {
 
     /// The keys and values that a `for` sees, if we know how many there are.
     pub fn entries(&self) -> Option<Vec<(Self, Self)>> {
-        let named = |key: &String, item| (Self::Exact(Value::string(key.clone())), item);
-        let numbered = |(index, item)| (Self::count(index), item);
-        let exact = |value: &Value| Self::Exact(value.clone());
+        let named = |(key, item): (&String, &Self)| (Self::string(key), item.clone());
+        let exact = |(key, item)| (Self::Exact(key), Self::Exact(item));
         Some(match self {
-            Self::Tuple(items) => items.iter().cloned().enumerate().map(numbered).collect(),
-            Self::Object(items) => items.iter().map(|(k, v)| named(k, v.clone())).collect(),
-            Self::Exact(value) => match value.expose() {
-                View::Sequence(items) if matches!(value.ty(), Type::Set(_)) => items
-                    .iter()
-                    .map(|item| (exact(item), exact(item)))
-                    .collect(),
-                View::Sequence(items) => {
-                    items.iter().map(exact).enumerate().map(numbered).collect()
-                }
-                View::Mapping(items) => items.iter().map(|(k, v)| named(k, exact(v))).collect(),
-                _ => return None,
-            },
+            Self::Tuple(items) => (0..).map(Self::count).zip(items.iter().cloned()).collect(),
+            Self::Object(items) => items.iter().map(named).collect(),
+            Self::Exact(value) => value.entries()?.into_iter().map(exact).collect(),
             _ => return None,
         })
     }
@@ -182,9 +189,7 @@ impl Shape {
 
     pub fn is_sequence(&self) -> bool {
         matches!(self, Self::Tuple(_))
-            || self
-                .exact()
-                .is_some_and(|value| matches!(value.expose(), View::Sequence(_)))
+            || matches!(self.exact().map(Value::expose), Some(View::Sequence(_)))
     }
 
     /// What any element of a collection may be. `Invalid` if it has none.
@@ -205,15 +210,11 @@ impl Shape {
     fn or(self, other: Self, depth: usize) -> Self {
         match (self, other) {
             (Self::Invalid, shape) | (shape, Self::Invalid) => shape,
-            (Self::Unknown(a), Self::Unknown(b)) => {
-                let (confidence, not_null) =
-                    (a.confidence.min(b.confidence), a.not_null && b.not_null);
-                Self::Unknown(Unknown {
-                    confidence,
-                    not_null,
-                    ..a.and(b)
-                })
-            }
+            (Self::Unknown(a), Self::Unknown(b)) => Self::Unknown(Unknown {
+                confidence: a.confidence.min(b.confidence),
+                not_null: a.not_null && b.not_null,
+                ..a.and(b)
+            }),
             (Self::Unknown(unknown), _) | (_, Self::Unknown(unknown)) => {
                 Self::Unknown(unknown.at_most(Confidence::Possible))
             }
@@ -239,10 +240,8 @@ impl Shape {
             return if self.is_sequence() {
                 Self::tuple(both.map(|(_, item)| item).collect())
             } else {
-                Self::object(
-                    both.filter_map(|(key, item)| Some((key.text()?, item)))
-                        .collect(),
-                )
+                let named = both.filter_map(|(key, item)| Some((key.text()?, item)));
+                Self::object(named.collect())
             };
         }
         // Objects with different attributes have nothing in common but that they are known.

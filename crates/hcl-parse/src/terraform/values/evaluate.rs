@@ -153,8 +153,7 @@ impl<'a> ModuleValues<'a> {
     }
 
     fn argument(&self, block: NodeId, name: &str, frame: &Frame) -> Option<Value> {
-        let attribute = self.tree.declaration(block)?.body.attribute(name)?;
-        Some(self.evaluate(attribute, frame))
+        Some(self.evaluate(self.tree.attribute(block, name)?, frame))
     }
 
     /// `frame` is in the node's module.
@@ -184,11 +183,8 @@ impl<'a> ModuleValues<'a> {
 
     fn variable(&self, id: NodeId, name: &str, frame: &Frame) -> Option<Value> {
         let body = &self.tree.declaration(id)?.body;
-        let given = match frame
-            .caller
-            .as_ref()
-            .zip(self.tree.module(frame.module).call)
-        {
+        let call = self.tree.module(frame.module).call;
+        let given = match frame.caller.as_ref().zip(call) {
             Some((caller, call)) => self.argument(call, name, caller),
             None => self.variables.get(name).cloned(),
         };
@@ -247,35 +243,22 @@ impl<'a> ModuleValues<'a> {
         let any =
             |name| Instances::Unknown(frame.binding(name, Value::unknown(), Value::unknown()));
         if let Some(count) = self.argument(block, "count", frame) {
-            let count = count.convert(&Type::Number).unwrap_or(count);
-            let count = match count.expose() {
-                View::Number(count) => count.as_i64().filter(|count| self.has_room_for(*count)),
-                _ => None,
+            let count = count.convert(&Type::Number).unwrap_or(count).as_i64();
+            let Some(count) = count.filter(|count| self.has_room_for(*count)) else {
+                return any("count");
             };
             let indexed = |index: i64| {
-                instance(
-                    "count",
-                    InstanceKey::Index(index.unsigned_abs()),
-                    Value::int(index),
-                    Value::null(),
-                )
+                let key = InstanceKey::Index(index.unsigned_abs());
+                instance("count", key, Value::int(index), Value::null())
             };
-            return count.map_or_else(
-                || any("count"),
-                |count| Instances::Counted((0..count).map(indexed).collect()),
-            );
+            return Instances::Counted((0..count).map(indexed).collect());
         }
         let Some(collection) = self.argument(block, "for_each", frame) else {
             return Instances::One(frame.clone());
         };
-        let keyed = |(key, value): (Value, Value)| match key.expose() {
-            View::String(name) => Some(instance(
-                "each",
-                InstanceKey::Name(name.to_owned()),
-                key.clone(),
-                value,
-            )),
-            _ => None,
+        let keyed = |(key, value): (Value, Value)| {
+            let name = InstanceKey::Name(key.as_str()?.to_owned());
+            Some(instance("each", name, key, value))
         };
         (self.elements(&collection))
             .and_then(|elements| elements.into_iter().map(keyed).collect())
@@ -286,11 +269,7 @@ impl<'a> ModuleValues<'a> {
     pub(super) fn elements(&self, collection: &Value) -> Option<Vec<(Value, Value)>> {
         let elements: Vec<_> = match collection.expose() {
             View::Sequence(items) => items.iter().map(|it| (it.clone(), it.clone())).collect(),
-            View::Mapping(items) => items
-                .iter()
-                .map(|(key, it)| (Value::string(key), it.clone()))
-                .collect(),
-            _ => return None,
+            _ => collection.entries()?,
         };
         self.has_room_for(elements.len()).then_some(elements)
     }
@@ -310,18 +289,12 @@ impl<'a> ModuleValues<'a> {
         let Some((parent, call)) = about.parent.zip(about.call) else {
             return vec![Frame::root()];
         };
-        let inside = |outer: Frame| -> Vec<Frame> {
+        let mut frames = Vec::new();
+        for outer in self.frames_of(parent) {
             let calls = self.instances(call, &outer);
-            calls
-                .frames()
-                .iter()
-                .filter_map(|it| self.enter(call, it))
-                .collect()
-        };
-        self.frames_of(parent)
-            .into_iter()
-            .flat_map(inside)
-            .collect()
+            frames.extend(calls.frames().iter().filter_map(|it| self.enter(call, it)));
+        }
+        frames
     }
 
     /// If nothing is known of a resource, an attribute is taken to have the value that its block
@@ -337,10 +310,10 @@ impl<'a> ModuleValues<'a> {
             }
             _ => return None,
         };
-        self.tree.declaration(id)?.body.attribute(name)?;
+        let attribute = self.tree.attribute(id, name)?;
         let instances = self.instances(id, &frame.outside());
         let instance = instances.frames().iter().find(|it| it.key == key)?;
-        Some((self.argument(id, name, instance)?, used))
+        Some((self.evaluate(attribute, instance), used))
     }
 }
 
@@ -360,14 +333,12 @@ impl Names<'_> {
         if let Some(bound) = frame.names.get(&traversal.root) {
             return Some((bound.clone(), 0));
         }
-        let first = traversal.steps.first()?.name()?;
+        let first = traversal.name(0)?;
         let text = |text: String| Some((Value::string(text), 1));
         match (traversal.root.as_str(), first) {
             ("path", "module") => {
-                return text(relative_name(
-                    &tree.module(frame.module).dir,
-                    self.root_dir(),
-                ));
+                let dir = &tree.module(frame.module).dir;
+                return text(relative_name(dir, self.root_dir()));
             }
             ("path", "root") => return text(".".to_owned()),
             ("path", "cwd") => return text(self.root_dir().to_string_lossy().into_owned()),
@@ -380,19 +351,19 @@ impl Names<'_> {
             let call = tree.declared(frame.module, &Name::Module(first.to_owned()))?;
             // Only the output that is read is evaluated, since the others may depend on the reader.
             if matches!(tree.node(id).kind, NodeKind::Output(_)) && !tree.is_keyed(call) {
-                return Some((
-                    values.value(id, &values.enter(call, &frame.outside())?),
-                    used,
-                ));
+                let inside = values.enter(call, &frame.outside())?;
+                return Some((values.value(id, &inside), used));
             }
             return Some((values.value(call, frame), 1));
         }
         let value = values.value(id, frame);
-        let is_open = tree.node(id).mode().is_some() && !value.is_wholly_known();
-        let written = is_open
-            .then(|| values.as_written(id, rest, frame))
-            .flatten();
-        Some(written.map_or((value, used), |(value, more)| (value, used + more)))
+        if tree.node(id).mode().is_some()
+            && !value.is_wholly_known()
+            && let Some((written, more)) = values.as_written(id, rest, frame)
+        {
+            return Some((written, used + more));
+        }
+        Some((value, used))
     }
 }
 

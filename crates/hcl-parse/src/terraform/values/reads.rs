@@ -40,10 +40,7 @@ impl ModuleValues<'_> {
 
     fn read_body(&self, body: &Body, frame: &Frame, is_passed_on: bool) {
         let is_value = |it: &&Attribute| {
-            !matches!(
-                it.name.as_str(),
-                "depends_on" | "for_each" | "provider" | "providers"
-            )
+            !["depends_on", "for_each", "provider", "providers"].contains(&it.name.as_str())
         };
         for attribute in body.attributes.iter().filter(is_value) {
             let value = self.evaluate(attribute, frame);

@@ -1,10 +1,9 @@
 //! Evaluates the settings in a provider's block.
 
-use super::evaluate::{Frame, ModuleValues};
+use super::evaluate::ModuleValues;
 use crate::eval::{Value, View};
 use crate::syntax::Span;
 use crate::terraform::node::NodeId;
-use crate::terraform::source::body::Attribute;
 
 impl ModuleValues<'_> {
     /// A provider's settings, each with its name and its expression: the arguments, and what is
@@ -17,37 +16,28 @@ impl ModuleValues<'_> {
         for outer in self.frames_of(self.tree.node(provider).module) {
             for frame in self.instances(provider, &outer).frames() {
                 for attribute in &block.body.attributes {
-                    let (name, value, span) =
-                        self.setting(attribute.name.clone(), attribute, frame);
+                    let (name, span) = (&attribute.name, &attribute.value_span);
+                    let value = self.evaluate(attribute, frame);
                     if let View::Mapping(entries) = value.expose() {
-                        let inner = |(key, value): (&String, &Value)| {
-                            (format!("{name}.{key}"), value.clone(), span.clone())
-                        };
-                        settings.extend(entries.iter().map(inner));
+                        for (key, inner) in entries {
+                            settings.push((format!("{name}.{key}"), inner.clone(), span.clone()));
+                        }
                     }
-                    settings.push((name, value, span));
+                    settings.push((name.clone(), value, span.clone()));
                 }
                 for nested in &block.body.blocks {
-                    let name = |inner: &Attribute| match nested.kind.as_str() {
-                        "dynamic" => {
-                            Some(nested.generates().to_owned()).filter(|_| inner.name == "for_each")
-                        }
-                        kind => Some(format!("{kind}.{}", inner.name)),
-                    };
-                    let inner = nested.body.attributes.iter();
-                    settings
-                        .extend(inner.filter_map(|it| Some(self.setting(name(it)?, it, frame))));
+                    for inner in &nested.body.attributes {
+                        let name = match nested.kind.as_str() {
+                            "dynamic" if inner.name == "for_each" => nested.generates().to_owned(),
+                            "dynamic" => continue,
+                            kind => format!("{kind}.{}", inner.name),
+                        };
+                        let value = self.evaluate(inner, frame);
+                        settings.push((name, value, inner.value_span.clone()));
+                    }
                 }
             }
         }
         settings
-    }
-
-    fn setting(&self, name: String, attribute: &Attribute, frame: &Frame) -> (String, Value, Span) {
-        (
-            name,
-            self.evaluate(attribute, frame),
-            attribute.value_span.clone(),
-        )
     }
 }
