@@ -34,7 +34,7 @@ impl Context {
         }
         Ok(Self {
             warnings: problems,
-            given: given.names(),
+            given: given.values.into_keys().collect(),
             ..context
         })
     }
@@ -50,19 +50,13 @@ impl Context {
             if name.is_none() && !stack.environments.is_empty() {
                 stack.environments.iter().map(Some).collect()
             } else {
-                problems
-                    .keep(environment::choose(&stack.environments, name))
-                    .into_iter()
-                    .collect()
+                Vec::from_iter(problems.keep(environment::choose(&stack.environments, name)))
             };
         let given = given(&stack, assignments, &mut problems);
         let mut found = Vec::new();
         let contexts = environments.into_iter().map(|declared| {
-            let mut context = Self::blank(
-                &stack,
-                name.or(declared.map(Environment::pattern)),
-                assignments,
-            );
+            let environment = name.or(declared.map(Environment::pattern));
+            let mut context = Self::blank(&stack, environment, assignments);
             context.only_checking = true;
             context.any_of_glob = name.is_none() && declared.is_some_and(Environment::is_glob);
             let mut own = Diagnostics::new();

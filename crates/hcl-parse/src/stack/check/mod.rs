@@ -13,7 +13,7 @@ use super::configure::reader::{Mode, Reader};
 use super::configure::sources::{data_config, tunnel_config};
 use super::configure::values::block_value;
 use super::kinds::kind::{Findings, StageCheck};
-use super::kinds::{self, StageChecks};
+use super::kinds::{self, terraform::checks::TerraformChecks};
 use super::model::context::Context;
 use super::model::instance::{Instance, Instances};
 use super::model::order;
@@ -51,45 +51,34 @@ impl Context {
     /// What stages, tunnels and data sources will return is unknown here. Cycles are not reported.
     pub fn check(&self) -> Checked {
         let stack = self.stack();
+        let addresses = || stack.blocks.iter().map(Block::address);
+        let mut readers: HashMap<_, Vec<_>> = HashMap::new();
+        for it in stack.blocks.iter().flat_map(Block::references) {
+            readers.entry(&it.target).or_default().push(it);
+        }
         let mut checker = Checker {
             context: self,
             values: BTreeMap::new(),
-            readers: HashMap::new(),
-            first_cluster: stack
-                .blocks
-                .iter()
-                .map(Block::address)
-                .find(|address| matches!(address, BlockAddress::Cluster(_))),
+            first_cluster: addresses().find(|it| matches!(it, BlockAddress::Cluster(_))),
             budget: Budget::default(),
             instances: 0,
-            kinds: StageChecks::new(stack),
+            terraform: TerraformChecks::new(stack),
             claims: Claims::default(),
-            checked: Checked {
-                diagnostics: self.warnings.clone(),
-                ..Checked::default()
-            },
+            problems: self.warnings.clone(),
+            checked: Checked::default(),
         };
-        for reference in stack.blocks.iter().flat_map(Block::references) {
-            checker
-                .readers
-                .entry(&reference.target)
-                .or_default()
-                .push(reference);
-        }
-        for block in order::dependencies_first(stack, stack.blocks.iter().map(Block::address)) {
+        let mut files_read = BTreeMap::new();
+        for block in order::dependencies_first(stack, addresses()) {
+            let address = &block.address;
             self.files_read().clear();
-            let value = checker.block(block);
-            let read = std::mem::take(&mut *self.files_read());
-            checker
-                .checked
-                .files_read
-                .insert(block.address.clone(), read);
-            checker.values.insert(block.address.clone(), value);
+            let value = checker.block(block, &readers.remove(address).unwrap_or_default());
+            files_read.insert(address.clone(), std::mem::take(&mut *self.files_read()));
+            checker.values.insert(address.clone(), value);
         }
-        let refusal = checker.budget.into_refusal();
-        checker.checked.diagnostics.extend(refusal);
+        checker.problems.extend(checker.budget.into_refusal());
         Checked {
-            diagnostics: distinct(checker.checked.diagnostics),
+            diagnostics: distinct(checker.problems),
+            files_read,
             ..checker.checked
         }
     }
@@ -98,13 +87,12 @@ impl Context {
 struct Checker<'a> {
     context: &'a Context,
     values: BTreeMap<BlockAddress, Value>,
-    /// The references to each block.
-    readers: HashMap<&'a BlockAddress, Vec<&'a Reference>>,
     first_cluster: Option<&'a BlockAddress>,
     budget: Budget,
     instances: usize,
-    kinds: StageChecks,
+    terraform: TerraformChecks,
     claims: Claims,
+    problems: Diagnostics,
     checked: Checked,
 }
 
@@ -112,17 +100,17 @@ impl Checker<'_> {
     fn read<T>(&mut self, read: impl FnOnce(&Reader<'_>) -> T) -> T {
         Reader::new(self.context, &self.values, Mode::Check)
             .limited_by(&self.budget)
-            .run_into(&mut self.checked.diagnostics, read)
+            .run_into(&mut self.problems, read)
     }
 
-    /// As much as is known of the block's value.
-    fn block(&mut self, block: &Block) -> Value {
+    /// As much as is known of the block's value. `readers` are the references to the block.
+    fn block(&mut self, block: &Block, readers: &[&Reference]) -> Value {
         match block.address {
             BlockAddress::Local(_) | BlockAddress::Output(_) | BlockAddress::Cluster(_) => {
                 self.read(|reader| block_value(reader, block))
             }
             BlockAddress::Stage(kind, _) | BlockAddress::Removed(kind, _) => {
-                self.stage(kind, block)
+                self.stage(kind, block, readers)
             }
             BlockAddress::Tunnel(_) => {
                 self.read(|reader| tunnel_config(reader, block));
@@ -137,15 +125,15 @@ impl Checker<'_> {
         }
     }
 
-    fn stage(&mut self, kind: StageKind, block: &Block) -> Value {
+    fn stage(&mut self, kind: StageKind, block: &Block, readers: &[&Reference]) -> Value {
         // A stage that is only to be forgotten is left as it is.
         let is_touched = block.removal_destroys != Some(false);
-        if kinds::of(kind).must_name_cluster()
+        if kinds::of(kind).must_name_cluster
             && is_touched
             && let Some(cluster) = self.first_cluster
             && block.body.argument(&common::CLUSTER).is_none()
         {
-            self.checked.diagnostics.push(no_cluster(block, cluster));
+            self.problems.push(no_cluster(block, cluster));
         }
         let instances = self.read(|reader| instances(reader, block));
         let known = match &instances {
@@ -155,46 +143,35 @@ impl Checker<'_> {
         };
         self.instances += known.len();
         if self.instances > MOST_INSTANCES_IN_ALL {
-            let problem = Diagnostic::error(format!(
-                "the stack has more than {MOST_INSTANCES_IN_ALL} stage instances"
-            ));
-            self.checked
-                .diagnostics
-                .push(problem.with_help("split it into several stacks"));
+            let message =
+                format!("the stack has more than {MOST_INSTANCES_IN_ALL} stage instances");
+            let problem = Diagnostic::error(message).with_help("split it into several stacks");
+            self.problems.push(problem);
             return Value::unknown();
         }
 
         let mut values = BTreeMap::new();
         for instance in known {
-            let (config, findings) = self.instance(block, instance, is_touched);
-            values.insert(
-                instance.address.key.clone().unwrap_or_default(),
-                findings.value,
-            );
+            let (config, findings) = self.instance(block, readers, instance, is_touched);
+            let key = instance.address.key.clone().unwrap_or_default();
+            values.insert(key, findings.value);
             if is_touched {
                 let clash = findings.claim.and_then(|it| self.claims.add(it, &config));
                 let problem = clash.or(findings.shared_by_environments);
-                self.checked.diagnostics.extend(problem);
+                self.problems.extend(problem);
             }
-            self.checked
-                .samples
-                .entry(block.address.clone())
-                .or_insert_with(|| config.clone());
-            self.checked
-                .stages
-                .extend(block.removal_destroys.is_none().then_some(config));
+            let sample = self.checked.samples.entry(block.address.clone());
+            sample.or_insert_with(|| config.clone());
+            if block.removal_destroys.is_none() {
+                self.checked.stages.push(config);
+            }
         }
         let may_exist = matches!(instances, Instances::Unknown);
         if let Some(any) = Instance::any(block, !may_exist).filter(|_| known.is_empty()) {
-            let (config, _) = self.instance(block, &any, is_touched && may_exist);
+            let (config, _) = self.instance(block, readers, &any, is_touched && may_exist);
             self.checked.samples.insert(block.address.clone(), config);
         }
-        let readers = self
-            .readers
-            .get(&block.address)
-            .map_or(&[][..], Vec::as_slice);
-        self.kinds
-            .finish_block(readers, &mut self.checked.diagnostics);
+        self.terraform.check_readers(readers, &mut self.problems);
 
         match instances {
             Instances::Unknown => Value::unknown(),
@@ -207,6 +184,7 @@ impl Checker<'_> {
     fn instance(
         &mut self,
         block: &Block,
+        readers: &[&Reference],
         instance: &Instance,
         is_used: bool,
     ) -> (StageConfig, Findings) {
@@ -217,31 +195,33 @@ impl Checker<'_> {
         let config = reader.run_into(&mut found, |reader| {
             kinds::configure(reader, block, instance)
         });
-        let may_write_files = |reference: &Reference| matches!(reference.target, BlockAddress::Stage(kind, _) if kinds::of(kind).may_write_files());
-        let findings = self.kinds.instance(&mut StageCheck {
+        let may_write_files = |reference: &Reference| match reference.target {
+            BlockAddress::Stage(kind, _) => kinds::of(kind).may_write_files,
+            _ => false,
+        };
+        let mut stage = StageCheck {
             context: self.context,
             block,
             config: &config,
-            readers: self.readers.get(&block.address).map_or(&[], Vec::as_slice),
+            readers,
             is_used,
             files_may_appear: block.references.iter().any(may_write_files),
             problems: &mut found,
-        });
-        self.checked.diagnostics.extend(found.into_iter().map(
-            |problem| match instance.address.key {
+        };
+        let findings = kinds::check(&mut stage, &mut self.terraform);
+        for problem in found {
+            self.problems.push(match instance.address.key {
                 Some(_) => with_note(problem, &format!("In {}.", instance.address)),
                 None => problem,
-            },
-        ));
+            });
+        }
         (config, findings)
     }
 }
 
 fn no_cluster(block: &Block, cluster: &BlockAddress) -> Diagnostic {
-    let message = format!(
-        "`{}` names no cluster, though the stack declares one",
-        block.address
-    );
+    let stage = &block.address;
+    let message = format!("`{stage}` names no cluster, though the stack declares one");
     Diagnostic::error(message)
         .at(block.span(), "it would go to whichever context is current")
         .with_help(format!("add `cluster = {cluster}`"))

@@ -27,27 +27,32 @@ pub(crate) struct Arguments<'a> {
 
 impl Reader<'_> {
     pub fn arguments<'a>(&'a self, body: &'a Body) -> Arguments<'a> {
-        let values = body
-            .arguments
-            .iter()
-            .filter_map(|argument| Some((argument.name.clone(), self.argument(body, argument)?)));
-        let values = values.collect();
+        let evaluated = |it: &Argument| Some((it.name.clone(), self.argument(body, it)?));
         Arguments {
             reader: self,
             body,
-            values,
-            nested: body
-                .blocks
-                .iter()
-                .map(|nested| self.arguments(nested))
-                .collect(),
+            values: body.arguments.iter().filter_map(evaluated).collect(),
+            nested: body.blocks.iter().map(|it| self.arguments(it)).collect(),
+        }
+    }
+
+    /// Whether the argument is true. `None` if it is left out, unknown or a mistake.
+    pub fn truth(&self, body: &Body, rule: &Rule) -> Option<bool> {
+        let expr = body.expr(rule)?;
+        let conformed = shape::conform(rule.name, rule.shape, &self.evaluate(expr)?, &expr.span());
+        self.keep(conformed)?.as_bool()
+    }
+
+    /// `text` from `dir`, or from the home folder after `~/`.
+    pub fn path(&self, dir: &Path, text: &str) -> PathBuf {
+        match (text.strip_prefix("~/"), self.context().env("HOME")) {
+            (Some(rest), Some(home)) => dir.join(home).join(rest),
+            _ => paths::resolve(dir, Path::new(text)),
         }
     }
 
     fn argument(&self, body: &Body, argument: &Argument) -> Option<Value> {
-        let Argument {
-            name, rule, expr, ..
-        } = argument;
+        let (name, rule, expr) = (&argument.name, argument.rule, &argument.expr);
         let is_read_elsewhere = matches!(rule.needed, Needed::AtLoad | Needed::ForInstances);
         if is_read_elsewhere || rule.shape == Shape::Dependencies {
             return None;
@@ -116,11 +121,9 @@ impl<'a> Arguments<'a> {
                 all.insert(keyword, nested.to_value());
             }
         }
-        all.extend(
-            repeated
-                .into_iter()
-                .map(|(keyword, blocks)| (keyword, Value::tuple(blocks))),
-        );
+        for (keyword, blocks) in repeated {
+            all.insert(keyword, Value::tuple(blocks));
+        }
         Value::object(all)
     }
 
@@ -150,7 +153,7 @@ impl<'a> Arguments<'a> {
     pub fn refuse_sensitive(&self, names: &[&str]) {
         for &name in names {
             if self.values.get(name).is_some_and(Value::has_sensitive)
-                && let Some(argument) = self.body.arguments.iter().find(|it| it.name == name)
+                && let Some(argument) = self.body.named(name)
             {
                 let why = "it is sensitive, and would be kept in the ledger";
                 let error = shape::invalid(name, why, &argument.expr.span());
@@ -170,14 +173,9 @@ impl<'a> Arguments<'a> {
         let Some(value) = self.get(rule) else {
             return Some(self.or_default(None, parse(&rule.default.value()?).ok()?));
         };
-        let parsed = value
-            .is_wholly_known()
-            .then(|| parse(value).map_err(|why| self.reject(rule, &why)).ok());
-        Some(Setting::new(
-            parsed.flatten(),
-            value.has_sensitive(),
-            self.span(rule),
-        ))
+        let parsed = value.is_wholly_known().then(|| parse(value));
+        let parsed = parsed.and_then(|it| it.map_err(|why| self.reject(rule, &why)).ok());
+        Some(Setting::new(parsed, value.has_sensitive(), self.span(rule)))
     }
 
     /// For a value that the config cannot hold as unknown. The default stands in for one that is
@@ -188,9 +186,7 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn known_text<T>(&self, rule: &Rule, parse: fn(&str) -> Result<T, String>) -> Option<T> {
-        self.known(rule, |value| {
-            parse(&shape::as_text(value).unwrap_or_default())
-        })
+        self.known(rule, |value| parse(value.as_str().unwrap_or_default()))
     }
 
     /// For a required argument, which a `removed` block may leave out.
@@ -207,9 +203,7 @@ impl<'a> Arguments<'a> {
         rule: &Rule,
         parse: impl FnOnce(&str) -> Result<T, String>,
     ) -> Option<Setting<T>> {
-        self.setting(rule, |value| {
-            parse(&shape::as_text(value).unwrap_or_default())
-        })
+        self.setting(rule, |value| parse(value.as_str().unwrap_or_default()))
     }
 
     pub fn text(&self, rule: &Rule) -> Option<Setting<String>> {
@@ -217,7 +211,7 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn flag(&self, rule: &Rule) -> bool {
-        self.known(rule, |value| Ok(shape::as_flag(value))) == Some(Some(true))
+        self.known(rule, |value| Ok(value.as_bool())) == Some(Some(true))
     }
 
     pub fn timeout(&self, rule: &Rule) -> Option<Duration> {
@@ -245,20 +239,16 @@ impl<'a> Arguments<'a> {
 
     pub fn paths(&self, rule: &Rule) -> Setting<Vec<PathBuf>> {
         let paths = self.setting(rule, |value| {
-            Ok(shape::as_texts(value)
-                .iter()
-                .map(|text| self.path(text))
-                .collect())
+            let texts = shape::as_texts(value);
+            Ok(texts.iter().map(|text| self.path(text)).collect())
         });
         self.or_default(paths, Vec::new())
     }
 
     /// The folder that a command runs in.
     pub fn working_dir(&self, rule: &Rule) -> Setting<PathBuf> {
-        self.or_default(
-            self.parsed(rule, |text| Ok(self.path(text))),
-            self.dir().to_path_buf(),
-        )
+        let written = self.parsed(rule, |text| Ok(self.path(text)));
+        self.or_default(written, self.dir().to_path_buf())
     }
 
     pub fn env(&self, rule: &Rule) -> EnvSetting {
@@ -291,49 +281,20 @@ impl<'a> Arguments<'a> {
     }
 
     pub fn entries(&self, rule: &Rule) -> Entries {
+        let value = self.get(rule).cloned();
+        let entry_spans = self.body.expr(rule).into_iter().flat_map(literal_entries);
         Entries {
-            value: self
-                .get(rule)
-                .cloned()
-                .unwrap_or_else(|| Value::object(BTreeMap::new())),
+            value: value.unwrap_or_else(|| Value::object(BTreeMap::new())),
             span: self.span(rule),
-            entry_spans: self
-                .body
-                .expr(rule)
-                .map(literal_entries)
-                .unwrap_or_default()
-                .into_iter()
-                .collect(),
-        }
-    }
-}
-
-impl Reader<'_> {
-    /// `text` from `dir`, or from the home folder after `~/`.
-    pub fn path(&self, dir: &Path, text: &str) -> PathBuf {
-        match (
-            text.strip_prefix("~/"),
-            self.context().process_env.get("HOME"),
-        ) {
-            (Some(rest), Some(home)) => dir.join(home).join(rest),
-            _ => paths::resolve(dir, Path::new(text)),
+            entry_spans: entry_spans.collect(),
         }
     }
 }
 
 pub fn integer<T: TryFrom<i64>>(value: &Value, range: &RangeInclusive<i64>) -> Result<T, String> {
-    let number = match value.expose() {
-        View::Number(number) => number.as_i64(),
-        _ => None,
-    };
-    let fitting = number
-        .filter(|number| range.contains(number))
-        .and_then(|number| T::try_from(number).ok());
-    fitting.ok_or_else(|| {
-        format!(
-            "it must be a whole number from {} to {}",
-            range.start(),
-            range.end()
-        )
-    })
+    let (least, most) = (range.start(), range.end());
+    let number = value.as_i64().filter(|number| range.contains(number));
+    number
+        .and_then(|number| T::try_from(number).ok())
+        .ok_or_else(|| format!("it must be a whole number from {least} to {most}"))
 }

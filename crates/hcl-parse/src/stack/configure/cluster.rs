@@ -12,17 +12,14 @@ use crate::stack::schema::rule::Rule;
 /// Every cluster has the same attributes, so that a conditional can choose between two.
 pub fn cluster_value(name: &str, arguments: &Arguments<'_>) -> Value {
     let plain = |rule: &Rule| {
-        (
-            rule.name,
-            arguments.get(rule).cloned().unwrap_or_else(Value::null),
-        )
+        let value = arguments.get(rule).cloned();
+        (rule.name, value.unwrap_or_else(Value::null))
     };
     let normalised = |rule: &Rule, parse: fn(&str) -> Result<String, String>| {
-        let setting = arguments.parsed(rule, parse);
-        (
-            rule.name,
-            setting.as_ref().map_or_else(Value::null, shape::text_value),
-        )
+        let value = arguments
+            .parsed(rule, parse)
+            .map(|it| shape::text_value(&it));
+        (rule.name, value.unwrap_or_else(Value::null))
     };
     shape::object([
         (cluster::NAME, Value::string(name)),
@@ -42,16 +39,10 @@ pub fn cluster_value(name: &str, arguments: &Arguments<'_>) -> Value {
 fn cluster_config(reader: &Reader<'_>, value: &Value) -> Option<ClusterConfig> {
     let text = |rule: &Rule| shape::as_text(&value.get(rule.name)?);
     let name = shape::as_text(&value.get(cluster::NAME)?)?;
-    let block = reader
-        .context()
-        .stack()
-        .block(&BlockAddress::Cluster(name.clone()))?;
-    let is_whole = block
-        .body
-        .schema
-        .attribute_names()
-        .iter()
-        .all(|name| value.get(name).is_some());
+    let stack = reader.context().stack();
+    let block = stack.block(&BlockAddress::Cluster(name.clone()))?;
+    let attributes = cluster::SCHEMA.attribute_names();
+    let is_whole = attributes.iter().all(|name| value.get(name).is_some());
     let dir = block.span().file().dir();
     let context = text(&cluster::CONTEXT);
     let access = if let Some(host) = text(&cluster::HOST) {

@@ -18,33 +18,18 @@ pub fn instances(reader: &Reader<'_>, block: &Block) -> Instances {
 
 fn known_instances(reader: &Reader<'_>, block: &Block) -> Option<Instances> {
     let address = keyless(block)?;
-    if let Some(expr) = block.body.expr(&ENABLED) {
-        let enabled = reader.keep(shape::conform(
-            ENABLED.name,
-            ENABLED.shape,
-            &reader.evaluate(expr)?,
-            &expr.span(),
-        ))?;
-        if !shape::as_flag(&enabled)? {
-            return Some(Instances::Disabled);
-        }
+    if block.body.expr(&ENABLED).is_some() && !reader.truth(&block.body, &ENABLED)? {
+        return Some(Instances::Disabled);
     }
     let Some(expr) = block.body.expr(&FOR_EACH) else {
         return Some(Instances::Single(Instance::new(address, Value::null())));
     };
     let entries = reader.keep(entries(&reader.evaluate(expr)?, &expr.span()))??;
-    let instance = |(key, value)| {
-        Instance::new(
-            StageAddress {
-                key: Some(key),
-                ..address.clone()
-            },
-            value,
-        )
-    };
-    Some(Instances::Keyed(
-        entries.into_iter().map(instance).collect(),
-    ))
+    let instances = entries.into_iter().map(|(key, value)| {
+        let address = StageAddress::new(address.kind, &address.name, Some(key));
+        Instance::new(address, value)
+    });
+    Some(Instances::Keyed(instances.collect()))
 }
 
 /// `None` while a key is unknown.
@@ -68,23 +53,17 @@ fn entries(collection: &Value, span: &Span) -> Result<Option<Vec<(String, Value)
     match (collection.expose(), collection.ty()) {
         (View::Mapping(entries), _) => {
             check_count(entries.len())?;
-            Ok(Some(
-                entries
-                    .iter()
-                    .map(|(key, value)| (key.clone(), value.clone()))
-                    .collect(),
-            ))
+            Ok(Some(Vec::from_iter(entries.clone())))
         }
         (View::Sequence(items), Type::Set(_)) => {
             check_count(items.len())?;
+            let help = "turn each key into a string: toset([for key in … : tostring(key)])";
             let keys = items.iter().map(|item| match item.expose() {
                 View::String(key) => Ok(Some((key.to_owned(), item.clone()))),
                 View::Unknown => Ok(None),
-                _ => Err(
-                    wrong(format!("this set holds {}", shape::describe(item))).with_help(
-                        "turn each key into a string: toset([for key in … : tostring(key)])",
-                    ),
-                ),
+                _ => {
+                    Err(wrong(format!("this set holds {}", shape::describe(item))).with_help(help))
+                }
             });
             keys.collect()
         }

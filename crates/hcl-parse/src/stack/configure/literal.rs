@@ -5,6 +5,7 @@ use std::path::{Component, Path};
 use std::time::Duration;
 
 use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use percent_encoding::percent_decode_str;
 
 use super::duration::{DurationError, parse_duration};
@@ -73,12 +74,7 @@ pub fn pem(text: &str) -> Result<String, String> {
     let is_pem = |text: &String| text.contains("-----BEGIN ");
     let decoded = || {
         let packed: String = text.split_whitespace().collect();
-        String::from_utf8(
-            base64::engine::general_purpose::STANDARD
-                .decode(packed)
-                .ok()?,
-        )
-        .ok()
+        String::from_utf8(STANDARD.decode(packed).ok()?).ok()
     };
     let pem = Some(text.to_owned())
         .filter(is_pem)
@@ -117,10 +113,8 @@ pub fn namespace(text: &str) -> Result<String, String> {
 }
 
 pub fn tunnel_target(text: &str) -> Result<TunnelTarget, String> {
-    match text
-        .split_once('/')
-        .filter(|(_, name)| name.split('.').all(is_dns_label))
-    {
+    let parts = text.split_once('/');
+    match parts.filter(|(_, name)| name.split('.').all(is_dns_label)) {
         Some(("pod" | "pods" | "po", name)) => Ok(TunnelTarget::Pod(name.to_owned())),
         Some(("service" | "services" | "svc", name)) => Ok(TunnelTarget::Service(name.to_owned())),
         _ => Err("it must be \"pod/NAME\" or \"service/NAME\"".into()),
@@ -147,18 +141,14 @@ pub fn git_source(text: &str) -> Result<GitSource, String> {
     if repository.is_empty() || location.starts_with('-') {
         return Err("a git source is git::URL//DIR?ref=REF, and this one has no URL".into());
     }
-    let parts = Path::new(subdir)
-        .components()
-        .filter(|part| *part != Component::CurDir);
-    if !parts
-        .clone()
-        .all(|part| matches!(part, Component::Normal(_)))
-    {
+    let mut parts: Vec<_> = Path::new(subdir).components().collect();
+    parts.retain(|part| *part != Component::CurDir);
+    if !parts.iter().all(|it| matches!(it, Component::Normal(_))) {
         return Err("the folder after `//` must stay inside the repository".into());
     }
     Ok(GitSource {
         url: format!("{scheme}{repository}"),
-        subdir: parts.collect(),
+        subdir: parts.iter().collect(),
         reference,
     })
 }

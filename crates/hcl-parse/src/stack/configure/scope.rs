@@ -17,12 +17,8 @@ pub struct Names<'a> {
 
 impl Scope for Names<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
-        if self
-            .context
-            .stack()
-            .rejected
-            .contains(&traversal.span.start_key())
-        {
+        let rejected = &self.context.stack().rejected;
+        if rejected.contains(&traversal.span.start_key()) {
             return Ok((Value::unknown(), traversal.steps.len()));
         }
         if let Some((address, used)) = block_address(traversal) {
@@ -30,7 +26,9 @@ impl Scope for Names<'_> {
                 .block_value(&address, traversal, used)
                 .map_err(|problem| problem.at(&traversal.span, ""));
         }
-        let value = step(traversal, 0).and_then(|name| self.named_value(&traversal.root, name));
+        let value = traversal
+            .name(0)
+            .and_then(|name| self.named_value(&traversal.root, name));
         value.map(|value| (value, 1)).ok_or_else(|| {
             Diagnostic::error(format!("`{}` cannot be used here", traversal.span.text()))
                 .at(&traversal.span, "")
@@ -82,16 +80,15 @@ impl Names<'_> {
         let mut value = self.results.value(address);
         let is_stage = matches!(address, BlockAddress::Stage(..));
         if is_stage && value.is_null() && used < traversal.steps.len() {
-            return Err(Diagnostic::error(format!(
-                "`{address}` has `enabled = false`, so nothing can be read from it"
-            ))
-            .with_help(format!(
-                "test for it with `{address} != null`, or give a fallback with try()"
-            )));
+            let message =
+                format!("`{address}` has `enabled = false`, so nothing can be read from it");
+            let help =
+                format!("test for it with `{address} != null`, or give a fallback with try()");
+            return Err(Diagnostic::error(message).with_help(help));
         }
         let block = self.context.stack().block(address);
         if is_stage && block.is_some_and(Block::is_keyed) {
-            let Some(key) = step(traversal, used) else {
+            let Some(key) = traversal.name(used) else {
                 return Ok((value, used));
             };
             value = entry(&value, key, address, "instance")?;
@@ -99,7 +96,7 @@ impl Names<'_> {
         }
         let has_state = block.is_some_and(|it| it.body.schema.attributes == STATE_ATTRIBUTES);
         if let (true, Some(attribute), Some(name)) =
-            (has_state, step(traversal, used), step(traversal, used + 1))
+            (has_state, traversal.name(used), traversal.name(used + 1))
             && let Some(entries) = value.get(attribute)
         {
             let noun = if attribute == "outputs" {
@@ -113,26 +110,20 @@ impl Names<'_> {
     }
 }
 
-fn step(traversal: &Traversal, position: usize) -> Option<&str> {
-    traversal.steps.get(position)?.name()
-}
-
 /// The block that a traversal starts with, and how many steps name it.
 fn block_address(traversal: &Traversal) -> Option<(BlockAddress, usize)> {
-    let first = step(traversal, 0)?;
-    Some(match traversal.root.as_str() {
-        "local" => (BlockAddress::Local(first.into()), 1),
-        "cluster" => (BlockAddress::Cluster(first.into()), 1),
-        "tunnel" => (BlockAddress::Tunnel(first.into()), 1),
-        "data" => (
-            BlockAddress::Data(DataKind::from_keyword(first)?, step(traversal, 1)?.into()),
-            2,
-        ),
-        root => (
-            BlockAddress::Stage(StageKind::from_keyword(root)?, first.into()),
-            1,
-        ),
-    })
+    let first = traversal.name(0)?;
+    let address = match traversal.root.as_str() {
+        "local" => BlockAddress::Local(first.into()),
+        "cluster" => BlockAddress::Cluster(first.into()),
+        "tunnel" => BlockAddress::Tunnel(first.into()),
+        "data" => {
+            let (kind, name) = (DataKind::from_keyword(first)?, traversal.name(1)?);
+            return Some((BlockAddress::Data(kind, name.into()), 2));
+        }
+        root => BlockAddress::Stage(StageKind::from_keyword(root)?, first.into()),
+    };
+    Some((address, 1))
 }
 
 fn entry(
@@ -161,19 +152,11 @@ pub fn missing_entry<S: AsRef<str>>(
 ) -> Diagnostic {
     const MOST_LISTED: usize = 12;
     let present: Vec<S> = present.into_iter().collect();
-    let listed: Vec<&str> = present
-        .iter()
-        .take(MOST_LISTED)
-        .map(AsRef::as_ref)
-        .collect();
+    let listed = Vec::from_iter(present.iter().take(MOST_LISTED).map(S::as_ref)).join(", ");
     let help = match present.len() {
         0 => format!("it has no {noun}s"),
-        1..=MOST_LISTED => format!("it has {}", listed.join(", ")),
-        all => format!(
-            "it has {} and {} more",
-            listed.join(", "),
-            all - MOST_LISTED
-        ),
+        1..=MOST_LISTED => format!("it has {listed}"),
+        all => format!("it has {listed} and {} more", all - MOST_LISTED),
     };
     Diagnostic::error(format!("`{owner}` has no {noun} `{name}`"))
         .with_help(help)

@@ -30,16 +30,14 @@ pub fn conform(
         Ok(converted) if !converted.is_null() => Ok(converted),
         _ => Err(must_be(wanted)),
     };
-    let list_of = |ty: Type| Type::List(ty.into());
     let converted = match (shape, value.expose()) {
         (Shape::Any | Shape::Dependencies, _)
         | (Shape::Object | Shape::Cluster, View::Unknown | View::Mapping(_)) => {
             return Ok(value.clone());
         }
         (Shape::Object, View::String(_)) => {
-            return Err(
-                must_be("an object").with_help("decode text with yamldecode() or jsondecode()")
-            );
+            let help = "decode text with yamldecode() or jsondecode()";
+            return Err(must_be("an object").with_help(help));
         }
         (Shape::Object, _) => return Err(must_be("an object, such as { name = \"value\" }")),
         (Shape::Cluster, _) => {
@@ -57,8 +55,8 @@ pub fn conform(
             convert(Type::Number, "a whole number")?
         }
         (Shape::Integers, View::Unknown) => value.clone(),
-        (Shape::Integers, _) => convert(list_of(Type::Number), "a list of whole numbers")?,
-        (Shape::Texts, _) => convert(list_of(Type::String), "a list of strings")?,
+        (Shape::Integers, _) => convert(Type::list(Type::Number), "a list of whole numbers")?,
+        (Shape::Texts, _) => convert(Type::list(Type::String), "a list of strings")?,
         (Shape::Command, View::String(_)) => {
             return Err(must_be("a list: the program, then each argument")
                 .with_help("no shell reads it; to use one, write [\"sh\", \"-c\", \"…\"]"));
@@ -66,8 +64,8 @@ pub fn conform(
         (Shape::Command, _) if matches!(value.ty(), Type::Set(_)) => {
             return Err(must_be("a list, since order matters"));
         }
-        (Shape::Command, _) => convert(list_of(Type::String), "a list of strings")?,
-        (Shape::Env, _) => convert(Type::Map(Type::String.into()), "a map of strings")?,
+        (Shape::Command, _) => convert(Type::list(Type::String), "a list of strings")?,
+        (Shape::Env, _) => convert(Type::map(Type::String), "a map of strings")?,
     };
     match flaw(shape, &converted) {
         Some(why) => Err(invalid(argument, &why, span)),
@@ -76,10 +74,8 @@ pub fn conform(
 }
 
 fn flaw(shape: Shape, value: &Value) -> Option<String> {
-    let has_nul =
-        |value: &Value| matches!(value.expose(), View::String(text) if text.contains('\0'));
-    let is_blank =
-        |value: &Value| matches!(value.expose(), View::String(text) if text.trim().is_empty());
+    let has_nul = |value: &Value| value.as_str().is_some_and(|text| text.contains('\0'));
+    let is_blank = |value: &Value| value.as_str().is_some_and(|text| text.trim().is_empty());
     match value.expose() {
         _ if is_blank(value) => Some("it is empty".into()),
         _ if has_nul(value) => Some("it holds a NUL character".into()),
@@ -129,10 +125,7 @@ pub fn unknown_text() -> Value {
 }
 
 pub fn as_text(value: &Value) -> Option<String> {
-    match value.expose() {
-        View::String(text) => Some(text.to_owned()),
-        _ => None,
-    }
+    value.as_str().map(str::to_owned)
 }
 
 pub fn as_texts(value: &Value) -> Vec<String> {
@@ -142,20 +135,8 @@ pub fn as_texts(value: &Value) -> Vec<String> {
     }
 }
 
-pub fn as_flag(value: &Value) -> Option<bool> {
-    match value.expose() {
-        View::Bool(flag) => Some(flag),
-        _ => None,
-    }
-}
-
 pub fn object<const N: usize>(entries: [(&str, Value); N]) -> Value {
-    Value::object(
-        entries
-            .into_iter()
-            .map(|(name, value)| (name.to_owned(), value))
-            .collect(),
-    )
+    Value::object(entries.map(|(name, value)| (name.to_owned(), value)).into())
 }
 
 /// A text setting as a value again, which is unknown or sensitive if the setting is.

@@ -5,6 +5,7 @@ use super::{literal, shape};
 use crate::eval::Value;
 use crate::stack::config::{Probe, Ready, Retry};
 use crate::stack::schema::stage::{ready, retry};
+use crate::syntax::regex_problem;
 
 impl Arguments<'_> {
     /// These arguments must be those of a `retry` block.
@@ -47,18 +48,12 @@ impl Arguments<'_> {
 }
 
 fn patterns(value: &Value) -> Result<Vec<regex::Regex>, String> {
-    let compile = |(pattern, number): (String, usize)| {
-        regex::Regex::new(&pattern).map_err(|error| {
-            // The lines before the last quote the pattern, which may be sensitive.
-            let text = error.to_string();
-            let cause = text.lines().last().unwrap_or_default();
-            let cause = cause.trim_start_matches("error: ");
+    let compile = |(pattern, number): (&String, usize)| {
+        regex::Regex::new(pattern).map_err(|error| {
+            let cause = regex_problem(&error);
             format!("item {number} is no regular expression: {cause}")
         })
     };
-    shape::as_texts(value)
-        .into_iter()
-        .zip(1..)
-        .map(compile)
-        .collect()
+    let patterns = shape::as_texts(value);
+    patterns.iter().zip(1..).map(compile).collect()
 }

@@ -2,7 +2,6 @@
 
 use super::cluster::cluster_value;
 use super::reader::Reader;
-use super::shape;
 use crate::eval::Value;
 use crate::stack::address::BlockAddress;
 use crate::stack::model::stack::Block;
@@ -20,7 +19,7 @@ pub fn block_value(reader: &Reader<'_>, block: &Block) -> Value {
     let value = value_of(&output::VALUE);
     // A flag that is not known counts as set, so that the value stays hidden.
     let flag = arguments.get(&output::SENSITIVE);
-    if flag.is_some_and(|flag| shape::as_flag(flag) != Some(false)) {
+    if flag.is_some_and(|flag| flag.as_bool() != Some(false)) {
         return value.sensitive();
     }
     if value.has_sensitive() {

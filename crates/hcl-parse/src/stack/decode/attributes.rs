@@ -18,11 +18,8 @@ pub(super) fn check_attribute(
         ["outputs", ..] => format!("an output is read as {owner}.outputs.{name}"),
         _ => format!("it has {}", attributes.join(", ")),
     };
-    Err(
-        Diagnostic::error(format!("`{owner}` has no attribute `{name}`"))
-            .with_help(help)
-            .suggest(name, attributes),
-    )
+    let problem = Diagnostic::error(format!("`{owner}` has no attribute `{name}`"));
+    Err(problem.with_help(help).suggest(name, attributes))
 }
 
 /// Checks what follows a block's address.
@@ -40,16 +37,15 @@ pub(super) fn reads(block: &Block, mut parts: &[Part]) -> Result<Reads, Diagnost
                 && is_attribute(first)
                 && !rest.first().is_some_and(is_attribute) =>
         {
-            return Err(Diagnostic::error(format!(
-                "`{address}` has `for_each`, so `{name}` belongs to each instance"
-            ))
-            .with_help(format!("pick one: {address}[\"KEY\"].{name}")));
+            let message =
+                format!("`{address}` has `for_each`, so `{name}` belongs to each instance");
+            let help = format!("pick one: {address}[\"KEY\"].{name}");
+            return Err(Diagnostic::error(message).with_help(help));
         }
         [_key, rest @ ..] if block.is_keyed() => parts = rest,
         [key @ Part::Key(_), ..] if !is_attribute(key) => {
-            return Err(Diagnostic::error(format!(
-                "`{address}` has no `for_each`, so it takes no key"
-            )));
+            let message = format!("`{address}` has no `for_each`, so it takes no key");
+            return Err(Diagnostic::error(message));
         }
         _ => {}
     }

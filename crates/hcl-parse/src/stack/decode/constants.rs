@@ -2,8 +2,6 @@
 
 use std::cell::Cell;
 
-use hcl::edit::expr::Expression;
-
 use crate::eval::{Scope, Traversal, Value, evaluate};
 use crate::stack::configure::shape;
 use crate::stack::kinds::terraform::schema::gate;
@@ -36,10 +34,10 @@ impl Constants<'_> {
 
     /// The default if the argument is left out, and `None` after a mistake.
     pub fn flag(&mut self, body: &Body, rule: &Rule) -> Option<bool> {
-        shape::as_flag(&match body.expr(rule) {
-            Some(expr) => self.value(rule, expr)?,
-            None => rule.default.value()?,
-        })
+        match body.expr(rule) {
+            Some(expr) => self.value(rule, expr)?.as_bool(),
+            None => rule.default.value()?.as_bool(),
+        }
     }
 
     pub fn text(&mut self, body: &Body, rule: &Rule) -> Option<String> {
@@ -55,21 +53,12 @@ impl Constants<'_> {
         let Some(expr) = body.expr(rule) else {
             return Vec::new();
         };
-        let items = self
-            .value(rule, expr)
-            .map(|list| shape::as_texts(&list))
-            .unwrap_or_default();
-        let span = |position| match expr.node() {
-            Expression::Array(array) => array
-                .get(position)
-                .map_or(expr.span(), |item| Span::of(expr.file(), item)),
-            _ => expr.span(),
-        };
-        items
-            .into_iter()
-            .enumerate()
-            .map(|(position, item)| (item, span(position)))
-            .collect()
+        let items = self.value(rule, expr).map(|list| shape::as_texts(&list));
+        let spans = (0..).map(|position| {
+            let item = expr.node().as_array().and_then(|all| all.get(position));
+            Span::of(expr.file(), item.unwrap_or(expr.node()))
+        });
+        items.into_iter().flatten().zip(spans).collect()
     }
 
     /// The parsed text, and where it is written.
@@ -111,10 +100,7 @@ impl LoadScope<'_> {
 
 impl Scope for LoadScope<'_> {
     fn resolve(&self, traversal: &Traversal) -> Result<(Value, usize), Diagnostic> {
-        match (
-            traversal.root.as_str(),
-            traversal.steps.first().and_then(|step| step.name()),
-        ) {
+        match (traversal.root.as_str(), traversal.name(0)) {
             ("stack", Some("root")) => Ok((Value::string(self.stack.root.to_string_lossy()), 1)),
             ("stack", Some("name")) if self.argument == settings::LEDGER.name => {
                 Ok((Value::string(&self.stack.name), 1))

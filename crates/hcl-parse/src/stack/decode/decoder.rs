@@ -1,5 +1,6 @@
 //! Builds the model block by block, as the files are read.
 
+use std::fmt::Display;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,11 +11,10 @@ use super::{moves, references, settings, top_level};
 use crate::eval::Constraint;
 use crate::stack::address::{BlockAddress, DataKind, StageKind, is_name};
 use crate::stack::config::GateDeclaration;
-use crate::stack::configure::shape;
 use crate::stack::kinds;
 use crate::stack::kinds::terraform::passthrough;
 use crate::stack::kinds::terraform::schema::gate;
-use crate::stack::model::body::{Argument, Body, check_labels, duplicate, header};
+use crate::stack::model::body::{Argument, Body, check_labels, duplicate};
 use crate::stack::model::environment::Environment;
 use crate::stack::model::stack::{Block, Stack, Variable};
 use crate::stack::schema::block::Schema;
@@ -60,13 +60,13 @@ impl Decoder {
                     includes.extend(self.stack_block(file, block))
                 }
                 Structure::Block(block) => drop(self.block(file, block)),
-                Structure::Attribute(attribute) => self.problems.push(
-                    Diagnostic::error(format!("`{}` is outside any block", attribute.key.as_str()))
-                        .at(&Span::of(file, &attribute.key), "")
-                        .with_help(
-                            "put a setting in `stack { … }` and a named value in `locals { … }`",
-                        ),
-                ),
+                Structure::Attribute(attribute) => {
+                    let message = format!("`{}` is outside any block", attribute.key.as_str());
+                    let help = "put a setting in `stack { … }` and a named value in `locals { … }`";
+                    let problem =
+                        Diagnostic::error(message).at(&Span::of(file, &attribute.key), "");
+                    self.problems.push(problem.with_help(help));
+                }
             }
         }
         self.stack.files.push(Arc::clone(file));
@@ -88,10 +88,8 @@ impl Decoder {
         passthrough::declare(&mut self.stack, &mut self.problems);
         let mut problems: Vec<_> = self.problems.into_iter().collect();
         problems.sort_by_cached_key(|problem| {
-            problem
-                .labels()
-                .first()
-                .map(|(span, _)| (span.file().name().to_owned(), span.range().start))
+            let (span, _) = problem.labels().first()?;
+            Some((span.file().name().to_owned(), span.range().start))
         });
         (self.stack, problems.into_iter().collect())
     }
@@ -107,9 +105,8 @@ impl Decoder {
             "removed" => return self.removed(file, block),
             "moved" => {
                 let body = self.body(file, block, &moved::SCHEMA)?;
-                self.stack
-                    .moves
-                    .push(moves::decode(&body, &mut self.problems)?);
+                let moved = moves::decode(&body, &mut self.problems)?;
+                self.stack.moves.push(moved);
                 return Some(());
             }
             "output" => (&output::SCHEMA, &BlockAddress::Output),
@@ -121,9 +118,9 @@ impl Decoder {
             }
             keyword => {
                 let kind = StageKind::from_keyword(keyword)
-                    .ok_or_else(|| unknown_block(keyword, &header(file, &block)));
+                    .ok_or_else(|| unknown_block(keyword, &Span::of_header(file, &block)));
                 let kind = self.problems.keep(kind)?;
-                (kinds::of(kind).schema(), &move |name| {
+                (kinds::of(kind).schema, &move |name| {
                     BlockAddress::Stage(kind, name)
                 })
             }
@@ -139,11 +136,7 @@ impl Decoder {
         };
         let includes = self.constants().texts(&body, &INCLUDE);
         if !self.stack.files.is_empty() {
-            for argument in body
-                .arguments
-                .iter()
-                .filter(|argument| argument.name != INCLUDE.name)
-            {
+            for argument in body.arguments.iter().filter(|it| it.name != INCLUDE.name) {
                 self.problems.push(
                     Diagnostic::error(format!("an included file cannot set the stack's `{}`", argument.name))
                         .at(&argument.name_span, "")
@@ -190,54 +183,25 @@ impl Decoder {
         self.problems
             .keep(check_labels(file, block, &["KIND", "NAME"]))?;
         let label = block.labels.first()?;
-        let kind = kinds
-            .iter()
-            .copied()
-            .find(|kind| keyword(*kind) == label.as_str())
-            .ok_or_else(|| {
-                let keywords: Vec<_> = kinds.iter().copied().map(keyword).collect();
-                Diagnostic::error(format!(
-                    "unknown kind {:?} of `{}` block",
-                    label.as_str(),
-                    block.ident.as_str()
-                ))
+        let (name, ident) = (label.as_str(), block.ident.as_str());
+        let kind = kinds.iter().copied().find(|kind| keyword(*kind) == name);
+        self.problems.keep(kind.ok_or_else(|| {
+            let keywords: Vec<_> = kinds.iter().copied().map(keyword).collect();
+            Diagnostic::error(format!("unknown kind {name:?} of `{ident}` block"))
                 .at(&Span::of(file, label), "")
                 .with_help(format!("the kinds are {}", keywords.join(", ")))
-                .suggest(label.as_str(), keywords)
-            });
-        self.problems.keep(kind)
-    }
-
-    fn check_name(&mut self, name: &str, span: &Span) -> Option<()> {
-        if !is_name(name) {
-            self.problems.push(
-                Diagnostic::error(format!("{name:?} cannot be a name"))
-                    .at(span, "")
-                    .with_help(
-                        "start with a letter or `_`, and go on with letters, digits, `_` and `-`",
-                    ),
-            );
-            return None;
-        }
-        Some(())
+                .suggest(name, keywords)
+        }))
     }
 
     fn add(&mut self, mut block: Block) -> Option<()> {
-        self.check_name(block.address.name(), block.span())?;
-        if let Some(first) = self.stack.block(&block.address) {
-            self.problems.push(duplicate(
-                &format!("`{}`", block.address),
-                block.span(),
-                first.span(),
-            ));
-            return None;
-        }
-        self.problems.extend(
-            block
-                .body
-                .nested(&backend::SCHEMA)
-                .filter_map(check_backend_type),
-        );
+        let (address, span) = (&block.address, block.span());
+        let first = self.stack.block(address).map(Block::span);
+        let checked = check_new_name(address.name(), address, span, first);
+        self.problems.keep(checked)?;
+        let backends = block.body.nested(&backend::SCHEMA);
+        self.problems
+            .extend(backends.filter_map(check_backend_type));
         for gate in block.body.nested(&gate::SCHEMA) {
             let after = self.constants().texts(gate, &gate::AFTER);
             block.gates.push(GateDeclaration {
@@ -262,7 +226,7 @@ impl Decoder {
                 Structure::Block(nested) => {
                     let help = format!("write {} = {{ … }}", nested.ident.as_str());
                     let problem = Diagnostic::error("`locals` holds no blocks")
-                        .at(&header(file, &nested), "");
+                        .at(&Span::of_header(file, &nested), "");
                     self.problems.push(problem.with_help(help));
                     continue;
                 }
@@ -291,32 +255,21 @@ impl Decoder {
     fn variable(&mut self, file: &Arc<SourceFile>, block: structure::Block) -> Option<()> {
         let body = self.body(file, block, &variable::SCHEMA)?;
         let name = body.name().to_owned();
-        self.check_name(&name, &body.header)?;
-        if let Some(first) = self.stack.variables.get(&name) {
-            self.problems.push(duplicate(
-                &format!("`var.{name}`"),
-                &body.header,
-                &first.span,
-            ));
-            return None;
-        }
+        let first = self.stack.variables.get(&name).map(|first| &first.span);
+        let checked = check_new_name(&name, format!("var.{name}"), &body.header, first);
+        self.problems.keep(checked)?;
         let constraint = body
             .expr(&variable::TYPE)
             .and_then(|expr| self.problems.keep(Constraint::parse(expr)));
+        let mut constants = self.constants();
         let variable = Variable {
             parses_text: constraint.as_ref().is_some_and(Variable::is_complex),
             constraint: constraint.unwrap_or_else(Constraint::any),
             default: body.expr(&variable::DEFAULT).cloned(),
-            description: self.constants().text(&body, &variable::DESCRIPTION),
+            description: constants.text(&body, &variable::DESCRIPTION),
             // If the flag cannot be read, the value stays hidden.
-            sensitive: self
-                .constants()
-                .flag(&body, &variable::SENSITIVE)
-                .unwrap_or(true),
-            nullable: self
-                .constants()
-                .flag(&body, &variable::NULLABLE)
-                .unwrap_or(true),
+            sensitive: constants.flag(&body, &variable::SENSITIVE).unwrap_or(true),
+            nullable: constants.flag(&body, &variable::NULLABLE).unwrap_or(true),
             references: Vec::new(),
             span: body.header,
             validations: body.blocks,
@@ -327,19 +280,12 @@ impl Decoder {
 
     fn environment(&mut self, file: &Arc<SourceFile>, block: structure::Block) -> Option<()> {
         let body = self.body(file, block, &environment::SCHEMA)?;
-        if let Some(first) = self
-            .stack
-            .environments
-            .iter()
-            .find(|other| other.pattern() == body.name())
-        {
-            self.problems
-                .push(duplicate(&body.title(), &body.header, first.span()));
-            return None;
-        }
-        self.stack
-            .environments
-            .push(self.problems.keep(Environment::new(body))?);
+        let environments = &mut self.stack.environments;
+        let environment = match environments.iter().find(|it| it.pattern() == body.name()) {
+            Some(first) => Err(duplicate(&body.title(), &body.header, first.span())),
+            None => Environment::new(body),
+        };
+        environments.push(self.problems.keep(environment)?);
         Some(())
     }
 
@@ -362,26 +308,22 @@ impl Decoder {
         let whole = Span::of(file, &block);
         // A kind may have a `destroy` argument of its own, as a task does. Giving that command asks
         // for it to be run.
-        let has_command = kinds::of(kind)
-            .schema()
-            .rule(removed::DESTROY.name)
-            .is_some()
-            && block
-                .body
-                .get_attribute(removed::DESTROY.name)
-                .is_some_and(|a| !a.value.is_bool());
+        let schema = kinds::of(kind).schema;
+        let destroy = block.body.get_attribute(removed::DESTROY.name);
+        let has_command = schema.rule(removed::DESTROY.name).is_some()
+            && destroy.is_some_and(|it| !it.value.is_bool());
         let flag = if has_command {
             None
         } else {
             block.body.remove_attribute(removed::DESTROY.name)
         };
-        let body = Body::decode(file, block, kinds::of(kind).schema(), &mut self.problems);
+        let body = Body::decode(file, block, schema, &mut self.problems);
         body.check_nested_required(&mut self.problems);
         let destroys = match flag {
             Some(flag) => self
                 .constants()
                 .value(&removed::DESTROY, &Expr::new(file, flag.value))
-                .and_then(|value| shape::as_flag(&value))
+                .and_then(|value| value.as_bool())
                 .unwrap_or(false),
             None if has_command => true,
             None => {
@@ -393,18 +335,32 @@ impl Decoder {
                 false
             }
         };
-        if destroys && kinds::of(kind).needs_arguments_to_destroy() {
+        if destroys && kinds::of(kind).needs_arguments_to_destroy {
             body.check_required(&mut self.problems);
         }
-        let block = Block::new(
-            BlockAddress::Removed(kind, body.name().to_owned()),
-            body,
-            whole,
-        );
+        let address = BlockAddress::Removed(kind, body.name().to_owned());
         self.add(Block {
             removal_destroys: Some(destroys),
-            ..block
+            ..Block::new(address, body, whole)
         })
+    }
+}
+
+/// `first` is the span of an earlier declaration of `address`, if there is one.
+fn check_new_name(
+    name: &str,
+    address: impl Display,
+    span: &Span,
+    first: Option<&Span>,
+) -> Result<(), Diagnostic> {
+    if !is_name(name) {
+        return Err(Diagnostic::error(format!("{name:?} cannot be a name"))
+            .at(span, "")
+            .with_help("start with a letter or `_`, and go on with letters, digits, `_` and `-`"));
+    }
+    match first {
+        Some(first) => Err(duplicate(&format!("`{address}`"), span, first)),
+        None => Ok(()),
     }
 }
 
@@ -449,10 +405,7 @@ fn check_backend_type(backend: &Body) -> Option<Diagnostic> {
     } else {
         Diagnostic::warning(message)
     };
-    Some(
-        problem
-            .at(&backend.header, "")
-            .with_help(format!("the usual ones are {}", KNOWN.join(", ")))
-            .suggest(name, KNOWN),
-    )
+    let help = format!("the usual ones are {}", KNOWN.join(", "));
+    let problem = problem.at(&backend.header, "").with_help(help);
+    Some(problem.suggest(name, KNOWN))
 }

@@ -28,12 +28,11 @@ fn find(dir: &Path, file: Option<&Path>) -> Result<(Option<Stack>, Diagnostics),
         Diagnostic::error(format!("cannot open the folder {}: {error}", dir.display()))
     })?;
     if let Some(file) = file {
-        let path = dir.join(file);
-        return read(&if path.is_dir() {
-            path.join(STACK_FILE)
-        } else {
-            path
-        });
+        let mut path = dir.join(file);
+        if path.is_dir() {
+            path.push(STACK_FILE);
+        }
+        return read(&path);
     }
     // A broken link counts, so that it is reported and not passed over.
     let nearest = dir
@@ -78,10 +77,8 @@ fn read(path: &Path) -> Result<(Option<Stack>, Diagnostics), Diagnostic> {
         for path in found.iter().filter(|path| seen.insert(identity(path))) {
             let file = in_real_folder(path)
                 .and_then(|path| SourceFile::read(&path, paths::shown(root, &path)));
-            match file
-                .map_err(|problem| problem.at(&span, "included here"))
-                .and_then(|file| decoder.file(&file))
-            {
+            let file = file.map_err(|problem| problem.at(&span, "included here"));
+            match file.and_then(|file| decoder.file(&file)) {
                 Ok(more) => patterns.extend(more),
                 Err(problem) => decoder.unreadable(problem),
             }
@@ -99,10 +96,8 @@ fn identity(path: &Path) -> PathBuf {
 /// file can serve several folders.
 fn in_real_folder(path: &Path) -> Result<PathBuf, Diagnostic> {
     let (Some(dir), Some(name)) = (path.parent(), path.file_name()) else {
-        return Err(Diagnostic::error(format!(
-            "{} is not a file",
-            path.display()
-        )));
+        let message = format!("{} is not a file", path.display());
+        return Err(Diagnostic::error(message));
     };
     let dir = dir
         .canonicalize()
@@ -113,27 +108,20 @@ fn in_real_folder(path: &Path) -> Result<PathBuf, Diagnostic> {
 /// The files that an `include` pattern names, in order. As in a shell, wildcards skip hidden names.
 fn expand(pattern: &str, span: &Span) -> Result<Vec<PathBuf>, Diagnostic> {
     let is_plain = |part: &Component<'_>| {
-        !part
-            .as_os_str()
-            .to_string_lossy()
-            .contains(['*', '?', '[', '{'])
+        let name = part.as_os_str().to_string_lossy();
+        !name.contains(['*', '?', '[', '{'])
     };
     let parts = Path::new(pattern).components();
-    let base = paths::resolve(
-        span.file().dir(),
-        &parts.clone().take_while(is_plain).collect::<PathBuf>(),
-    );
+    let plain: PathBuf = parts.clone().take_while(is_plain).collect();
+    let base = paths::resolve(span.file().dir(), &plain);
     let wild: PathBuf = parts.skip_while(is_plain).collect();
     if wild.as_os_str().is_empty() {
-        return if base.is_dir() {
-            Err(
-                Diagnostic::error(format!("`include` takes files, and {pattern} is a folder"))
-                    .at(span, "")
-                    .with_help(format!("write \"{}/*.hcl\"", pattern.trim_end_matches('/'))),
-            )
-        } else {
-            Ok(vec![base])
-        };
+        if !base.is_dir() {
+            return Ok(vec![base]);
+        }
+        let message = format!("`include` takes files, and {pattern} is a folder");
+        let help = format!("write \"{}/*.hcl\"", pattern.trim_end_matches('/'));
+        return Err(Diagnostic::error(message).at(span, "").with_help(help));
     }
     let text = wild.to_string_lossy();
     let glob = GlobBuilder::new(&text)
@@ -159,17 +147,11 @@ fn expand(pattern: &str, span: &Span) -> Result<Vec<PathBuf>, Diagnostic> {
         .filter_entry(|entry| hidden_too || !entry.file_name().as_encoded_bytes().starts_with(b"."))
         .flatten()
         .map(walkdir::DirEntry::into_path)
-        .filter(|path| {
-            path.strip_prefix(&base)
-                .is_ok_and(|rest| glob.is_match(rest))
-                && path.is_file()
-        })
+        .filter(|path| path.strip_prefix(&base).is_ok_and(|it| glob.is_match(it)) && path.is_file())
         .collect();
     if found.is_empty() {
-        return Err(Diagnostic::warning(format!(
-            "the `include` pattern {pattern:?} matches no file"
-        ))
-        .at(span, ""));
+        let message = format!("the `include` pattern {pattern:?} matches no file");
+        return Err(Diagnostic::warning(message).at(span, ""));
     }
     Ok(found)
 }

@@ -2,9 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use hcl::edit::expr::Expression;
-
-use super::traversal::{Part, parts_of};
+use crate::eval::{Step, Traversal};
 use crate::stack::address::{BlockAddress, StageAddress, StageKind};
 use crate::stack::model::body::Body;
 use crate::stack::model::stack::{Moved, Stack};
@@ -32,17 +30,14 @@ pub(super) fn decode(body: &Body, problems: &mut Diagnostics) -> Option<Moved> {
 
 fn address(argument: &str, expr: &Expr) -> Result<StageAddress, Diagnostic> {
     let parse = || {
-        let Expression::Traversal(traversal) = expr.node() else {
-            return None;
+        let traversal = Traversal::of(expr)?;
+        let kind = StageKind::from_keyword(&traversal.root)?;
+        let (name, key) = match &traversal.steps[..] {
+            [Step::Attribute(name)] => (name, None),
+            [Step::Attribute(name), Step::Key(key)] => (name, Some(key.clone())),
+            _ => return None,
         };
-        let kind = StageKind::from_keyword(traversal.expr.as_variable()?.as_str())?;
-        match &parts_of(traversal)[..] {
-            [Part::Attribute(name)] => Some(StageAddress::new(kind, name, None)),
-            [Part::Attribute(name), Part::Key(key)] => {
-                Some(StageAddress::new(kind, name, Some(key.clone())))
-            }
-            _ => None,
-        }
+        Some(StageAddress::new(kind, name, key))
     };
     parse().ok_or_else(|| {
         Diagnostic::error(format!("`{argument}` must be a stage's address"))
@@ -67,30 +62,20 @@ pub(super) fn check(stack: &Stack, problems: &mut Diagnostics) {
         }
     }
     let origins: HashSet<_> = by_origin.keys().map(|address| address.block()).collect();
-    problems.extend(
-        stack
-            .moves
-            .iter()
-            .filter_map(|moved| check_ends(stack, moved, &origins)),
-    );
+    for moved in &stack.moves {
+        problems.extend(check_ends(stack, moved, &origins));
+    }
 
     let mut walked = HashSet::new();
     for start in &stack.moves {
         let mut moved = start;
-        while walked.insert(&moved.from) {
-            let Some(next) = by_origin.get(&moved.to) else {
-                break;
-            };
-            if next.from == start.from {
-                let message = format!(
-                    "the `moved` blocks lead from `{}` back to itself",
-                    start.from
-                );
-                problems.push(
-                    Diagnostic::error(message)
-                        .at(&start.span, "")
-                        .at(&moved.span, ""),
-                );
+        while walked.insert(&moved.from)
+            && let Some(next) = by_origin.get(&moved.to)
+        {
+            let Moved { from, span, .. } = start;
+            if next.from == *from {
+                let message = format!("the `moved` blocks lead from `{from}` back to itself");
+                problems.push(Diagnostic::error(message).at(span, "").at(&moved.span, ""));
             }
             moved = next;
         }
@@ -116,39 +101,31 @@ fn check_ends(stack: &Stack, moved: &Moved, origins: &HashSet<BlockAddress>) -> 
         && from.key.is_none()
         && !(old.is_keyed() && to.key.is_some())
     {
-        let problem = Diagnostic::error(format!("`{from}` is moved, but still declared"));
-        return Some(
-            problem
-                .at(span, "")
-                .at(old.span(), "declared here")
-                .with_help("rename or delete that block"),
-        );
+        let problem = Diagnostic::error(format!("`{from}` is moved, but still declared"))
+            .at(span, "")
+            .at(old.span(), "declared here");
+        return Some(problem.with_help("rename or delete that block"));
     }
-    match stack.block(&to.block()) {
-        Some(new) if to.key.is_some() && !new.is_keyed() && !origins.contains(&to.block()) => Some(
+    let block = to.block();
+    // A further `moved` block leads on from there.
+    if origins.contains(&block) {
+        return None;
+    }
+    if let Some(new) = stack.block(&block) {
+        return (to.key.is_some() && !new.is_keyed()).then(|| {
             Diagnostic::error(format!(
-                "`{}` has no `for_each`, so there is no `{to}`",
-                new.address
+                "`{block}` has no `for_each`, so there is no `{to}`"
             ))
             .at(span, "")
-            .at(new.span(), "declared here"),
-        ),
-        Some(_) => None,
-        None => {
-            let goes_on = origins.contains(&to.block());
-            let is_removed = stack
-                .block(&BlockAddress::Removed(to.kind, to.name.clone()))
-                .is_some();
-            (!goes_on && !is_removed && !stack.incomplete).then(|| {
-                Diagnostic::error(format!(
-                    "`{from}` is moved to `{to}`, which is not declared"
-                ))
-                .at(span, "")
-                .suggest(
-                    &to.block().to_string(),
-                    stack.blocks.iter().map(|block| block.address.to_string()),
-                )
-            })
-        }
+            .at(new.span(), "declared here")
+        });
     }
+    (!stack.is_removed(&block) && !stack.incomplete).then(|| {
+        let declared = stack.blocks.iter().map(|it| it.address.to_string());
+        Diagnostic::error(format!(
+            "`{from}` is moved to `{to}`, which is not declared"
+        ))
+        .at(span, "")
+        .suggest(&block.to_string(), declared)
+    })
 }

@@ -7,6 +7,7 @@ use hcl::edit::expr::Expression;
 
 use super::attributes::{check_attribute, reads};
 use super::traversal::{Written, written_in};
+use crate::eval::as_variable;
 use crate::stack::address::{BlockAddress, DataKind, StageKind};
 use crate::stack::configure::shape::needed_early;
 use crate::stack::kinds::terraform::schema::gate;
@@ -57,22 +58,13 @@ pub(super) fn link(stack: &mut Stack, problems: &mut Diagnostics) {
         found: Vec::new(),
     };
     for environment in &stack.environments {
-        linker.body(
-            &environment.body,
-            Position::BeforeVariables,
-            None,
-            &Via::Stage,
-        );
+        let position = Position::BeforeVariables;
+        linker.body(&environment.body, position, None, &Via::Stage);
     }
     let of_variables = stack.variables.values().map(|variable| {
         if let Some(default) = &variable.default {
-            linker.expr(
-                default,
-                Position::BeforeVariables,
-                &variable::DEFAULT,
-                variable::DEFAULT.name,
-                &Via::Stage,
-            );
+            let (position, rule) = (Position::BeforeVariables, &variable::DEFAULT);
+            linker.expr(default, position, rule, rule.name, &Via::Stage);
         }
         for validation in &variable.validations {
             linker.body(validation, Position::Validation, None, &Via::Stage);
@@ -81,12 +73,8 @@ pub(super) fn link(stack: &mut Stack, problems: &mut Diagnostics) {
     });
     let of_variables: Vec<_> = of_variables.collect();
     if let Some(backend) = &stack.backend {
-        linker.body(
-            backend,
-            Position::StackBackend,
-            Some(backend::SCHEMA.keyword),
-            &Via::Stage,
-        );
+        let within = Some(backend::SCHEMA.keyword);
+        linker.body(backend, Position::StackBackend, within, &Via::Stage);
     }
     let of_backend = std::mem::take(&mut linker.found);
     let of_blocks: Vec<_> = stack
@@ -106,18 +94,13 @@ pub(super) fn link(stack: &mut Stack, problems: &mut Diagnostics) {
 
 impl Linker<'_> {
     fn block(&mut self, block: &Block, of_backend: &[Reference]) -> Vec<Reference> {
-        let (BlockAddress::Stage(..) | BlockAddress::Removed(..)) = block.address else {
-            self.body(&block.body, Position::OutsideStage, None, &Via::Stage);
-            return std::mem::take(&mut self.found);
-        };
-        self.body(
-            &block.body,
-            Position::Stage {
+        let position = match block.address {
+            BlockAddress::Stage(..) | BlockAddress::Removed(..) => Position::Stage {
                 keyed: block.is_keyed(),
             },
-            None,
-            &Via::Stage,
-        );
+            _ => Position::OutsideStage,
+        };
+        self.body(&block.body, position, None, &Via::Stage);
         let takes_backend = block.body.schema.nested(backend::SCHEMA.keyword).is_some();
         if takes_backend && block.body.nested(&backend::SCHEMA).next().is_none() {
             let (own, others): (Vec<_>, _) = of_backend
@@ -178,17 +161,11 @@ impl Linker<'_> {
                 .with_help(help)
         };
         let Expression::Array(items) = expr.node() else {
-            return self.problems.push(problem(
-                &expr.span(),
-                "write it out: depends_on = [terraform.network, helm.vault]",
-            ));
+            let help = "write it out: depends_on = [terraform.network, helm.vault]";
+            return self.problems.push(problem(&expr.span(), help));
         };
         for item in items {
-            let root = item
-                .as_traversal()
-                .and_then(|traversal| traversal.expr.as_variable())
-                .or(item.as_variable());
-            let help = match root.map(|root| root.as_str()) {
+            let help = match as_variable(item).map(|(root, _)| root.as_str()) {
                 Some("var" | "each" | "stack" | "stage") => {
                     "this is known from the start, so there is nothing to wait for"
                 }
@@ -237,30 +214,18 @@ impl Linker<'_> {
         check_in_scope(root, position)?;
         let name = |position| {
             written.name(position).map(str::to_owned).ok_or_else(|| {
-                let shape = if root == "data" {
-                    "data.KIND.NAME".to_owned()
-                } else {
-                    format!("{root}.NAME")
-                };
+                let labels = if root == "data" { "KIND.NAME" } else { "NAME" };
                 Diagnostic::error(format!("`{root}` is not a value by itself"))
-                    .with_help(format!("write {shape}"))
+                    .with_help(format!("write {root}.{labels}"))
             })
         };
         let first = name(0)?;
+        let built_in = |names: &[&str]| Ok(check_attribute(root, &first, names).map(|()| None)?);
         let (address, used) = match (root, StageKind::from_keyword(root)) {
             (_, Some(kind)) => (BlockAddress::Stage(kind, first), 1),
-            ("stack", _) => {
-                return Ok(
-                    check_attribute(root, &first, &["name", "environment", "root"])
-                        .map(|()| None)?,
-                );
-            }
-            ("stage", _) => {
-                return Ok(check_attribute(root, &first, &["name", "id"]).map(|()| None)?);
-            }
-            ("each", _) => {
-                return Ok(check_attribute(root, &first, &["key", "value"]).map(|()| None)?);
-            }
+            ("stack", _) => return built_in(&["name", "environment", "root"]),
+            ("stage", _) => return built_in(&["name", "id"]),
+            ("each", _) => return built_in(&["key", "value"]),
             ("var", _) if self.stack.variables.contains_key(&first) => return Ok(None),
             ("var", _) => return Err(self.undeclared(&format!("var.{first}"), &first)),
             ("local", _) => (BlockAddress::Local(first), 1),
@@ -276,47 +241,27 @@ impl Linker<'_> {
                 (BlockAddress::Data(kind, name(1)?), 2)
             }
         };
-        let block = self
-            .stack
-            .block(&address)
-            .ok_or_else(|| self.missing_block(&address))?;
+        let Some(block) = self.stack.block(&address) else {
+            if self.stack.is_removed(&address) {
+                let message = format!("`{address}` is removed, so nothing can refer to it");
+                return Err(Some(Diagnostic::error(message)));
+            }
+            return Err(self.undeclared(&address.to_string(), address.name()));
+        };
         let reads = reads(block, written.parts.get(used..).unwrap_or_default())?;
         Ok(Some((address, reads)))
     }
 
-    fn missing_block(&self, address: &BlockAddress) -> Option<Diagnostic> {
-        match address {
-            BlockAddress::Stage(kind, name)
-                if self
-                    .stack
-                    .block(&BlockAddress::Removed(*kind, name.clone()))
-                    .is_some() =>
-            {
-                Some(Diagnostic::error(format!(
-                    "`{address}` is removed, so nothing can refer to it"
-                )))
-            }
-            _ => self.undeclared(&address.to_string(), address.name()),
-        }
-    }
-
     /// The address and the name of all that can be referred to.
     fn declared(&self) -> impl Iterator<Item = (String, &str)> {
-        let variables = self
-            .stack
-            .variables
-            .keys()
-            .map(|name| (format!("var.{name}"), name.as_str()));
+        let variables = self.stack.variables.keys();
+        let variables = variables.map(|name| (format!("var.{name}"), name.as_str()));
         let blocks = self.stack.blocks.iter().map(Block::address);
         let blocks = blocks.filter(|address| {
             !matches!(address, BlockAddress::Output(_) | BlockAddress::Removed(..))
         });
         let all = variables.chain(blocks.map(|address| (address.to_string(), address.name())));
-        all.take(if self.rejected.len() < MOST_SUGGESTIONS {
-            usize::MAX
-        } else {
-            0
-        })
+        all.take_while(|_| self.rejected.len() < MOST_SUGGESTIONS)
     }
 
     fn undeclared(&self, address: &str, name: &str) -> Option<Diagnostic> {
@@ -347,17 +292,13 @@ impl Linker<'_> {
         let root = written.root.as_str();
         let problem = Diagnostic::error(format!("unknown name `{root}`"));
         let help = match root {
-            "path" => {
-                "paths are relative to this file; `stack.root` is the stack's folder".to_owned()
-            }
-            "count" => "use `for_each` with `each.key`".to_owned(),
-            "module" => "a Terraform stage's outputs are terraform.NAME.outputs.OUTPUT".to_owned(),
-            "output" => {
-                "an output cannot be read inside the stack; name the value in `locals`".to_owned()
-            }
-            "env" => "an environment variable is env(\"NAME\")".to_owned(),
-            "variable" | "variables" => "a variable is var.NAME".to_owned(),
-            _ => match self.same_name(root) {
+            "path" => "paths are relative to this file; `stack.root` is the stack's folder",
+            "count" => "use `for_each` with `each.key`",
+            "module" => "a Terraform stage's outputs are terraform.NAME.outputs.OUTPUT",
+            "output" => "an output cannot be read inside the stack; name the value in `locals`",
+            "env" => "an environment variable is env(\"NAME\")",
+            "variable" | "variables" => "a variable is var.NAME",
+            _ => &match self.same_name(root) {
                 Some(address) => format!("did you mean `{address}`?"),
                 None if written.parts.is_empty() => {
                     format!(

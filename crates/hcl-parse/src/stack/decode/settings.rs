@@ -26,14 +26,10 @@ pub fn apply(body: Option<&Body>, stack: &mut Stack, problems: &mut Diagnostics)
     let backend = stack.backend.as_ref().map(|it| ("backend", &it.header));
     if let (None, Some((what, span))) = (argument(&settings::NAME), ledger.or(backend)) {
         let label = "shared between checkouts, whose folders may be named differently";
-        problems.push(
-            Diagnostic::error(format!("a stack with a `{what}` needs a `name`"))
-                .at(span, label)
-                .with_help(format!(
-                    "set it in the `stack` block: stack {{ name = {:?} }}",
-                    stack.name
-                )),
-        );
+        let name = &stack.name;
+        let help = format!("set it in the `stack` block: stack {{ name = {name:?} }}");
+        let problem = Diagnostic::error(format!("a stack with a `{what}` needs a `name`"));
+        problems.push(problem.at(span, label).with_help(help));
     }
 }
 

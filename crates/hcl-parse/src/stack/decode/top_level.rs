@@ -18,7 +18,7 @@ pub fn schemas() -> Vec<&'static Schema> {
         &backend::SCHEMA,
         &cluster::SCHEMA,
     ];
-    all.extend(StageKind::ALL.map(|kind| kinds::of(kind).schema()));
+    all.extend(StageKind::ALL.map(|kind| kinds::of(kind).schema));
     all.push(&tunnel::SCHEMA);
     all.extend(DataKind::ALL.map(data::of));
     all.extend([&moved::SCHEMA, &removed::SCHEMA]);

@@ -2,6 +2,7 @@
 //! `terraform.a[each.key].outputs.x`.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use hcl::edit::Span as _;
 use hcl::edit::expr::{self, TraversalOperator};
@@ -41,19 +42,13 @@ impl Written {
     }
 }
 
-pub(super) fn parts_of(traversal: &expr::Traversal) -> Vec<Part> {
-    let parts = traversal
-        .operators
-        .iter()
-        .map(|operator| match operator.value() {
-            TraversalOperator::GetAttr(name) => Part::Attribute(name.as_str().to_owned()),
-            TraversalOperator::Index(key) => key
-                .as_str()
-                .map_or(Part::Computed, |key| Part::Key(key.to_owned())),
-            TraversalOperator::LegacyIndex(_) => Part::Computed,
-            TraversalOperator::AttrSplat(_) | TraversalOperator::FullSplat(_) => Part::Splat,
-        });
-    parts.collect()
+fn part(operator: &TraversalOperator) -> Part {
+    match operator {
+        TraversalOperator::GetAttr(name) => Part::Attribute(name.as_str().to_owned()),
+        TraversalOperator::Index(expr::Expression::String(key)) => Part::Key(key.value().clone()),
+        TraversalOperator::Index(_) | TraversalOperator::LegacyIndex(_) => Part::Computed,
+        TraversalOperator::AttrSplat(_) | TraversalOperator::FullSplat(_) => Part::Splat,
+    }
 }
 
 /// The references in `expr`. The evaluator finds the free names, and the syntax tree gives the
@@ -66,20 +61,14 @@ pub(super) fn written_in(expr: &Expr) -> Vec<Written> {
     let mut finder = Finder::default();
     finder.visit_expr(expr.node());
     let written = free.into_iter().map(|eval::Traversal { root, span, .. }| {
-        let start = span.range().start;
-        match finder.found.remove(&start) {
-            Some((parts, end, optional)) => Written {
-                root,
-                parts,
-                span: Span::new(span.file(), start..end),
-                optional,
-            },
-            None => Written {
-                root,
-                parts: Vec::new(),
-                span,
-                optional: false,
-            },
+        let Range { start, end } = span.range();
+        let found = finder.found.remove(&start);
+        let (parts, end, optional) = found.unwrap_or((Vec::new(), end, false));
+        Written {
+            root,
+            parts,
+            span: Span::new(span.file(), start..end),
+            optional,
         }
     });
     written.collect()
@@ -98,8 +87,9 @@ impl Visit for Finder {
         if let (Some(root), Some(whole)) = (node.expr.span(), node.span())
             && node.expr.is_variable()
         {
+            let parts = node.operators.iter().map(|it| part(it)).collect();
             self.found
-                .insert(root.start, (parts_of(node), whole.end, self.guards > 0));
+                .insert(root.start, (parts, whole.end, self.guards > 0));
         }
         visit::visit_traversal(self, node);
     }

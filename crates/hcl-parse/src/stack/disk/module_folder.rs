@@ -3,17 +3,10 @@
 use std::path::Path;
 
 use super::paths;
-use crate::terraform::{Engine, OVERRIDE_FILE};
-
-fn is_terraform_file(name: &str) -> bool {
-    let is_configuration = [".tf", ".tf.json", ".tofu", ".tofu.json"]
-        .iter()
-        .any(|end| name.ends_with(end));
-    is_configuration && !name.starts_with('.') && name != OVERRIDE_FILE
-}
+use crate::terraform::{Engine, is_configuration_file};
 
 pub(crate) fn any_is_terraform_file(names: &[String]) -> bool {
-    names.iter().any(|name| is_terraform_file(name))
+    names.iter().any(|name| is_configuration_file(name))
 }
 
 pub(crate) fn has_terraform_files(dir: &Path) -> bool {

@@ -54,13 +54,10 @@ impl Files<'_> {
             }
             false => Diagnostic::error(message).at(setting.span(), ""),
         };
-        self.problems.push(match (close, help) {
-            (Some(close), _) => problem.with_help(format!(
-                "did you mean `{}`?",
-                paths::shown(self.root, &close)
-            )),
-            (None, Some(help)) => problem.with_help(help),
-            (None, None) => problem,
+        let close = close.map(|it| format!("did you mean `{}`?", paths::shown(self.root, &it)));
+        self.problems.push(match close.as_deref().or(help) {
+            Some(help) => problem.with_help(help),
+            None => problem,
         });
     }
 }

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use super::kind::{Checks, Claim, Findings, Kind, StageCheck};
+use super::kind::{Claim, Findings, Kind, StageCheck};
 use crate::stack::address::StageAddress;
 use crate::stack::config::{Chart, HelmConfig, Setting, Source, StageConfig, ToolConfig};
 use crate::stack::configure::arguments::Arguments;
@@ -73,89 +73,68 @@ static SCHEMA: Schema = Schema {
     )
 };
 
-pub struct Helm;
+pub static KIND: Kind = Kind {
+    schema: &SCHEMA,
+    must_name_cluster: true,
+    may_write_files: false,
+    needs_arguments_to_destroy: false,
+    configure,
+};
 
-impl Kind for Helm {
-    fn schema(&self) -> &'static Schema {
-        &SCHEMA
+fn configure(arguments: &mut Arguments<'_>, _: &Block, instance: &Instance) -> ToolConfig {
+    arguments.refuse_sensitive(&[RELEASE.name, NAMESPACE.name]);
+    let chart = arguments.or_unknown(chart(arguments));
+    // A local chart may still have a login, since its dependencies may need one.
+    if matches!(chart.known(), Some(Chart::Source(_))) && arguments.get(&VERSION).is_some() {
+        let why = "it is only for a chart from a `repository` or an oci:// registry";
+        arguments.reject(&VERSION, why);
     }
-
-    fn must_name_cluster(&self) -> bool {
-        true
-    }
-
-    fn may_write_files(&self) -> bool {
-        false
-    }
-
-    fn needs_arguments_to_destroy(&self) -> bool {
-        false
-    }
-
-    fn configure(
-        &self,
-        arguments: &mut Arguments<'_>,
-        _: &Block,
-        instance: &Instance,
-    ) -> ToolConfig {
-        arguments.refuse_sensitive(&[RELEASE.name, NAMESPACE.name]);
-        let chart = arguments.or_unknown(chart(arguments));
-        // A local chart may still have a login, since its dependencies may need one.
-        if matches!(chart.known(), Some(Chart::Source(_))) && arguments.get(&VERSION).is_some() {
-            let why = "it is only for a chart from a `repository` or an oci:// registry";
-            arguments.reject(&VERSION, why);
+    let release = match arguments.parsed(&RELEASE, release) {
+        None if instance.id().is_known() => {
+            arguments.or_default(None, default_release(&instance.address))
         }
-        let release = match arguments.parsed(&RELEASE, release) {
-            None if instance.id().is_known() => {
-                arguments.or_default(None, default_release(&instance.address))
-            }
-            given => arguments.or_unknown(given),
-        };
-        ToolConfig::Helm(Box::new(HelmConfig {
-            chart,
-            version: arguments.text(&VERSION),
-            username: arguments.text(&USERNAME),
-            password: arguments.text(&PASSWORD),
-            plain_http: arguments.flag(&PLAIN_HTTP),
-            release,
-            namespace: arguments.or_unknown(arguments.parsed(&NAMESPACE, literal::namespace)),
-            cluster: arguments.cluster(&CLUSTER),
-            values_files: arguments.paths(&VALUES_FILES),
-            values: arguments.entries(&VALUES),
-            wait: arguments.flag(&WAIT),
-            rollback_on_failure: arguments.flag(&ROLLBACK_ON_FAILURE),
-            take_ownership: arguments.flag(&TAKE_OWNERSHIP),
-        }))
-    }
+        given => arguments.or_unknown(given),
+    };
+    ToolConfig::Helm(Box::new(HelmConfig {
+        chart,
+        version: arguments.text(&VERSION),
+        username: arguments.text(&USERNAME),
+        password: arguments.text(&PASSWORD),
+        plain_http: arguments.flag(&PLAIN_HTTP),
+        release,
+        namespace: arguments.or_unknown(arguments.parsed(&NAMESPACE, literal::namespace)),
+        cluster: arguments.cluster(&CLUSTER),
+        values_files: arguments.paths(&VALUES_FILES),
+        values: arguments.entries(&VALUES),
+        wait: arguments.flag(&WAIT),
+        rollback_on_failure: arguments.flag(&ROLLBACK_ON_FAILURE),
+        take_ownership: arguments.flag(&TAKE_OWNERSHIP),
+    }))
 }
 
-impl Checks for Helm {
-    type Config = HelmConfig;
-
-    fn check(&mut self, helm: &HelmConfig, stage: &mut StageCheck<'_>) -> Findings {
-        // Helm uninstalls a release by its name, so a `removed` block needs no files.
-        if stage.block.removal_destroys.is_none()
-            && let Some(mut files) = stage.files()
+pub fn check(helm: &HelmConfig, stage: &mut StageCheck<'_>) -> Findings {
+    // Helm uninstalls a release by its name, so a `removed` block needs no files.
+    if stage.block.removal_destroys.is_none()
+        && let Some(mut files) = stage.files()
+    {
+        if let Some(Chart::Source(Source::Local(path))) = helm.chart.known()
+            && !path.is_file()
+            && !path.join("Chart.yaml").is_file()
         {
-            if let Some(Chart::Source(Source::Local(path))) = helm.chart.known()
-                && !path.is_file()
-                && !path.join("Chart.yaml").is_file()
-            {
-                let help =
-                    "for a published chart, give its URL as `repository` and its name as `chart`";
-                let help = Some(help).filter(|_| !path.exists());
-                files.report("chart", path, &helm.chart, "holds no Chart.yaml", help);
-            }
-            files.each("values file", &helm.values_files);
+            let help =
+                "for a published chart, give its URL as `repository` and its name as `chart`";
+            let help = Some(help).filter(|_| !path.exists());
+            files.report("chart", path, &helm.chart, "holds no Chart.yaml", help);
         }
-        Findings {
-            value: shape::object([
-                (RELEASE.name, shape::text_value(&helm.release)),
-                (NAMESPACE.name, shape::text_value(&helm.namespace)),
-            ]),
-            claim: claim(stage.config, helm),
-            shared_by_environments: None,
-        }
+        files.each("values file", &helm.values_files);
+    }
+    Findings {
+        value: shape::object([
+            (RELEASE.name, shape::text_value(&helm.release)),
+            (NAMESPACE.name, shape::text_value(&helm.namespace)),
+        ]),
+        claim: claim(stage.config, helm),
+        shared_by_environments: None,
     }
 }
 
@@ -163,11 +142,9 @@ fn claim(stage: &StageConfig, helm: &HelmConfig) -> Option<Claim> {
     let cluster = match stage.arguments.get(CLUSTER.name) {
         Some(cluster) => cluster.get(cluster::NAME)?.expose_json()?.to_string(),
         None => {
-            let env = stage.env.known()?.iter();
-            format!(
-                "{:?}",
-                Vec::from_iter(env.filter(|(name, _)| name.contains("KUBE")))
-            )
+            let mut env = stage.env.known()?.clone();
+            env.retain(|name, _| name.contains("KUBE"));
+            format!("{env:?}")
         }
     };
     let (namespace, release) = (helm.namespace.known()?, helm.release.known()?);
@@ -202,24 +179,16 @@ fn chart(arguments: &Arguments<'_>) -> Option<Setting<Chart>> {
         }
         Ok(name.to_owned())
     })?;
-    let chart =
-        repository
-            .known()
-            .zip(name.known())
-            .map(|(url, name)| match url.strip_prefix("oci://") {
-                Some(registry) => {
-                    Chart::Oci(format!("oci://{}/{name}", registry.trim_end_matches('/')))
-                }
-                None => Chart::Repository {
-                    url: url.clone(),
-                    name: name.clone(),
-                },
-            });
-    Some(Setting::new(
-        chart,
-        repository.is_sensitive() || name.is_sensitive(),
-        arguments.span(&CHART),
-    ))
+    let in_repository = |(url, name): (&String, &String)| match url.strip_prefix("oci://") {
+        Some(registry) => Chart::Oci(format!("oci://{}/{name}", registry.trim_end_matches('/'))),
+        None => Chart::Repository {
+            url: url.clone(),
+            name: name.clone(),
+        },
+    };
+    let chart = repository.known().zip(name.known()).map(in_repository);
+    let is_sensitive = repository.is_sensitive() || name.is_sensitive();
+    Some(Setting::new(chart, is_sensitive, arguments.span(&CHART)))
 }
 
 fn repository(url: &str) -> Result<String, String> {
@@ -252,20 +221,15 @@ fn default_release(address: &StageAddress) -> String {
     if plain.len() <= LONGEST_RELEASE && literal::is_dns_label(&plain) {
         return plain;
     }
-    let digest: String = hex::encode(Sha256::digest(address.id()))
-        .chars()
-        .take(8)
-        .collect();
+    let mut digest = hex::encode(Sha256::digest(address.id()));
+    digest.truncate(8);
     let lower = plain.to_ascii_lowercase();
     let words: Vec<_> = lower
         .split(|c: char| !c.is_ascii_alphanumeric())
         .filter(|word| !word.is_empty())
         .collect();
-    let stem: String = words
-        .join("-")
-        .chars()
-        .take(LONGEST_RELEASE - digest.len() - 1)
-        .collect();
+    let mut stem = words.join("-");
+    stem.truncate(LONGEST_RELEASE - digest.len() - 1);
     match stem.trim_end_matches('-') {
         "" => format!("release-{digest}"),
         stem => format!("{stem}-{digest}"),

@@ -1,4 +1,4 @@
-//! What each kind of stage must say about itself. No method has a default, so a new kind has to
+//! What each kind of stage must say about itself. No field has a default, so a new kind has to
 //! answer every question.
 
 use super::files::Files;
@@ -11,33 +11,17 @@ use crate::stack::model::stack::{Block, Reference};
 use crate::stack::schema::block::Schema;
 use crate::syntax::{Diagnostic, Diagnostics};
 
-pub trait Kind {
-    fn schema(&self) -> &'static Schema;
-
+pub struct Kind {
+    pub schema: &'static Schema,
     /// Whether a stage must set `cluster` once the stack declares one. That keeps it from going to
     /// whichever context is current.
-    fn must_name_cluster(&self) -> bool;
-
+    pub must_name_cluster: bool,
     /// Whether running a stage may write files that later stages name.
-    fn may_write_files(&self) -> bool;
-
+    pub may_write_files: bool,
     /// Whether a `removed` block needs the kind's required arguments in order to destroy the stage.
-    fn needs_arguments_to_destroy(&self) -> bool;
-
+    pub needs_arguments_to_destroy: bool,
     /// Reads the kind's own arguments. It may add to them what the rest of the stack gives it.
-    fn configure(
-        &self,
-        arguments: &mut Arguments<'_>,
-        block: &Block,
-        instance: &Instance,
-    ) -> ToolConfig;
-}
-
-/// What can be checked of a kind's instances without running anything.
-pub trait Checks {
-    type Config;
-
-    fn check(&mut self, config: &Self::Config, stage: &mut StageCheck<'_>) -> Findings;
+    pub configure: fn(&mut Arguments<'_>, &Block, &Instance) -> ToolConfig,
 }
 
 /// One instance that is being checked.
@@ -72,6 +56,17 @@ pub struct Findings {
     pub claim: Option<Claim>,
     /// The error to report if the instance has the same place in every environment.
     pub shared_by_environments: Option<Diagnostic>,
+}
+
+impl Findings {
+    /// Only a run can tell anything about the instance.
+    pub fn unknown() -> Self {
+        Self {
+            value: Value::unknown(),
+            claim: None,
+            shared_by_environments: None,
+        }
+    }
 }
 
 /// A place that an instance would own. Two instances must not make equal claims.

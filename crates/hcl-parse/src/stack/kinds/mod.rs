@@ -12,63 +12,44 @@ use super::config::{StageConfig, ToolConfig};
 use super::configure::arguments::Arguments;
 use super::configure::reader::Reader;
 use super::model::instance::Instance;
-use super::model::stack::{Block, Reference, Stack};
+use super::model::stack::Block;
 use super::schema::stage::{self, retry};
-use crate::syntax::Diagnostics;
-use kind::{Checks, Findings, Kind, StageCheck};
+use kind::{Findings, Kind, StageCheck};
 use terraform::checks::TerraformChecks;
 
-pub fn of(kind: StageKind) -> &'static dyn Kind {
+pub fn of(kind: StageKind) -> &'static Kind {
     match kind {
-        StageKind::Terraform => &terraform::configure::Terraform,
-        StageKind::Helm => &helm::Helm,
-        StageKind::Nomad => &nomad::Nomad,
-        StageKind::Task => &task::Task,
+        StageKind::Terraform => &terraform::configure::KIND,
+        StageKind::Helm => &helm::KIND,
+        StageKind::Nomad => &nomad::KIND,
+        StageKind::Task => &task::KIND,
     }
 }
 
 pub fn configure(reader: &Reader<'_>, block: &Block, instance: &Instance) -> StageConfig {
     let mut arguments = reader.arguments(&block.body);
-    let tool = of(instance.address.kind).configure(&mut arguments, block, instance);
+    let tool = (of(instance.address.kind).configure)(&mut arguments, block, instance);
+    let retry = arguments.nested(&retry::SCHEMA).next();
     StageConfig {
         address: instance.address.clone(),
         span: block.span().clone(),
         env: arguments.env(&stage::ENV),
         timeout: arguments.timeout(&stage::TIMEOUT),
         prevent_destroy: arguments.flag(&stage::PREVENT_DESTROY),
-        retry: arguments
-            .nested(&retry::SCHEMA)
-            .next()
-            .map(Arguments::retry),
+        retry: retry.map(Arguments::retry),
         ready: arguments.ready_checks(),
         tool,
         arguments: arguments.to_value(),
     }
 }
 
-/// The checks of every kind, with what they keep from one instance to the next.
-pub struct StageChecks {
-    terraform: TerraformChecks,
-}
-
-impl StageChecks {
-    pub fn new(stack: &Stack) -> Self {
-        Self {
-            terraform: TerraformChecks::new(stack),
-        }
-    }
-
-    pub fn instance(&mut self, stage: &mut StageCheck<'_>) -> Findings {
-        match &stage.config.tool {
-            ToolConfig::Terraform(config) => self.terraform.check(config, stage),
-            ToolConfig::Helm(config) => helm::Helm.check(config, stage),
-            ToolConfig::Nomad(config) => nomad::Nomad.check(config, stage),
-            ToolConfig::Task(config) => task::Task.check(config, stage),
-        }
-    }
-
-    /// Checks the references to a block, once all its instances have been checked.
-    pub fn finish_block(&mut self, readers: &[&Reference], problems: &mut Diagnostics) {
-        self.terraform.check_readers(readers, problems);
+/// Checks all that can be checked of an instance without running anything.
+pub fn check(stage: &mut StageCheck<'_>, terraform: &mut TerraformChecks) -> Findings {
+    match &stage.config.tool {
+        ToolConfig::Terraform(config) => terraform.check(config, stage),
+        ToolConfig::Helm(config) => helm::check(config, stage),
+        ToolConfig::Nomad(config) => nomad::check(config, stage),
+        // A task owns no place, and its program is looked up only when it runs.
+        ToolConfig::Task(_) => Findings::unknown(),
     }
 }

@@ -1,7 +1,6 @@
 //! The `nomad` block.
 
-use super::kind::{Checks, Findings, Kind, StageCheck};
-use crate::eval::Value;
+use super::kind::{Findings, Kind, StageCheck};
 use crate::stack::config::{Jobspec, NomadConfig, ToolConfig};
 use crate::stack::configure::arguments::Arguments;
 use crate::stack::model::instance::Instance;
@@ -67,66 +66,46 @@ static SCHEMA: Schema = Schema {
     )
 };
 
-pub struct Nomad;
+pub static KIND: Kind = Kind {
+    schema: &SCHEMA,
+    must_name_cluster: false,
+    may_write_files: false,
+    needs_arguments_to_destroy: false,
+    configure,
+};
 
-impl Kind for Nomad {
-    fn schema(&self) -> &'static Schema {
-        &SCHEMA
-    }
-
-    fn must_name_cluster(&self) -> bool {
-        false
-    }
-
-    fn may_write_files(&self) -> bool {
-        false
-    }
-
-    fn needs_arguments_to_destroy(&self) -> bool {
-        false
-    }
-
-    fn configure(&self, arguments: &mut Arguments<'_>, _: &Block, _: &Instance) -> ToolConfig {
-        arguments.refuse_sensitive(&[NAMESPACE.name, REGION.name]);
-        let file = arguments.parsed(&FILE, |path| Ok(Jobspec::File(arguments.path(path))));
-        let text = || {
-            arguments.parsed(&JOBSPEC, |text| {
-                Ok(Jobspec::Text {
-                    text: text.to_owned(),
-                    dir: arguments.dir().to_path_buf(),
-                })
+fn configure(arguments: &mut Arguments<'_>, _: &Block, _: &Instance) -> ToolConfig {
+    arguments.refuse_sensitive(&[NAMESPACE.name, REGION.name]);
+    let file = arguments.parsed(&FILE, |path| Ok(Jobspec::File(arguments.path(path))));
+    let text = || {
+        arguments.parsed(&JOBSPEC, |text| {
+            Ok(Jobspec::Text {
+                text: text.to_owned(),
+                dir: arguments.dir().to_path_buf(),
             })
-        };
-        ToolConfig::Nomad(Box::new(NomadConfig {
-            jobspec: arguments.or_unknown(file.or_else(text)),
-            inputs: arguments.entries(&INPUTS),
-            var_files: arguments.paths(&VAR_FILES),
-            address: arguments.text(&ADDRESS),
-            token: arguments.text(&TOKEN),
-            namespace: arguments.text(&NAMESPACE),
-            region: arguments.text(&REGION),
-            preserve_counts: arguments.flag(&PRESERVE_COUNTS),
-            promote: arguments.flag(&PROMOTE),
-            wait: arguments.flag(&WAIT),
-        }))
-    }
+        })
+    };
+    ToolConfig::Nomad(Box::new(NomadConfig {
+        jobspec: arguments.or_unknown(file.or_else(text)),
+        inputs: arguments.entries(&INPUTS),
+        var_files: arguments.paths(&VAR_FILES),
+        address: arguments.text(&ADDRESS),
+        token: arguments.text(&TOKEN),
+        namespace: arguments.text(&NAMESPACE),
+        region: arguments.text(&REGION),
+        preserve_counts: arguments.flag(&PRESERVE_COUNTS),
+        promote: arguments.flag(&PROMOTE),
+        wait: arguments.flag(&WAIT),
+    }))
 }
 
-impl Checks for Nomad {
-    type Config = NomadConfig;
-
-    fn check(&mut self, nomad: &NomadConfig, stage: &mut StageCheck<'_>) -> Findings {
-        if let Some(mut files) = stage.files() {
-            if let Some(Jobspec::File(path)) = nomad.jobspec.known() {
-                files.file("jobspec", path, &nomad.jobspec);
-            }
-            files.each("var file", &nomad.var_files);
+pub fn check(nomad: &NomadConfig, stage: &mut StageCheck<'_>) -> Findings {
+    if let Some(mut files) = stage.files() {
+        if let Some(Jobspec::File(path)) = nomad.jobspec.known() {
+            files.file("jobspec", path, &nomad.jobspec);
         }
-        // The job's ID is only known once Nomad has rendered the jobspec.
-        Findings {
-            value: Value::unknown(),
-            claim: None,
-            shared_by_environments: None,
-        }
+        files.each("var file", &nomad.var_files);
     }
+    // The job's ID is only known once Nomad has rendered the jobspec.
+    Findings::unknown()
 }

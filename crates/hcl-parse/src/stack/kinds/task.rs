@@ -1,6 +1,6 @@
 //! The `task` block.
 
-use super::kind::{Checks, Findings, Kind, StageCheck};
+use super::kind::Kind;
 use crate::eval::Value;
 use crate::stack::config::{TaskConfig, ToolConfig};
 use crate::stack::configure::arguments::Arguments;
@@ -51,51 +51,23 @@ static SCHEMA: Schema = Schema {
     )
 };
 
-pub struct Task;
+pub static KIND: Kind = Kind {
+    schema: &SCHEMA,
+    must_name_cluster: false,
+    may_write_files: true,
+    needs_arguments_to_destroy: false,
+    configure,
+};
 
-impl Kind for Task {
-    fn schema(&self) -> &'static Schema {
-        &SCHEMA
-    }
-
-    fn must_name_cluster(&self) -> bool {
-        false
-    }
-
-    fn may_write_files(&self) -> bool {
-        true
-    }
-
-    fn needs_arguments_to_destroy(&self) -> bool {
-        false
-    }
-
-    fn configure(&self, arguments: &mut Arguments<'_>, _: &Block, _: &Instance) -> ToolConfig {
-        ToolConfig::Task(Box::new(TaskConfig {
-            command: arguments.or_unknown(arguments.command(&COMMAND)),
-            dir: arguments.working_dir(&DIR),
-            cluster: arguments.cluster(&CLUSTER),
-            destroy: arguments.command(&DESTROY),
-            before_destroy: arguments.flag(&BEFORE_DESTROY),
-            unless: arguments.command(&UNLESS),
-            run_on: arguments.integers(&RUN_ON, 1..=255),
-            triggers: arguments
-                .get(&TRIGGERS)
-                .cloned()
-                .unwrap_or_else(Value::null),
-        }))
-    }
-}
-
-impl Checks for Task {
-    type Config = TaskConfig;
-
-    /// A task owns no place, and its program is looked up only when it runs.
-    fn check(&mut self, _: &TaskConfig, _: &mut StageCheck<'_>) -> Findings {
-        Findings {
-            value: Value::unknown(),
-            claim: None,
-            shared_by_environments: None,
-        }
-    }
+fn configure(arguments: &mut Arguments<'_>, _: &Block, _: &Instance) -> ToolConfig {
+    ToolConfig::Task(Box::new(TaskConfig {
+        command: arguments.or_unknown(arguments.command(&COMMAND)),
+        dir: arguments.working_dir(&DIR),
+        cluster: arguments.cluster(&CLUSTER),
+        destroy: arguments.command(&DESTROY),
+        before_destroy: arguments.flag(&BEFORE_DESTROY),
+        unless: arguments.command(&UNLESS),
+        run_on: arguments.integers(&RUN_ON, 1..=255),
+        triggers: arguments.get(&TRIGGERS).cloned().unwrap_or(Value::null()),
+    }))
 }

@@ -49,12 +49,8 @@ impl Body {
         let mut body = Self {
             schema,
             keyword: block.ident.as_str().to_owned(),
-            labels: block
-                .labels
-                .iter()
-                .map(|label| label.as_str().to_owned())
-                .collect(),
-            header: header(file, &block),
+            labels: block.labels.iter().map(|it| it.as_str().into()).collect(),
+            header: Span::of_header(file, &block),
             arguments: Vec::new(),
             blocks: Vec::new(),
             misspelt: Vec::new(),
@@ -103,7 +99,7 @@ impl Body {
         problems: &mut Diagnostics,
     ) {
         let keyword = block.ident.as_str();
-        let span = header(file, &block);
+        let span = Span::of_header(file, &block);
         let Some(schema) = self.schema.nested(keyword) else {
             problems.push(match self.schema.rule(keyword) {
                 Some(_) => Diagnostic::error(format!("`{keyword}` is an argument, not a block"))
@@ -113,33 +109,22 @@ impl Body {
             });
             return;
         };
-        if problems
-            .keep(check_labels(file, &block, schema.labels))
-            .is_none()
-        {
-            return;
+        if let Err(problem) = check_labels(file, &block, schema.labels) {
+            return problems.push(problem);
         }
         let nested = Self::decode(file, block, schema, problems);
         let same = |other: &&Self| {
             other.keyword == nested.keyword && (!schema.repeats || other.labels == nested.labels)
         };
         let may_be_alike = schema.repeats && schema.labels.is_empty();
-        let first = if may_be_alike {
-            None
-        } else {
-            self.blocks.iter().find(same)
-        };
-        let first = first
+        let first = (self.blocks.iter().take_while(|_| !may_be_alike).find(same))
             .map(|first| &first.header)
-            .or(self.named(&nested.keyword).map(|a| &a.name_span));
-        match first {
-            Some(first) => problems.push(duplicate(
-                &format!("the `{}` block", nested.keyword),
-                &span,
-                first,
-            )),
-            None => self.blocks.push(nested),
-        }
+            .or(self.named(&nested.keyword).map(|it| &it.name_span));
+        let Some(first) = first else {
+            return self.blocks.push(nested);
+        };
+        let what = format!("the `{}` block", nested.keyword);
+        problems.push(duplicate(&what, &span, first));
     }
 
     fn unknown(&mut self, what: &str, name: &str, span: &Span) -> Diagnostic {
@@ -161,22 +146,15 @@ impl Body {
     }
 
     fn check_combinations(&self, problems: &mut Diagnostics) {
-        for Argument {
-            name,
-            name_span,
-            rule,
-            ..
-        } in &self.arguments
-        {
+        for argument in &self.arguments {
+            let (name, name_span, rule) = (&argument.name, &argument.name_span, argument.rule);
             for other in rule.excludes.iter().filter_map(|other| self.named(other)) {
+                let message = format!("`{name}` and `{}` cannot be used together", other.name);
                 problems.push(
-                    Diagnostic::error(format!(
-                        "`{name}` and `{}` cannot be used together",
-                        other.name
-                    ))
-                    .at(name_span, "")
-                    .at(&other.name_span, "")
-                    .with_help("remove one of them"),
+                    Diagnostic::error(message)
+                        .at(name_span, "")
+                        .at(&other.name_span, "")
+                        .with_help("remove one of them"),
                 );
             }
             for group in rule.needs.iter().filter(|group| !self.has_any(group)) {
@@ -212,11 +190,7 @@ impl Body {
 
     /// The header as messages give it: `helm "app"`.
     pub fn title(&self) -> String {
-        let labels: String = self
-            .labels
-            .iter()
-            .map(|label| format!(" {label:?}"))
-            .collect();
+        let labels: String = self.labels.iter().map(|it| format!(" {it:?}")).collect();
         format!("`{}{labels}`", self.keyword)
     }
 
@@ -225,7 +199,7 @@ impl Body {
         self.labels.last().map_or("", String::as_str)
     }
 
-    fn named(&self, name: &str) -> Option<&Argument> {
+    pub fn named(&self, name: &str) -> Option<&Argument> {
         self.arguments.iter().find(|argument| argument.name == name)
     }
 
@@ -246,17 +220,6 @@ impl Body {
     }
 }
 
-/// The keyword and the labels.
-pub(crate) fn header(file: &Arc<SourceFile>, block: &structure::Block) -> Span {
-    let keyword = block.ident.span().unwrap_or(0..0);
-    let end = block
-        .labels
-        .last()
-        .and_then(|label| label.span())
-        .map_or(keyword.end, |label| label.end);
-    Span::new(file, keyword.start..end)
-}
-
 pub(crate) fn check_labels(
     file: &Arc<SourceFile>,
     block: &structure::Block,
@@ -272,11 +235,9 @@ pub(crate) fn check_labels(
         _ => "two labels",
     };
     let labels: String = wanted.iter().map(|label| format!(" \"{label}\"")).collect();
-    Err(
-        Diagnostic::error(format!("a `{keyword}` block takes {count}"))
-            .at(&header(file, block), "")
-            .with_help(format!("write {keyword}{labels} {{ … }}")),
-    )
+    let problem = Diagnostic::error(format!("a `{keyword}` block takes {count}"))
+        .at(&Span::of_header(file, block), "");
+    Err(problem.with_help(format!("write {keyword}{labels} {{ … }}")))
 }
 
 pub(crate) fn duplicate(what: &str, again: &Span, first: &Span) -> Diagnostic {

@@ -23,13 +23,10 @@ pub struct Environment {
 impl Environment {
     pub(crate) fn new(body: Body) -> Result<Self, Diagnostic> {
         let pattern = body.name();
-        let invalid = || {
-            Diagnostic::error(format!("{pattern:?} cannot be an environment's name"))
-                .at(&body.header, "")
-        };
+        let invalid = || invalid_name(pattern).at(&body.header, "");
         let plain = pattern.replace(|c| GLOB_MARKS.contains(c), "x");
         if !is_safe(&plain) {
-            return Err(invalid().with_help(NAME_RULE));
+            return Err(invalid());
         }
         let glob = (plain != pattern).then(|| Glob::new(pattern)).transpose();
         let glob = glob.map_err(|error| invalid().with_help(error.kind().to_string()))?;
@@ -65,6 +62,10 @@ impl fmt::Debug for Environment {
     }
 }
 
+fn invalid_name(name: &str) -> Diagnostic {
+    Diagnostic::error(format!("{name:?} cannot be an environment's name")).with_help(NAME_RULE)
+}
+
 fn is_safe(name: &str) -> bool {
     let plain = |c: char| c.is_ascii_alphanumeric();
     name.len() <= LONGEST_NAME
@@ -79,35 +80,22 @@ pub(crate) fn choose<'a>(
     name: Option<&str>,
 ) -> Result<Option<&'a Environment>, Diagnostic> {
     if let Some(name) = name.filter(|name| !is_safe(name)) {
-        return Err(
-            Diagnostic::error(format!("{name:?} cannot be an environment's name"))
-                .with_help(NAME_RULE),
-        );
+        return Err(invalid_name(name));
     }
     if declared.is_empty() {
         return Ok(None);
     }
-    let patterns: Vec<_> = declared.iter().map(Environment::pattern).collect();
+    let patterns = Vec::from_iter(declared.iter().map(Environment::pattern)).join(", ");
     let Some(name) = name else {
-        return Err(
-            Diagnostic::error("no environment is chosen").with_help(format!(
-                "pass `-e NAME` or set STACK_ENV; the stack declares {}",
-                patterns.join(", ")
-            )),
-        );
+        let help = format!("pass `-e NAME` or set STACK_ENV; the stack declares {patterns}");
+        return Err(Diagnostic::error("no environment is chosen").with_help(help));
     };
-    let matching = declared
-        .iter()
-        .filter(|environment| environment.matches(name));
-    let best = matching
-        .min_by_key(|environment| (environment.is_glob(), Reverse(environment.pattern().len())));
+    let matching = declared.iter().filter(|it| it.matches(name));
+    let best = matching.min_by_key(|it| (it.is_glob(), Reverse(it.pattern().len())));
     best.map(Some).ok_or_else(|| {
-        let names = declared
-            .iter()
-            .filter(|environment| !environment.is_glob())
-            .map(Environment::pattern);
+        let exact = declared.iter().filter(|it| !it.is_glob());
         Diagnostic::error(format!("unknown environment `{name}`"))
-            .with_detail(format!("The stack declares {}.", patterns.join(", ")))
-            .suggest(name, names)
+            .with_detail(format!("The stack declares {patterns}."))
+            .suggest(name, exact.map(Environment::pattern))
     })
 }

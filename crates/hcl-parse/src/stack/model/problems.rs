@@ -21,12 +21,9 @@ pub fn across_environments(found: Vec<(String, Diagnostics)>) -> Diagnostics {
     }
     let noted = merged
         .into_iter()
-        .map(|(problem, environments)| match environments.len() == all {
+        .map(|(problem, names)| match names.len() == all {
             true => problem,
-            false => with_note(
-                problem,
-                &format!("In environment {}.", environments.join(", ")),
-            ),
+            false => with_note(problem, &format!("In environment {}.", names.join(", "))),
         });
     noted.collect()
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::body::Body;
 use super::environment::Environment;
-use crate::eval::{Constraint, Type};
+use crate::eval::Constraint;
 use crate::stack::address::{BlockAddress, StageAddress};
 use crate::stack::config::GateDeclaration;
 use crate::stack::schema::purpose::Purpose;
@@ -96,6 +96,12 @@ impl Stack {
 
     pub fn block(&self, address: &BlockAddress) -> Option<&Block> {
         self.blocks.get(*self.positions.get(address)?)
+    }
+
+    /// Whether a `removed` block names the stage at `address`.
+    pub(crate) fn is_removed(&self, address: &BlockAddress) -> bool {
+        matches!(address, BlockAddress::Stage(kind, name)
+            if self.block(&BlockAddress::Removed(*kind, name.clone())).is_some())
     }
 
     pub fn environments(&self) -> &[Environment] {
@@ -256,7 +262,7 @@ impl Variable {
     }
 
     pub fn is_complex(constraint: &Constraint) -> bool {
-        !matches!(constraint.ty(), Type::Bool | Type::Number | Type::String)
+        !constraint.ty().is_primitive()
     }
 }
 

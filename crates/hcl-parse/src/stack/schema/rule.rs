@@ -150,11 +150,9 @@ impl Rule {
         Self { needed, ..self }
     }
 
-    pub const fn required(self) -> Self {
-        Self {
-            required: true,
-            ..self
-        }
+    pub const fn required(mut self) -> Self {
+        self.required = true;
+        self
     }
 
     pub const fn default(self, default: Fallback) -> Self {
@@ -166,25 +164,19 @@ impl Rule {
         self.default(Fallback::Described(description))
     }
 
-    pub const fn connection(self) -> Self {
-        Self {
-            connection: true,
-            ..self
-        }
+    pub const fn connection(mut self) -> Self {
+        self.connection = true;
+        self
     }
 
-    pub const fn secret(self) -> Self {
-        Self {
-            secret: true,
-            ..self
-        }
+    pub const fn secret(mut self) -> Self {
+        self.secret = true;
+        self
     }
 
-    pub const fn per_entry(self) -> Self {
-        Self {
-            per_entry: true,
-            ..self
-        }
+    pub const fn per_entry(mut self) -> Self {
+        self.per_entry = true;
+        self
     }
 
     pub const fn needs(self, needs: &'static [&'static [&'static str]]) -> Self {

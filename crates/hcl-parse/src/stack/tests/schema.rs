@@ -99,6 +99,6 @@ fn a_rule_names_only_arguments_of_its_own_block() {
 #[test]
 fn each_kind_has_the_schema_of_its_keyword() {
     for kind in StageKind::ALL {
-        assert_eq!(kinds::of(kind).schema().keyword, kind.as_str());
+        assert_eq!(kinds::of(kind).schema.keyword, kind.as_str());
     }
 }

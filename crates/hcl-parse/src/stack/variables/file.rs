@@ -34,17 +34,14 @@ impl Entry {
     /// Whether YAML read some text as a bool or a number, and conversion then made a different
     /// string of it: `no` becomes "false", and `1.10` becomes "1.1".
     fn is_respelt_in(&self, converted: &Value) -> bool {
-        self.yaml.as_ref().is_some_and(|file| {
-            let mut strings = Vec::new();
-            made_strings(&self.value, converted, &mut strings);
-            let words = file
-                .text()
-                .split(|c: char| c.is_whitespace() || ",:[]{}".contains(c));
-            !strings.is_empty() && {
-                let words: HashSet<_> = words.collect();
-                strings.iter().any(|string| !words.contains(string))
-            }
-        })
+        let Some(file) = &self.yaml else { return false };
+        let mut strings = Vec::new();
+        made_strings(&self.value, converted, &mut strings);
+        let ends_word = |c: char| c.is_whitespace() || ",:[]{}".contains(c);
+        !strings.is_empty() && {
+            let words: HashSet<_> = file.text().split(ends_word).collect();
+            strings.iter().any(|string| !words.contains(string))
+        }
     }
 }
 
@@ -54,17 +51,13 @@ fn made_strings<'a>(before: &Value, after: &'a Value, found: &mut Vec<&'a str>) 
         (View::Bool(_) | View::Number(_), View::String(text)) => found.push(text),
         (View::Sequence(before), View::Sequence(items)) if matches!(after.ty(), Type::Set(_)) => {
             let was_string = |text: &&str| before.contains(&Value::string(*text));
-            let texts = items.iter().filter_map(|item| match item.expose() {
-                View::String(text) => Some(text),
-                _ => None,
-            });
+            let texts = items.iter().filter_map(Value::as_str);
             found.extend(texts.filter(|text| !was_string(text)));
         }
         (View::Sequence(before), View::Sequence(after)) => {
-            before
-                .iter()
-                .zip(after)
-                .for_each(|(before, after)| made_strings(before, after, found));
+            for (before, after) in before.iter().zip(after) {
+                made_strings(before, after, found);
+            }
         }
         (View::Mapping(before), View::Mapping(after)) => {
             let pairs = before
@@ -97,11 +90,10 @@ pub fn read(path: &Path) -> Result<Vec<Entry>, Diagnostics> {
     match document.expose() {
         View::Null => Ok(Vec::new()),
         View::Mapping(values) => Ok(values.iter().map(entry).collect()),
-        _ => Err(Diagnostic::error(format!(
-            "{} must map the names of variables to values",
-            file.name()
-        ))
-        .into()),
+        _ => {
+            let message = format!("{} must map the names of variables to values", file.name());
+            Err(Diagnostic::error(message).into())
+        }
     }
 }
 
@@ -133,27 +125,17 @@ fn yaml(file: &SourceFile) -> Result<Value, Diagnostic> {
         ends.iter()
             .any(|end| file.text().contains(&format!("{key}{end}")))
     };
-    if ["true", "false"]
-        .into_iter()
-        .any(|key| has_key(&document, key) && !is_written(key))
-    {
-        let message = format!(
-            "{}: a key such as y, n, on, off or no needs quotes",
-            file.name()
-        );
+    let is_misread = |key| has_key(&document, key) && !is_written(key);
+    if is_misread("true") || is_misread("false") {
+        let name = file.name();
+        let message = format!("{name}: a key such as y, n, on, off or no needs quotes");
         return Err(Diagnostic::error(message).with_help(QUOTING));
     }
     Ok(document)
 }
 
 fn has_key(value: &Value, key: &str) -> bool {
-    match value.expose() {
-        View::Sequence(items) => items.iter().any(|item| has_key(item, key)),
-        View::Mapping(items) => {
-            items.contains_key(key) || items.values().any(|item| has_key(item, key))
-        }
-        _ => false,
-    }
+    value.get(key).is_some() || value.parts().into_iter().any(|part| has_key(part, key))
 }
 
 /// Help for text that copying from a web page or a chat leaves behind, and that is hard to see.
@@ -175,17 +157,8 @@ fn stray_text(file: &SourceFile) -> Option<&'static str> {
 fn hcl(file: &Arc<SourceFile>) -> Result<Vec<Entry>, Diagnostics> {
     let mut entries = Vec::new();
     let mut problems = Diagnostics::new();
-    let (mut line, mut counted) = (1, 0);
     for item in parse_body(file).map_err(|problem| problem.without_text())? {
-        let start = Span::of(file, &item).range().start;
-        line += file
-            .text()
-            .get(counted..start)
-            .unwrap_or_default()
-            .matches('\n')
-            .count();
-        counted = start;
-        let place = format!("{}:{line}", file.name());
+        let place = Span::of(file, &item).to_string();
         let Structure::Attribute(attribute) = item else {
             let problem = Diagnostic::error(format!("{place}: a var file holds no blocks"));
             problems.push(problem.with_help("write NAME = VALUE, or NAME = { … } for an object"));
@@ -199,12 +172,11 @@ fn hcl(file: &Arc<SourceFile>) -> Result<Vec<Entry>, Diagnostics> {
                 place,
                 yaml: None,
             }),
-            Err(_) => problems.push(
-                Diagnostic::error(format!(
-                    "{place}: the value of `{name}` is not a valid constant"
-                ))
-                .with_help("put text in double quotes, and write `${` inside them as `$${`"),
-            ),
+            Err(_) => {
+                let message = format!("{place}: the value of `{name}` is not a valid constant");
+                let help = "put text in double quotes, and write `${` inside them as `$${`";
+                problems.push(Diagnostic::error(message).with_help(help));
+            }
         }
     }
     problems.or(entries)

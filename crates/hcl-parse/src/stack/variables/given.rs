@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::file;
 use crate::eval::{Value, evaluate_constant};
+use crate::stack::address::is_name;
 use crate::stack::model::context::{Assignments, is_secret};
-use crate::stack::model::stack::{Stack, Variable};
+use crate::stack::model::stack::Stack;
 use crate::syntax::{Diagnostic, Diagnostics, SourceFile, Span, parse_expression};
 
 #[derive(Clone, Default)]
@@ -33,10 +34,9 @@ pub fn given(stack: &Stack, assignments: &Assignments, problems: &mut Diagnostic
     for name in stack.variables.keys() {
         let keys = variable_env_names(name, |other| stack.variables.contains_key(other));
         if let Some((key, text)) = keys.iter().find_map(|key| env.get_key_value(key)) {
-            given.add_text(stack, name, text, format!("from {key}"), problems);
-            if let Some(source) = given.values.get_mut(name) {
-                source.value = source.value.clone().sensitive_if(is_secret(env, key));
-            }
+            let origin = format!("from {key}");
+            let value = read_text(stack, name, text, &origin, problems);
+            given.add(name, value.sensitive_if(is_secret(env, key)), origin);
         }
     }
     for path in &assignments.var_files {
@@ -45,38 +45,29 @@ pub fn given(stack: &Stack, assignments: &Assignments, problems: &mut Diagnostic
         for entry in entries.unwrap_or_default() {
             let declared = stack.variables.get(&entry.name);
             problems.extend(declared.and_then(|it| entry.misread_as(&it.constraint)));
-            let file::Entry {
-                name, value, place, ..
-            } = entry;
+            let (name, place) = (entry.name, entry.place);
             if takes(&name) {
-                given.values.insert(
-                    name,
-                    GivenValue {
-                        value,
-                        origin: format!("at {place}"),
-                        span: None,
-                    },
-                );
+                given.add(&name, entry.value, format!("at {place}"));
             } else {
-                let warning = Diagnostic::warning(format!(
-                    "{place} sets `var.{name}`, which is not declared"
-                ));
+                let message = format!("{place} sets `var.{name}`, which is not declared");
+                let warning = Diagnostic::warning(message);
                 problems.push(with_suggestion(warning, &name, stack));
             }
         }
     }
     for (assignment, number) in assignments.vars.iter().zip(1..) {
-        match assignment
-            .split_once('=')
-            .map(|(name, text)| (name.trim(), text))
-        {
+        let parts = assignment.split_once('=');
+        match parts.map(|(name, text)| (name.trim(), text)) {
             Some((name, text)) if takes(name) => {
-                given.add_text(stack, name, text, "from --var".to_owned(), problems)
+                let origin = "from --var".to_owned();
+                given.add(
+                    name,
+                    read_text(stack, name, text, &origin, problems),
+                    origin,
+                );
             }
             // Padded base64 with no name before it is a secret, not a name.
-            Some((name, text))
-                if crate::stack::address::is_name(name) && !matches!(text, "" | "=") =>
-            {
+            Some((name, text)) if is_name(name) && !matches!(text, "" | "=") => {
                 let problem =
                     Diagnostic::error(format!("--var sets `var.{name}`, which is not declared"));
                 problems.push(with_suggestion(problem, name, stack));
@@ -100,67 +91,48 @@ pub fn variable_env_names(name: &str, is_declared: impl Fn(&str) -> bool) -> Vec
     names.map(|name| format!("STACK_VAR_{name}")).collect()
 }
 
-fn not_an_expression(name: &str, variable: &Variable, origin: &str) -> Diagnostic {
+/// As in Terraform, text is the value itself unless the variable's type is more than a string,
+/// number or bool. Then it is an expression.
+fn read_text(
+    stack: &Stack,
+    name: &str,
+    text: &str,
+    origin: &str,
+    problems: &mut Diagnostics,
+) -> Value {
+    let Some(variable) = stack.variables.get(name).filter(|it| it.parses_text) else {
+        return Value::string(text);
+    };
+    let file = SourceFile::new(stack.root.join(name), name, text.trim());
+    if let Ok(expr) = parse_expression(&file)
+        && let Ok(value) = evaluate_constant(&expr)
+    {
+        return value;
+    }
     let message =
         format!("invalid value for `var.{name}` {origin}: it is not a constant HCL expression");
-    let label = format!(
-        "its type is {}, so the text is read as HCL",
-        variable.constraint.ty()
-    );
+    let ty = variable.constraint.ty();
+    let label = format!("its type is {ty}, so the text is read as HCL");
     let help =
         r#"quote strings, and protect them from the shell: '["a", "b"]' or '{ key = "value" }'"#;
-    variable
-        .locate(Diagnostic::error(message), &variable.span, &label)
-        .with_help(help)
+    let problem = variable.locate(Diagnostic::error(message), &variable.span, &label);
+    problems.push(problem.with_help(help));
+    Value::unknown()
 }
 
 impl Given {
-    pub fn names(&self) -> std::collections::BTreeSet<String> {
-        self.values.keys().cloned().collect()
-    }
-
-    /// As in Terraform, text is the value itself unless the variable's type is more than a
-    /// string, number or bool. Then it is an expression.
-    fn add_text(
-        &mut self,
-        stack: &Stack,
-        name: &str,
-        text: &str,
-        origin: String,
-        problems: &mut Diagnostics,
-    ) {
-        let value = match stack
-            .variables
-            .get(name)
-            .filter(|variable| variable.parses_text)
-        {
-            None => Value::string(text),
-            Some(variable) => {
-                let file = SourceFile::new(stack.root.join(name), name, text.trim());
-                let value = parse_expression(&file)
-                    .ok()
-                    .and_then(|expr| evaluate_constant(&expr).ok());
-                value.unwrap_or_else(|| {
-                    problems.push(not_an_expression(name, variable, &origin));
-                    Value::unknown()
-                })
-            }
+    fn add(&mut self, name: &str, value: Value, origin: String) {
+        let source = GivenValue {
+            value,
+            origin,
+            span: None,
         };
-        self.values.insert(
-            name.to_owned(),
-            GivenValue {
-                value,
-                origin,
-                span: None,
-            },
-        );
+        self.values.insert(name.to_owned(), source);
     }
 }
 
 pub fn with_suggestion(problem: Diagnostic, name: &str, stack: &Stack) -> Diagnostic {
-    problem
-        .with_help(format!(
-            "declare it with variable \"{name}\" {{}}, or leave it out"
-        ))
-        .suggest(name, stack.variables.keys())
+    let help = format!("declare it with variable \"{name}\" {{}}, or leave it out");
+    let declared = stack.variables.keys();
+    problem.with_help(help).suggest(name, declared)
 }

@@ -6,7 +6,6 @@ use super::given::{self, Given, GivenValue};
 use crate::eval::{Value, View};
 use crate::stack::address::BlockAddress;
 use crate::stack::configure::reader::{Mode, Reader};
-use crate::stack::configure::shape;
 use crate::stack::configure::values::block_value;
 use crate::stack::model::context::Context;
 use crate::stack::model::environment::Environment;
@@ -30,12 +29,8 @@ pub fn resolve(
     for (name, variable) in &stack.variables {
         let source = sources.values.remove(name);
         // Terraform looks for this value itself, in its own var files and environment variables.
-        if source.is_none()
-            && stack
-                .passthrough
-                .as_ref()
-                .is_some_and(|it| it.only_in_module.contains(name))
-        {
+        let passthrough = stack.passthrough.as_ref();
+        if source.is_none() && passthrough.is_some_and(|it| it.only_in_module.contains(name)) {
             continue;
         }
         let default = default(context, name, variable, source.is_none(), problems);
@@ -55,12 +50,8 @@ pub fn resolve(
         values.insert(name.clone(), value);
     }
     if stack.passthrough.is_some() {
-        values.extend(
-            sources
-                .values
-                .into_iter()
-                .map(|(name, source)| (name, source.value)),
-        );
+        let undeclared = sources.values.into_iter();
+        values.extend(undeclared.map(|(name, source)| (name, source.value)));
     }
     context.variables = values;
     validate(context, problems);
@@ -92,14 +83,12 @@ fn read_environment(
         for (name, value) in values {
             let span = entries.span_of(name);
             if context.stack().variables.contains_key(name) {
-                sources
-                    .values
-                    .entry(name.clone())
-                    .or_insert_with(|| GivenValue {
-                        value: value.clone().sensitive_if(entries.value.is_sensitive()),
-                        origin: format!("from {}", environment.body.title()),
-                        span: Some(span.clone()),
-                    });
+                let source = GivenValue {
+                    value: value.clone().sensitive_if(entries.value.is_sensitive()),
+                    origin: format!("from {}", environment.body.title()),
+                    span: Some(span.clone()),
+                };
+                sources.values.entry(name.clone()).or_insert(source);
             } else if !context.stack().incomplete {
                 let problem =
                     Diagnostic::error(format!("`var.{name}` is not declared")).at(span, "");
@@ -157,10 +146,8 @@ fn converted(
         Err(_) if is_secret => format!("it must be of type {}", variable.constraint.ty()),
         Err(why) => why,
     };
-    let problem = Diagnostic::error(format!(
-        "invalid value for `var.{name}` {}: {why}",
-        source.origin
-    ));
+    let origin = &source.origin;
+    let problem = Diagnostic::error(format!("invalid value for `var.{name}` {origin}: {why}"));
     problems.push(match &source.span {
         // A span would print the line, and with it the secret.
         Some(span) if is_secret => problem.with_detail(format!("The value is at {span}.")),
@@ -185,56 +172,34 @@ fn missing(name: &str, variable: &Variable) -> Diagnostic {
 
 fn validate(context: &Context, problems: &mut Diagnostics) {
     let stack = context.stack();
-    let read = stack
-        .variables
-        .values()
-        .flat_map(|variable| &variable.references);
+    let read = stack.variables.values().flat_map(|it| &it.references);
     let mut locals = BTreeMap::new();
     for block in order::dependencies_first(stack, read.map(|reference| &reference.target)) {
         if let BlockAddress::Local(_) = block.address {
             // A local's own mistakes are reported later, when the stack is checked.
             let value =
                 Reader::new(context, &locals, Mode::Check).run(|reader| block_value(reader, block));
-            locals.insert(
-                block.address.clone(),
-                value.unwrap_or_else(|_| Value::unknown()),
-            );
+            locals.insert(block.address.clone(), value.unwrap_or(Value::unknown()));
         }
     }
     for (name, variable) in &stack.variables {
         for validation in &variable.validations {
             Reader::new(context, &locals, Mode::Check).run_into(problems, |reader| {
-                let condition = validation.expr(&validation::CONDITION)?;
-                let holds = shape::conform(
-                    validation::CONDITION.name,
-                    validation::CONDITION.shape,
-                    &reader.evaluate(condition)?,
-                    &condition.span(),
-                );
-                if shape::as_flag(&reader.keep(holds)?)? {
+                if reader.truth(validation, &validation::CONDITION)? {
                     return None;
                 }
-                let message = validation
-                    .expr(&validation::ERROR_MESSAGE)
-                    .and_then(|message| reader.evaluate(message));
-                let message = match message {
+                let message = validation.expr(&validation::ERROR_MESSAGE);
+                let message = message.and_then(|message| reader.evaluate(message));
+                let why = match &message {
                     Some(message) if message.has_sensitive() => {
-                        "its `error_message` is sensitive, so it is not shown".into()
+                        "its `error_message` is sensitive, so it is not shown"
                     }
-                    message => message
-                        .as_ref()
-                        .and_then(shape::as_text)
-                        .unwrap_or("it fails its validation".into()),
+                    Some(message) if let Some(text) = message.as_str() => text.trim(),
+                    _ => "it fails its validation",
                 };
-                let problem = Diagnostic::error(format!(
-                    "invalid value for `var.{name}`: {}",
-                    message.trim()
-                ));
-                reader.report(variable.locate(
-                    problem,
-                    &condition.span(),
-                    "this condition is false",
-                ));
+                let problem = Diagnostic::error(format!("invalid value for `var.{name}`: {why}"));
+                let span = validation.expr(&validation::CONDITION)?.span();
+                reader.report(variable.locate(problem, &span, "this condition is false"));
                 Some(())
             });
         }

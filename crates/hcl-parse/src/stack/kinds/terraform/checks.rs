@@ -10,7 +10,7 @@ use super::{readers, state};
 use crate::eval::Value;
 use crate::stack::config::{Source, TerraformConfig};
 use crate::stack::configure::shape;
-use crate::stack::kinds::kind::{Checks, Findings, StageCheck};
+use crate::stack::kinds::kind::{Findings, StageCheck};
 use crate::stack::model::stack::{Reference, Stack};
 use crate::syntax::Diagnostics;
 
@@ -45,21 +45,13 @@ impl TerraformChecks {
             .clone()
     }
 
+    /// Checks the references to a block, once all its instances have been checked.
     pub fn check_readers(&mut self, references: &[&Reference], problems: &mut Diagnostics) {
         readers::check(references, std::mem::take(&mut self.of_block), problems);
     }
-}
 
-impl Checks for TerraformChecks {
-    type Config = TerraformConfig;
-
-    fn check(&mut self, terraform: &TerraformConfig, stage: &mut StageCheck<'_>) -> Findings {
-        let StageCheck {
-            context,
-            block,
-            config,
-            ..
-        } = *stage;
+    pub fn check(&mut self, terraform: &TerraformConfig, stage: &mut StageCheck<'_>) -> Findings {
+        let (context, block, config) = (stage.context, stage.block, stage.config);
         let module = self.module(terraform, context.stack().root());
         self.of_block.push(module.clone());
         let module = module.as_deref();

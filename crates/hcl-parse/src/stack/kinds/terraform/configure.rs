@@ -9,59 +9,46 @@ use crate::stack::kinds::kind::Kind;
 use crate::stack::model::instance::Instance;
 use crate::stack::model::stack::Block;
 use crate::stack::schema::backend;
-use crate::stack::schema::block::Schema;
 
-pub struct Terraform;
+pub static KIND: Kind = Kind {
+    schema: &schema::SCHEMA,
+    must_name_cluster: false,
+    may_write_files: false,
+    needs_arguments_to_destroy: true,
+    configure,
+};
 
-impl Kind for Terraform {
-    fn schema(&self) -> &'static Schema {
-        &schema::SCHEMA
+fn configure(arguments: &mut Arguments<'_>, block: &Block, _: &Instance) -> ToolConfig {
+    let reader = arguments.reader;
+    let written = arguments.get(&schema::INPUTS);
+    if let Some(inputs) = passthrough::inputs(reader.context(), block, written) {
+        arguments.set(&schema::INPUTS, inputs);
     }
-
-    fn must_name_cluster(&self) -> bool {
-        false
+    let has_own_backend = arguments.nested(&backend::SCHEMA).next().is_some();
+    if !has_own_backend && let Some(backend) = &reader.context().stack().backend {
+        arguments.add_nested(reader.arguments(backend));
     }
-
-    fn may_write_files(&self) -> bool {
-        false
-    }
-
-    fn needs_arguments_to_destroy(&self) -> bool {
-        true
-    }
-
-    fn configure(&self, arguments: &mut Arguments<'_>, block: &Block, _: &Instance) -> ToolConfig {
-        let reader = arguments.reader;
-        let written = arguments.get(&schema::INPUTS);
-        if let Some(inputs) = passthrough::inputs(reader.context(), block, written) {
-            arguments.set(&schema::INPUTS, inputs);
-        }
-        let has_own_backend = arguments.nested(&backend::SCHEMA).next().is_some();
-        if !has_own_backend && let Some(backend) = &reader.context().stack().backend {
-            arguments.add_nested(reader.arguments(backend));
-        }
-        arguments.refuse_sensitive(&[schema::WORKSPACE.name]);
-        let gates = arguments
-            .nested(&gate::SCHEMA)
-            .zip(&block.gates)
-            .map(|(gate, declaration)| GateConfig {
-                declaration: declaration.clone(),
-                env: gate.env(&gate::ENV),
-                ready: gate.ready_checks(),
-            });
-        let source = arguments.parsed(&schema::SOURCE, |text| arguments.source(text));
-        let backend = arguments.nested(&backend::SCHEMA).next();
-        ToolConfig::Terraform(Box::new(TerraformConfig {
-            source: arguments.or_unknown(source),
-            inputs: arguments.entries(&schema::INPUTS),
-            var_files: arguments.paths(&schema::VAR_FILES),
-            workspace: arguments.parsed(&schema::WORKSPACE, literal::workspace),
-            engine: arguments.engine(&schema::ENGINE),
-            cluster: arguments.cluster(&schema::CLUSTER),
-            backend: backend.map(|backend| backend_config(backend, has_own_backend)),
-            gates: gates.collect(),
-        }))
-    }
+    arguments.refuse_sensitive(&[schema::WORKSPACE.name]);
+    let gates = arguments
+        .nested(&gate::SCHEMA)
+        .zip(&block.gates)
+        .map(|(gate, declaration)| GateConfig {
+            declaration: declaration.clone(),
+            env: gate.env(&gate::ENV),
+            ready: gate.ready_checks(),
+        });
+    let source = arguments.parsed(&schema::SOURCE, |text| arguments.source(text));
+    let backend = arguments.nested(&backend::SCHEMA).next();
+    ToolConfig::Terraform(Box::new(TerraformConfig {
+        source: arguments.or_unknown(source),
+        inputs: arguments.entries(&schema::INPUTS),
+        var_files: arguments.paths(&schema::VAR_FILES),
+        workspace: arguments.parsed(&schema::WORKSPACE, literal::workspace),
+        engine: arguments.engine(&schema::ENGINE),
+        cluster: arguments.cluster(&schema::CLUSTER),
+        backend: backend.map(|backend| backend_config(backend, has_own_backend)),
+        gates: gates.collect(),
+    }))
 }
 
 fn backend_config(backend: &Arguments<'_>, in_stage: bool) -> BackendConfig {

@@ -56,13 +56,9 @@ impl InputCheck {
                     } else {
                         why
                     };
-                    let problem =
-                        Diagnostic::error(format!("invalid input `{name}` for `{block}`: {why}"));
-                    problems.push(
-                        problem
-                            .at(span, "")
-                            .with_detail(format!("The module declares it at {}.", variable.span)),
-                    );
+                    let message = format!("invalid input `{name}` for `{block}`: {why}");
+                    let detail = format!("The module declares it at {}.", variable.span);
+                    problems.push(Diagnostic::error(message).at(span, "").with_detail(detail));
                 }
                 _ => {}
             }
@@ -75,16 +71,13 @@ impl InputCheck {
             if !in_environment(context, stage, &format!("TF_VAR_{name}"))
                 && !self.in_var_file(config, module, name)
             {
+                let span = &variable.span;
+                let help = format!("add it to `inputs` or to a var file, or set TF_VAR_{name}");
                 problems.push(
                     Diagnostic::error(format!("`{block}` needs the input `{name}`"))
                         .at(&config.inputs.span, "")
-                        .with_detail(format!(
-                            "The module declares it with no default at {}.",
-                            variable.span
-                        ))
-                        .with_help(format!(
-                            "add it to `inputs` or to a var file, or set TF_VAR_{name}"
-                        )),
+                        .with_detail(format!("The module declares it with no default at {span}."))
+                        .with_help(help),
                 );
             }
         }
@@ -95,17 +88,14 @@ impl InputCheck {
         let Some(listed) = config.var_files.known() else {
             return true;
         };
-        listed
-            .iter()
-            .chain(&module.automatic_var_files)
-            .any(|path| {
-                let names = self.var_files.entry(path.clone()).or_insert_with(|| {
-                    variables::file::read(path)
-                        .ok()
-                        .map(|entries| entries.into_iter().map(|entry| entry.name).collect())
-                });
-                names.as_ref().is_none_or(|names| names.contains(name))
-            })
+        let mut paths = listed.iter().chain(&module.automatic_var_files);
+        paths.any(|path| {
+            let names = self.var_files.entry(path.clone()).or_insert_with(|| {
+                let entries = variables::file::read(path).ok()?;
+                Some(entries.into_iter().map(|entry| entry.name).collect())
+            });
+            names.as_ref().is_none_or(|names| names.contains(name))
+        })
     }
 }
 
@@ -117,12 +107,8 @@ fn in_environment(context: &Context, stage: &StageConfig, key: &str) -> bool {
             .get(common::ENV.name)
             .is_some_and(|env| !env.is_known() || env.get(key).is_some_and(|it| !it.is_null()))
     };
-    let in_gate =
-        |gates: Value| matches!(gates.expose(), View::Sequence(gates) if gates.iter().any(may_set));
+    let gates = stage.arguments.get(gate::SCHEMA.keyword);
     context.process_env.contains_key(key)
         || may_set(&stage.arguments)
-        || stage
-            .arguments
-            .get(gate::SCHEMA.keyword)
-            .is_some_and(in_gate)
+        || gates.iter().flat_map(Value::parts).any(may_set)
 }

@@ -108,10 +108,8 @@ pub fn read_in_parallel(stack: &Stack) -> Vec<(ModuleKey, Option<Module>)> {
 /// nothing will look it up.
 fn written_key(stack: &Stack, block: &Block) -> Option<ModuleKey> {
     let written = |rule| block.body.expr(rule)?.node().as_str();
-    let dir = paths::resolve(
-        block.span().file().dir(),
-        Path::new(written(&schema::SOURCE)?),
-    );
+    let source = Path::new(written(&schema::SOURCE)?);
+    let dir = paths::resolve(block.span().file().dir(), source);
     let engine = written(&schema::ENGINE).and_then(|name| literal::engine(name).ok());
     Some((dir, engine.or(stack.engine)))
 }

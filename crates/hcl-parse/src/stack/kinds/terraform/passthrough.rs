@@ -51,11 +51,10 @@ pub fn declare(stack: &mut Stack, problems: &mut Diagnostics) {
 
 /// The module's folder, if the block has `passthrough = true`.
 fn source_of(block: &Block, has_another: bool) -> Result<Option<&str>, Diagnostic> {
-    let Some(flag) = block
-        .body
-        .expr(&schema::PASSTHROUGH)
-        .filter(|_| block.removal_destroys.is_none())
-    else {
+    let (Some(flag), None) = (
+        block.body.expr(&schema::PASSTHROUGH),
+        block.removal_destroys,
+    ) else {
         return Ok(None);
     };
     let refuse = |why: &str, help: &str| {
@@ -63,10 +62,8 @@ fn source_of(block: &Block, has_another: bool) -> Result<Option<&str>, Diagnosti
             .at(&flag.span(), "")
             .with_help(help))
     };
-    let source = block
-        .body
-        .expr(&schema::SOURCE)
-        .and_then(|it| it.node().as_str());
+    let source = block.body.expr(&schema::SOURCE);
+    let source = source.and_then(|it| it.node().as_str());
     let elsewhere = "leave it out, and pass the module's variables in `inputs`";
     match evaluate_constant(flag).as_ref().map(Value::expose) {
         Ok(View::Bool(false)) => Ok(None),

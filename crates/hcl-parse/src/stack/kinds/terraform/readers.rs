@@ -22,13 +22,10 @@ pub fn output_values(module: &Module, readers: &[&Reference]) -> Value {
             outputs.insert(name.clone(), Value::unknown());
         }
     }
-    let declared = module.outputs.iter();
-    outputs.extend(declared.map(|output| {
-        (
-            output.name.clone(),
-            Value::unknown().sensitive_if(output.sensitive),
-        )
-    }));
+    for output in &module.outputs {
+        let value = Value::unknown().sensitive_if(output.sensitive);
+        outputs.insert(output.name.clone(), value);
+    }
     Value::object(outputs)
 }
 
@@ -42,40 +39,29 @@ fn resources(module: &Module) -> impl Iterator<Item = String> {
 
 /// Reports the outputs and resources that are read but that no instance's module has.
 pub fn check(readers: &[&Reference], modules: Vec<Option<Rc<Module>>>, problems: &mut Diagnostics) {
-    let mut modules: Vec<Rc<Module>> = modules
-        .into_iter()
-        .collect::<Option<_>>()
-        .unwrap_or_default();
+    let mut modules: Vec<Rc<Module>> = Option::from_iter(modules).unwrap_or_default();
     let mut seen = HashSet::new();
     modules.retain(|module| seen.insert(Rc::as_ptr(module)));
-    for Reference {
-        target,
-        reads,
-        span,
-        ..
-    } in readers.iter().filter(|reference| !reference.optional)
-    {
-        let problem = match reads {
+    let if_all_lack = |has: &dyn Fn(&Module) -> bool| {
+        let any_has = modules.iter().any(|module| has(module));
+        modules.first().filter(|_| !any_has)
+    };
+    for reader in readers.iter().filter(|reader| !reader.optional) {
+        let target = &reader.target;
+        let problem = match &reader.reads {
             Reads::Whole => None,
             Reads::Output(name) => {
-                let lacks = |module: &Rc<Module>| module.is_complete && !module.has_output(name);
-                modules
-                    .first()
-                    .filter(|_| modules.iter().all(lacks))
-                    .map(|module| {
-                        missing_entry(
-                            target,
-                            "output",
-                            name,
-                            module.outputs.iter().map(|output| &output.name),
-                        )
-                    })
+                if_all_lack(&|module| !module.is_complete || module.has_output(name)).map(
+                    |module| {
+                        let names = module.outputs.iter().map(|output| &output.name);
+                        missing_entry(target, "output", name, names)
+                    },
+                )
             }
             Reads::Resource(text) => match text.parse::<InstanceAddress>() {
                 Ok(address) if address.resource.is_some() => {
-                    let lacks = |module: &Rc<Module>| module.tree().resource(&address).is_none();
-                    let module = modules.first().filter(|_| modules.iter().all(lacks));
-                    module.map(|module| missing_entry(target, "resource", text, resources(module)))
+                    if_all_lack(&|module| module.tree().resource(&address).is_some())
+                        .map(|module| missing_entry(target, "resource", text, resources(module)))
                 }
                 _ => Some(
                     Diagnostic::error(format!("{text:?} is not a resource's address")).with_help(
@@ -84,6 +70,6 @@ pub fn check(readers: &[&Reference], modules: Vec<Option<Rc<Module>>>, problems:
                 ),
             },
         };
-        problems.extend(problem.map(|problem| problem.at(span, "")));
+        problems.extend(problem.map(|problem| problem.at(&reader.span, "")));
     }
 }

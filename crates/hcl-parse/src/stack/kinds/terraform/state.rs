@@ -11,16 +11,11 @@ use crate::stack::model::environment::DEFAULT;
 use crate::stack::model::stack::Block;
 use crate::stack::schema::backend;
 use crate::stack::schema::stage::{ENABLED, ENV, FOR_EACH};
-use crate::syntax::{Diagnostic, Expr};
+use crate::syntax::{Diagnostic, Expr, Span};
 
 /// False if the module's own backend wins, or if the state stays in the module's folder.
 pub fn decides_place(backend: &BackendConfig, module: Option<&Module>) -> bool {
-    let fills_gap = |module: &Module| {
-        module
-            .backend
-            .as_ref()
-            .is_none_or(|own| own.is_empty && own.kind == backend.kind)
-    };
+    let fills_gap = |module: &Module| backend.wins_over(module.backend.as_ref());
     let stays = backend.kind == "local" && backend.arguments.value.get("path").is_none();
     !stays && (backend.in_stage || module.is_some_and(fills_gap))
 }
@@ -41,30 +36,21 @@ pub fn claim(
         // An environment variable can name the server, and a relative path starts from the block's
         // file.
         let dir = (backend.kind == "local").then(|| backend.span.file().dir());
-        let arguments = format!(
-            "{} {:?} {dir:?}",
-            backend.arguments.value.expose_json()?,
-            stage.env.known()?
-        );
+        let (values, env) = (backend.arguments.value.expose_json()?, stage.env.known()?);
+        let arguments = format!("{values} {env:?} {dir:?}");
+        let workspace = workspace.unwrap_or(DEFAULT.into());
         return Some(Claim {
             noun: "Terraform state",
             help: "put ${stage.id} in the backend's key or path, or give each its own `workspace`",
-            identity: vec![
-                backend.kind.clone(),
-                arguments,
-                workspace.unwrap_or(DEFAULT.into()),
-            ],
+            identity: vec![backend.kind.clone(), arguments, workspace],
         });
     }
     let Source::Local(_) = terraform.source.known()? else {
         return None;
     };
     // These variables can send the engine to another state, which only a run can find out.
-    let is_redirected = stage
-        .env
-        .known()?
-        .keys()
-        .any(|name| name == "TF_WORKSPACE" || name.starts_with("TF_CLI_ARGS"));
+    let redirects = |name: &String| name == "TF_WORKSPACE" || name.starts_with("TF_CLI_ARGS");
+    let is_redirected = stage.env.known()?.keys().any(redirects);
     if is_redirected || module?.backend.as_ref().is_some_and(|own| own.is_computed) {
         return None;
     }
@@ -86,20 +72,12 @@ pub fn one_backend(
     block: &Block,
     backend: &BackendConfig,
 ) -> Option<Diagnostic> {
-    let stack = context.stack();
-    let body = block
-        .body
-        .nested(&backend::SCHEMA)
-        .next()
-        .or(stack.backend.as_ref())?;
-    let deciding = [&WORKSPACE, &ENV, &ENABLED, &CLUSTER]
-        .into_iter()
-        .filter_map(|rule| block.body.expr(rule));
-    (has_several_environments(context) && !body_may_vary(body) && !deciding.into_iter().any(may_vary)).then(|| {
-        Diagnostic::error("every environment would share one Terraform state")
-            .at(&backend.span, "the same in all of them")
-            .with_help("put ${stack.environment} in the backend's key or path, or set `workspace = stack.environment`")
-    })
+    let own = block.body.nested(&backend::SCHEMA).next();
+    let body = own.or(context.stack().backend.as_ref())?;
+    let deciding = [&WORKSPACE, &ENV, &ENABLED, &CLUSTER].map(|rule| block.body.expr(rule));
+    let varies = || body_may_vary(body) || deciding.into_iter().flatten().any(may_vary);
+    let help = "put ${stack.environment} in the backend's key or path, or set `workspace = stack.environment`";
+    (has_several_environments(context) && !varies()).then(|| one_state(&backend.span, help))
 }
 
 /// Without a backend from the stack, only the workspace keeps environments apart.
@@ -113,11 +91,15 @@ pub fn one_workspace(context: &Context, block: &Block, module: &Module) -> Optio
         .into_iter()
         .chain(of_backend)
         .filter_map(|rule| block.body.expr(rule));
-    (has_several_environments(context) && !deciding.any(may_vary)).then(|| {
-        Diagnostic::error("every environment would share one Terraform state")
-            .at(&workspace.span(), "the same in all of them")
-            .with_help("put ${stack.environment} in the workspace's name")
-    })
+    let help = "put ${stack.environment} in the workspace's name";
+    (has_several_environments(context) && !deciding.any(may_vary))
+        .then(|| one_state(&workspace.span(), help))
+}
+
+fn one_state(span: &Span, help: &str) -> Diagnostic {
+    Diagnostic::error("every environment would share one Terraform state")
+        .at(span, "the same in all of them")
+        .with_help(help)
 }
 
 fn has_several_environments(context: &Context) -> bool {
@@ -129,16 +111,13 @@ fn has_several_environments(context: &Context) -> bool {
 }
 
 fn body_may_vary(body: &Body) -> bool {
-    body.arguments
-        .iter()
-        .any(|argument| may_vary(&argument.expr))
-        || body.blocks.iter().any(body_may_vary)
+    body.arguments.iter().any(|it| may_vary(&it.expr)) || body.blocks.iter().any(body_may_vary)
 }
 
 fn may_vary(expr: &Expr) -> bool {
     let varies = |traversal: &Traversal| match traversal.root.as_str() {
         "stage" => false,
-        "stack" => traversal.steps.first().and_then(|step| step.name()) == Some("environment"),
+        "stack" => traversal.name(0) == Some("environment"),
         _ => true,
     };
     expr.span().text().contains("env(") || references(expr).iter().any(varies)
