@@ -2,6 +2,8 @@
 //! matches on a kind. No kind imports another.
 
 pub(crate) mod driver;
+#[cfg(test)]
+pub(crate) mod fake;
 pub(crate) mod handle;
 pub(crate) mod helm;
 pub(crate) mod inspect;

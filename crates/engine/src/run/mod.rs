@@ -12,6 +12,8 @@ mod outputs;
 mod preview;
 mod stage;
 mod teardown;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 pub(crate) use apply::apply;

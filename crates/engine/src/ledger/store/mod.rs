@@ -19,6 +19,7 @@ use crate::failure::Failure;
 use crate::secrets::Secrets;
 use crate::system::folders::file_name;
 use crate::system::host::Host;
+use crate::system::sync::off_thread;
 
 pub(super) enum Store {
     Folder(Folder),
@@ -129,8 +130,7 @@ impl Store {
             Self::Bucket { ledger, .. } => ledger.write(bytes, expected).await,
             Self::Folder(folder) => {
                 let folder = folder.clone();
-                let write =
-                    tokio::task::spawn_blocking(move || folder.write(&bytes, expected.as_ref()));
+                let write = off_thread(move || folder.write(&bytes, expected.as_ref()));
                 write.await.map_err(std::io::Error::other)?
             }
         }
@@ -147,7 +147,7 @@ impl Store {
             Self::Bucket { ledger, .. } => ledger.add_to_journal(id, number, entry).await,
             Self::Folder(folder) => {
                 let (folder, id) = (folder.clone(), id.to_owned());
-                let add = tokio::task::spawn_blocking(move || folder.add_to_journal(&id, entry));
+                let add = off_thread(move || folder.add_to_journal(&id, entry));
                 add.await.map_err(std::io::Error::other)?
             }
         }

@@ -8,7 +8,7 @@ use stack_hcl_parse::syntax::Diagnostic;
 use crate::event::{Answer, Event, Frontend, Question};
 use crate::plan::{Bounds, Change, StagePlan};
 use crate::secrets::Secrets;
-use crate::system::sync::locked;
+use crate::system::sync::{locked, off_thread};
 
 /// Two plans this far apart differ in a value that holds the time.
 pub(crate) const CLOCK_TICK: Duration = Duration::from_secs(1);
@@ -49,7 +49,7 @@ impl Approver {
     pub(crate) async fn ask(&self, question: Question) -> Answer {
         let _turn = self.turn.lock().await;
         let frontend = Arc::clone(&self.frontend);
-        tokio::task::spawn_blocking(move || frontend.ask(&question))
+        off_thread(move || frontend.ask(&question))
             .await
             .unwrap_or(Answer::No)
     }

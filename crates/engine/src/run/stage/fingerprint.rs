@@ -8,6 +8,7 @@ use crate::kinds::driver::{Observed, Planned};
 use crate::kinds::handle::Handle;
 use crate::plan::{Goal, StageAction, StagePlan, portable};
 use crate::sources::Inventory;
+use crate::system::sync::off_thread;
 
 /// Raise it when a fingerprint comes to cover something else. Each stage is then planned once more.
 const RECIPE: u32 = 1;
@@ -48,7 +49,7 @@ pub(super) async fn inventory(stage: &StageRun) -> Option<Inventory> {
     }
     let (analysis, config) = (stage.run.analysis.clone(), stage.config.clone());
     let list = move || Inventory::of(&config, &analysis.context, crate::kinds::add_sources);
-    tokio::task::spawn_blocking(list).await.ok()?
+    off_thread(list).await.ok()?
 }
 
 /// There is none if a file has gone since the plan: it is in the result, but no longer in the source.
@@ -76,7 +77,7 @@ async fn compute(
     let basis = driver.basis().await.ok()??;
     let (run, files) = (stage.run.clone(), inventory.clone());
     let read = move || files.digests(&run.shared.root, run.began_at);
-    let digests = tokio::task::spawn_blocking(read).await.ok()??;
+    let digests = off_thread(read).await.ok()??;
 
     let shared = &stage.run.shared;
     let all = json!([
