@@ -145,8 +145,7 @@ impl Expansion<'_> {
             .references(self.node)
             .filter_map(|(reference, answer)| {
                 let before = answer.filter(|before| graph.declares_a_stage(*before))?;
-                let is_dependency =
-                    reference.purpose() == Purpose::Order && !matches!(reference.via, Via::Gate(_));
+                let is_dependency = reference.purpose() == Purpose::Order;
                 let has_outputs = kinds::traits(graph.stage(before)?.kind).has_outputs;
                 let stage = self
                     .values

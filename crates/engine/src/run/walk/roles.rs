@@ -1,6 +1,6 @@
 //! What a walk has to do with each node, so that the stages that it acts on have their values.
 
-use stack_hcl_parse::stack::{BlockAddress, Purpose, Reference, Via};
+use stack_hcl_parse::stack::{BlockAddress, Purpose, Reference};
 
 use crate::graph::{NodeId, NodeMap};
 use crate::kinds;
@@ -63,11 +63,9 @@ fn needed(run: &Run, node: NodeId, role: Role, reference: &Reference) -> Role {
         let config = run.analysis.config(node);
         config.is_some_and(|config| kinds::of(config).is_found_by_its_contents(&run.shared.host))
     };
-    let is_in_a_gate = matches!(reference.via, Via::Gate(_));
-    let is_content =
-        is_in_a_gate || matches!(reference.purpose(), Purpose::Inputs | Purpose::InputFiles);
+    let is_content = matches!(reference.purpose(), Purpose::Inputs | Purpose::InputFiles);
     match reference.purpose() {
-        Purpose::Order | Purpose::Readiness if !is_in_a_gate => Role::Skip,
+        Purpose::Order | Purpose::Readiness => Role::Skip,
         _ if !is_content || is_found_by_its_contents() => role,
         _ if lacks_a_memo_of_its_secrets(run, node) => Role::Trace,
         _ => Role::Skip,

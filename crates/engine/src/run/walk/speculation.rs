@@ -294,11 +294,10 @@ impl<'a> Speculation<'a> {
 
 /// The other arguments say where a tool connects to, and that is never made of a guess.
 fn may_be_guessed(reference: &Reference) -> bool {
-    !matches!(reference.via, Via::Gate(_))
-        && matches!(
-            reference.purpose(),
-            Purpose::Order | Purpose::Enabled | Purpose::Inputs | Purpose::Readiness
-        )
+    matches!(
+        reference.purpose(),
+        Purpose::Order | Purpose::Enabled | Purpose::Inputs | Purpose::Readiness
+    )
 }
 
 /// Whether the stage was applied in full, and nothing that is known yet would change it.
