@@ -81,7 +81,7 @@ impl Selection {
     }
 
     /// Whether the selected stages are brought up to date, and not only read for their keys.
-    pub(crate) fn converges(&self) -> bool {
+    pub(crate) fn applies_stages(&self) -> bool {
         !matches!(self.part, Some(Part::End))
     }
 

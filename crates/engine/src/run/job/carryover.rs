@@ -1,7 +1,7 @@
 //! What jobs leave for later jobs of the same run. A walk hands it out and takes it back, so no
 //! two jobs share it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use stack_hcl_parse::eval::Value;
@@ -19,7 +19,10 @@ const FRESH_FOR: Duration = Duration::from_secs(300);
 pub(crate) struct Carryover {
     /// A preview's plans that can be applied as they are. Their files hold secrets.
     pub plans: BTreeMap<StageAddress, HeldPlan>,
+    /// A job takes its plan or its reading out, and puts back what is still of use.
     pub readings: BTreeMap<BlockAddress, Reading>,
+    /// The stages that have drifted, or come after one that has.
+    pub drifted: BTreeSet<BlockAddress>,
     pub progress: BTreeMap<StageAddress, Progress>,
     /// `--changed` skipped a stage.
     pub skipped_a_stage: bool,
@@ -32,7 +35,9 @@ impl Carryover {
         let other = std::mem::take(other);
         self.plans.extend(other.plans);
         self.readings.extend(other.readings);
+        self.drifted.extend(other.drifted);
         self.progress.extend(other.progress);
+        self.keys_are_checked |= other.keys_are_checked;
         self.skipped_a_stage |= other.skipped_a_stage;
     }
 

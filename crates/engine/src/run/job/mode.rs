@@ -16,6 +16,7 @@ pub(crate) enum Mode {
 }
 
 impl Mode {
+    /// Whether nothing is changed. A look for drift is a preview too.
     pub(crate) fn is_preview(&self) -> bool {
         !matches!(self, Self::Apply(_))
     }

@@ -100,13 +100,13 @@ pub(crate) struct JobResult {
     pub absent: bool,
     /// What a look for drift found.
     pub drift: Option<Findings>,
-    /// The stage has drifted, or one before it has.
-    pub drifted: bool,
+
     pub tunnel: Option<Tunnel>,
     /// A failure that only matters if something needs the value.
     pub tolerated: Option<Failure>,
     pub counts: Counts,
     pub rounds: Vec<Round>,
+    /// What it adds to the run's.
     pub carryover: Carryover,
 }
 
@@ -119,7 +119,7 @@ impl JobResult {
             pending: false,
             absent: false,
             drift: None,
-            drifted: false,
+
             tunnel: None,
             tolerated: None,
             counts: Counts::default(),

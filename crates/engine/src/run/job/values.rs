@@ -17,8 +17,7 @@ pub(crate) struct Upstream {
     pub pending: BTreeSet<StageAddress>,
     /// A stage that it comes from does not exist.
     pub absent: bool,
-    /// A stage before it has drifted.
-    pub drifted: bool,
+
     /// The failures that left a value unknown.
     pub tolerated: BTreeMap<BlockAddress, Failure>,
 }
@@ -109,19 +108,19 @@ impl Values {
         for (_, one) in nodes.into_iter().filter_map(|node| self.given.get(&node)) {
             all.pending.extend(one.pending.iter().cloned());
             all.absent |= one.absent;
-            all.drifted |= one.drifted;
+
             all.tolerated.extend(one.tolerated.clone());
         }
         all
     }
 
     /// A node only sees what it waited for, so that timing never changes a result.
-    pub(crate) fn seen_by<'a>(&'a self, graph: &'a Graph, node: NodeId) -> Seen<'a> {
+    pub(crate) fn seen_by<'a>(&'a self, graph: &'a Graph, node: NodeId) -> Visible<'a> {
         self.seen(graph, node, |given| &given.value)
     }
 
     /// An instance on its way out may read one that is dropped along with it.
-    pub(crate) fn seen_when_leaving<'a>(&'a self, graph: &'a Graph, node: NodeId) -> Seen<'a> {
+    pub(crate) fn seen_when_leaving<'a>(&'a self, graph: &'a Graph, node: NodeId) -> Visible<'a> {
         self.seen(graph, node, |given| {
             given.with_dropped.as_ref().unwrap_or(&given.value)
         })
@@ -132,17 +131,17 @@ impl Values {
         graph: &'a Graph,
         node: NodeId,
         pick: fn(&NodeValue) -> &Value,
-    ) -> Seen<'a> {
+    ) -> Visible<'a> {
         // Of two parts of one stage, the later one counts.
         let sources = BTreeSet::from_iter(graph[node].sources());
         let entry = |before| Some((graph.address(before), pick(&self.given.get(&before)?.0)));
-        Seen(sources.into_iter().filter_map(entry).collect())
+        Visible(sources.into_iter().filter_map(entry).collect())
     }
 }
 
-pub(crate) struct Seen<'a>(HashMap<&'a BlockAddress, &'a Value>);
+pub(crate) struct Visible<'a>(HashMap<&'a BlockAddress, &'a Value>);
 
-impl Results for Seen<'_> {
+impl Results for Visible<'_> {
     fn value(&self, block: &BlockAddress) -> Value {
         self.0
             .get(block)

@@ -13,6 +13,7 @@ use crate::run::job::result::JobResult;
 
 pub(super) async fn inspect(
     stage: &mut StageRun,
+    is_behind_drift: bool,
     speculated: Speculated,
     result: &mut JobResult,
 ) -> Result<(), Failure> {
@@ -24,7 +25,7 @@ pub(super) async fn inspect(
     let findings = match compare(stage, speculated, applied.as_ref(), result).await {
         // What was changed before it may be its server.
         Err(failure)
-            if stage.upstream.drifted
+            if is_behind_drift
                 && (failure.kind == FailureKind::Unreachable
                     || (waits && failure.kind == FailureKind::Error)) =>
         {
@@ -38,7 +39,9 @@ pub(super) async fn inspect(
         }
         findings => findings?,
     };
-    result.drifted = stage.upstream.drifted || !findings.drift.is_empty();
+    if is_behind_drift || !findings.drift.is_empty() {
+        result.carryover.drifted.insert(stage.address().block());
+    }
     result.drift = Some(findings);
     Ok(())
 }

@@ -70,6 +70,9 @@ pub(crate) fn converge(
         Mode::Apply(_) => carryover.plans.remove(stage.address()),
         Mode::Preview | Mode::Drift => None,
     };
+    let is_behind_drift = !carryover.drifted.is_empty()
+        && (stage.run.depends_on(stage.node).iter())
+            .any(|before| carryover.drifted.contains(&before.block()));
     let (mode, mut earlier) = (
         mode.clone(),
         EarlierPlans {
@@ -86,7 +89,8 @@ pub(crate) fn converge(
                     apply::apply(&mut stage, approver, earlier, &mut result).await
                 }
                 (Mode::Drift, Goal::Apply) => {
-                    drift::inspect(&mut stage, earlier.speculated, &mut result).await
+                    drift::inspect(&mut stage, is_behind_drift, earlier.speculated, &mut result)
+                        .await
                 }
                 (Mode::Preview | Mode::Drift, _) => {
                     plan::preview(&stage, earlier, &mut result).await

@@ -105,15 +105,16 @@ pub(crate) async fn walk(
     roles: Roles,
     carryover: &mut Carryover,
 ) -> (Reached, Walked) {
-    let mut order = run.graph().edges().clone();
-    order.retain_edges(|edges, edge| {
+    let edges = run.graph().edges();
+    let is_waited_for = |edge| {
         edges
             .edge_endpoints(edge)
-            .is_some_and(|(_, node)| roles[node] != Role::Skip)
-    });
+            .filter(|(_, node)| roles[*node] != Role::Skip)
+    };
+    let order = edges.filter_map(|_, ()| Some(()), |edge, ()| is_waited_for(edge).map(drop));
     let speculation = match pass {
         // `--changed` is there to start no tool for most stages.
-        Pass::Converge(mode) if !run.choice.changed && run.selection.converges() => {
+        Pass::Converge(mode) if !run.choice.changed && run.selection.applies_stages() => {
             Some(Speculation::new(run, &roles, mode.is_preview(), carryover))
         }
         _ => None,
@@ -137,7 +138,7 @@ impl Forward<'_> {
         matches!(self.pass, Pass::Converge(mode) | Pass::BeforeDestroy(mode) if mode.is_preview())
     }
 
-    fn converges(&self) -> bool {
+    fn is_converge_pass(&self) -> bool {
         matches!(self.pass, Pass::Converge(_))
     }
 
@@ -206,15 +207,15 @@ impl Forward<'_> {
         let (run, graph) = (self.run, self.run.graph());
         let expansion = self.reached.expansion(run, node, self.is_preview());
         let instances = expansion.instances()?;
-        let converges = self.acts_on(node);
+        let acts = self.acts_on(node);
         let mut leaving = Vec::new();
-        if converges && run.selection.removes() && graph[node].is_last_part() {
+        if acts && run.selection.removes() && graph[node].is_last_part() {
             leaving = removal::instances_to_remove(run, node, &instances);
             leaving.retain(|one| run.selection.has_instance(node, &one.address));
         }
         let instances = match instances {
             _ if graph.removes_a_stage(node) => Instances::Disabled,
-            Instances::Unknown if converges => {
+            Instances::Unknown if acts => {
                 let unknown = Recipe::Known(NodeValue::plain(Value::unknown()));
                 return Ok((unknown, vec![self.defer_block(node, upstream)?]));
             }
@@ -232,8 +233,7 @@ impl Forward<'_> {
         for stage in live {
             jobs.push(self.instance_job(stage)?);
         }
-        if converges && run.selection.removes() && graph[node].is_last_part() && leaving.is_empty()
-        {
+        if acts && run.selection.removes() && graph[node].is_last_part() && leaving.is_empty() {
             self.check_keys_match(node, &instances)?;
         }
         let addresses = dropped.iter().map(|it| it.address().clone()).collect();
@@ -253,7 +253,7 @@ impl Forward<'_> {
         let mode = match self.pass {
             _ if self.roles[node] != Role::Act => None,
             Pass::Converge(_) if !selection.has_instance(node, address) => None,
-            Pass::Converge(_) if !selection.converges() => {
+            Pass::Converge(_) if !selection.applies_stages() => {
                 check_part_is_done(&stage)?;
                 None
             }
@@ -267,7 +267,7 @@ impl Forward<'_> {
         };
         let Some(mode) = mode else {
             // Instances that are left out of a selection may well not exist yet.
-            let must_exist = self.converges() && self.roles[node] == Role::Read;
+            let must_exist = self.is_converge_pass() && self.roles[node] == Role::Read;
             return Ok(jobs::observe(stage, must_exist));
         };
         let speculated = self.speculation.as_mut().map(|it| it.hand_over(address));
@@ -322,7 +322,7 @@ impl Forward<'_> {
         Ok(Job::acting(run.step(&stage), stage, async { result }))
     }
 
-    /// Adds a stage's own results to what it hands on.
+    /// Turns what a stage was told by those before it into what it tells those after it.
     fn hand_on(
         &self,
         stage: StageAddress,
@@ -336,13 +336,14 @@ impl Forward<'_> {
             } => (!declared(instances).is_empty(), &leaving[..]),
             Recipe::Known(_) | Recipe::OfJob => (false, &[][..]),
         };
+        // A look for drift sees each stage as it stands, so there a dropped instance changes nothing.
         let will_shrink = matches!(self.pass, Pass::Converge(Mode::Preview))
             && leaving.iter().any(|one| self.run.records.has(&one.address));
         if will_shrink || results.iter().any(|result| result.pending) {
             upstream.pending = [stage].into();
         }
-        upstream.drifted = results.iter().any(|result| result.drifted);
-        if !self.converges() {
+
+        if !self.is_converge_pass() {
             let all_absent = has_instances && results.iter().all(|result| result.absent);
             let unreached = results.iter().all(|result| !result.value.is_known());
             upstream.absent = all_absent || (upstream.absent && unreached);
@@ -454,7 +455,7 @@ impl Walker for Forward<'_> {
             speculation.closed(node, values.value(node).cloned(), changes);
         }
         // After the other passes, the tunnels are still needed.
-        if self.converges() {
+        if self.is_converge_pass() {
             self.reached.tunnels.release(node);
         }
     }

@@ -8,12 +8,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use futures::FutureExt;
+use petgraph::visit::{Dfs, VisitMap, Visitable};
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{BlockAddress, Instances, Purpose, Reference, StageAddress, Via};
 
 use super::dispatch::{JobId, Observation, SpareWork};
 use super::roles::{Role, Roles};
-use crate::graph::{NodeId, NodeMap, NodeSet};
+use crate::graph::{Edges, NodeId, NodeMap, NodeSet};
 use crate::kinds;
 use crate::kinds::driver::Observed;
 use crate::kinds::kind::Traits;
@@ -37,8 +38,6 @@ struct NodeState {
     turn: Turn,
     /// How many of its dependencies have neither a value nor a guess.
     missing: usize,
-    /// It is behind a stage that is known to change, where a guess is of no use.
-    changes: bool,
 }
 
 enum Work {
@@ -59,6 +58,8 @@ pub(super) struct Speculation<'a> {
     /// The nodes that one of those waits for, however indirectly.
     wanted: NodeSet,
     nodes: NodeMap<NodeState>,
+    /// The stages that are known to change, and all behind them, where a guess is of no use.
+    changing: <Edges as Visitable>::Map,
     /// Real where the node is closed, and guessed elsewhere.
     values: Values,
     /// The nodes that have all they need for a guess.
@@ -85,7 +86,6 @@ impl<'a> Speculation<'a> {
         let nodes = graph.map(|node| NodeState {
             turn: Turn::Waiting,
             missing: graph[node].dependencies().len(),
-            changes: false,
         });
         // A preview has planned all that could be guessed.
         let is_previewed = carryover.plans.values().any(HeldPlan::is_fresh);
@@ -98,6 +98,7 @@ impl<'a> Speculation<'a> {
             stages,
             free: graph.filter(|node| nodes[node].missing == 0),
             nodes,
+            changing: graph.edges().visit_map(),
             values: Values::default(),
             observing: BTreeMap::new(),
             queue: VecDeque::new(),
@@ -123,9 +124,13 @@ impl<'a> Speculation<'a> {
             self.begun
                 .retain(|stage, _| stage.block() != *graph.address(node));
         }
-        if changes && !self.nodes[node].changes {
-            (graph.downstream([node]).into_iter()).for_each(|node| self.nodes[node].changes = true);
-        }
+        // Stopping at what is marked already keeps the whole walk linear.
+        let mut search = Dfs::from_parts(
+            Vec::from_iter(changes.then_some(node)),
+            std::mem::take(&mut self.changing),
+        );
+        while search.next(graph.edges()).is_some() {}
+        self.changing = search.discovered;
         self.give(node, value.unwrap_or_else(Value::unknown));
     }
 
@@ -187,7 +192,10 @@ impl<'a> Speculation<'a> {
     }
 
     fn guess(&mut self, node: NodeId, carryover: &Carryover) {
-        if !self.may_guess || self.nodes[node].changes || self.nodes[node].turn == Turn::Closed {
+        if !self.may_guess
+            || self.changing.is_visited(&node)
+            || self.nodes[node].turn == Turn::Closed
+        {
             return;
         }
         let (context, graph) = (&self.run.analysis.context, self.run.graph());
@@ -262,7 +270,7 @@ impl<'a> Speculation<'a> {
     /// `None` if the real walk has made the work pointless since it was queued.
     fn start(&mut self, stage: StageRun, work: Work) -> Option<SpareWork> {
         let (node, address) = (stage.node, stage.address().clone());
-        let NodeState { turn, changes, .. } = self.nodes[node];
+        let (turn, changes) = (self.nodes[node].turn, self.changing.is_visited(&node));
         let work = match work {
             Work::Observe(position) if !changes && self.observing.contains_key(&node) => {
                 return Some(observe(&stage, (node, position)));
