@@ -7,16 +7,16 @@ use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::stack::{StageAddress, StageConfig};
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::servers::{Fault, Servers, Thing, Write};
+use super::servers::{Fault, ResourceChange, Servers, Thing, Write};
 use crate::failure::Failure;
+use crate::kinds;
 use crate::kinds::driver::{
     Applied, Basis, Driver, Memos, Observed, Occupant, Planned, STATE_SERIAL, Shell,
 };
 use crate::kinds::handle::{self, Drivers};
-use crate::kinds::{self};
 use crate::ledger::{Identity, Place, Record};
 use crate::plan::{
-    Change, ChangeAction, Deferred, Drift, DriftKind, FieldChange, FieldValue, Findings, Goal,
+    Change, ChangeAction, Deferred, Drift, DriftCheck, DriftKind, FieldChange, FieldValue, Goal,
     PlannedValue, Round, StageAction, StagePlan, StateVersion,
 };
 use crate::system::sync::locked;
@@ -111,7 +111,7 @@ impl Fake {
     }
 
     /// The changes that can be planned now, and the resources that cannot.
-    fn compare(&self, goal: Goal) -> (Vec<(String, ChangeAction, Option<String>)>, Vec<String>) {
+    fn compare(&self, goal: Goal) -> (Vec<ResourceChange>, Vec<String>) {
         let resources = self
             .seen
             .as_ref()
@@ -187,7 +187,7 @@ impl Driver for Fake {
             let after = value
                 .iter()
                 .map(|it| PlannedValue::new(None, Value::string(it)));
-            plan.terms
+            plan.facts
                 .values
                 .extend(after.map(|it| (address_of(name), it)));
         }
@@ -197,7 +197,7 @@ impl Driver for Fake {
         };
         plan.deferred = deferred.iter().map(defer).collect();
         if self.keeps_a_state() {
-            plan.terms.state = Some(self.state_version());
+            plan.facts.state = Some(self.state_version());
             let targets = plan.changes.iter().filter(|_| !deferred.is_empty());
             let targets = targets.map(|it| it.address.clone()).collect();
             plan.rounds.push(Round {
@@ -273,7 +273,7 @@ impl Driver for Fake {
     }
 
     /// Only a resource that no apply would have made is known to come from outside.
-    async fn drift(&mut self, plan: &StagePlan, _: Option<&Record>) -> Result<Findings, Failure> {
+    async fn drift(&mut self, plan: &StagePlan, _: Option<&Record>) -> Result<DriftCheck, Failure> {
         let strays = plan
             .changes
             .iter()
@@ -284,9 +284,9 @@ impl Driver for Fake {
             fields: Vec::new(),
             note: None,
         };
-        Ok(Findings {
+        Ok(DriftCheck {
             drift: strays.map(added).collect(),
-            ..Findings::default()
+            ..DriftCheck::default()
         })
     }
 

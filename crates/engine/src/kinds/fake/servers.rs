@@ -30,14 +30,16 @@ impl Thing {
     }
 }
 
+/// A resource, what is done to it, and its new value.
+pub(crate) type ResourceChange = (String, ChangeAction, Option<String>);
+
 /// One round's changes to one place.
 #[derive(Clone, Debug)]
 pub(crate) struct Write {
     pub stage: StageAddress,
     pub place: String,
     pub goal: Goal,
-    /// Each resource, what was done to it, and its new value.
-    pub changes: Vec<(String, ChangeAction, Option<String>)>,
+    pub changes: Vec<ResourceChange>,
     /// Nothing is left in the place.
     pub empties: bool,
 }
