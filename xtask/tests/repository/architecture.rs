@@ -73,7 +73,6 @@ fn named_kinds(module: &Module) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "the crates have cycles"]
 fn no_modules_import_each_other() {
     let mut found = Vec::new();
     for entry in fs::read_dir(workspace_root().join("crates")).unwrap() {

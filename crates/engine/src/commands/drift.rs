@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::event::{Status, StepReport};
 use crate::failure::Failure;
-use crate::plan::{Findings, StageAction, StageDrift};
+use crate::plan::{DriftCheck, StageAction, StageDrift};
 use crate::run::{self, Preview, Run};
 
 #[derive(Clone, Debug)]
@@ -45,9 +45,9 @@ pub(super) async fn find(run: &Arc<Run>) -> Result<DriftReport, Failure> {
                 None if stage.action == StageAction::Deferred
                     && !run.records.of_block(&stage.address).is_empty() =>
                 {
-                    Findings::unchecked("its instances are not known")
+                    DriftCheck::unchecked("its instances are not known")
                 }
-                None => Findings::default(),
+                None => DriftCheck::default(),
             };
             StageDrift::new(stage, findings, &run.shared.secrets)
         })

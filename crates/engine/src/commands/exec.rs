@@ -62,6 +62,6 @@ pub(super) async fn exec<T>(
         .with_help("apply the stages that it reads from first")
         .into());
     };
-    let (dir, env) = command.into_surroundings();
+    let (dir, env) = command.into_dir_and_env();
     Ok(work(Workplace { dir, env }).await)
 }

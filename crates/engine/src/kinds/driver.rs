@@ -8,7 +8,7 @@ use stack_hcl_parse::syntax::Diagnostic;
 
 use crate::failure::Failure;
 use crate::ledger::{Identity, Place, Record};
-use crate::plan::{Findings, Goal, StagePlan};
+use crate::plan::{DriftCheck, Goal, StagePlan};
 use crate::step::Step;
 use crate::system::kube::Access;
 use crate::system::process::Command;
@@ -52,7 +52,7 @@ pub(crate) trait Driver: Send {
         &mut self,
         plan: &StagePlan,
         applied: Option<&Record>,
-    ) -> impl Future<Output = Result<Findings, Failure>> + Send;
+    ) -> impl Future<Output = Result<DriftCheck, Failure>> + Send;
 
     /// For `stack exec`. `None` if an argument that it needs is unknown.
     fn shell(&mut self) -> impl Future<Output = Result<Option<Shell>, Failure>> + Send;

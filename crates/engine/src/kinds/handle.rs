@@ -12,7 +12,7 @@ use super::situation::Situation;
 use crate::event::Activity;
 use crate::failure::Failure;
 use crate::ledger::Record;
-use crate::plan::{Findings, Goal, StagePlan};
+use crate::plan::{DriftCheck, Goal, StagePlan};
 use crate::step::Step;
 
 pub(crate) type Handle = Box<dyn AnyDriver>;
@@ -34,7 +34,7 @@ pub(crate) trait AnyDriver: Send {
         &'a mut self,
         plan: &'a StagePlan,
         applied: Option<&'a Record>,
-    ) -> Answer<'a, Findings>;
+    ) -> Answer<'a, DriftCheck>;
     fn shell(&mut self) -> Answer<'_, Option<Shell>>;
     fn recover(&mut self) -> Answer<'_, Option<String>>;
     fn occupant(&self) -> Option<Occupant>;
@@ -96,7 +96,7 @@ impl<D: Driver> AnyDriver for WithTicket<D> {
         &'a mut self,
         plan: &'a StagePlan,
         applied: Option<&'a Record>,
-    ) -> Answer<'a, Findings> {
+    ) -> Answer<'a, DriftCheck> {
         Box::pin(self.driver.drift(plan, applied))
     }
 

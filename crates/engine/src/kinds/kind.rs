@@ -12,6 +12,7 @@ use super::place::PlaceKeys;
 use super::situation::Situation;
 use super::starter::StarterRules;
 use crate::ledger::Place;
+use crate::plan::Coverage;
 use crate::step::Step;
 use crate::system::host::Host;
 
@@ -57,6 +58,7 @@ pub(crate) struct Traits {
     pub can_be_skipped: bool,
     /// A killed tool can leave it pending, which `stack unlock` mends.
     pub can_be_left_pending: bool,
+    pub coverage: Coverage,
     pub place_keys: PlaceKeys,
     /// It takes settings from the `stack` block and the top-level `backend`, so `--since` counts edits to those.
     pub takes_stack_settings: bool,

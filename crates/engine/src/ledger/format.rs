@@ -90,7 +90,7 @@ pub(crate) struct Record {
 
 impl Record {
     /// Replaces the identity. If it is of the same thing, a later release's fields are kept.
-    pub(crate) fn identify(&mut self, mut seen: Option<Identity>) {
+    pub(crate) fn set_identity(&mut self, mut seen: Option<Identity>) {
         if let Some((then, now)) = self.identity.take().zip(seen.as_mut())
             && then.is(now)
         {

@@ -4,12 +4,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use stack_hcl_parse::stack::{StageAddress, StageKind};
+use stack_hcl_parse::stack::StageAddress;
 use stack_hcl_parse::terraform::InstanceAddress;
 
 use super::digest::{Digester, Tolerance, ValueDigest};
+use super::facts::{PlannedValue, SavedPlanProgress};
 use super::model::{Change, ChangeAction, StageAction, StagePlan};
-use super::terms::{PlannedValue, Progress};
 use crate::secrets::{MASK, Secrets};
 
 /// A text that holds a secret is stored as this prefix and its digest.
@@ -17,8 +17,8 @@ const DIGEST_PREFIX: &str = "sealed:";
 
 /// All that has been approved in a run.
 #[derive(Default)]
-pub(crate) struct Bounds {
-    pub stages: BTreeMap<StageAddress, StageBounds>,
+pub(crate) struct Approved {
+    pub stages: BTreeMap<StageAddress, ApprovedStage>,
     salt: String,
     secrets: Secrets,
     /// Set for a saved plan of format 1, which stored its addresses and places masked.
@@ -32,7 +32,7 @@ type Field = (String, String);
 
 /// What has been approved for one stage. A saved plan stores it under these field names.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct StageBounds {
+pub(crate) struct ApprovedStage {
     /// The approved actions, by address.
     shown: BTreeMap<String, BTreeSet<ChangeAction>>,
     deferred: BTreeSet<String>,
@@ -58,9 +58,9 @@ struct PlannedState {
     objects: BTreeMap<String, [String; 2]>,
 }
 
-impl Bounds {
+impl Approved {
     pub(crate) fn new(
-        stages: BTreeMap<StageAddress, StageBounds>,
+        stages: BTreeMap<StageAddress, ApprovedStage>,
         salt: &str,
         secrets: &Secrets,
     ) -> Self {
@@ -80,7 +80,7 @@ impl Bounds {
     }
 
     /// Adds `plan` to what is approved.
-    pub(crate) fn widen(&mut self, plan: &StagePlan) {
+    pub(crate) fn approve(&mut self, plan: &StagePlan) {
         let mut bounds = self.stages.remove(&plan.address).unwrap_or_default();
         let digester = self.digester(plan);
         let stored = |text: &String| match self.secrets.appears_in(text) {
@@ -95,7 +95,7 @@ impl Bounds {
                 .insert(change.action);
         }
         for (address, value) in plan
-            .terms
+            .facts
             .values
             .iter()
             .filter(|_| plan.action.is_pending())
@@ -107,10 +107,10 @@ impl Bounds {
                 .partial
                 .extend(value.is_partial.then(|| stored(address)));
         }
-        // Terraform's deferred addresses are parsed later. They have no keys, so they hold no secret.
+        // Deferred addresses are parsed later. They have no keys, so they hold no secret.
         let deferred = plan.deferred.iter().map(|it| &it.address);
         bounds.deferred.extend(deferred.map(|it| {
-            if plan.address.kind == StageKind::Terraform {
+            if plan.facts.coverage.defers_by_address {
                 it.clone()
             } else {
                 stored(it)
@@ -122,9 +122,9 @@ impl Bounds {
                 .iter()
                 .map(|(key, value)| (key.clone(), stored(value))),
         );
-        bounds.pins.extend(plan.terms.pins.clone());
+        bounds.pins.extend(plan.facts.pins.clone());
         bounds.state = bounds.state.or_else(|| {
-            let state = plan.terms.state.as_ref()?;
+            let state = plan.facts.state.as_ref()?;
             let seen = |change: &Change| {
                 Some((
                     stored(&change.address),
@@ -141,8 +141,8 @@ impl Bounds {
     }
 
     /// A line for each commit, version or place of `plan` that is not the approved one.
-    pub(crate) fn departures(&self, plan: &StagePlan) -> Vec<String> {
-        let Some(StageBounds {
+    pub(crate) fn changed_places_and_versions(&self, plan: &StagePlan) -> Vec<String> {
+        let Some(ApprovedStage {
             resolved: approved,
             pins,
             ..
@@ -177,7 +177,7 @@ impl Bounds {
             (!self.stored_forms(plan, now).iter().any(|it| it == then))
                 .then(|| line(key, then, now))
         });
-        let of_pins = plan.terms.pins.iter().filter_map(|(key, now)| {
+        let of_pins = plan.facts.pins.iter().filter_map(|(key, now)| {
             pins.get(key)
                 .filter(|then| *then != now)
                 .map(|then| line(key, then, now))
@@ -186,7 +186,7 @@ impl Bounds {
     }
 
     /// The changes of `plan` that were not approved.
-    pub(crate) fn exceeded_by(&self, plan: &StagePlan) -> Vec<Change> {
+    pub(crate) fn unapproved_changes(&self, plan: &StagePlan) -> Vec<Change> {
         let whole_block = StageAddress {
             key: None,
             ..plan.address.clone()
@@ -198,7 +198,7 @@ impl Bounds {
                 .get(&whole_block)
                 .filter(|_| !change.action.is_destructive());
             self.covers(plan, change)
-                || block.is_some_and(|bounds| bounds.defers(&whole_block, &change.address))
+                || block.is_some_and(|bounds| bounds.defers(plan, &whole_block, &change.address))
         };
         let changes = plan.changes.iter().cloned().chain(forget_change(plan));
         changes.filter(|change| !covered(change)).collect()
@@ -216,7 +216,7 @@ impl Bounds {
         let actions: BTreeMap<&String, &Change> =
             plan.changes.iter().map(|it| (&it.address, it)).collect();
         let mut changed = Vec::new();
-        for (address, now) in &plan.terms.values {
+        for (address, now) in &plan.facts.values {
             let change = actions.get(address);
             let Some((key, shown)) = self.look_up(&bounds.values, plan, address) else {
                 continue;
@@ -249,9 +249,13 @@ impl Bounds {
 
     /// Allows any value in the fields that differ between two plans of the same thing, as a
     /// timestamp or a random text does. Returns the fields that were not allowed to vary before.
-    pub(crate) fn open_what_varies(&mut self, first: &StagePlan, second: &StagePlan) -> Vec<Field> {
+    pub(crate) fn allow_varying_fields(
+        &mut self,
+        first: &StagePlan,
+        second: &StagePlan,
+    ) -> Vec<Field> {
         let mut of_first = Self::new(BTreeMap::new(), &self.salt, &self.secrets);
-        of_first.widen(first);
+        of_first.approve(first);
         let mut varying = of_first.changed_values(second);
         varying.retain(|field| self.varying.insert((first.address.clone(), field.clone())));
         varying
@@ -259,12 +263,16 @@ impl Bounds {
 
     /// A message if the stage's state has changed since the approval, unless an earlier apply of
     /// the same plan changed it.
-    pub(crate) fn outdated_state(&self, plan: &StagePlan, progress: Progress) -> Option<String> {
+    pub(crate) fn outdated_state(
+        &self,
+        plan: &StagePlan,
+        progress: SavedPlanProgress,
+    ) -> Option<String> {
         let bounds = self
             .stages
             .get(&plan.address)
             .filter(|_| plan.action.is_pending())?;
-        let (then, now) = bounds.state.as_ref().zip(plan.terms.state.as_ref())?;
+        let (then, now) = bounds.state.as_ref().zip(plan.facts.state.as_ref())?;
         let is_same_state = then.lineage.is_none() || then.lineage == now.lineage;
         if then.lineage == now.lineage && (then.lineage.is_none() || then.serial == now.serial) {
             return None;
@@ -281,7 +289,7 @@ impl Bounds {
                 .map(|(_, digests)| digests)
         };
         let is_to_be_made = |change: &Change| {
-            plan.terms.tainted.contains(&change.address)
+            plan.facts.tainted.contains(&change.address)
                 || !now.objects.contains_key(&change.address)
         };
         let is_as_seen = |change: &Change, part: usize| {
@@ -289,13 +297,13 @@ impl Bounds {
             is_to_be_made(change) || digests.is_some_and(|(then, now)| then[part] == now[part])
         };
         let is_our_own_work = match progress {
-            Progress::Finished(serial) => serial == Some(now.serial),
-            Progress::Begun => plan
+            SavedPlanProgress::Finished(serial) => serial == Some(now.serial),
+            SavedPlanProgress::Begun => plan
                 .changes
                 .iter()
                 .all(|it| !it.action.is_destructive() || is_as_seen(it, 0)),
             // The ledger cannot tell, so some of the plan must be done and the rest be untouched.
-            Progress::Unknown => {
+            SavedPlanProgress::Unknown => {
                 let is_shown =
                     |address: &&String| self.look_up(&bounds.shown, plan, address).is_some();
                 let shown: Vec<&String> = now.objects.keys().filter(is_shown).collect();
@@ -317,24 +325,25 @@ impl Bounds {
             return false;
         };
         // Replacing a tainted resource only finishes its creation.
-        let finishes = plan.terms.tainted.contains(&change.address) && !self.is_masked;
+        let finishes = plan.facts.tainted.contains(&change.address) && !self.is_masked;
         let shown = self.look_up(&bounds.shown, plan, &change.address);
         let mut shown = shown.into_iter().flat_map(|(_, actions)| actions);
         let was_absent = bounds
             .state
             .as_ref()
             .is_some_and(|state| state.lineage.is_none());
-        shown.any(|shown| includes(*shown, change.action) || (finishes && *shown == ChangeAction::Create))
-            // Running a task destroys nothing that could have been shown.
-            || (stage.kind == StageKind::Task && bounds.deleted)
-            || ((!change.action.is_destructive() || (finishes && was_absent)) && bounds.defers(stage, &change.address))
+        shown.any(|shown| {
+            includes(*shown, change.action) || (finishes && *shown == ChangeAction::Create)
+        }) || (plan.facts.coverage.deletion_covers_any_change && bounds.deleted)
+            || ((!change.action.is_destructive() || (finishes && was_absent))
+                && bounds.defers(plan, stage, &change.address))
     }
 
     fn digester<'a>(&'a self, plan: &'a StagePlan) -> Digester<'a> {
         Digester {
             salt: &self.salt,
             secrets: &self.secrets,
-            terms: &plan.terms,
+            facts: &plan.facts,
         }
     }
 
@@ -361,7 +370,7 @@ impl Bounds {
     /// Neither digest is made of a secret.
     fn object_digests(&self, plan: &StagePlan, address: &str) -> Option<[String; 2]> {
         let (object, digester) = (
-            plan.terms.state.as_ref()?.objects.get(address)?,
+            plan.facts.state.as_ref()?.objects.get(address)?,
             self.digester(plan),
         );
         let parts = [object.get("id").unwrap_or(object.clone()), object.clone()];
@@ -378,10 +387,9 @@ fn forget_change(plan: &StagePlan) -> Option<Change> {
         .then(|| Change::new(plan.address.to_string(), ChangeAction::Forget))
 }
 
-impl StageBounds {
-    fn defers(&self, stage: &StageAddress, address: &str) -> bool {
-        // Only Terraform defers by resource; the other tools name the values that are missing.
-        if stage.kind != StageKind::Terraform {
+impl ApprovedStage {
+    fn defers(&self, plan: &StagePlan, stage: &StageAddress, address: &str) -> bool {
+        if !plan.facts.coverage.defers_by_address {
             return !self.deferred.is_empty();
         }
         let changed = address.parse::<InstanceAddress>().ok();
@@ -413,6 +421,7 @@ mod tests {
 
     fn plan(stage: &str, changes: &[(&str, ChangeAction)], deferred: &[&str]) -> StagePlan {
         let mut plan = StagePlan::new(stage.parse().unwrap(), StageAction::Update);
+        plan.facts.coverage = crate::kinds::traits(plan.address.kind).coverage;
         plan.changes = changes
             .iter()
             .map(|(address, action)| Change::new(*address, *action))
@@ -428,10 +437,10 @@ mod tests {
     }
 
     fn exceeded(approved: &StagePlan, now: &StagePlan) -> Vec<String> {
-        let mut bounds = Bounds::default();
-        bounds.widen(approved);
+        let mut bounds = Approved::default();
+        bounds.approve(approved);
         bounds
-            .exceeded_by(now)
+            .unapproved_changes(now)
             .into_iter()
             .map(|change| change.address)
             .collect()

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use stack_hcl_parse::eval::{Value, View};
 
+use super::comparable;
 use super::diff::{diff, field_path};
+use super::facts::{ApprovalFacts, PlannedValue};
 use super::model::FieldValue;
-use super::portable;
-use super::terms::{PlannedValue, Terms};
 use crate::secrets::Secrets;
 
 /// The prefix of the digest of a part that the change leaves as it is.
@@ -94,7 +94,7 @@ fn items(side: Option<&Value>) -> &[Value] {
 pub(super) struct Digester<'a> {
     pub salt: &'a str,
     pub secrets: &'a Secrets,
-    pub terms: &'a Terms,
+    pub facts: &'a ApprovalFacts,
 }
 
 /// How a value may differ from the approved one, other than in its [`ValueDigest::Any`] parts.
@@ -130,7 +130,7 @@ impl Digester<'_> {
     fn decoded(&self, value: &Value) -> Value {
         match value.expose() {
             _ if value.is_sensitive() => value.clone(),
-            View::String(text) if text.starts_with('{') && !self.secrets.plainly_in(text) => {
+            View::String(text) if text.starts_with('{') && !self.secrets.appears_in_plan(text) => {
                 Value::from_json_text(text)
                     .ok()
                     .flatten()
@@ -169,7 +169,7 @@ impl Digester<'_> {
         let json = value.map_or(Some(serde_json::Value::Null), Value::expose_json);
         json.iter()
             .flat_map(|json| {
-                portable::texts_with_paths_above(json, &self.terms.root, &self.terms.tunnels)
+                comparable::texts_with_paths_above(json, &self.facts.root, &self.facts.tunnels)
             })
             .collect()
     }
@@ -183,7 +183,7 @@ impl Digester<'_> {
             let texts = self.texts(sides.1);
             let digests: Vec<String> = texts.iter().map(|text| self.of_text(text)).collect();
             let is_secret = both().any(Value::has_sensitive)
-                || texts.iter().any(|it| self.secrets.plainly_in(it));
+                || texts.iter().any(|it| self.secrets.appears_in_plan(it));
             (!is_secret).then(|| ValueDigest::Known(format!("{mark}{}", digests.join(" "))))
         };
         if let Some(unchanged) = sides.is_unchanged().then(|| known(UNCHANGED)).flatten() {
@@ -191,7 +191,10 @@ impl Digester<'_> {
         }
         match sides.1.map(Value::expose) {
             Some(View::Mapping(_))
-                if sides.keys().iter().any(|key| self.secrets.plainly_in(key)) =>
+                if sides
+                    .keys()
+                    .iter()
+                    .any(|key| self.secrets.appears_in_plan(key)) =>
             {
                 ValueDigest::Any
             }
@@ -339,17 +342,17 @@ mod tests {
         [before_now, now]: [Json; 2],
         is_partial: bool,
     ) -> Vec<String> {
-        let (secrets, terms) = (
+        let (secrets, facts) = (
             Secrets::default(),
-            Terms {
+            ApprovalFacts {
                 root: "/clone".into(),
-                ..Terms::default()
+                ..ApprovalFacts::default()
             },
         );
         let digester = Digester {
             salt: "salt",
             secrets: &secrets,
-            terms: &terms,
+            facts: &facts,
         };
         let shown = digester.of_value(&PlannedValue::new(Some(value(&before)), value(&shown)));
         let stored = serde_json::to_string(&shown).unwrap();

@@ -36,7 +36,7 @@ impl Drift {
         }
     }
 
-    pub(crate) fn noting(self, note: impl Into<String>) -> Self {
+    pub(crate) fn with_note(self, note: impl Into<String>) -> Self {
         Self {
             note: Some(note.into()),
             ..self
@@ -46,7 +46,7 @@ impl Drift {
 
 /// What a driver finds when it compares a stage with its last apply.
 #[derive(Default)]
-pub(crate) struct Findings {
+pub(crate) struct DriftCheck {
     pub drift: Vec<Drift>,
     /// A sentence for each part that could not be compared.
     pub unchecked: Vec<String>,
@@ -54,7 +54,7 @@ pub(crate) struct Findings {
     pub is_gone: bool,
 }
 
-impl Findings {
+impl DriftCheck {
     pub(crate) fn of(drift: Vec<Drift>) -> Self {
         Self {
             drift,
@@ -90,8 +90,8 @@ pub struct StageDrift {
 }
 
 impl StageDrift {
-    pub(crate) fn new(plan: StagePlan, findings: Findings, secrets: &Secrets) -> Self {
-        let Findings {
+    pub(crate) fn new(plan: StagePlan, findings: DriftCheck, secrets: &Secrets) -> Self {
+        let DriftCheck {
             mut drift,
             mut unchecked,
             is_gone,
@@ -99,7 +99,7 @@ impl StageDrift {
         if !plan.action.is_pending() {
             drift.clear();
         }
-        let hide = plan.hider(secrets);
+        let hide = plan.masker(secrets);
         for one in &mut drift {
             one.fields.iter_mut().for_each(|field| field.mask(&hide));
             one.address = hide(&one.address);

@@ -6,10 +6,10 @@ use crate::secrets::Secrets;
 
 impl StagePlan {
     pub(crate) fn masked(&self, secrets: &Secrets) -> Self {
-        let hide = self.hider(secrets);
+        let hide = self.masker(secrets);
         let mask = |text: &mut String| *text = hide(text);
         let mut plan = Self {
-            terms: Box::default(),
+            facts: Box::default(),
             ..self.clone()
         };
         plan.target
@@ -44,7 +44,7 @@ impl StagePlan {
     }
 
     /// The function that masks this plan's texts.
-    pub(crate) fn hider<'a>(&self, secrets: &'a Secrets) -> impl Fn(&str) -> String + use<'a> {
+    pub(crate) fn masker<'a>(&self, secrets: &'a Secrets) -> impl Fn(&str) -> String + use<'a> {
         let has_secret_keys = self.has_secret_keys;
         move |text| match has_secret_keys {
             true => secrets.mask(text),

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use stack_hcl_parse::stack::StageAddress;
 
-use super::terms::Terms;
+use super::facts::ApprovalFacts;
 
 /// Whether a plan brings the stages into line with the stack file, or destroys them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
@@ -51,12 +51,12 @@ pub struct StagePlan {
     pub resolved: std::collections::BTreeMap<String, String>,
     /// What the refresh for a Terraform plan found, for a drift report to mask and show.
     #[serde(skip)]
-    pub(crate) outside: Vec<Drift>,
+    pub(crate) refresh_drift: Vec<Drift>,
     /// Its addresses may be made of secrets, even of those that read as ordinary words.
     #[serde(skip)]
     pub(crate) has_secret_keys: bool,
     #[serde(skip)]
-    pub(crate) terms: Box<Terms>,
+    pub(crate) facts: Box<ApprovalFacts>,
 }
 
 impl StagePlan {
@@ -81,9 +81,9 @@ impl StagePlan {
             rounds: Vec::new(),
             notes: Vec::new(),
             resolved: Default::default(),
-            outside: Vec::new(),
+            refresh_drift: Vec::new(),
             has_secret_keys: false,
-            terms: Box::default(),
+            facts: Box::default(),
         }
     }
 }

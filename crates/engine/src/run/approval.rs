@@ -14,7 +14,7 @@ use super::preview::{self, Previewed, Removals};
 use crate::event::{Answer, Question, Status, StepReport};
 use crate::failure::Failure;
 use crate::kinds::driver::STATE_SERIAL;
-use crate::plan::{Goal, Plan, Progress, StagePlan};
+use crate::plan::{Goal, Plan, SavedPlanProgress, StagePlan};
 use crate::saved::SavedPlan;
 
 pub(super) enum Verdict {
@@ -46,7 +46,7 @@ pub(super) async fn seek(
     }
     let mut previewed = preview::walk(run, goal, &Mode::Preview, carryover).await?;
     if let Approval::Saved(saved) = &approval {
-        approver.bind_saved(saved.bounds(&run.shared.secrets));
+        approver.bind_saved(saved.approved(&run.shared.secrets));
         previewed = without_what_varies(run, previewed, approver, carryover).await?;
     }
     let Previewed {
@@ -92,7 +92,7 @@ async fn without_what_varies(
     let second = preview::walk(run, plan.goal, &Mode::Preview, carryover).await?;
     for one in differing {
         let again = (second.preview.plan.stages.iter()).filter(|it| it.address == one.address);
-        again.for_each(|again| approver.open_what_varies(one, again));
+        again.for_each(|again| approver.allow_varying_fields(one, again));
     }
     Ok(second)
 }
@@ -102,9 +102,9 @@ async fn is_covered(run: &Run, approver: &Approver, saved: &SavedPlan, plan: &Pl
     if outdated.is_empty() {
         outdated.extend(plan.stages.iter().filter_map(|stage| {
             let progress = progress_of(run, saved, stage);
-            approver.with_bounds(|bounds| {
-                let outdated = bounds.outdated_state(stage, progress);
-                outdated.filter(|_| bounds.departures(stage).is_empty())
+            approver.with_approved(|approved| {
+                let outdated = approved.outdated_state(stage, progress);
+                outdated.filter(|_| approved.changed_places_and_versions(stage).is_empty())
             })
         }));
     }
@@ -121,11 +121,15 @@ async fn is_covered(run: &Run, approver: &Approver, saved: &SavedPlan, plan: &Pl
 }
 
 /// How far an earlier apply of the same saved plan got with the stage.
-fn progress_of(run: &Run, saved: &SavedPlan, stage: &StagePlan) -> Progress {
+fn progress_of(run: &Run, saved: &SavedPlan, stage: &StagePlan) -> SavedPlanProgress {
     let record = run.records.get(&stage.address);
     match record.filter(|it| it.planned_at == Some(saved.made_at)) {
-        None => Progress::Unknown,
-        Some(it) if it.failed || it.in_flight || it.applied_at < it.planned_at => Progress::Begun,
-        Some(it) => Progress::Finished(it.memo.get(STATE_SERIAL).and_then(|it| it.as_u64())),
+        None => SavedPlanProgress::Unknown,
+        Some(it) if it.failed || it.in_flight || it.applied_at < it.planned_at => {
+            SavedPlanProgress::Begun
+        }
+        Some(it) => {
+            SavedPlanProgress::Finished(it.memo.get(STATE_SERIAL).and_then(|it| it.as_u64()))
+        }
     }
 }

@@ -17,7 +17,7 @@ use super::walk::merge::merge_reports;
 use super::walk::roles;
 use crate::event::{Event, Outcome, Phase, Status, StepReport};
 use crate::failure::Failure;
-use crate::plan::{Findings, Goal, Plan, StageAction};
+use crate::plan::{DriftCheck, Goal, Plan, StageAction};
 use crate::secrets::Secrets;
 
 #[derive(Clone, Debug)]
@@ -50,7 +50,7 @@ pub(super) struct Removals {
 pub(super) struct Previewed {
     pub preview: Preview,
     pub removals: Removals,
-    drift: BTreeMap<StageAddress, Findings>,
+    drift: BTreeMap<StageAddress, DriftCheck>,
 }
 
 pub(crate) async fn preview(run: &Arc<Run>, goal: Goal) -> Result<Preview, Failure> {
@@ -61,7 +61,7 @@ pub(crate) async fn preview(run: &Arc<Run>, goal: Goal) -> Result<Preview, Failu
 /// A preview against the stages as they stand, with the drift that was found in each.
 pub(crate) async fn preview_for_drift(
     run: &Arc<Run>,
-) -> Result<(Preview, BTreeMap<StageAddress, Findings>), Failure> {
+) -> Result<(Preview, BTreeMap<StageAddress, DriftCheck>), Failure> {
     let previewed = walk(run, Goal::Apply, &Mode::Drift, &mut Carryover::default()).await?;
     Ok((previewed.preview, previewed.drift))
 }

@@ -18,7 +18,7 @@ pub(crate) use self::choice::Choice;
 use self::digests::Digests;
 use crate::graph::analysis::Analysis;
 use crate::ledger::{Record, Records};
-use crate::plan::{Bounds, ChangeAction, Goal, Plan, StageAction, StageBounds, StagePlan};
+use crate::plan::{Approved, ApprovedStage, ChangeAction, Goal, Plan, StageAction, StagePlan};
 use crate::secrets::Secrets;
 use crate::{kinds, sources};
 
@@ -42,7 +42,7 @@ pub struct SavedPlan {
     /// The names of the others that were given, as `var.NAME` or `TF_VAR_NAME`.
     to_give_again: BTreeSet<String>,
     sources: Digests,
-    bounds: BTreeMap<StageAddress, StageBounds>,
+    bounds: BTreeMap<StageAddress, ApprovedStage>,
 }
 
 impl SavedPlan {
@@ -55,8 +55,8 @@ impl SavedPlan {
             to_give_again.remove(&format!("var.{name}"));
         }
         let salt = uuid::Uuid::new_v4().to_string();
-        let mut bounds = Bounds::new(BTreeMap::new(), &salt, secrets);
-        plan.stages.iter().for_each(|stage| bounds.widen(stage));
+        let mut bounds = Approved::new(BTreeMap::new(), &salt, secrets);
+        plan.stages.iter().for_each(|stage| bounds.approve(stage));
         Self {
             kind: KIND.to_owned(),
             format_version: FORMAT_VERSION.to_owned(),
@@ -72,8 +72,8 @@ impl SavedPlan {
         }
     }
 
-    pub(crate) fn bounds(&self, secrets: &Secrets) -> Bounds {
-        let bounds = Bounds::new(self.bounds.clone(), &self.sources.salt, secrets);
+    pub(crate) fn approved(&self, secrets: &Secrets) -> Approved {
+        let bounds = Approved::new(self.bounds.clone(), &self.sources.salt, secrets);
         match self.format_version == FIRST_FORMAT {
             true => bounds.with_masked_addresses(),
             false => bounds,

@@ -35,8 +35,9 @@ pub(super) fn to_keep(
         }
     };
     let mut variables = unmarked(context);
-    variables
-        .retain(|name, json| !secrets.plainly_in(&json.to_string()) && !reaches_a_secret(name));
+    variables.retain(|name, json| {
+        !secrets.appears_in_plan(&json.to_string()) && !reaches_a_secret(name)
+    });
     variables
 }
 
@@ -67,7 +68,7 @@ fn secret_inputs(analysis: &Analysis, plan: &Plan) -> SecretInputs {
         }
     }
     for stage in &plan.stages {
-        let names = stage.terms.secret_inputs.iter().cloned();
+        let names = stage.facts.secret_inputs.iter().cloned();
         let block = stage.address.block();
         inputs.entry(block).or_default().extend(names);
     }

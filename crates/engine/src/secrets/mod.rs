@@ -119,7 +119,7 @@ impl Secrets {
     }
 
     /// Whether [`mask_in_plan`](Self::mask_in_plan) would change `text`.
-    pub(crate) fn plainly_in(&self, text: &str) -> bool {
+    pub(crate) fn appears_in_plan(&self, text: &str) -> bool {
         !self.find(text, Masking::Plans).is_empty()
     }
 

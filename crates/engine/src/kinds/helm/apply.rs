@@ -80,7 +80,7 @@ async fn install(
     }
     let mut sensitive = Vec::new();
     sensitivity::sensitive_pointers(&helm.config.values.value, "", &mut sensitive);
-    sensitive.retain(|pointer| !helm.step.secrets().plainly_in(pointer));
+    sensitive.retain(|pointer| !helm.step.secrets().appears_in_plan(pointer));
     let done = Memo {
         revision: None,
         sensitive,

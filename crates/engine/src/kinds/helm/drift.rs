@@ -5,27 +5,27 @@ use super::kubernetes::{Comparison, Live, Object, live, masking};
 use super::release::{APPLIED_REVISION, AppliedRevision, Condition};
 use super::render::hide_old_secrets;
 use crate::failure::Failure;
-use crate::plan::{Drift, DriftKind, FieldValue, Findings, Goal};
+use crate::plan::{Drift, DriftCheck, DriftKind, FieldValue, Goal};
 
-pub(super) async fn find(helm: &Helm, was_applied: bool) -> Result<Findings, Failure> {
+pub(super) async fn find(helm: &Helm, was_applied: bool) -> Result<DriftCheck, Failure> {
     let Some((connection, history)) = helm.find(Goal::Apply).await? else {
-        let unchecked = was_applied.then(|| Findings::unchecked("it is not known where it is"));
+        let unchecked = was_applied.then(|| DriftCheck::unchecked("it is not known where it is"));
         return Ok(unchecked.unwrap_or_default());
     };
     let release = |kind| Drift::new(format!("release/{}", connection.release), kind);
     let Some(history) = history else {
-        let gone = was_applied.then(|| Findings::gone(release(DriftKind::Deleted)));
+        let gone = was_applied.then(|| DriftCheck::gone(release(DriftKind::Deleted)));
         return Ok(gone.unwrap_or_default());
     };
     let (latest, memo) = (&history.latest, helm.memo());
     let revision: Option<AppliedRevision> = helm.step.memo(APPLIED_REVISION);
     let is_unfinished = memo.revision.is_some() || helm.situation.interrupted_before;
     if latest.condition() != Condition::Deployed && (is_unfinished || revision.is_none()) {
-        return Ok(Findings::unchecked("its last apply did not finish"));
+        return Ok(DriftCheck::unchecked("its last apply did not finish"));
     }
     hide_old_secrets(helm, &history);
 
-    let mut findings = Findings::default();
+    let mut findings = DriftCheck::default();
     let mut earlier = None;
     if let Some(revision) =
         revision.filter(|revision| *revision != AppliedRevision::of(latest) && !is_unfinished)
@@ -39,7 +39,7 @@ pub(super) async fn find(helm: &Helm, was_applied: bool) -> Result<Findings, Fai
         });
         if !is_a_copy || latest.condition() != Condition::Deployed {
             let note = format!("revision {} was not made by this stack", latest.number);
-            (findings.drift).push(release(DriftKind::Changed).noting(note));
+            (findings.drift).push(release(DriftKind::Changed).with_note(note));
         }
     }
 

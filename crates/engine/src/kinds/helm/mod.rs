@@ -23,7 +23,7 @@ use self::release::{APPLIED_REVISION, Condition};
 use crate::failure::Failure;
 use crate::kinds::driver::{Applied, Basis, Driver, Memos, Observed, Occupant, Planned, Shell};
 use crate::ledger::Record;
-use crate::plan::{Findings, Goal, StagePlan};
+use crate::plan::{DriftCheck, Goal, StagePlan};
 use crate::system::sync::locked;
 
 impl Driver for Helm {
@@ -84,7 +84,7 @@ impl Driver for Helm {
         &mut self,
         _: &StagePlan,
         applied: Option<&Record>,
-    ) -> Result<Findings, Failure> {
+    ) -> Result<DriftCheck, Failure> {
         drift::find(self, applied.is_some()).await
     }
 

@@ -10,18 +10,18 @@ use super::plan::carry_over;
 use super::plan::changes::job_address;
 use super::plan::update::Update;
 use crate::failure::Failure;
-use crate::plan::{Drift, DriftKind, Findings};
+use crate::plan::{Drift, DriftCheck, DriftKind};
 use crate::system::json::items;
 
-pub(super) async fn find(nomad: &Nomad, was_applied: bool) -> Result<Findings, Failure> {
+pub(super) async fn find(nomad: &Nomad, was_applied: bool) -> Result<DriftCheck, Failure> {
     let Some(api) = nomad.api().await? else {
-        let unchecked = was_applied.then(|| Findings::unchecked("it is not known where it is"));
+        let unchecked = was_applied.then(|| DriftCheck::unchecked("it is not known where it is"));
         return Ok(unchecked.unwrap_or_default());
     };
     let job = job_address(&api.job.id);
     let Some(live) = api.read().await? else {
         let is_missed = was_applied && !ends_by_itself(nomad).await?;
-        let gone = is_missed.then(|| Findings::gone(Drift::new(job, DriftKind::Deleted)));
+        let gone = is_missed.then(|| DriftCheck::gone(Drift::new(job, DriftKind::Deleted)));
         return Ok(gone.unwrap_or_default());
     };
     let indices: Vec<u64> = nomad.step.memo(APPLIED_INDICES).unwrap_or_default();
@@ -32,7 +32,7 @@ pub(super) async fn find(nomad: &Nomad, was_applied: bool) -> Result<Findings, F
     } else if live.state.stop {
         Vec::new()
     } else {
-        return Ok(Findings::unchecked(
+        return Ok(DriftCheck::unchecked(
             "the ledger does not say which version was applied",
         ));
     };
@@ -44,7 +44,7 @@ pub(super) async fn find(nomad: &Nomad, was_applied: bool) -> Result<Findings, F
         }
         drift.insert(0, stopped);
     }
-    Ok(Findings::of(drift))
+    Ok(DriftCheck::of(drift))
 }
 
 /// Nomad's garbage collector takes a batch job that has finished.
@@ -68,7 +68,7 @@ async fn differences(
     let ours = (indices.iter())
         .filter_map(|index| versions().find(|version| version["JobModifyIndex"] == *index));
     let note = "Nomad no longer has the version that was applied";
-    let mut drift = vec![Drift::new(job_address(&api.job.id), DriftKind::Changed).noting(note)];
+    let mut drift = vec![Drift::new(job_address(&api.job.id), DriftKind::Changed).with_note(note)];
     for version in ours {
         let mut applied = Rendered {
             job: version.clone(),

@@ -14,6 +14,7 @@ use crate::kinds::kind::{BeforeDestroy, Kind, Traits};
 use crate::kinds::place::PlaceKeys;
 use crate::kinds::situation::Situation;
 use crate::ledger::Place;
+use crate::plan::Coverage;
 use crate::step::Step;
 use crate::system::host::Host;
 
@@ -25,6 +26,10 @@ pub(crate) static TRAITS: Traits = Traits {
     needs_inputs_to_destroy: true,
     can_be_skipped: true,
     can_be_left_pending: false,
+    coverage: Coverage {
+        defers_by_address: false,
+        deletion_covers_any_change: false,
+    },
     place_keys: PlaceKeys {
         server: &["address"],
         server_url_has_a_path: false,

@@ -21,7 +21,7 @@ use self::plan::ticket::Ticket;
 use crate::failure::Failure;
 use crate::kinds::driver::{Applied, Basis, Driver, Memos, Observed, Occupant, Planned, Shell};
 use crate::ledger::Record;
-use crate::plan::{Findings, Goal, StagePlan};
+use crate::plan::{DriftCheck, Goal, StagePlan};
 use crate::system::sync::locked;
 
 impl Driver for Nomad {
@@ -91,9 +91,9 @@ impl Driver for Nomad {
         &mut self,
         plan: &StagePlan,
         applied: Option<&Record>,
-    ) -> Result<Findings, Failure> {
+    ) -> Result<DriftCheck, Failure> {
         if !plan.action.is_pending() {
-            return Ok(Findings::default());
+            return Ok(DriftCheck::default());
         }
         drift::find(self, applied.is_some()).await
     }

@@ -7,13 +7,13 @@ use stack_hcl_parse::stack::{ClusterAccess, ClusterConfig, TaskConfig};
 
 use super::instance::Task;
 use crate::failure::Failure;
-use crate::plan::portable;
+use crate::plan::comparable;
 
 /// The texts that stand for the arguments; `None` while one is unknown.
 pub(super) fn argument_texts(task: &Task) -> Option<Vec<String>> {
     let arguments = arguments(&task.config, task.env.known()?)?;
     let root = &task.step.shared().root;
-    Some(portable::texts(&arguments, root, &task.situation.tunnels))
+    Some(comparable::texts(&arguments, root, &task.situation.tunnels))
 }
 
 pub(super) async fn fingerprints(task: &Task, texts: Vec<String>) -> Result<Vec<String>, Failure> {

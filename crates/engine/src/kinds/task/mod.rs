@@ -14,7 +14,7 @@ use self::plan::{Ticket, no_value};
 use crate::failure::Failure;
 use crate::kinds::driver::{Applied, Basis, Driver, Memos, Observed, Occupant, Planned, Shell};
 use crate::ledger::Record;
-use crate::plan::{Findings, Goal, StagePlan};
+use crate::plan::{DriftCheck, Goal, StagePlan};
 
 impl Driver for Task {
     type Ticket = Ticket;
@@ -65,7 +65,7 @@ impl Driver for Task {
         &mut self,
         plan: &StagePlan,
         applied: Option<&Record>,
-    ) -> Result<Findings, Failure> {
+    ) -> Result<DriftCheck, Failure> {
         Ok(drift::find(self, plan, applied))
     }
 

@@ -130,7 +130,7 @@ fn planned(mut plan: StagePlan, ticket: Option<Ticket>) -> Planned<Ticket> {
     for field in plan.changes.iter().flat_map(|change| &change.fields) {
         if let Some(FieldValue::Known(words)) = &field.after {
             let value = PlannedValue::new(None, Value::from_json(words));
-            plan.terms.values.insert(field.path.clone(), value);
+            plan.facts.values.insert(field.path.clone(), value);
         }
     }
     Planned {

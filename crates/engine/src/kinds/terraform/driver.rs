@@ -18,7 +18,7 @@ use crate::kinds::driver::{
 };
 use crate::kinds::situation::Situation;
 use crate::ledger::{Identity, Record};
-use crate::plan::{Findings, Goal, StagePlan};
+use crate::plan::{DriftCheck, Goal, StagePlan};
 use crate::step::Step;
 use crate::system::shell::shell_word;
 
@@ -170,7 +170,7 @@ impl Driver for Terraform {
         &mut self,
         plan: &StagePlan,
         applied: Option<&Record>,
-    ) -> Result<Findings, Failure> {
+    ) -> Result<DriftCheck, Failure> {
         drift::find(&self.request, self.workdir.as_mut(), plan, applied).await
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use stack_hcl_parse::syntax::Diagnostic;
 
 use crate::event::{Answer, Event, Frontend, Question};
-use crate::plan::{Bounds, Change, StagePlan};
+use crate::plan::{Approved, Change, StagePlan};
 use crate::secrets::Secrets;
 use crate::system::sync::{locked, off_thread};
 
@@ -18,7 +18,7 @@ pub(crate) struct Approver {
     frontend: Arc<dyn Frontend>,
     secrets: Secrets,
     /// `None` while everything is approved.
-    bounds: Mutex<Option<Bounds>>,
+    approved: Mutex<Option<Approved>>,
     /// Only one question is open at a time.
     turn: tokio::sync::Mutex<()>,
 }
@@ -28,22 +28,22 @@ impl Approver {
         Self {
             frontend,
             secrets,
-            bounds: Mutex::new(None),
+            approved: Mutex::new(None),
             turn: tokio::sync::Mutex::new(()),
         }
     }
 
     /// From now on, only what a saved plan showed is covered.
-    pub(crate) fn bind_saved(&self, bounds: Bounds) {
-        *locked(&self.bounds) = Some(bounds);
+    pub(crate) fn bind_saved(&self, approved: Approved) {
+        *locked(&self.approved) = Some(approved);
     }
 
     /// From now on, `plans` are covered and other changes need a question.
     pub(crate) fn bind<'a>(&self, plans: impl IntoIterator<Item = &'a StagePlan>) {
-        let mut bounds = locked(&self.bounds);
-        let bounds =
-            bounds.get_or_insert_with(|| Bounds::new(Default::default(), "", &self.secrets));
-        plans.into_iter().for_each(|plan| bounds.widen(plan));
+        let mut approved = locked(&self.approved);
+        let approved =
+            approved.get_or_insert_with(|| Approved::new(Default::default(), "", &self.secrets));
+        plans.into_iter().for_each(|plan| approved.approve(plan));
     }
 
     pub(crate) async fn ask(&self, question: Question) -> Answer {
@@ -54,20 +54,24 @@ impl Approver {
             .unwrap_or(Answer::No)
     }
 
-    pub(crate) fn with_bounds<T: Default>(&self, work: impl FnOnce(&mut Bounds) -> T) -> T {
-        locked(&self.bounds).as_mut().map(work).unwrap_or_default()
+    pub(crate) fn with_approved<T: Default>(&self, work: impl FnOnce(&mut Approved) -> T) -> T {
+        locked(&self.approved)
+            .as_mut()
+            .map(work)
+            .unwrap_or_default()
     }
 
     /// Whether `plan` has other values than were approved. A second plan, for
-    /// [`Self::open_what_varies`], then tells whether they differ on every plan.
+    /// [`Self::allow_varying_fields`], then tells whether they differ on every plan.
     pub(crate) fn finds_other_values(&self, plan: &StagePlan) -> bool {
-        self.with_bounds(|bounds| {
-            bounds.departures(plan).is_empty() && !bounds.changed_values(plan).is_empty()
+        self.with_approved(|approved| {
+            approved.changed_places_and_versions(plan).is_empty()
+                && !approved.changed_values(plan).is_empty()
         })
     }
 
-    pub(crate) fn open_what_varies(&self, first: &StagePlan, second: &StagePlan) {
-        let fields = self.with_bounds(|bounds| bounds.open_what_varies(first, second));
+    pub(crate) fn allow_varying_fields(&self, first: &StagePlan, second: &StagePlan) {
+        let fields = self.with_approved(|approved| approved.allow_varying_fields(first, second));
         if !fields.is_empty() {
             let names: Vec<String> = fields.iter().take(MOST_FIELDS_NAMED).map(name_of).collect();
             let message = format!(
@@ -76,7 +80,7 @@ impl Approver {
             );
             let diagnostic = Diagnostic::warning(message)
                 .with_detail(names.join("\n"))
-                .map_text(first.hider(&self.secrets));
+                .map_text(first.masker(&self.secrets));
             self.frontend.event(Event::Notice {
                 step: None,
                 diagnostic,
@@ -85,9 +89,10 @@ impl Approver {
     }
 
     pub(crate) async fn allows(&self, plan: &StagePlan) -> bool {
-        let hide = plan.hider(&self.secrets);
-        let mut differences = self.with_bounds(|bounds| bounds.departures(plan));
-        let values = self.with_bounds(|bounds| bounds.changed_values(plan));
+        let hide = plan.masker(&self.secrets);
+        let mut differences =
+            self.with_approved(|approved| approved.changed_places_and_versions(plan));
+        let values = self.with_approved(|approved| approved.changed_values(plan));
         differences.extend(values.iter().take(MOST_FIELDS_NAMED).map(|field| {
             format!(
                 "{}: {} is not the value that the plan showed",
@@ -105,7 +110,7 @@ impl Approver {
             });
             return false;
         }
-        let changes: Vec<Change> = self.with_bounds(|bounds| bounds.exceeded_by(plan));
+        let changes: Vec<Change> = self.with_approved(|approved| approved.unapproved_changes(plan));
         if changes.is_empty() {
             return true;
         }

@@ -10,7 +10,7 @@ use super::carryover::Carryover;
 use crate::data::tunnel::Tunnel;
 use crate::event::{Counts, Outcome};
 use crate::failure::{Failure, FailureKind};
-use crate::plan::{Findings, Round, StagePlan};
+use crate::plan::{DriftCheck, Round, StagePlan};
 use crate::step::Step;
 
 pub(crate) struct Job {
@@ -99,7 +99,7 @@ pub(crate) struct JobResult {
     /// The stage does not exist.
     pub absent: bool,
     /// What a look for drift found.
-    pub drift: Option<Findings>,
+    pub drift: Option<DriftCheck>,
 
     pub tunnel: Option<Tunnel>,
     /// A failure that only matters if something needs the value.

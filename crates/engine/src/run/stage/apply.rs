@@ -80,7 +80,7 @@ async fn apply_rounds(
         if approver.finds_other_values(&planned.plan) {
             stage.step.sleep(CLOCK_TICK).await?;
             let first = std::mem::replace(planned, plan::next(stage, driver).await?);
-            approver.open_what_varies(&first.plan, &planned.plan);
+            approver.allow_varying_fields(&first.plan, &planned.plan);
         }
         if !approver.allows(&planned.plan).await {
             return Ok(End::Unapproved);

@@ -8,7 +8,7 @@ use super::speculative::Speculated;
 use crate::failure::{Failure, FailureKind};
 use crate::kinds::driver::Observed;
 use crate::ledger::Record;
-use crate::plan::{DriftKind, Findings, StageAction, StagePlan};
+use crate::plan::{DriftCheck, DriftKind, StageAction, StagePlan};
 use crate::run::job::result::JobResult;
 
 pub(super) async fn inspect(
@@ -32,7 +32,7 @@ pub(super) async fn inspect(
             result.pending = true;
             result.plan = Some(StagePlan::new(stage.address().clone(), StageAction::None));
             let why = failure.diagnostics.first().map(ToString::to_string);
-            Findings::unchecked(format!(
+            DriftCheck::unchecked(format!(
                 "a stage before it has drifted, and: {}",
                 why.unwrap_or_default()
             ))
@@ -51,13 +51,13 @@ async fn compare(
     speculated: Speculated,
     applied: Option<&Record>,
     result: &mut JobResult,
-) -> Result<Findings, Failure> {
+) -> Result<DriftCheck, Failure> {
     let (mut driver, speculative) = match speculated.finish(stage).await {
         Some(held) => (held.driver, Some(held.planned)),
         None => (stage.driver(stage.timed_step()), None),
     };
     let is_new_behind_new = !stage.situation.waits_for.is_empty();
-    let mut findings = Findings::default();
+    let mut findings = DriftCheck::default();
     // The last part of a stage that interleaves plans all of it.
     if stage.situation.early.is_none() {
         let planned = match speculative {
@@ -65,7 +65,7 @@ async fn compare(
             None => plan::next(stage, &mut driver).await?,
         };
         let has_changes = planned.plan.action.is_pending();
-        if !is_new_behind_new || !planned.plan.outside.is_empty() {
+        if !is_new_behind_new || !planned.plan.refresh_drift.is_empty() {
             findings = driver.drift(&planned.plan, applied).await?;
         }
         result.value = planned.value;

@@ -6,7 +6,7 @@ use super::instance::StageRun;
 use crate::failure::Failure;
 use crate::kinds::driver::{Observed, Planned};
 use crate::kinds::handle::Handle;
-use crate::plan::{Goal, StageAction, StagePlan, portable};
+use crate::plan::{Goal, StageAction, StagePlan, comparable};
 use crate::sources::Inventory;
 use crate::system::sync::off_thread;
 
@@ -88,12 +88,12 @@ async fn compute(
         earlier,
         digests
     ]);
-    let text = portable::texts(&all, &shared.root, &stage.situation.tunnels).pop()?;
+    let text = comparable::texts(&all, &shared.root, &stage.situation.tunnels).pop()?;
     let may_hold_a_secret = stage.config.arguments.has_sensitive()
         || stage.earlier_outputs.has_sensitive()
         || basis.may_hold_a_secret
         || inventory.may_hold_a_secret
-        || shared.secrets.plainly_in(&text);
+        || shared.secrets.appears_in_plan(&text);
     let question = vec!["fingerprint".to_owned(), shared.ledger.salt(), text.clone()];
     let answer = shared.ledger.fingerprint(text, may_hold_a_secret);
     shared.once(question, answer).await.ok()

@@ -127,8 +127,9 @@ pub(super) async fn check(
         .extend(planned.place.clone().unwrap_or_default());
     plan.depends_on = run.depends_on(stage.node);
     plan.notes.extend(early_reads(stage));
-    plan.terms.root.clone_from(&run.shared.root);
-    plan.terms.tunnels.clone_from(&stage.situation.tunnels);
+    plan.facts.coverage = stage.traits().coverage;
+    plan.facts.root.clone_from(&run.shared.root);
+    plan.facts.tunnels.clone_from(&stage.situation.tunnels);
     Ok(planned)
 }
 

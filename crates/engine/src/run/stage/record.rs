@@ -52,7 +52,7 @@ pub(super) async fn stop(stage: &StageRun, seen: &Seen, failed: bool) -> Result<
         record.in_flight = false;
         record.failed |= failed;
         if failed && seen.identity.is_some() && stage.goal == Goal::Apply {
-            record.identify(seen.identity.clone());
+            record.set_identity(seen.identity.clone());
         }
     })
     .await
@@ -97,7 +97,7 @@ fn describe(stage: &StageRun, seen: &Seen, record: &mut Record) {
     }
     if let Some(place) = &seen.place {
         record.place = Some(place.clone());
-        record.identify(seen.identity.clone());
+        record.set_identity(seen.identity.clone());
     }
     // Until a stage has moved, its memos must go on describing its old place.
     if seen.place.is_some() || record.place.is_none() {
@@ -107,7 +107,7 @@ fn describe(stage: &StageRun, seen: &Seen, record: &mut Record) {
     record.prevent_destroy = stage.config.prevent_destroy;
     let each = stage.each.as_ref().filter(|each| !each.has_sensitive());
     let each = each.and_then(Value::expose_json);
-    let each = each.filter(|each| !stage.step.secrets().plainly_in(&each.to_string()));
+    let each = each.filter(|each| !stage.step.secrets().appears_in_plan(&each.to_string()));
     set_memos(record, vec![(EACH_VALUE, each)]);
 }
 

@@ -14,7 +14,7 @@ use crate::event::{Event, Outcome, StepReport};
 use crate::failure::{Failure, FailureKind};
 use crate::graph::schedule::{Effect, End, Input, Scheduler};
 use crate::graph::{Edges, NodeId, NodeMap};
-use crate::plan::{Findings, StagePlan};
+use crate::plan::{DriftCheck, StagePlan};
 use crate::run::context::run::Run;
 use crate::run::job::result::{Job, JobResult, Label};
 
@@ -56,7 +56,7 @@ pub(crate) trait Walker {
 pub(crate) struct Walked {
     pub plans: Vec<StagePlan>,
     pub reports: Vec<StepReport>,
-    pub drift: BTreeMap<StageAddress, Findings>,
+    pub drift: BTreeMap<StageAddress, DriftCheck>,
 }
 
 struct Started {
@@ -76,7 +76,7 @@ struct Walk<'a, W> {
     /// These two are by the node's rank, and the job's position.
     plans: BTreeMap<(usize, usize), StagePlan>,
     reports: BTreeMap<(usize, usize), StepReport>,
-    drift: BTreeMap<StageAddress, Findings>,
+    drift: BTreeMap<StageAddress, DriftCheck>,
 }
 
 pub(crate) async fn walk(run: &Run, order: &Edges, walker: &mut impl Walker) -> Walked {

@@ -303,7 +303,7 @@ impl Forward<'_> {
                 .at(block.span(), "")
                 .with_help("apply the stages that it reads from first"));
         };
-        let plan = StagePlan {
+        let mut plan = StagePlan {
             depends_on: run.depends_on(node),
             deferred: vec![Deferred {
                 address: stage.to_string(),
@@ -314,6 +314,7 @@ impl Forward<'_> {
             ],
             ..StagePlan::new(stage.clone(), StageAction::Deferred)
         };
+        plan.facts.coverage = kinds::traits(stage.kind).coverage;
         let result = JobResult {
             plan: Some(plan),
             pending: true,

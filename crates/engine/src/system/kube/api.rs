@@ -185,7 +185,7 @@ impl Api {
     }
 
     /// What the server would store if `object` were applied over what is there. Changes nothing.
-    pub(crate) async fn try_out(
+    pub(crate) async fn dry_run_apply(
         &self,
         within: &Collection,
         name: &str,

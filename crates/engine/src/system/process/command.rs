@@ -62,7 +62,7 @@ impl Command {
     }
 
     /// The folder and the environment that it would run in.
-    pub(crate) fn into_surroundings(self) -> (PathBuf, BTreeMap<OsString, OsString>) {
+    pub(crate) fn into_dir_and_env(self) -> (PathBuf, BTreeMap<OsString, OsString>) {
         (self.working_dir().to_owned(), self.env)
     }
 

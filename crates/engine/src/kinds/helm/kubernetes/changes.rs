@@ -197,10 +197,10 @@ impl<'a> Comparison<'a> {
             let secret = fields.filter(|field| field.after == Some(FieldValue::Sensitive));
             let paths = secret
                 .map(|field| field.path)
-                .filter(|path| !self.secrets.plainly_in(path));
+                .filter(|path| !self.secrets.appears_in_plan(path));
             (object.address(), paths.collect::<BTreeSet<_>>())
         });
-        each.filter(|(address, paths)| !paths.is_empty() && !self.secrets.plainly_in(address))
+        each.filter(|(address, paths)| !paths.is_empty() && !self.secrets.appears_in_plan(address))
             .collect()
     }
 

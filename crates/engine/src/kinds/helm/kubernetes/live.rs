@@ -44,7 +44,9 @@ async fn compare(api: &Api, object: &Object) -> Result<Live, ApiError> {
         if contains(&found, &declared) {
             return Ok(Live::Same);
         }
-        let wanted = api.try_out(collection, object.name(), &declared).await?;
+        let wanted = api
+            .dry_run_apply(collection, object.name(), &declared)
+            .await?;
         let (found, wanted) = (without_bookkeeping(found), without_bookkeeping(wanted));
         Ok::<_, ApiError>(if found == wanted {
             Live::Same
@@ -67,7 +69,9 @@ pub(crate) async fn rejections(api: &Api, objects: Vec<&Object>) -> Vec<String> 
 
 async fn rejection(api: &Api, object: &Object) -> Option<String> {
     let (collection, declared) = (object.collection.as_ref()?, declared(object));
-    let answer = api.try_out(collection, object.name(), &declared).await;
+    let answer = api
+        .dry_run_apply(collection, object.name(), &declared)
+        .await;
     let error = answer.err()?;
     let text = error.to_string();
     // In a dry run over the old object, a new field can clash with one that Helm would remove.

@@ -100,8 +100,8 @@ fn mark(json: &Json, renderings: &OtherRenderings, secrets: &Secrets) -> Value {
             let item = |(index, item)| mark(item, &renderings.at(index), secrets);
             Value::tuple(items.iter().enumerate().map(item).collect())
         }
-        Json::String(text) => Value::string(text).sensitive_if(secrets.plainly_in(text)),
-        other => Value::from_json(other).sensitive_if(secrets.plainly_in(&other.to_string())),
+        Json::String(text) => Value::string(text).sensitive_if(secrets.appears_in_plan(text)),
+        other => Value::from_json(other).sensitive_if(secrets.appears_in_plan(&other.to_string())),
     }
 }
 

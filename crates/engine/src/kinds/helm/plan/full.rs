@@ -52,7 +52,7 @@ pub(super) async fn plan(
         masking::hide_unrecorded_fields(&mut changes, &planner.secret_fields);
     }
     planned.plan.has_secret_keys = planner.has_secret_names;
-    planned.plan.terms.values = planner.values;
+    planned.plan.facts.values = planner.values;
     let stale = planner.stale;
     planned.plan.action = if history.is_some() {
         StageAction::Update

@@ -154,7 +154,7 @@ pub(super) async fn plan(
     plan.notes.extend(comparison.notes_on_hiding(&plan.changes));
     if !misses_cluster {
         let values = comparison.values(&plan.changes, &old).into_iter();
-        plan.terms.values = values
+        plan.facts.values = values
             .map(|(address, it)| (address, it.partial()))
             .collect();
     }

@@ -297,5 +297,5 @@ fn dry_run_notes(answer: &JobPlan, rendered: &Rendered) -> Vec<String> {
 /// Puts the job as a whole among the values that an approval covers.
 fn add_value(plan: &mut StagePlan, id: &str, rendered: &Rendered) {
     let value = changes::planned_value(rendered);
-    plan.terms.values.insert(changes::job_address(id), value);
+    plan.facts.values.insert(changes::job_address(id), value);
 }

@@ -16,7 +16,7 @@ use crate::kinds::terraform::instance::request::Request;
 use crate::kinds::terraform::report::outside;
 use crate::kinds::terraform::secrets::sensitivity::Sensitivity;
 use crate::ledger::Record;
-use crate::plan::{ChangeAction, Drift, DriftKind, Findings, StagePlan};
+use crate::plan::{ChangeAction, Drift, DriftCheck, DriftKind, StagePlan};
 
 /// A short digest of each address that the last apply left. A destroy by hand leaves no other trace.
 const BUILT: &str = "built";
@@ -46,24 +46,27 @@ pub(crate) async fn find(
     workdir: Option<&mut Workdir>,
     plan: &StagePlan,
     applied: Option<&Record>,
-) -> Result<Findings, Failure> {
+) -> Result<DriftCheck, Failure> {
     let Some(workdir) = workdir.filter(|workdir| workdir.can_run()) else {
         let why = "an argument that says how to run it is not known";
         return Ok(applied
-            .map(|_| Findings::unchecked(why))
+            .map(|_| DriftCheck::unchecked(why))
             .unwrap_or_default());
     };
-    let mut findings = Findings::of(plan.outside.clone());
+    let mut findings = DriftCheck::of(plan.refresh_drift.clone());
     let finished = applied.filter(|record| !record.failed && !record.in_flight);
     let built = finished.and_then(|record| record.memo.get(BUILT)?.as_str());
     let built: BTreeSet<&str> = built.unwrap_or_default().split(' ').collect();
     let lost = plan.changes.iter().filter(|change| {
         change.action == ChangeAction::Create
             && built.contains(digest(&change.address).as_str())
-            && !plan.outside.iter().any(|one| one.address == change.address)
+            && !plan
+                .refresh_drift
+                .iter()
+                .any(|one| one.address == change.address)
     });
     findings.drift.extend(lost.map(|change| {
-        Drift::new(&change.address, DriftKind::Deleted).noting("it is no longer in the state")
+        Drift::new(&change.address, DriftKind::Deleted).with_note("it is no longer in the state")
     }));
     if !plan.deferred.is_empty() {
         check_deferred(request, workdir, plan, &mut findings).await?;
@@ -76,7 +79,7 @@ async fn check_deferred(
     request: &Request,
     workdir: &mut Workdir,
     plan: &StagePlan,
-    findings: &mut Findings,
+    findings: &mut DriftCheck,
 ) -> Result<(), Failure> {
     let state = stored_state::read(request, workdir).await?;
     let (workdir, tree) = (&*workdir, &workdir.module.tree);

@@ -22,7 +22,7 @@ pub(crate) async fn pin_versions(
     workdir: &mut Workdir,
     plan: &mut StagePlan,
 ) -> Result<(), Failure> {
-    plan.terms
+    plan.facts
         .secret_inputs
         .extend(variables::secret_inputs(&workdir.module.tree));
     if !workdir.is_initialised && plan.action.is_pending() {
@@ -39,7 +39,7 @@ pub(crate) async fn pin_versions(
     let providers = providers::locked_versions(&workdir.module);
     let providers =
         providers.map(|(address, version)| (format!("version of the provider {address}"), version));
-    plan.terms
+    plan.facts
         .pins
         .extend(providers.chain(fetched_modules(&workdir.module)));
 
@@ -48,7 +48,7 @@ pub(crate) async fn pin_versions(
     {
         stored_state::read(request, workdir).await?;
     }
-    plan.terms.state = workdir.last_state().map(|state| {
+    plan.facts.state = workdir.last_state().map(|state| {
         let sensitivity = Sensitivity::new(&workdir.module).with_earlier();
         let objects = state.managed().map(|object| {
             let attributes = sensitivity.mark(

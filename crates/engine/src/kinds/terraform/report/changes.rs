@@ -159,7 +159,7 @@ pub(super) fn add_values(
     blocked: &NodeSet,
     plan: &mut StagePlan,
 ) {
-    let (sensitivity, terms) = (Sensitivity::for_display(module), &mut plan.terms);
+    let (sensitivity, terms) = (Sensitivity::for_display(module), &mut plan.facts);
     for change in file
         .resources
         .iter()

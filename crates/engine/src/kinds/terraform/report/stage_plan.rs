@@ -96,7 +96,7 @@ pub(crate) fn of_trial<T>(
         return planned(Some(workdir), plan, value);
     }
     plan.changes = changes::of_resources(module, &outcome.plan);
-    plan.outside = outside::in_plan(module, &outcome.plan);
+    plan.refresh_drift = outside::in_plan(module, &outcome.plan);
     if request.situation.preview {
         plan.changes
             .extend(later_changes(&module.tree, trial, replaced));

@@ -90,7 +90,7 @@ pub(crate) fn memo(
         });
         for (name, value, _) in settings
             .into_iter()
-            .filter(|(name, ..)| !module.step.secrets().plainly_in(name))
+            .filter(|(name, ..)| !module.step.secrets().appears_in_plan(name))
         {
             if let Some(is_set) = has_value(&value) {
                 let always = is_set && own.get(&name) != Some(&Recorded::Set(false));

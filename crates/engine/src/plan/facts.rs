@@ -7,7 +7,7 @@ use stack_hcl_parse::eval::Value;
 
 /// It may hold secrets, so it is dropped when the plan is masked.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Terms {
+pub(crate) struct ApprovalFacts {
     /// The value of each thing that is created or changed, by its address.
     pub values: BTreeMap<String, PlannedValue>,
     /// The resources that Terraform replaces only because their creation failed.
@@ -20,6 +20,17 @@ pub(crate) struct Terms {
     /// The stack's folder and the open tunnels, which differ from run to run.
     pub root: PathBuf,
     pub tunnels: Vec<String>,
+    pub coverage: Coverage,
+}
+
+/// How far an approval of a stage reaches beyond the changes that were shown. It goes by the kind.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Coverage {
+    /// A deferred entry is a resource's address, and covers only that. Otherwise it names a value
+    /// that is missing, and covers all of the stage.
+    pub defers_by_address: bool,
+    /// Once the stage is shown as one to be deleted, it has nothing else to show.
+    pub deletion_covers_any_change: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -59,7 +70,7 @@ pub(crate) struct StateVersion {
 
 /// What the ledger knows of how far a saved plan has got with a stage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Progress {
+pub(crate) enum SavedPlanProgress {
     Unknown,
     Begun,
     /// It holds the state's serial after the apply.
