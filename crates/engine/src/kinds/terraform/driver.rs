@@ -84,7 +84,7 @@ impl Terraform {
         let Some(mut workdir) = Workdir::open(request).await? else {
             return Ok(None);
         };
-        if workdir.storage.needs_init {
+        if workdir.storage.is_resolved_by_init {
             // No backend is set up from a guess.
             if !workdir.can_run() || request.guessed_inputs.is_some() {
                 return Ok(None);

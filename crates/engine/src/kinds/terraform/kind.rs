@@ -1,4 +1,4 @@
-//! What the rest of the engine knows of `terraform` stages.
+//! What the rest of this crate knows of `terraform` stages.
 
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{StageConfig, TerraformConfig};

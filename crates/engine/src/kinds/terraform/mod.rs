@@ -1,5 +1,7 @@
 //! Terraform and OpenTofu, applied in as many `-target` rounds as the module needs.
 //!
+//! In this folder, "the engine" is whichever of the two runs the module.
+//!
 //! Each of these imports only from those after it: `driver`, `operations`, `report`, `cli`,
 //! `state`, `secrets`, `instance`, `rounds`, `formats`.
 

@@ -1,4 +1,4 @@
-//! The engine's own diagnostics, tied back to the module's files.
+//! The engine's diagnostics, as `-json` prints them.
 
 use std::path::Path;
 

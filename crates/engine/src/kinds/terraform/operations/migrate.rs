@@ -176,7 +176,7 @@ impl<'a> Destination<'a> {
         let written = written.unwrap_or_default();
         let resolved = Value::object(workdir.storage.arguments.clone());
         let backend = match (&workdir.storage.file, &workdir.storage.backend) {
-            (None, None) if workdir.storage.needs_init => Backend::Given {
+            (None, None) if workdir.storage.is_resolved_by_init => Backend::Given {
                 kind: &workdir.storage.kind,
                 arguments: &resolved,
             },

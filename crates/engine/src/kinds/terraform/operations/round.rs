@@ -29,7 +29,9 @@ pub(crate) async fn plan(
 ) -> Result<Planned<Ticket>, Failure> {
     init::ensure(request, workdir).await?;
     match plan_initialised(request, workdir, history).await {
-        Err(failure) if history.rounds == 0 && init::is_asked_for(&workdir.module, &failure) => {
+        Err(failure)
+            if history.rounds == 0 && init::failure_asks_for_init(&workdir.module, &failure) =>
+        {
             init::again(request, workdir).await?;
             plan_initialised(request, workdir, history).await
         }
@@ -89,7 +91,7 @@ async fn plan_from(
         scope,
         history,
     };
-    if next::must_wait_its_turn(facts) {
+    if next::is_unsafe_to_speculate(facts) {
         return Ok(Some(stage_plan::all_deferred(request, Some(workdir))));
     }
     provider_settings::check(request, workdir, state, Against::Nothing)?;
@@ -110,7 +112,7 @@ async fn plan_from(
     let mut retries = 0;
     let (mut trial, env, Decision { next, triggered }) = loop {
         let (trial, env) = planner.plan_all_it_can().await?;
-        if !has_state && !replaces_the_state(workdir, &trial) {
+        if !has_state && !makes_state_pull_needless(workdir, &trial) {
             return Ok(None);
         }
         let refreshed = (history.stale.as_ref()).and_then(|_| trial.outcome.refreshed_state());
@@ -123,7 +125,7 @@ async fn plan_from(
         retries += 1;
     };
     let (round, applies) = match next {
-        Next::Done => {
+        Next::RereadsMatch => {
             let state = history.stale.as_ref().map_or(state, |(_, state)| state);
             let value = value::applied(module, state);
             return Ok(Some(stage_plan::unchanged(request, workdir, value)));
@@ -174,7 +176,7 @@ async fn plan_from(
 }
 
 /// Whether `trial` tells all that the state would: nothing waits, and its file has a readable state.
-fn replaces_the_state(workdir: &Workdir, trial: &TrialPlan) -> bool {
+fn makes_state_pull_needless(workdir: &Workdir, trial: &TrialPlan) -> bool {
     trial.waits.is_empty()
         && workdir.last_state().is_some()
         && (!trial.outcome.unchanged || trial.outcome.refreshed_state().is_some())

@@ -159,18 +159,18 @@ pub(super) fn add_values(
     blocked: &NodeSet,
     plan: &mut StagePlan,
 ) {
-    let (sensitivity, terms) = (Sensitivity::for_display(module), &mut plan.facts);
+    let (sensitivity, facts) = (Sensitivity::for_display(module), &mut plan.facts);
     for change in file
         .resources
         .iter()
         .filter(|it| it.alters() && !it.is_data())
     {
         let (before, after) = sides(module, change, &sensitivity);
-        terms
+        facts
             .values
             .insert(change.address.to_string(), PlannedValue::new(before, after));
         if change.reason.as_deref() == Some("replace_because_tainted") {
-            terms.tainted.insert(change.address.to_string());
+            facts.tainted.insert(change.address.to_string());
         }
     }
     for (name, sides) in &file.outputs {
@@ -178,7 +178,7 @@ pub(super) fn add_values(
         {
             let after = sides.after().sensitive_if(sensitivity.reaches_output(name));
             // A targeted plan evaluates only some of what an output reads.
-            terms.values.insert(
+            facts.values.insert(
                 sensitivity::output_label(name),
                 PlannedValue::new(None, after).partial(),
             );
@@ -197,7 +197,7 @@ pub(super) fn add_values(
     {
         let mut texts = value.clone().sensitive().expose_secrets().into_iter();
         if texts.any(|text| marked.contains(&text) && module.step.secrets().appears_in(&text)) {
-            terms.secret_inputs.insert(name.clone());
+            facts.secret_inputs.insert(name.clone());
         }
     }
 }

@@ -18,7 +18,7 @@ pub(crate) struct Contents {
     pub changes: Vec<InstanceAddress>,
     pub targets: Vec<InstanceAddress>,
     /// The trial plan has exactly these changes, so the round needs no plan of its own.
-    pub is_planned: bool,
+    pub matches_trial_plan: bool,
 }
 
 impl Contents {
@@ -47,7 +47,7 @@ impl Contents {
 
         let whole = targets::frontier(facts.tree, &left_out, &trial.blocked_undeclared);
         Self {
-            is_planned: trial.outcome.errors.is_empty()
+            matches_trial_plan: trial.outcome.errors.is_empty()
                 && waiting.is_empty()
                 && left_out == trial.blocked,
             targets: targets::of_changes(&taken, &waiting, &whole.into_iter().collect()),

@@ -69,8 +69,8 @@ pub(crate) fn rounds(facts: Facts<'_>, mut left: Vec<&Object>) -> Vec<Round> {
     rounds
 }
 
-/// The gates whose order among `left` the engine cannot see, and on whose users no other such gate
-/// depends. Each comes with what it gates.
+/// The gates to empty first: the engine cannot order them among `left` itself, and no other such
+/// gate depends on what is behind them. Each comes with what it gates.
 fn innermost_unordered<'a>(facts: Facts<'a>, left: &[&Object]) -> Vec<(&'a Gate, NodeSet)> {
     let has_any = |nodes: &NodeSet| left.iter().any(|object| belongs_to(facts, object, nodes));
     let is_unordered = |(gate, nodes): &(&Gate, NodeSet)| {
@@ -187,7 +187,8 @@ fn check_providers(facts: Facts<'_>, mode: Mode) -> Result<(), Stuck> {
 }
 
 /// The data sources that providers read, whose stored tokens may have expired. Both ends of each
-/// move count too if there are targets, as a targeted plan could neither take nor leave them.
+/// move count too if the round is targeted or a data source is refreshed, as a targeted plan fails
+/// unless it has both ends of a move.
 fn stale(facts: Facts<'_>, is_targeted: bool) -> BTreeSet<InstanceAddress> {
     let tree = facts.tree;
     let data: NodeSet = provider_reads(facts, Mode::Data)

@@ -25,7 +25,8 @@ pub(crate) struct Facts<'a> {
 #[derive(Default)]
 pub(crate) struct Scope {
     pub preview: bool,
-    /// Set for an early part: what other stages read from it.
+    /// A stage is applied in parts when another stage both reads from it and is read by it. This is
+    /// set for each part but the last: what other stages read from it.
     pub early: Option<Vec<Export>>,
     /// Set for a later part in a teardown: only what depends on these is destroyed.
     pub destroy_only: Option<LateLinks>,

@@ -40,7 +40,7 @@ pub(crate) enum Next {
     /// The whole module has no changes.
     Unchanged,
     /// The last round stands, as the data sources that it read too early still read the same.
-    Done,
+    RereadsMatch,
 }
 
 pub(crate) struct Decision {
@@ -79,7 +79,7 @@ pub(crate) fn decide(
             || refreshed
                 .is_some_and(|it| readings(tree, stale, it) == readings(tree, stale, before)))
     {
-        return only(Next::Done);
+        return only(Next::RereadsMatch);
     }
 
     let contents = Contents::of(facts, trial);
@@ -109,11 +109,11 @@ fn without_targets(history: &History, trial: &TrialPlan) -> Next {
 }
 
 fn round(scope: &Scope, trial: &TrialPlan, contents: Contents) -> Result<Next, Stuck> {
-    if !contents.is_planned && !scope.preview && trial.stuck_moves.is_empty() {
+    if !contents.matches_trial_plan && !scope.preview && trial.stuck_moves.is_empty() {
         return Ok(Next::PlanRound(contents.targets));
     }
     check_round(trial, &contents.targets)?;
-    Ok(match contents.is_planned {
+    Ok(match contents.matches_trial_plan {
         true => Next::ApplyRound(contents.targets),
         false => Next::ShowRound(contents.targets),
     })
@@ -144,7 +144,7 @@ pub(crate) fn check_round(trial: &TrialPlan, targets: &[InstanceAddress]) -> Res
 
 /// Whether a speculative plan has to be given up. It must not configure a gated provider, give a
 /// provider or a program what may be a wrong guess, or take a lease.
-pub(crate) fn must_wait_its_turn(facts: Facts<'_>) -> bool {
+pub(crate) fn is_unsafe_to_speculate(facts: Facts<'_>) -> bool {
     let (tree, Some(guessed), 0) = (
         facts.tree,
         &facts.scope.guessed_inputs,

@@ -11,9 +11,9 @@ const MARK: &str = "sensitive:";
 /// The digest is the same in every clone and with any credentials, so that a saved plan can be held against it.
 pub(crate) async fn digest(step: &Step, text: &str) -> Result<String, Failure> {
     let (shared, text) = (step.shared(), without_login(text));
-    let command = vec![MARK.to_owned(), text.clone()];
+    let key = vec![MARK.to_owned(), text.clone()];
     let digest = shared
-        .once(command, slow_digest(text, shared.stack_name.clone()))
+        .once(key, slow_digest(text, shared.stack_name.clone()))
         .await?;
     Ok(format!("{MARK}{}", digest.get(..16).unwrap_or(&digest)))
 }

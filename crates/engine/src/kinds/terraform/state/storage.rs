@@ -75,7 +75,7 @@ pub(crate) struct Storage {
     pub kind: String,
     pub arguments: Arguments,
     /// The stage's inputs or `env` have a say, so only its own `init` tells where the state is.
-    pub needs_init: bool,
+    pub is_resolved_by_init: bool,
     /// The arguments that such an `init` adds may be made of a secret.
     init_adds_secrets: bool,
     /// The ledger names this very place, perhaps in other words.
@@ -102,7 +102,7 @@ impl Storage {
         if !needed.all(Value::is_wholly_known) || workspace.is_some_and(|it| it.known().is_none()) {
             return Ok(None);
         }
-        let needs_init = match (&backend, &own) {
+        let is_resolved_by_init = match (&backend, &own) {
             (None, None) => false,
             (None, Some(own)) if own.is_computed => true,
             _ => overrides.configures_backend,
@@ -110,7 +110,7 @@ impl Storage {
         let init_adds_secrets = overrides.has_secret_flags || read().any(Value::has_sensitive);
         let (kind, arguments) = match (&backend, own) {
             (Some(given), _) => (given.kind.clone(), entries(&given.arguments)),
-            (None, Some(own)) if needs_init => (own.kind, own.literal),
+            (None, Some(own)) if is_resolved_by_init => (own.kind, own.literal),
             (None, Some(own)) => (own.kind.clone(), initialised::expected(data_dir, &own)),
             (None, None) => ("local".to_owned(), Arguments::new()),
         };
@@ -125,7 +125,7 @@ impl Storage {
             settings,
             kind,
             arguments,
-            needs_init,
+            is_resolved_by_init,
             init_adds_secrets,
             is_where_recorded: false,
         };
@@ -212,7 +212,7 @@ impl Storage {
 
     /// Whether the backend is set up in a data folder of the instance's own.
     pub(crate) fn has_private_backend(&self) -> bool {
-        self.backend.is_some() || self.needs_init
+        self.backend.is_some() || self.is_resolved_by_init
     }
 
     /// Works out `file`, `place` and `settings` from the rest.

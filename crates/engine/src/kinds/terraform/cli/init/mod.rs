@@ -37,8 +37,8 @@ pub(crate) async fn ensure(request: &Request, workdir: &mut Workdir) -> Result<(
     ensure_installed(request, workdir, !workdir.storage.has_private_backend()).await?;
     connect_backend(request, workdir).await?;
     follow_backend(request, workdir).await?;
-    let is_local = !request.implicit && workdir.module.commit.is_none();
-    if is_local && let Some(file) = &request.stack_file {
+    let is_local_module_of_a_stack = !request.implicit && workdir.module.commit.is_none();
+    if is_local_module_of_a_stack && let Some(file) = &request.stack_file {
         initialised::register_stack_file(&workdir.module.dir, file);
     }
     workdir.is_initialised = true;
@@ -49,7 +49,9 @@ pub(crate) async fn ensure(request: &Request, workdir: &mut Workdir) -> Result<(
 async fn follow_backend(request: &Request, workdir: &mut Workdir) -> Result<(), Failure> {
     let module = &workdir.module;
     let storage = &workdir.storage;
-    if !storage.needs_init && (storage.backend.is_some() || module.tree.backend().is_none()) {
+    if !storage.is_resolved_by_init
+        && (storage.backend.is_some() || module.tree.backend().is_none())
+    {
         return Ok(());
     }
     let data_dir = workdir
@@ -110,7 +112,7 @@ async fn ensure_installed(
     install(request, workdir, with_backend, false).await
 }
 
-pub(crate) fn is_asked_for(module: &Module, failure: &Failure) -> bool {
+pub(crate) fn failure_asks_for_init(module: &Module, failure: &Failure) -> bool {
     let text = failure
         .text()
         .split_whitespace()
@@ -293,7 +295,7 @@ fn create_data_dir(data_dir: &Path) -> Result<(), Failure> {
 /// Sets up the instance's own backend in a private data folder.
 async fn connect_backend(request: &Request, workdir: &mut Workdir) -> Result<(), Failure> {
     let Some(given) = &workdir.storage.backend else {
-        return match workdir.storage.needs_init {
+        return match workdir.storage.is_resolved_by_init {
             true => connect_modules_backend(request, workdir).await,
             false => Ok(()),
         };

@@ -19,7 +19,7 @@ const LOOK_UP: &str =
 fn decide(case: &Case) -> String {
     let mut steps = Vec::new();
     let decided = case.with_facts(|facts| {
-        if next::must_wait_its_turn(facts) {
+        if next::is_unsafe_to_speculate(facts) {
             return Ok("wait its turn".to_owned());
         }
         let mut retries = 0;
@@ -46,7 +46,7 @@ fn decide(case: &Case) -> String {
                 Next::ApplyAll => format!("{verb} all"),
                 Next::Defer => "defer".to_owned(),
                 Next::Unchanged => "unchanged".to_owned(),
-                Next::Done => "done".to_owned(),
+                Next::RereadsMatch => "done".to_owned(),
             });
         }
     });
