@@ -5,6 +5,7 @@ use stack_engine::PipelineEnvironment;
 use super::names::Names;
 use super::quoting::word;
 use super::spec::Spec;
+use std::collections::BTreeSet;
 
 /// How long a job waits for another run, or for a plan that holds a state's lock.
 const LOCK_TIMEOUT: &str = "30m";
@@ -123,8 +124,8 @@ pub(super) fn all<'a>(spec: &Spec<'a>, prefix: &str, names: &mut Names) -> Vec<J
                 let (purpose, after) = (Purpose::Apply(Some(part)), or_begin(needs.collect()));
                 ids.push(add(id("apply", part), purpose, &job.stages, after));
             }
-            let is_needed = |index| requirements.jobs.iter().any(|it| it.needs.contains(&index));
-            let last = (ids.into_iter().enumerate()).filter(|(index, _)| !is_needed(*index));
+            let needed: BTreeSet<_> = requirements.jobs.iter().flat_map(|it| &it.needs).collect();
+            let last = (ids.into_iter().enumerate()).filter(|(index, _)| !needed.contains(index));
             let after = or_begin(last.map(|(_, id)| id).collect());
             add(id("end", ""), Purpose::Apply(Some("end")), &[], after);
         } else {

@@ -168,14 +168,15 @@ impl Step {
     }
 
     /// Reports `changes` as started, runs `work`, and reports them as finished or failed with it.
+    /// They are listed anew each time, as more secrets may be known by the end.
     pub(crate) async fn changing<T>(
         &self,
-        changes: &[(String, ChangeAction)],
+        changes: impl Fn() -> Vec<(String, ChangeAction)>,
         work: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
         let report = |state| {
-            for (address, action) in changes {
-                self.resource(address, *action, state);
+            for (address, action) in changes() {
+                self.resource(&address, action, state);
             }
         };
         report(ResourceState::Started);

@@ -40,7 +40,7 @@ pub(super) async fn run(helm: &Helm, ticket: Ticket) -> Result<(), Failure> {
         true => (helm.step.secrets().mask(&change.address), change.action),
         false => (change.address.clone(), change.action),
     };
-    let shown: Vec<_> = changes.iter().map(shown).collect();
+
     let work = async {
         let applied = match &upgrade {
             Some(upgrade) => {
@@ -52,7 +52,8 @@ pub(super) async fn run(helm: &Helm, ticket: Ticket) -> Result<(), Failure> {
         };
         remove_leftovers(&connection, &stale, &applied).await
     };
-    helm.step.changing(&shown, work).await
+    let shown = || changes.iter().map(shown).collect();
+    helm.step.changing(shown, work).await
 }
 
 fn outdated(helm: &Helm, what: &str) -> Failure {

@@ -19,7 +19,7 @@ pub(super) async fn run(nomad: &Nomad, ticket: Ticket) -> Result<Value, Failure>
     })?;
     let api = Api::new(&nomad.step, &connection, ticket.key.clone())?;
     let work = perform(nomad, &api, &ticket);
-    nomad.step.changing(&ticket.changes, work).await
+    nomad.step.changing(|| ticket.changes.clone(), work).await
 }
 
 fn waiter<'a>(nomad: &'a Nomad, api: &'a Api) -> Waiter<'a> {

@@ -221,8 +221,9 @@ impl Snapshot {
         // A finished sysbatch job loses its allocations along with its evaluations.
         let is_collected = job.runs_to_completion() && self.evaluations_of(job).next().is_none();
         let mut groups = job.task_groups.iter();
-        let has_unplaced = groups.any(|group| group.count > 0 && !is_placed(&group.name));
-        job.runs_on_every_node() && !is_collected && has_unplaced
+        job.runs_on_every_node()
+            && !is_collected
+            && groups.any(|group| group.count > 0 && !is_placed(&group.name))
     }
 }
 
