@@ -1,11 +1,12 @@
 //! The jobs of a pipeline and their order, which are the same on both CI systems.
 
+use std::collections::BTreeSet;
+
 use stack_engine::PipelineEnvironment;
 
 use super::names::Names;
 use super::quoting::word;
 use super::spec::Spec;
-use std::collections::BTreeSet;
 
 /// How long a job waits for another run, or for a plan that holds a state's lock.
 const LOCK_TIMEOUT: &str = "30m";
