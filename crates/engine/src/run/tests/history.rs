@@ -45,7 +45,12 @@ impl History {
     pub(super) async fn play(&mut self) -> Verdict {
         self.save_the_file();
         let usual = ENVIRONMENTS[self.rng.usize(..2)];
-        for step in 0..self.rng.usize(2..=4) {
+        // Most are short, so that 10,000 of them take under a minute.
+        let steps = match self.rng.u8(..32) {
+            0 => 8,
+            _ => self.rng.usize(2..=3),
+        };
+        for step in 0..steps {
             let environment = match self.rng.u8(..3) {
                 0 => ENVIRONMENTS[self.rng.usize(..2)],
                 _ => usual,
@@ -285,7 +290,7 @@ impl History {
         }
         self.check_converged(environment)?;
         self.reached.insert("convergence");
-        if self.rng.u8(..8) == 0 {
+        if self.rng.u8(..16) == 0 {
             let (ended, plan) = self.harness.plan(environment, Goal::Apply, &options).await;
             if plan.as_ref().is_none_or(|plan| plan.has_changes()) {
                 return Err(format!("convergence: the next plan is {plan:?}, {ended:?}"));
