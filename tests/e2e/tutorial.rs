@@ -116,7 +116,9 @@ fn run_session(t: &Test, session: &str) -> usize {
             _ => 0,
         };
         assert_eq!(code, Some(expected), "`{line}` printed:\n{printed}");
-        assert_quotes(&printed, quoted);
+        // The pages are written for Terraform, and a command to type names the engine in use.
+        let apply = format!("{} apply", t.engine().program());
+        assert_quotes(&printed, &quoted.replace("terraform apply", &apply));
     }
     steps.len()
 }
