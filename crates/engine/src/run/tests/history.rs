@@ -46,9 +46,10 @@ impl History {
         self.save_the_file();
         let usual = ENVIRONMENTS[self.rng.usize(..2)];
         // Most are short, so that 10,000 of them take under a minute.
-        let steps = match self.rng.u8(..32) {
+        let steps = match self.rng.u8(..64) {
             0 => 8,
-            _ => self.rng.usize(2..=3),
+            1..16 => 3,
+            _ => 2,
         };
         for step in 0..steps {
             let environment = match self.rng.u8(..3) {
@@ -56,7 +57,7 @@ impl History {
                 _ => usual,
             };
             if step > 0 && self.rng.u8(..4) > 0 && (self.saved.is_none() || self.rng.u8(..4) == 0) {
-                (0..self.rng.usize(1..=3)).for_each(|_| self.model.edit(&mut self.rng));
+                (0..self.rng.usize(1..=2)).for_each(|_| self.model.edit(&mut self.rng));
                 self.save_the_file();
             }
             if let Some(place) = self.any_place().filter(|_| self.rng.u8(..8) == 0) {

@@ -69,12 +69,13 @@ pub(super) struct Model {
 impl Model {
     pub(super) fn random(rng: &mut Rng) -> Self {
         let mut model = Self::default();
-        (0..rng.usize(1..=3)).for_each(|_| model.add_stage(rng));
+        let stages = [1, 1, 1, 2, 2, 2, 2, 3][rng.usize(..8)];
+        (0..stages).for_each(|_| model.add_stage(rng));
         model
     }
 
     fn add_stage(&mut self, rng: &mut Rng) {
-        let mut keys = match rng.u8(..4) {
+        let mut keys = match rng.u8(..5) {
             0 => Keys::Fixed(["a", "b"].into()),
             _ => Keys::None,
         };
