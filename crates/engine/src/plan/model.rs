@@ -245,6 +245,10 @@ pub enum GateKind {
     Declared,
     /// An input that another stage has yet to give.
     Input,
+    /// A file function, which would read a file before it is written.
+    File,
+    /// A resource whose refresh or dry run fails for now.
+    Resource,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -208,12 +208,41 @@ pub struct GateDeclaration {
     pub after: Vec<(String, Span)>,
 }
 
+/// A [`GateDeclaration`], and the constant arguments for which that has no field.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DeclaredGate {
+    pub declaration: GateDeclaration,
+    /// Addresses inside the module.
+    pub alongside: Vec<(String, Span)>,
+}
+
+impl From<GateDeclaration> for DeclaredGate {
+    fn from(declaration: GateDeclaration) -> Self {
+        Self {
+            declaration,
+            alongside: Vec::new(),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct GateConfig {
     pub declaration: GateDeclaration,
+    pub(crate) alongside: Vec<(String, Span)>,
     pub env: EnvSetting,
     pub ready: Vec<Ready>,
+}
+
+impl GateConfig {
+    #[doc(hidden)]
+    pub fn as_declared(&self) -> DeclaredGate {
+        DeclaredGate {
+            declaration: self.declaration.clone(),
+            alongside: self.alongside.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

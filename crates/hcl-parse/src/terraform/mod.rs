@@ -13,6 +13,8 @@ pub use address::{AddressError, InstanceAddress, InstanceKey, Mode, ModuleStep, 
 pub use engine::Engine;
 pub use graph::file_names::FileName;
 pub use graph::interface::{ModuleBackend, Move, RootOutput, RootVariable};
+#[doc(hidden)]
+pub use graph::origins::Origins;
 pub use graph::tree::ModuleTree;
 pub use node::{Edge, Module, ModuleId, Node, NodeId, NodeKind, NodeSet, Role};
 pub use scratch::scratch_root;

@@ -21,7 +21,7 @@ struct Entry {
 
 impl ModuleLinks {
     pub(crate) fn new(block: &Block, tree: ModuleTree) -> Result<Self, Diagnostics> {
-        let gates = rounds::gates(&tree, block.gates(), &NodeSet::new())?;
+        let gates = rounds::gates(&tree, &block.declared_gates(), &NodeSet::new())?;
         let entry = |node: Option<NodeId>, seeds: NodeSet| Entry {
             node,
             behind: rounds::behind(&tree, &gates, seeds),

@@ -204,6 +204,9 @@ impl Decoder {
             .extend(backends.filter_map(check_backend_type));
         for gate in block.body.nested(&gate::SCHEMA) {
             let after = self.constants().texts(gate, &gate::AFTER);
+            block
+                .alongside
+                .push(self.constants().texts(gate, &gate::ALONGSIDE));
             block.gates.push(GateDeclaration {
                 subject: gate.name().to_owned(),
                 span: gate.header.clone(),

@@ -9,7 +9,7 @@ use super::body::Body;
 use super::environment::Environment;
 use crate::eval::Constraint;
 use crate::stack::address::{BlockAddress, StageAddress};
-use crate::stack::config::GateDeclaration;
+use crate::stack::config::{DeclaredGate, GateDeclaration};
 use crate::stack::schema::purpose::Purpose;
 use crate::stack::schema::stage::FOR_EACH;
 use crate::syntax::{Diagnostic, Expr, SourceFile, Span, StartKey};
@@ -131,6 +131,8 @@ pub struct Block {
     pub(crate) whole: Span,
     pub(crate) references: Vec<Reference>,
     pub(crate) gates: Vec<GateDeclaration>,
+    /// The `alongside` of each gate.
+    pub(crate) alongside: Vec<Vec<(String, Span)>>,
     pub(crate) removal_destroys: Option<bool>,
 }
 
@@ -142,6 +144,7 @@ impl Block {
             whole,
             references: Vec::new(),
             gates: Vec::new(),
+            alongside: Vec::new(),
             removal_destroys: None,
         }
     }
@@ -162,6 +165,20 @@ impl Block {
 
     pub fn gates(&self) -> &[GateDeclaration] {
         &self.gates
+    }
+
+    #[doc(hidden)]
+    pub fn declared_gates(&self) -> Vec<DeclaredGate> {
+        let gates = self
+            .gates
+            .iter()
+            .cloned()
+            .zip(self.alongside.iter().cloned());
+        (gates.map(|(declaration, alongside)| DeclaredGate {
+            declaration,
+            alongside,
+        }))
+        .collect()
     }
 
     pub fn has_for_each(&self) -> bool {

@@ -4,6 +4,7 @@ mod build;
 pub(super) mod file_names;
 pub(super) mod interface;
 mod link;
+pub(super) mod origins;
 mod providers;
 mod root;
 mod search;

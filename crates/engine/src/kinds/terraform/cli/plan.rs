@@ -93,12 +93,23 @@ impl PlanCommand<'_> {
         }
         let unchanged = output.code == Some(0);
         let mut plan = PlanFile::default();
-        if !unchanged && fs_err::metadata(&file)?.len() > 0 {
+        let is_written = fs_err::metadata(&file)?.len() > 0;
+        if !unchanged && is_written {
+            let is_partial = !self.targets.is_empty() || !errors.is_empty();
+            let copy = (is_partial
+                .then(|| plan_file::without_states(&file))
+                .flatten())
+            .map(|bytes| module.step.private_file(".tfplan", &bytes))
+            .transpose()?;
             let mut show = self.command(workdir).args(["show", "-json"]);
             if workdir.takes_early_variables() {
                 show = show.args(module.inputs.flags()).args(self.placeholders());
             }
-            let shown = show.arg(&file).secret_stdout().run().await?;
+            let shown = show
+                .arg(copy.as_ref().unwrap_or(&file))
+                .secret_stdout()
+                .run()
+                .await?;
             if shown.success() {
                 let json = match self.folder {
                     Folder::Real(_) => shown.stdout,
@@ -114,6 +125,7 @@ impl PlanCommand<'_> {
             plan_file::state_inside(&file).map(|state| workdir.set_last_state(state));
         }
         Ok(PlanOutcome {
+            is_invalid: !errors.is_empty() && !is_written,
             errors,
             warnings,
             plan,

@@ -13,6 +13,8 @@ pub(crate) struct PlanOutcome {
     /// The plan as far as the engine got. It is empty if nothing changes.
     pub plan: PlanFile,
     pub unchanged: bool,
+    /// The engine failed before it began to plan, as it does for a mistake that the source shows.
+    pub is_invalid: bool,
     /// It holds secrets, and goes when this is dropped.
     pub file: Option<TempPath>,
 }

@@ -1,7 +1,7 @@
 //! A saved plan, as `show -json` gives it.
 
 use std::collections::BTreeMap;
-use std::io::Read;
+use std::io::{Cursor, Read, Write};
 use std::path::Path;
 
 use serde::Deserialize;
@@ -229,6 +229,16 @@ impl Sides {
         }
     }
 
+    /// Whether a replacement makes the new object before it deletes the old one.
+    pub(crate) fn creates_first(&self) -> bool {
+        self.actions == ["create", "delete"]
+    }
+
+    /// Whether `text` is a value of only one side.
+    pub(crate) fn adds_or_drops(&self, text: &str) -> bool {
+        has_text(&self.before, text) != has_text(&self.after, text)
+    }
+
     pub(crate) fn existed(&self) -> bool {
         !self.before.is_null()
     }
@@ -247,6 +257,7 @@ impl Sides {
             || any_mark(attribute.map_or(&self.after_unknown, |name| &self.after_unknown[name]))
     }
 
+    /// Whether the attribute is unknown, or gets another value.
     pub(crate) fn changes(&self, attribute: &str) -> bool {
         self.is_unknown(Some(attribute)) || self.before[attribute] != self.after[attribute]
     }
@@ -259,6 +270,37 @@ impl Sides {
                 drift.changes(name) && self.changes(name) && !self.is_unknown(Some(name))
             })
     }
+}
+
+fn has_text(json: &Json, text: &str) -> bool {
+    match json {
+        Json::Array(items) => items.iter().any(|item| has_text(item, text)),
+        Json::Object(items) => items.values().any(|item| has_text(item, text)),
+        other => other == text,
+    }
+}
+
+/// A copy of a plan file whose states have no resources. `None` if the file is encrypted.
+///
+/// `show` fails on any resource that has an older provider's schema, and a plan only upgrades the
+/// resources that it gets to.
+pub(crate) fn without_states(plan: &Path) -> Option<Vec<u8>> {
+    let mut archive = zip::ZipArchive::new(std::fs::File::open(plan).ok()?).ok()?;
+    let mut copy = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for index in 0..archive.len() {
+        let member = archive.by_index(index).ok()?;
+        let name = member.name().ok()?.into_owned();
+        if name.starts_with("tfstate") {
+            let mut state: Json = serde_json::from_reader(std::io::BufReader::new(member)).ok()?;
+            *state.get_mut("resources")? = Json::Array(Vec::new());
+            copy.start_file(name, zip::write::SimpleFileOptions::default())
+                .ok()?;
+            copy.write_all(state.to_string().as_bytes()).ok()?;
+        } else {
+            copy.raw_copy_file(member).ok()?;
+        }
+    }
+    Some(copy.finish().ok()?.into_inner())
 }
 
 /// The refreshed state inside a plan file, which saves a process. `None` if the file is encrypted.

@@ -88,6 +88,17 @@ impl Problem {
         got_no_answer(&self.summary) || got_no_answer(&self.detail)
     }
 
+    /// Whether a Kubernetes API server does not serve a kind.
+    pub(crate) fn lacks_kind(&self) -> bool {
+        self.says("CRD may not be installed") || self.says("no matches for kind")
+    }
+
+    /// The error in one line.
+    pub(crate) fn headline(&self) -> String {
+        let first_lines = [&self.summary, &self.detail].map(|it| it.trim().lines().next());
+        Vec::from_iter(first_lines.into_iter().flatten()).join(": ")
+    }
+
     pub(crate) fn for_log(&self) -> String {
         let mut lines = Vec::from_iter(self.address.iter().map(|it| format!("  with {it}")));
         if let Some(range) = &self.range {

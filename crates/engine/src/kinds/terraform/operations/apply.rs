@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use stack_hcl_parse::eval::Value;
-use stack_hcl_parse::terraform::InstanceAddress;
+use stack_hcl_parse::terraform::{InstanceAddress, NodeSet};
 use tempfile::TempPath;
 
 use super::gather;
@@ -17,7 +17,7 @@ use crate::kinds::terraform::formats::state::State;
 use crate::kinds::terraform::instance::inputs::Placeholders;
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
-use crate::kinds::terraform::report::{diagnosis, value};
+use crate::kinds::terraform::report::{diagnosis, value, waiting};
 use crate::kinds::terraform::rounds::facts::History;
 use crate::kinds::terraform::rounds::{next, triggers};
 use crate::kinds::terraform::secrets::sensitivity;
@@ -46,6 +46,8 @@ pub(crate) struct SavedRound {
     pub(crate) destroys: bool,
     /// Replacements that this round triggers and a later one has to make.
     pub(crate) triggered: triggers::Triggered,
+    /// What is left for a later round.
+    pub(crate) blocked: NodeSet,
 }
 
 pub(crate) async fn apply(
@@ -74,7 +76,13 @@ pub(crate) async fn apply(
     };
     set_owed(step, &owed).await?;
     if !succeeded {
-        return Err(failed(request, &workdir.module, plan, &streamed));
+        return Err(failed(
+            request,
+            &workdir.module,
+            plan,
+            &ticket.blocked,
+            &streamed,
+        ));
     }
 
     history.rounds += 1;
@@ -89,22 +97,34 @@ pub(crate) async fn apply(
     sensitivity::record(&workdir.module, true).await?;
     let state = stored_state::read(request, workdir).await?;
     value::check_is_stored(request, &workdir.storage, plan, &state)?;
-    let stale = next::read_too_early(&workdir.module.tree, plan, &state);
-    if stale.is_empty() || history.stale.is_some() {
+    let tree = &workdir.module.tree;
+    let stale = next::stale(tree, &gather::gates(request, tree, &state)?, plan, &state);
+    if stale.is_none() || history.stale.is_some() {
         return Ok(Applied::Done(value::applied(&workdir.module, &state)));
     }
-    history.stale = Some((stale, state));
+    history.stale = stale;
     Ok(Applied::More)
 }
 
-fn failed(request: &Request, module: &Module, plan: &PlanFile, streamed: &Streamed) -> Failure {
+fn failed(
+    request: &Request,
+    module: &Module,
+    plan: &PlanFile,
+    blocked: &NodeSet,
+    streamed: &Streamed,
+) -> Failure {
     if streamed.errors.is_empty() {
         return failure::of_command(module.engine, "apply", &streamed.output);
     }
     let state = &State::default();
     let gates = gather::gates(request, &module.tree, state).unwrap_or_default();
     let pending = plan_file::addresses(plan.constructive());
-    diagnosis::failure(request, module, state, &gates, &streamed.errors, &pending)
+    let errors = &streamed.errors;
+    let mut failure = diagnosis::failure(request, module, state, &gates, errors, &pending);
+    (failure.diagnostics).extend(waiting::left_behind(
+        request, module, &gates, blocked, errors,
+    ));
+    failure
 }
 
 pub(crate) fn owed(step: &Step) -> BTreeSet<InstanceAddress> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::syntax::Diagnostic;
-use stack_hcl_parse::terraform::InstanceAddress;
+use stack_hcl_parse::terraform::{InstanceAddress, NodeSet};
 
 use super::apply::{SavedRound, Ticket};
 use super::gather;
@@ -136,9 +136,19 @@ async fn plan_from(
     };
     // The engine's `prevent_destroy` has to stop the first round, not only the last.
     if !is_last && history.rounds == 0 {
-        let whole = run(refresh, &[]).await?.errors.into_iter();
+        let whole = run(refresh, &[]).await?;
+        // The later rounds do not refresh, and a provider may fail to delete what is gone.
+        let has_lost_some = |refreshed| !destroy::vanished(facts, &refreshed).is_empty();
+        if refresh
+            && !scope.preview
+            && whole.errors.is_empty()
+            && whole.refreshed_state().is_some_and(has_lost_some)
+        {
+            return refresh_only(&planner, &[], &env).await.map(|()| None);
+        }
+        let errors = whole.errors.into_iter();
         (outcome.errors)
-            .extend(whole.filter(|problem| problem.says("Instance cannot be destroyed")));
+            .extend(errors.filter(|problem| problem.says("Instance cannot be destroyed")));
     }
     if !outcome.errors.is_empty() {
         let errors = &outcome.errors;
@@ -163,6 +173,7 @@ async fn plan_from(
         is_last,
         destroys: true,
         triggered: Triggered::new(),
+        blocked: NodeSet::new(),
     };
     let ticket = outcome.file.map(round).map(Box::new).map(Ticket::Round);
     Ok(Some(planned(plan, ticket)))
@@ -197,11 +208,8 @@ async fn refresh_only(
         env,
     };
     let outcome = command.run(request, workdir).await?;
-    // A server that the refresh finds gone would take its address with it.
-    let loses_nothing = (outcome.refreshed_state())
-        .is_none_or(|fresh| fresh.managed().count() == facts.state.managed().count());
     if outcome.errors.is_empty()
-        && loses_nothing
+        && (outcome.refreshed_state()).is_none_or(|it| destroy::keeps_providers(facts, &it))
         && let Some(file) = &outcome.file
     {
         plan::apply(request, workdir, file, placeholders, env).await?;

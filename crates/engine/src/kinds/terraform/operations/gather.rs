@@ -1,5 +1,6 @@
 //! Gathers the facts that `rounds` decides by.
 
+use stack_hcl_parse::stack::GateConfig;
 use std::collections::BTreeSet;
 
 use stack_hcl_parse::syntax::Diagnostics;
@@ -20,7 +21,7 @@ pub(crate) fn gates(
     state: &State,
 ) -> Result<Vec<Gate>, Diagnostics> {
     let declared = request.config.gates.iter();
-    let declared: Vec<_> = declared.map(|gate| gate.declaration.clone()).collect();
+    let declared: Vec<_> = declared.map(GateConfig::as_declared).collect();
     rounds::gates(
         tree,
         &declared,
@@ -58,7 +59,7 @@ pub(crate) fn errors(module: &Module, problems: &[Problem]) -> Vec<PlanError> {
     let locate = |problem: &Problem| PlanError {
         problem: problem.clone(),
         nodes: module.nodes_of(problem),
-        location: module.span_of(problem).as_ref().map(Into::into),
+        span: module.span_of(problem),
     };
     problems.iter().map(locate).collect()
 }

@@ -45,7 +45,10 @@ impl Planner<'_> {
             if !(self.gates_only && closed.is_empty()) {
                 self.plan_around(&mut trial, &closed, &env).await?;
             }
-            opening = trial.open_gates(self.facts, &mut closed);
+            opening = trial.open_gates(self.facts, &mut closed, |provider, outcome| {
+                let (request, workdir, state) = (self.request, self.workdir, self.facts.state);
+                provider_settings::compare(request, workdir, provider, state, outcome)
+            });
             let against = Against::Planned {
                 outcome: &trial.outcome,
                 waiting: closed.iter().map(|gate| gate.subject).collect(),

@@ -110,7 +110,7 @@ async fn plan_from(
     };
 
     let mut retries = 0;
-    let (mut trial, env, Decision { next, triggered }) = loop {
+    let (mut trial, env, decision) = loop {
         let (trial, env) = planner.plan_all_it_can().await?;
         if !has_state && !makes_state_pull_needless(workdir, &trial) {
             return Ok(None);
@@ -124,9 +124,14 @@ async fn plan_from(
         }
         retries += 1;
     };
+    let Decision {
+        next,
+        triggered,
+        reasons,
+    } = decision;
     let (round, applies) = match next {
         Next::RereadsMatch => {
-            let state = history.stale.as_ref().map_or(state, |(_, state)| state);
+            let state = history.stale.as_ref().map_or(state, |stale| &stale.state);
             let value = value::applied(module, state);
             return Ok(Some(stage_plan::unchanged(request, workdir, value)));
         }
@@ -156,6 +161,9 @@ async fn plan_from(
     let replaced = triggered.keys().chain(replace).collect();
     let mut planned =
         stage_plan::of_trial(request, workdir, facts, &trial, round, &replaced, value);
+    if let Some(first) = planned.plan.rounds.first_mut() {
+        first.reasons.extend(reasons);
+    }
     if applies
         && trial.can_be_applied(scope)
         && let Some(file) = trial.outcome.file
@@ -169,6 +177,7 @@ async fn plan_from(
             is_last,
             destroys: false,
             triggered,
+            blocked: trial.blocked,
         };
         planned.ticket = Some(Ticket::Round(Box::new(round)));
     }

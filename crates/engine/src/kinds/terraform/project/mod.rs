@@ -62,7 +62,8 @@ impl Module for TerraformConfig {
 
     fn check(&self, block: &Block, root: &Path, host: &Host) -> Diagnostics {
         let module = (!block.gates().is_empty()).then(|| local_module(self, root, host));
-        let check = |(tree, _)| rounds::gates(&tree, block.gates(), &NodeSet::new()).err();
+        let check =
+            |(tree, _)| rounds::gates(&tree, &block.declared_gates(), &NodeSet::new()).err();
         module.flatten().and_then(check).unwrap_or_default()
     }
 
@@ -93,7 +94,12 @@ pub(crate) fn predict_rounds(
 ) -> Option<Result<StageRounds, Diagnostics>> {
     let (tree, engine) = local_module(config_of(stage)?, root, host)?;
     let address = StageAddress::new(stage.address.kind, &stage.address.name, None);
-    Some(rounds::explain(address, &tree, engine, block.gates()))
+    Some(rounds::explain(
+        address,
+        &tree,
+        engine,
+        &block.declared_gates(),
+    ))
 }
 
 /// For a folder with no stack file: the warnings about the module's own code.

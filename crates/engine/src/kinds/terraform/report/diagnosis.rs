@@ -155,16 +155,21 @@ fn add_a_gate(
         "gate {:?} {{ after = [{after}] }}",
         module.tree.label(provider)
     );
-    let block = if request.implicit {
+    Some(format!(
+        "if this module starts that server, nothing in it tells the provider to wait; {}",
+        how_to_add(request, &gate)
+    ))
+}
+
+/// Says where to write the block `gate`.
+pub(super) fn how_to_add(request: &Request, gate: &str) -> String {
+    if request.implicit {
         format!(
             "write a stack.hcl beside it:\nterraform \"main\" {{\n  source = \".\"\n  {gate}\n}}"
         )
     } else {
         format!("add this to {}:\n{gate}", request.common.address.block())
-    };
-    Some(format!(
-        "if this module starts that server, nothing in it tells the provider to wait; {block}"
-    ))
+    }
 }
 
 fn placeholder_rejected(module: &Module, problem: &Problem) -> Option<String> {

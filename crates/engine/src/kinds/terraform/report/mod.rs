@@ -5,3 +5,4 @@ pub(super) mod diagnosis;
 pub(super) mod outside;
 pub(super) mod stage_plan;
 pub(super) mod value;
+pub(super) mod waiting;

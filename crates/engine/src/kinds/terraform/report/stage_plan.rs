@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::terraform::{InstanceAddress, Mode, ModuleTree, NodeId};
 
-use super::{changes, outside, value};
+use super::{changes, outside, value, waiting};
 use crate::kinds::driver::Planned;
 use crate::kinds::terraform::cli::workdir::Workdir;
 use crate::kinds::terraform::formats::plan_file::Verb;
@@ -105,6 +105,9 @@ pub(crate) fn of_trial<T>(
     changes::add_values(module, &outcome.plan, &trial.blocked, &mut plan);
     plan.deferred = deferred(module, trial);
     plan.notes = warnings(module, trial);
+    let targets = round.as_deref().unwrap_or_default();
+    plan.notes
+        .extend(waiting::early_deletes(facts, trial, targets));
     plan.notes
         .extend(sensitivity::hiding_notice(module).filter(|_| !plan.changes.is_empty()));
 

@@ -1,4 +1,4 @@
-//! Chooses the rounds of a destroy, which take the gates backwards, and how much it may refresh.
+//! Chooses the rounds of a destroy, which undo those of the apply, and how much it may refresh.
 //!
 //! A destroy refreshes by running a normal plan first, which has all the troubles of one. Without
 //! a refresh, each provider is configured from the state.
@@ -9,12 +9,13 @@ use stack_hcl_parse::terraform::{InstanceAddress, Mode, ModuleTree, NodeId, Node
 
 use super::dependencies;
 use super::facts::Facts;
-use super::gates::gate::{self, Gate};
+use super::gates::gate::Gate;
+use super::prediction::layers;
 use super::trial::TrialPlan;
 use super::wait::Stuck;
 use crate::kinds::terraform::formats::moves;
 use crate::kinds::terraform::formats::plan_file::Verb;
-use crate::kinds::terraform::formats::state::{self, Object};
+use crate::kinds::terraform::formats::state::{self, Object, State};
 use crate::plan::{Reason, Round};
 
 /// The objects that this part of the stage destroys.
@@ -30,13 +31,12 @@ pub(crate) fn objects(facts: Facts<'_>) -> Vec<&Object> {
     let is_late = |gate: &&Gate| gate.declared.is_some_and(|it| late.gates.contains(&it));
     nodes.extend((facts.gates.iter().filter(is_late)).flat_map(|gate| gated(facts, gate)));
     (facts.state.managed())
-        .filter(|object| belongs_to(facts, object, &nodes))
+        .filter(|object| facts.belongs_to(object, &nodes))
         .collect()
 }
 
-/// The rounds that destroy `left`, of which the first is next. The engine orders what references
-/// and `depends_on` link, and each other gate needs a round.
-pub(crate) fn rounds(facts: Facts<'_>, mut left: Vec<&Object>) -> Vec<Round> {
+/// The rounds that destroy `left`, of which the first is next.
+pub(crate) fn rounds(facts: Facts<'_>, left: Vec<&Object>) -> Vec<Round> {
     let round = |objects: &[&Object], reasons: Vec<Reason>, predicted: bool| {
         let targets = objects
             .iter()
@@ -48,18 +48,15 @@ pub(crate) fn rounds(facts: Facts<'_>, mut left: Vec<&Object>) -> Vec<Round> {
             predicted,
         }
     };
+    let (targeted, left) = layers::in_reverse(
+        &layers::layers(facts.tree, facts.gates),
+        left,
+        |object, nodes| facts.belongs_to(object, nodes),
+        |object, other| facts.state.depends(object, &other.address),
+    );
     let mut rounds = Vec::new();
-    loop {
-        let gates = innermost_unordered(facts, &left);
-        let is_next = |object: &mut &Object| {
-            (gates.iter()).any(|(_, nodes)| belongs_to(facts, object, nodes))
-        };
-        let next: Vec<&Object> = left.extract_if(.., is_next).collect();
-        if next.is_empty() {
-            break;
-        }
-        let reasons = gates.iter().map(|(it, _)| gate::reason(facts.tree, it));
-        rounds.push(round(&next, reasons.collect(), !rounds.is_empty()));
+    for (objects, reasons) in targeted {
+        rounds.push(round(&objects, reasons, !rounds.is_empty()));
     }
     match facts.scope.destroy_only {
         Some(_) if left.is_empty() => {}
@@ -67,26 +64,6 @@ pub(crate) fn rounds(facts: Facts<'_>, mut left: Vec<&Object>) -> Vec<Round> {
         None => rounds.push(round(&[], Vec::new(), !rounds.is_empty())),
     }
     rounds
-}
-
-/// The gates to empty first: the engine cannot order them among `left` itself, and no other such
-/// gate depends on what is behind them. Each comes with what it gates.
-fn innermost_unordered<'a>(facts: Facts<'a>, left: &[&Object]) -> Vec<(&'a Gate, NodeSet)> {
-    let has_any = |nodes: &NodeSet| left.iter().any(|object| belongs_to(facts, object, nodes));
-    let is_unordered = |(gate, nodes): &(&Gate, NodeSet)| {
-        gate.direct.iter().any(|dependency| {
-            has_any(&NodeSet::from([*dependency]))
-                && has_any(&(nodes - &facts.tree.downstream([*dependency])))
-        })
-    };
-    let gates = facts.gates.iter().map(|gate| (gate, gated(facts, gate)));
-    let unordered: Vec<_> = gates.filter(is_unordered).collect();
-    let is_innermost = |nodes: &NodeSet| {
-        (unordered.iter()).all(|(other, _)| other.dependencies.is_disjoint(nodes))
-    };
-    (unordered.iter().filter(|(_, nodes)| is_innermost(nodes)))
-        .cloned()
-        .collect()
 }
 
 /// Why the destroy cannot be planned yet. An unknown value only matters if a provider that is still
@@ -146,6 +123,22 @@ pub(crate) fn gates_are_open(facts: Facts<'_>, trial: &TrialPlan) -> Result<bool
         }
     }
     Ok(trial.waits.is_empty())
+}
+
+/// The resources that `refreshed` found gone.
+pub(crate) fn vanished(facts: Facts<'_>, refreshed: &State) -> Vec<InstanceAddress> {
+    let found: BTreeSet<_> = refreshed.managed().map(|it| &it.address).collect();
+    (facts.state.managed())
+        .map(|object| moves::new_address(facts.tree, &object.address))
+        .filter(|address| !found.contains(address))
+        .collect()
+}
+
+/// Whether `refreshed` still has every resource that a provider in use reads. A server that is
+/// found gone would take its address with it.
+pub(crate) fn keeps_providers(facts: Facts<'_>, refreshed: &State) -> bool {
+    let read = (facts.tree).upstream(state::providers(facts.tree, facts.state.managed()));
+    !(vanished(facts, refreshed).iter()).any(|address| facts.is_among(address, &read))
 }
 
 /// What comes next for a round that does not refresh everything.
@@ -234,7 +227,7 @@ fn stored_blocks(facts: Facts<'_>) -> NodeSet {
 fn gates_in_use(facts: Facts<'_>) -> impl Iterator<Item = &Gate> {
     facts.gates.iter().filter(move |gate| {
         let nodes = gated(facts, gate);
-        (facts.state.managed()).any(|object| belongs_to(facts, object, &nodes))
+        (facts.state.managed()).any(|object| facts.belongs_to(object, &nodes))
     })
 }
 
@@ -243,10 +236,4 @@ fn gated(facts: Facts<'_>, gate: &Gate) -> NodeSet {
     let mut nodes = facts.behind(gate.users.iter().copied());
     nodes.insert(gate.subject);
     nodes
-}
-
-/// Whether the object's block or its provider is among `nodes`.
-fn belongs_to(facts: Facts<'_>, object: &Object, nodes: &NodeSet) -> bool {
-    let provider = facts.tree.provider_in_state(&object.provider);
-    facts.is_among(&object.address, nodes) || provider.is_some_and(|it| nodes.contains(&it))
 }

@@ -55,9 +55,17 @@ pub(crate) struct UnknownInput {
 pub(crate) struct History {
     pub rounds: usize,
     pub applied: BTreeSet<InstanceAddress>,
-    /// Set if the untargeted round read data sources before it changed what they look at: those
-    /// data sources, and the state that the round left.
-    pub stale: Option<(NodeSet, State)>,
+    pub stale: Option<Stale>,
+}
+
+/// What the untargeted round may have got wrong, so that the module is planned once more.
+pub(crate) struct Stale {
+    /// The data sources that it read before it changed what they look at.
+    pub data: NodeSet,
+    /// The users of the gates under which it replaced something. Their server may be empty now.
+    pub users: NodeSet,
+    /// The state that it left.
+    pub state: State,
 }
 
 impl Facts<'_> {
@@ -69,6 +77,12 @@ impl Facts<'_> {
     /// Whether the block that `address` belongs to after any moves is among `nodes`.
     pub(crate) fn is_among(self, address: &InstanceAddress, nodes: &NodeSet) -> bool {
         moves::block_of(self.tree, address).is_some_and(|node| nodes.contains(&node))
+    }
+
+    /// Whether the object's block or its provider is among `nodes`.
+    pub(crate) fn belongs_to(self, object: &Object, nodes: &NodeSet) -> bool {
+        let provider = self.tree.provider_in_state(&object.provider);
+        self.is_among(&object.address, nodes) || provider.is_some_and(|it| nodes.contains(&it))
     }
 }
 

@@ -7,18 +7,20 @@ use stack_hcl_parse::terraform::{
     InstanceAddress, Mode, ModuleTree, Node, NodeId, NodeKind, NodeSet, Role,
 };
 
-use super::contents::Contents;
-use super::facts::{Facts, History, Scope};
+use super::contents::{self, Contents};
+use super::facts::{Facts, History, Scope, Stale};
+use super::gates::gate::Gate;
 use super::gates::providers;
+use super::prediction::layers;
 use super::trial::TrialPlan;
 use super::triggers::{self, Triggered};
 use super::wait::{Cause, Stuck, Wait};
 use crate::kinds::terraform::formats::plan_file::{PlanFile, ResourceChange, Verb};
 use crate::kinds::terraform::formats::state::State;
-use crate::plan::GateKind;
+use crate::plan::Reason;
 
-/// An API server takes a moment to serve a CRD that it has just accepted.
-const CRD_PAUSES: [Duration; 3] = [
+/// A server may take a moment to serve a CRD, or to honour a grant, that it has just accepted.
+const PAUSES: [Duration; 3] = [
     Duration::from_secs(1),
     Duration::from_secs(3),
     Duration::from_secs(8),
@@ -39,7 +41,7 @@ pub(crate) enum Next {
     Defer,
     /// The whole module has no changes.
     Unchanged,
-    /// The last round stands, as the data sources that it read too early still read the same.
+    /// The last round stands, as nothing that it may have got wrong has changed.
     RereadsMatch,
 }
 
@@ -47,6 +49,8 @@ pub(crate) struct Decision {
     pub next: Next,
     /// The replacements that the round triggers, and that a later one has to make.
     pub triggered: Triggered,
+    /// Why the round is needed, if no wait of the trial plan says so.
+    pub reasons: Vec<Reason>,
 }
 
 /// `retries` counts the `Retry` answers in a row. `refreshed` is the state as the trial plan found
@@ -62,40 +66,55 @@ pub(crate) fn decide(
         Ok(Decision {
             next,
             triggered: Triggered::new(),
+            reasons: Vec::new(),
         })
     };
     let is_new = |change: &InstanceAddress| !history.applied.contains(change);
     let makes_progress = trial.waits.iter().flat_map(Wait::changes).any(is_new);
-    let lacks_crd = (trial.waits.iter()).any(|wait| wait.reason.kind == GateKind::Crd);
-    if lacks_crd
+    if trial.waits.iter().any(|wait| wait.may_lag)
         && !makes_progress
-        && history.rounds > 0
-        && let Some(pause) = CRD_PAUSES.get(retries)
+        && let Some(pause) = PAUSES.get(retries)
     {
         return only(Next::Retry(*pause));
     }
-    if let Some((stale, before)) = &history.stale
-        && (trial.outcome.unchanged
-            || refreshed
-                .is_some_and(|it| readings(tree, stale, it) == readings(tree, stale, before)))
+    if let Some(stale) = &history.stale
+        && (trial.outcome.unchanged || still_holds(tree, stale, trial, refreshed))
     {
         return only(Next::RereadsMatch);
     }
 
-    let contents = Contents::of(facts, trial);
-    let triggered = triggers::left_out(tree, facts.state, &trial.outcome.plan, &contents.left_out);
+    let plan = &trial.outcome.plan;
+    let deletes = (trial.is_whole()).then(|| contents::deletes_first(facts, plan));
+    let (contents, reasons) =
+        (deletes.flatten()).unwrap_or_else(|| (Contents::of(facts, trial), Vec::new()));
+    let triggered = triggers::left_out(tree, facts.state, plan, &contents.left_out);
     let has_round = match scope.early {
         Some(_) => contents.changes.iter().any(is_new),
         None => makes_progress,
     };
-    let next = if trial.is_whole() {
+    let next = if !reasons.is_empty() {
+        round(scope, trial, contents)?
+    } else if trial.is_whole() {
         without_targets(history, trial)
     } else if has_round {
         round(scope, trial, contents)?
     } else {
         without_a_round(scope, trial)?
     };
-    Ok(Decision { next, triggered })
+    Ok(Decision {
+        next,
+        triggered,
+        reasons,
+    })
+}
+
+/// Whether the last round stands, although the plan after it has changes.
+fn still_holds(tree: &ModuleTree, stale: &Stale, trial: &TrialPlan, now: Option<&State>) -> bool {
+    let is_missing = |it: &ResourceChange| it.verb == Verb::Create && it.is_in(&stale.users);
+    let read_as_before =
+        |now| readings(tree, &stale.data, now) == readings(tree, &stale.data, &stale.state);
+    (stale.data.is_empty() || now.is_some_and(read_as_before))
+        && !trial.outcome.plan.resources.iter().any(is_missing)
 }
 
 /// A run that has applied a targeted round always ends with an untargeted one.
@@ -169,6 +188,7 @@ pub(crate) fn needs_state(tree: &ModuleTree, scope: &Scope) -> bool {
     let mut edges = tree.nodes().flat_map(|(_, node)| &node.edges);
     edges.any(|edge| edge.role == Role::ReplaceTriggeredBy)
         || !tree.moves().is_empty()
+        || layers::has_manifests(tree)
         || scope.early.is_some()
         || !scope.unknown_inputs.is_empty()
         || configured_from
@@ -176,9 +196,27 @@ pub(crate) fn needs_state(tree: &ModuleTree, scope: &Scope) -> bool {
             .any(|node| tree.node(*node).is_applied())
 }
 
-/// The data sources that `plan` read although it changes something that they depend on. After it
-/// is applied, the module is planned once more.
-pub(crate) fn read_too_early(tree: &ModuleTree, plan: &PlanFile, state: &State) -> NodeSet {
+/// What has to be looked at again once `plan`, which is of the whole module, has left `state`.
+pub(crate) fn stale(
+    tree: &ModuleTree,
+    gates: &[Gate],
+    plan: &PlanFile,
+    state: &State,
+) -> Option<Stale> {
+    let is_undermined = |gate: &&Gate| {
+        (plan.resources.iter()).any(|it| it.sides.creates_first() && it.is_in(&gate.dependencies))
+    };
+    let users = gates.iter().filter(is_undermined).flat_map(|it| &it.users);
+    let stale = Stale {
+        data: read_too_early(tree, plan, state),
+        users: users.copied().collect(),
+        state: state.clone(),
+    };
+    (!stale.data.is_empty() || !stale.users.is_empty()).then_some(stale)
+}
+
+/// The data sources that `plan` read although it changes something that they depend on.
+fn read_too_early(tree: &ModuleTree, plan: &PlanFile, state: &State) -> NodeSet {
     let altered = plan.resources.iter().filter(|change| change.alters());
     let behind = tree.downstream(altered.filter_map(|change| change.node));
     let was_too_early = |id: &NodeId| {

@@ -3,6 +3,7 @@
 //! Every gate starts closed. A plan that leaves out the users of the closed gates shows whose
 //! dependencies have no changes left. Those gates open, and the module is planned again.
 
+use super::dependencies::Settings;
 use std::collections::BTreeSet;
 
 use stack_hcl_parse::eval::Value;
@@ -124,13 +125,15 @@ impl TrialPlan {
         facts: Facts<'_>,
         errors: Vec<PlanError>,
     ) -> Result<(), Stuck> {
-        let plan = &self.outcome.plan;
-        let mut problems = Vec::new();
+        let failed = facts.behind(errors.iter().flat_map(|error| &error.nodes).copied());
+        let skipped = &self.blocked | &failed;
+        let (mut problems, mut waiting) = (Vec::new(), BTreeSet::new());
         for error in errors {
-            match errors::classify(facts, &error, plan) {
+            match errors::classify(facts, &error, &self.outcome, &skipped) {
                 Verdict::Mistake => problems.push(error.problem),
                 Verdict::NeverKnown => return Err(Stuck::NeverKnown(error.problem.into())),
                 Verdict::NotYet(wait) => {
+                    waiting.extend(error.problem.address);
                     self.blocked.extend(&wait.blocked);
                     if !self.waits.iter().any(|it| it.reason == wait.reason) {
                         self.waits.push(*wait);
@@ -138,7 +141,12 @@ impl TrialPlan {
                 }
             }
         }
+        // A provider may follow one error with others that give its details.
+        problems.retain(|it| it.address.as_ref().is_none_or(|at| !waiting.contains(at)));
+        let plan = &mut self.outcome.plan;
         if problems.is_empty() {
+            let misread = &self.blocked - &skipped;
+            plan.resources.retain(|change| !change.is_in(&misread));
             return Ok(());
         }
         let pending = plan_file::addresses(plan.constructive());
@@ -150,18 +158,21 @@ impl TrialPlan {
         &mut self,
         facts: Facts<'_>,
         closed: &mut Vec<&'g Gate>,
+        settings: impl Fn(NodeId, &PlanOutcome) -> Settings,
     ) -> Vec<&'g Gate> {
         let (tree, plan) = (facts.tree, &self.outcome.plan);
-        let pending = |gate: &Gate| dependencies::pending(tree, gate, plan, &facts.history.applied);
+        let settings = |provider| settings(provider, &self.outcome);
         // `new` put the waits of the closed gates right after those for other blocks.
-        let waits = self.waits.iter_mut().skip_while(|wait| wait.is_outside());
-        for (gate, wait) in closed.iter().zip(waits) {
-            wait.cause = Cause::Changes(plan_file::addresses(pending(gate)), None);
-        }
+        let mut waits = self.waits.iter_mut().skip_while(|wait| wait.is_outside());
         let opens = |gate: &mut &Gate| {
-            gate.dependencies.is_disjoint(&self.blocked)
-                && pending(gate).is_empty()
-                && dependencies::unknown_reads(tree, gate.subject, plan).is_empty()
+            let pending = plan_file::addresses(dependencies::pending(facts, gate, plan, settings));
+            let opens = pending.is_empty()
+                && gate.dependencies.is_disjoint(&self.blocked)
+                && dependencies::unknown_reads(tree, gate.subject, plan).is_empty();
+            if let Some(wait) = waits.next() {
+                wait.cause = Cause::Changes(pending, None);
+            }
+            opens
         };
         closed.extract_if(.., opens).collect()
     }
@@ -195,12 +206,7 @@ fn wait_at(facts: Facts<'_>, gate: &Gate, cause: Cause) -> Wait {
             .provider_type()
             .map(|_| gate.subject),
     );
-    let reason = gate::reason(facts.tree, gate);
-    Wait {
-        reason,
-        blocked,
-        cause,
-    }
+    Wait::new(gate::reason(facts.tree, gate), blocked, cause)
 }
 
 /// An early part leaves out all that reads `input`. A preview plans resources with the value
@@ -211,15 +217,13 @@ fn wait_for_input(facts: Facts<'_>, input: &UnknownInput) -> Option<Wait> {
         Some(_) => NodeSet::from([variable]),
         None => providers_reached(facts.tree, variable, &input.value),
     };
-    (!seeds.is_empty()).then(|| Wait {
-        reason: Reason {
-            kind: GateKind::Input,
-            message: format!("var.{} is not known yet", input.name),
-            location: input.location.clone(),
-        },
-        blocked: facts.behind(seeds),
-        cause: Cause::Outside(input.waits_for.clone()),
-    })
+    let reason = Reason {
+        kind: GateKind::Input,
+        message: format!("var.{} is not known yet", input.name),
+        location: input.location.clone(),
+    };
+    let cause = Cause::Outside(input.waits_for.clone());
+    (!seeds.is_empty()).then(|| Wait::new(reason, facts.behind(seeds), cause))
 }
 
 /// The providers that an unknown part of `value` reaches. One beyond a managed resource has a gate.

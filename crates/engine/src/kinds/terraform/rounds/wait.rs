@@ -11,6 +11,10 @@ pub(crate) struct Wait {
     pub reason: Reason,
     pub blocked: NodeSet,
     pub cause: Cause,
+    /// It comes from an error that may just as well be a mistake.
+    pub is_doubtful: bool,
+    /// This run has applied what it needs, and a server may take a moment to show that.
+    pub may_lag: bool,
 }
 
 #[derive(Clone)]
@@ -23,6 +27,15 @@ pub(crate) enum Cause {
 }
 
 impl Wait {
+    pub(super) fn new(reason: Reason, blocked: NodeSet, cause: Cause) -> Self {
+        Self {
+            reason,
+            blocked,
+            cause,
+            is_doubtful: false,
+            may_lag: false,
+        }
+    }
     pub(super) fn is_outside(&self) -> bool {
         matches!(self.cause, Cause::Outside(_))
     }

@@ -31,9 +31,10 @@ fn configure(arguments: &mut Arguments<'_>, block: &Block, _: &Instance) -> Tool
     arguments.refuse_sensitive(&[schema::WORKSPACE.name]);
     let gates = arguments
         .nested(&gate::SCHEMA)
-        .zip(&block.gates)
-        .map(|(gate, declaration)| GateConfig {
-            declaration: declaration.clone(),
+        .zip(block.declared_gates())
+        .map(|(gate, declared)| GateConfig {
+            declaration: declared.declaration,
+            alongside: declared.alongside,
             env: gate.env(&gate::ENV),
             ready: gate.ready_checks(),
         });

@@ -53,6 +53,9 @@ pub mod gate {
         AFTER = rule("after", Shape::Texts,
             "Addresses inside the module to wait for, in quotes: `[\"helm_release.vault\"]`.")
             .needed(Needed::AtLoad);
+        ALONGSIDE = rule("alongside", Shape::Texts,
+            "Addresses inside the module that finish only beside what the gate holds back, as nodes need their network plugin. They go in the same round.")
+            .needed(Needed::AtLoad);
         DEPENDS_ON = common::DEPENDS_ON.described(
             "Blocks of the stack to wait for, such as `[task.unseal]`.");
         ENV = common::ENV.described(

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::syntax::{Diagnostic, Span};
-use stack_hcl_parse::terraform::{InstanceAddress, ModuleValues, NodeId, NodeSet};
+use stack_hcl_parse::terraform::{Edge, InstanceAddress, ModuleValues, NodeId, NodeSet};
 
 use super::past::{MEMO, Memo, Recorded, dropped_server};
-use super::values::{Resources, Setting, evaluate, has_value};
+use super::values::{Resources, Setting, evaluate, has_value, planned};
 use crate::kinds::terraform::cli::workdir::Workdir;
 use crate::kinds::terraform::formats::outcome::PlanOutcome;
-use crate::kinds::terraform::formats::plan_file::Verb;
+
+use crate::kinds::terraform::formats::moves;
 use crate::kinds::terraform::formats::state::{self, Object, State};
-use crate::kinds::terraform::formats::{json, moves};
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
 use crate::kinds::terraform::rounds::{self, dependencies};
@@ -120,24 +120,6 @@ pub(crate) fn need_state(request: &Request, workdir: &Workdir) -> bool {
     })
 }
 
-/// The resources as they will be once the plan is applied.
-fn planned(state: &State, outcome: &PlanOutcome) -> Resources {
-    let refreshed = outcome.refreshed_state();
-    let state = refreshed.as_ref().unwrap_or(state);
-    let stored = state
-        .objects()
-        .iter()
-        .map(|object| (object.address.clone(), state.attributes(object)));
-    let mut all: BTreeMap<InstanceAddress, Value> = stored.collect();
-    for change in outcome.plan.resources.iter().filter(|it| !it.is_deposed) {
-        match change.verb {
-            Verb::Delete | Verb::Forget => all.remove(&change.address),
-            _ => all.insert(change.address.clone(), change.sides.after()),
-        };
-    }
-    json::by_address(all.into_iter())
-}
-
 /// The instances in the state whose blocks the expression at `span` reads.
 fn sources_of<'a>(
     module: &Module,
@@ -145,10 +127,8 @@ fn sources_of<'a>(
     provider: NodeId,
     span: &Span,
 ) -> Vec<&'a Object> {
-    let is_inside = |inner: &Span| {
-        inner.file().path() == span.file().path() && span.range().contains(&inner.range().start)
-    };
-    let reads = dependencies::reads_by(&module.tree, provider, |edge| is_inside(&edge.span));
+    let is_inside = |edge: &Edge| dependencies::is_inside(&edge.span, span);
+    let reads = dependencies::reads_by(&module.tree, provider, is_inside);
     let is_read = |object: &&Object| {
         let block = moves::block_of(&module.tree, &object.address);
         reads

@@ -7,3 +7,4 @@ mod values;
 
 pub(crate) use check::{Against, check, need_state};
 pub(crate) use past::memo;
+pub(super) use values::compare;

@@ -1,8 +1,10 @@
 //! A stage's `gate` blocks, matched against its module.
 
-use stack_hcl_parse::stack::GateDeclaration;
+use stack_hcl_parse::stack::{DeclaredGate, GateDeclaration};
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics, Span};
-use stack_hcl_parse::terraform::{InstanceAddress, Mode, ModuleId, ModuleTree, NodeId, NodeSet};
+use stack_hcl_parse::terraform::{
+    InstanceAddress, Mode, ModuleId, ModuleTree, NodeId, NodeKind, NodeSet,
+};
 
 use super::gate::{Chain, Evidence, Gate, Link};
 use super::links::{Links, nearest_applied};
@@ -11,17 +13,19 @@ use super::providers::provider_nodes;
 /// A gate for each block, with its links added to `links`.
 pub(crate) fn gates(
     tree: &ModuleTree,
-    declarations: &[GateDeclaration],
+    blocks: &[DeclaredGate],
     links: &mut Links,
 ) -> Result<Vec<Gate>, Diagnostics> {
     let (mut gates, mut problems) = (Vec::new(), Diagnostics::new());
-    for (position, declaration) in declarations.iter().enumerate() {
+    for (position, block) in blocks.iter().enumerate() {
+        let declaration = &block.declaration;
         let subject = problems.keep(subject(tree, declaration)).flatten();
-        let after: Chain = (declaration.after.iter())
-            .filter_map(|(text, span)| {
+        let [after, beside] = [&declaration.after, &block.alongside].map(|addresses| -> Chain {
+            let find = |(text, span): &(String, Span)| {
                 Some((problems.keep(awaited(tree, text, span))?, span.clone()))
-            })
-            .collect();
+            };
+            addresses.iter().filter_map(find).collect()
+        });
         let Some(subject) = subject else { continue };
         let seeds = || after.iter().map(|(id, _)| *id);
         links.refute_guesses(subject, &links.before(seeds()));
@@ -32,7 +36,17 @@ pub(crate) fn gates(
         }
         let direct: NodeSet = nearest_applied(tree, seeds()).into_iter().collect();
         links.add(subject, &direct);
-        let chain = after.into_iter().take(1).collect();
+        let before = links.before([subject]);
+        let mut alongside = NodeSet::new();
+        for (id, span) in &beside {
+            let resources = resources_in(tree, *id);
+            match resources.intersection(&before).find(|it| **it != subject) {
+                Some(needed) => problems.push(needed_first(tree, declaration, *needed, span)),
+                None => alongside.extend(resources),
+            }
+        }
+        links.hold_back(&alongside, subject);
+        let (awaited, chain) = (direct.clone(), after.into_iter().take(1).collect());
         let evidence = Evidence {
             link: Link::Declared,
             direct,
@@ -42,6 +56,8 @@ pub(crate) fn gates(
         let gate = Gate::new(subject, evidence, declaration.span.clone());
         gates.push(Gate {
             declared: Some(position),
+            awaited,
+            alongside,
             ..gate
         });
     }
@@ -107,6 +123,37 @@ fn awaited(tree: &ModuleTree, text: &str, span: &Span) -> Result<NodeId, Diagnos
                 known.filter_map(|(id, _)| Some(tree.address(id)?.to_string())),
             )
     })
+}
+
+/// A resource, or all those of a module.
+fn resources_in(tree: &ModuleTree, id: NodeId) -> NodeSet {
+    let Some(module) = tree.called(id) else {
+        return [id].into();
+    };
+    (tree.nodes())
+        .filter(|(_, node)| node.is_applied() && tree.ancestry(node.module).any(|it| it == module))
+        .map(|(id, _)| id)
+        .collect()
+}
+
+fn needed_first(
+    tree: &ModuleTree,
+    declaration: &GateDeclaration,
+    needed: NodeId,
+    span: &Span,
+) -> Diagnostic {
+    let (gated, label) = (&declaration.subject, tree.label(needed));
+    let help = match tree.node(needed).kind {
+        NodeKind::Opaque => {
+            "if that is because its module is not installed, run `terraform get` first"
+        }
+        _ => {
+            "list in `alongside` only what the gate does not depend on, resource by resource if need be"
+        }
+    };
+    Diagnostic::error(format!("{label} cannot be applied alongside `{gated}`"))
+        .at(span, format!("`{gated}` needs it to be applied first"))
+        .with_help(help)
 }
 
 fn parse(text: &str, span: &Span) -> Result<InstanceAddress, Diagnostic> {

@@ -1,6 +1,6 @@
 //! Collects the declared gates, and those that the source shows.
 
-use stack_hcl_parse::stack::GateDeclaration;
+use stack_hcl_parse::stack::DeclaredGate;
 use stack_hcl_parse::syntax::Diagnostics;
 use stack_hcl_parse::terraform::{Confidence, Foresight, ModuleTree, NodeId, NodeSet, RootValues};
 
@@ -16,7 +16,7 @@ use super::providers::{may_have_own_server, provider_nodes};
 /// A declared gate on a provider also waits for the dependencies that are found without it.
 pub(crate) fn gates(
     tree: &ModuleTree,
-    declared: &[GateDeclaration],
+    declared: &[DeclaredGate],
     of_undeclared: &NodeSet,
 ) -> Result<Vec<Gate>, Diagnostics> {
     let mut links = Links::of(tree, &[]);
@@ -36,11 +36,9 @@ pub(crate) fn gates(
             users.retain(|user| with_any_values.exists(*user).is_some());
             implicit::by_waiting(tree, provider, &users)
         });
-        let signs = [
-            by_reference(tree, provider),
-            implicit::by_file(tree, provider, &writers),
-            by_waiting.flatten(),
-        ];
+        let by_file = implicit::by_file(tree, provider, &writers);
+        let written: NodeSet = by_file.iter().flat_map(|it| &it.direct).copied().collect();
+        let signs = [by_reference(tree, provider), by_file, by_waiting.flatten()];
         let accepted = signs
             .into_iter()
             .flatten()
@@ -54,6 +52,10 @@ pub(crate) fn gates(
                 .filter(|gate| gate.is_declared_on(provider))
             {
                 gate.direct.extend(&evidence.direct);
+                gate.awaited.extend(&written);
+                if gate.chain.is_empty() {
+                    (gate.link, gate.chain) = (evidence.link, evidence.chain.clone());
+                }
             }
             continue;
         }
@@ -70,7 +72,10 @@ pub(crate) fn gates(
             .first()
             .map_or(&tree.node(provider).span, |(_, span)| span)
             .clone();
-        gates.push(Gate::new(provider, evidence, span));
+        gates.push(Gate {
+            awaited: written,
+            ..Gate::new(provider, evidence, span)
+        });
     }
     for gate in &mut gates {
         gate.users = links.behind([gate.subject]);

@@ -13,6 +13,11 @@ pub(crate) struct Gate {
     pub dependencies: NodeSet,
     /// The dependencies with no other managed resource between, and the implicit and declared ones.
     pub direct: NodeSet,
+    /// The dependencies of which every change closes it: those that its `gate` block lists, and
+    /// those that write a file that it reads.
+    pub awaited: NodeSet,
+    /// The resources that finish only beside its users, and so count among them.
+    pub alongside: NodeSet,
     pub link: Link,
     /// The position of its `gate` block.
     pub declared: Option<usize>,
@@ -54,6 +59,8 @@ impl Gate {
             subject,
             dependencies: NodeSet::new(),
             direct: evidence.direct,
+            awaited: NodeSet::new(),
+            alongside: NodeSet::new(),
             link: evidence.link,
             declared: None,
             users: NodeSet::new(),

@@ -34,6 +34,7 @@ impl<'a> Links<'a> {
         for gate in gates {
             links.add(gate.subject, &gate.direct);
             links.refute_guesses(gate.subject, &gate.dependencies);
+            links.hold_back(&gate.alongside, gate.subject);
         }
         links
     }
@@ -48,6 +49,13 @@ impl<'a> Links<'a> {
                 .entry(*dependency)
                 .or_default()
                 .push(subject);
+        }
+    }
+
+    /// Makes `others` wait whenever `subject` does.
+    pub fn hold_back(&mut self, others: &NodeSet, subject: NodeId) {
+        for other in others {
+            self.add(*other, &NodeSet::from([subject]));
         }
     }
 

@@ -84,6 +84,14 @@ pub(super) fn may_start_server(tree: &ModuleTree, id: NodeId) -> bool {
     node.kind == NodeKind::Opaque || !node.providers().any(makes_value) || runs_commands(tree, id)
 }
 
+/// As [`may_start_server`], but for the resources that only hold values and run no command.
+pub(crate) fn may_be_server(tree: &ModuleTree, id: NodeId) -> bool {
+    match tree.node(id).resource_type() {
+        Some("terraform_data" | "null_resource") => runs_commands(tree, id),
+        _ => may_start_server(tree, id),
+    }
+}
+
 pub(crate) fn runs_commands(tree: &ModuleTree, resource: NodeId) -> bool {
     tree.settings(resource).contains(&"provisioner")
 }

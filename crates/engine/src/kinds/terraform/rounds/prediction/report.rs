@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use stack_hcl_parse::stack::{GateDeclaration, StageAddress};
+use stack_hcl_parse::stack::{DeclaredGate, StageAddress};
 use stack_hcl_parse::syntax::Diagnostics;
 use stack_hcl_parse::terraform::{
     Confidence, Engine, Foresight, ModuleTree, NodeId, NodeSet, RootValues,
@@ -71,7 +71,7 @@ pub(crate) fn explain(
     address: StageAddress,
     tree: &ModuleTree,
     engine: Engine,
-    declared: &[GateDeclaration],
+    declared: &[DeclaredGate],
 ) -> Result<StageRounds, Diagnostics> {
     let gates = gates(tree, declared, &NodeSet::new())?;
     let forecasts = all_forecasts(tree);

@@ -1,7 +1,10 @@
 //! A module, its state and its plan in a few lines, with a stand-in for the engine.
 
+use crate::kinds::terraform::formats::problem::Problem;
+use crate::kinds::terraform::rounds::dependencies::Settings;
 use serde_json::{Value as Json, json};
 use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::syntax::Span;
 use stack_hcl_parse::terraform::{InstanceAddress, ModuleTree};
 
 use super::{declaration, tree};
@@ -24,6 +27,7 @@ pub(super) const VAULT: &str = r#"resource "terraform_data" "server" {}
 pub(super) struct Case {
     source: String,
     gate: Option<(&'static str, &'static str)>,
+    alongside: Option<&'static str>,
     state: &'static str,
     plan: &'static str,
     pub scope: Scope,
@@ -45,9 +49,12 @@ impl Case {
 
     /// What a plan of everything would find, with semicolons between the entries:
     ///
-    /// - `+ ADDRESS`, and likewise `~`, `-`, `-/+` and `<=`, then the attributes that are unknown;
+    /// - `+ ADDRESS`, and likewise `~`, `-`, `-/+`, `+/-`, `<=` and `=`, then the attributes that are
+    ///   unknown, and `NAME=OLD>NEW` for one that gets another text;
     /// - `> OLD NEW` for a move;
-    /// - `! ADDRESS TEXT` for an error in an expression, and `!!` for one that a provider raises.
+    /// - `! ADDRESS TEXT` for an error in an expression, and `!!` for one that a provider raises. If
+    ///   the text starts with `@WORD`, the error is at that word of the source. `?` is for an error
+    ///   that says nothing of where it is.
     pub(super) fn plan(self, plan: &'static str) -> Self {
         Self { plan, ..self }
     }
@@ -57,6 +64,11 @@ impl Case {
             gate: Some((subject, after)),
             ..self
         }
+    }
+
+    pub(super) fn alongside(self, address: &'static str) -> Self {
+        let alongside = Some(address);
+        Self { alongside, ..self }
     }
 
     /// One round of this run has applied these addresses.
@@ -93,8 +105,15 @@ impl Case {
     }
 
     pub(super) fn with_facts<T>(&self, then: impl FnOnce(Facts<'_>) -> T) -> T {
-        let (tree, state) = (&tree(&[("main.tf", &self.source)]), &state(self.state));
-        let declared = Vec::from_iter(self.gate.map(|(it, after)| declaration(it, &[after])));
+        let tree = &tree(&[("main.tf", &self.source)]);
+        let state = &state(tree, self.state);
+        let declare = |(subject, after): (&str, &str)| {
+            let mut gate = declaration(subject, &Vec::from_iter(after.split_whitespace()));
+            let span = &gate.declaration.span;
+            gate.alongside = Vec::from_iter(self.alongside.map(|it| (it.to_owned(), span.clone())));
+            gate
+        };
+        let declared = Vec::from_iter(self.gate.map(declare));
         let undeclared = facts::providers_of_undeclared(tree, state);
         let gates = &gates(tree, &declared, &undeclared).unwrap();
         let (scope, history) = (&self.scope, &self.history);
@@ -130,7 +149,7 @@ impl Case {
                 }
             }
             trial.add_errors(facts, errors)?;
-            if trial.open_gates(facts, &mut closed).is_empty() {
+            if (trial.open_gates(facts, &mut closed, |_, _| Settings::default())).is_empty() {
                 return Ok(trial);
             }
         }
@@ -144,10 +163,19 @@ impl Case {
         };
         let (mut changes, mut errors) = (Vec::new(), Vec::new());
         let mut fail = |about: &str, problem: Json| {
+            let problem: Problem = serde_json::from_value(problem).unwrap();
+            let node = about.parse().ok().and_then(|it| tree.resource(&it));
+            let word = (problem.summary.strip_prefix('@')).and_then(|it| it.split(' ').next());
+            let span = node.zip(word).map(|(node, word)| {
+                let file = tree.node(node).span.file();
+                let start = file.text().find(word).unwrap();
+                Span::new(file, start..start + word.len())
+            });
+            let nodes = node.into_iter().collect();
             errors.push(PlanError {
-                problem: serde_json::from_value(problem).unwrap(),
-                nodes: tree.resource(&address(about)).into_iter().collect(),
-                location: None,
+                problem,
+                nodes,
+                span,
             });
         };
         for entry in self.plan.split_terminator(';') {
@@ -166,6 +194,7 @@ impl Case {
                 }
                 _ if !is_targeted(at) => {}
                 "!" => fail(at, json!({ "summary": rest.join(" ") })),
+                "?" => fail("nowhere", json!({ "summary": rest.join(" ") })),
                 "!!" => fail(at, json!({ "summary": rest.join(" "), "address": at })),
                 _ => changes.push(change(sign, at, rest)),
             }
@@ -181,21 +210,33 @@ impl Case {
     }
 }
 
-fn change(sign: &str, address: &str, unknown: &[&str]) -> Json {
+fn change(sign: &str, address: &str, attributes: &[&str]) -> Json {
     let actions: &[&str] = match sign {
         "+" => &["create"],
         "~" => &["update"],
         "-" => &["delete"],
         "-/+" => &["delete", "create"],
+        "+/-" => &["create", "delete"],
         "<=" => &["read"],
+        "=" => &["no-op"],
         _ => panic!("`{sign}` is no action"),
     };
-    let unknown: Json = unknown.iter().map(|name| (*name, true)).collect();
-    json!({ "address": address, "change": { "actions": actions, "after_unknown": unknown } })
+    let mut change = json!({ "actions": actions, "before": {}, "after": {}, "after_unknown": {} });
+    for attribute in attributes {
+        match attribute.split(['=', '>']).collect::<Vec<_>>()[..] {
+            [name, old, new] => {
+                change["before"][name] = old.into();
+                change["after"][name] = new.into();
+            }
+            _ => change["after_unknown"][attribute] = true.into(),
+        }
+    }
+    json!({ "address": address, "change": change })
 }
 
-/// Each resource's provider is the first word of its type.
-pub(super) fn state(addresses: &str) -> State {
+/// Each resource's provider is the first word of its type. It depends on what its block and its
+/// provider do.
+pub(super) fn state(tree: &ModuleTree, addresses: &str) -> State {
     let resource = |text: &str| {
         let mode = if text.starts_with("data.") {
             "data"
@@ -207,7 +248,11 @@ pub(super) fn state(addresses: &str) -> State {
             "provider[\"example.com/hashicorp/{}\"]",
             kind.split('_').next().unwrap()
         );
-        json!({ "mode": mode, "type": kind, "name": name, "provider": provider, "instances": [{}] })
+        let node = tree.resource(&address(text));
+        let upstream = tree.upstream(node.into_iter().chain(tree.provider_in_state(&provider)));
+        let dependencies = Vec::from_iter(upstream.iter().map(|id| tree.label(*id)));
+        let instances = [json!({ "dependencies": dependencies })];
+        json!({ "mode": mode, "type": kind, "name": name, "provider": provider, "instances": instances })
     };
     let resources: Json = addresses.split_whitespace().map(resource).collect();
     let document = json!({ "version": 4, "resources": resources });

@@ -9,7 +9,19 @@ const INPUT: &str = r#"variable "url" {}; resource "terraform_data" "server" {}
     provider "vault" { address = var.url }; resource "vault_mount" "kv" {}"#;
 
 #[test]
-fn a_destroy_takes_a_round_for_each_gate_that_the_engine_cannot_see() {
+fn a_destroy_undoes_the_rounds_unless_the_engine_knows_the_order() {
+    let with_grant = format!(r#"{VAULT} resource "terraform_data" "grant" {{}};"#);
+    let two_depths = format!(
+        r#"{VAULT} provider "nomad" {{ address = terraform_data.server.id }}; resource "nomad_job" "dns" {{}}
+        provider "consul" {{ token = vault_mount.kv.id }}; resource "consul_keys" "k" {{}}"#
+    );
+    let operator = r#"resource "helm_release" "operator" {}; resource "terraform_data" "grant" {}
+        resource "kubernetes_manifest" "widget" {
+          depends_on = [helm_release.operator]
+          manifest = { apiVersion = "example.test/v1", kind = "Widget" }
+        }"#;
+    let count = r#"resource "random_integer" "n" {}; resource "terraform_data" "other" {}
+        resource "terraform_data" "x" { count = random_integer.n.result }"#;
     let by_file = r#"resource "local_file" "ca" { filename = "ca.pem" }
         provider "vault" { ca_cert_file = "ca.pem" }; resource "vault_mount" "kv" {};"#;
     let nested = format!(r#"{by_file} resource "consul_keys" "k" {{}}"#);
@@ -19,6 +31,36 @@ fn a_destroy_takes_a_round_for_each_gate_that_the_engine_cannot_see() {
     };
     let table = vec![
         ("a reference", module(VAULT).state(BUILT), "all"),
+        (
+            "a grant that no provider mentions",
+            module(&with_grant).state("terraform_data.server terraform_data.grant vault_mount.kv"),
+            "vault_mount.kv, all",
+        ),
+        (
+            "what was built alongside outlives the users",
+            module(&with_grant)
+                .gate("provider.vault", "")
+                .alongside("terraform_data.grant")
+                .state("terraform_data.server terraform_data.grant vault_mount.kv"),
+            "vault_mount.kv, all",
+        ),
+        (
+            "the third round goes before all of the second",
+            module(two_depths)
+                .state("terraform_data.server vault_mount.kv nomad_job.dns consul_keys.k"),
+            "consul_keys.k, all",
+        ),
+        (
+            "a custom resource",
+            module(operator)
+                .state("helm_release.operator terraform_data.grant kubernetes_manifest.widget"),
+            "kubernetes_manifest.widget, all",
+        ),
+        (
+            "a count",
+            module(count).state("random_integer.n terraform_data.other terraform_data.x"),
+            "all",
+        ),
         (
             "a file",
             module(by_file).state("local_file.ca vault_mount.kv"),
@@ -68,7 +110,9 @@ fn a_destroy_refreshes_only_what_reaches_the_right_server() {
         ("an open gate", module(VAULT).state(BUILT), "refresh"),
         (
             "a closed gate",
-            module(VAULT).state(BUILT).plan("~ terraform_data.server"),
+            module(VAULT)
+                .state(BUILT)
+                .plan("~ terraform_data.server output"),
             "no refresh",
         ),
         (

@@ -197,7 +197,7 @@ fn a_declared_gate_holds_back_a_provider_a_module_or_a_resource() {
         assert_eq!(report.gates[0].blocks, [blocked]);
         assert_eq!(report.rounds.len(), 2);
     }
-    let error = |declared: &[GateDeclaration]| explained(&files, declared).unwrap_err()[0].clone();
+    let error = |declared: &[DeclaredGate]| explained(&files, declared).unwrap_err()[0].clone();
     assert_eq!(
         error(&[declaration("provider.valt", &[])]).help(),
         Some("did you mean `provider.vault`?")

@@ -1,10 +1,11 @@
 mod case;
 mod destroy;
+mod errors;
 mod gates;
 mod next;
 mod prediction;
 
-use stack_hcl_parse::stack::GateDeclaration;
+use stack_hcl_parse::stack::{DeclaredGate, GateDeclaration};
 use stack_hcl_parse::syntax::{Diagnostics, SourceFile, Span};
 use stack_hcl_parse::terraform::{Engine, ModuleTree};
 
@@ -23,22 +24,22 @@ fn tree(files: &[(&str, &str)]) -> ModuleTree {
     ModuleTree::read(dir.path(), Engine::Terraform, None, dir.path())
 }
 
-fn declaration(subject: &str, after: &[&str]) -> GateDeclaration {
+fn declaration(subject: &str, after: &[&str]) -> DeclaredGate {
     let span = Span::new(&SourceFile::new("stack.hcl", "stack.hcl", ""), 0..0);
     let after = after
         .iter()
         .map(|address| ((*address).to_owned(), span.clone()))
         .collect();
-    GateDeclaration {
+    DeclaredGate::from(GateDeclaration {
         subject: subject.to_owned(),
         span,
         after,
-    }
+    })
 }
 
 fn explained(
     files: &[(&str, &str)],
-    declared: &[GateDeclaration],
+    declared: &[DeclaredGate],
 ) -> Result<StageRounds, Diagnostics> {
     explain(
         "terraform.main".parse().unwrap(),

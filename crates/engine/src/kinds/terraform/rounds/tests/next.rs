@@ -2,21 +2,16 @@
 
 use super::case::{self, Case, VAULT, address, check, list, module};
 use super::tree;
+use crate::kinds::terraform::rounds::facts::Stale;
 use crate::kinds::terraform::rounds::next::{self, Next};
 
 const BUILT: &str = "terraform_data.server vault_mount.kv";
-const COUNT: &str = r#"resource "random_integer" "n" {}
-    resource "terraform_data" "x" { count = random_integer.n.result }"#;
-const COUNT_FAILS: &str =
-    "+ random_integer.n result; ! terraform_data.x count cannot be determined until apply";
-const CRD: &str =
-    r#"resource "helm_release" "operator" {}; resource "kubernetes_manifest" "widget" {}"#;
 const INPUT: &str = r#"variable "url" {}; resource "terraform_data" "free" {}
     provider "vault" { address = var.url }; resource "vault_mount" "kv" {}"#;
-const LOOK_UP: &str =
+pub(super) const LOOK_UP: &str =
     r#"resource "terraform_data" "a" {}; data "http" "page" { url = terraform_data.a.input }"#;
 
-fn decide(case: &Case) -> String {
+pub(super) fn decide(case: &Case) -> String {
     let mut steps = Vec::new();
     let decided = case.with_facts(|facts| {
         if next::is_unsafe_to_speculate(facts) {
@@ -96,11 +91,6 @@ fn a_gate_opens_once_its_dependencies_have_no_changes_left() {
             "plan terraform_data.server, apply round terraform_data.server",
         ),
         (
-            "an update of a direct dependency",
-            module(VAULT).state(BUILT).plan("~ terraform_data.server"),
-            "plan terraform_data.server, apply round terraform_data.server",
-        ),
-        (
             "an update further upstream",
             module(upstream).plan("~ terraform_data.net"),
             "plan terraform_data.net terraform_data.server, plan all, apply all",
@@ -131,79 +121,168 @@ fn a_gate_opens_once_its_dependencies_have_no_changes_left() {
 }
 
 #[test]
-fn an_error_is_a_matter_of_order_only_if_a_pending_change_may_cure_it() {
+fn a_gate_closes_only_for_a_setting_that_changes_or_a_server_that_is_new() {
+    const OPEN: &str = "plan terraform_data.server, plan all, apply all";
+    const CLOSED: &str = "plan terraform_data.server, apply round terraform_data.server";
+    let built = |plan| module(VAULT).state(BUILT).plan(plan);
+    let waiting = |plan| {
+        module(
+            r#"resource "terraform_data" "server" {}; resource "terraform_data" "tag" {}
+            provider "vault" { address = "http://vault" }
+            resource "vault_mount" "kv" { depends_on = [terraform_data.server, terraform_data.tag] }"#,
+        )
+        .state("terraform_data.server terraform_data.tag vault_mount.kv")
+        .plan(plan)
+    };
+    const BOTH_OPEN: &str = "plan terraform_data.server terraform_data.tag, plan all, apply all";
+    const BOTH_CLOSED: &str =
+        "plan terraform_data.server terraform_data.tag, apply round terraform_data.server";
+    let looked_up = |plan| {
+        module(
+            r#"resource "terraform_data" "server" {}; locals { name = terraform_data.server.name }
+            data "http" "login" { url = local.name }
+            provider "vault" { token = data.http.login.body }; resource "vault_mount" "kv" {}"#,
+        )
+        .state(BUILT)
+        .plan(plan)
+    };
     let table = vec![
+        ("a tag", built("~ terraform_data.server tags=a>b"), OPEN),
         (
-            "count",
-            module(COUNT).plan(COUNT_FAILS),
-            "plan all, plan round random_integer.n",
+            "another address",
+            built("~ terraform_data.server output=a>b"),
+            CLOSED,
         ),
         (
-            "count in a preview",
-            module(COUNT).plan(COUNT_FAILS).preview(),
-            "plan all, show round random_integer.n",
+            "an unknown address",
+            built("~ terraform_data.server output"),
+            CLOSED,
         ),
         (
-            "count after its round",
-            module(COUNT).plan(COUNT_FAILS).applied("random_integer.n"),
-            "plan all, no progress: the count of terraform_data.x is not known yet",
+            "a replacement at the same address",
+            built("-/+ terraform_data.server"),
+            CLOSED,
         ),
         (
-            "for_each",
-            module(COUNT.replace("count", "for_each")).plan(
-                "+ random_integer.n; ! terraform_data.x for_each cannot be determined until apply",
-            ),
-            "plan all, plan round random_integer.n",
+            "the same, new before old",
+            built("+/- terraform_data.server"),
+            CLOSED,
         ),
         (
-            "nothing is pending",
-            module(COUNT).plan("! terraform_data.x count cannot be determined until apply"),
-            "plan all, never known",
+            "a tag on what a `gate` block lists",
+            built("~ terraform_data.server tags=a>b")
+                .gate("provider.vault", "terraform_data.server"),
+            CLOSED,
         ),
         (
-            "a mistake",
-            module(COUNT).plan("+ random_integer.n; ! terraform_data.x Invalid index"),
-            "plan all, mistake: Invalid index",
+            "a tag under a `gate` block that lists nothing",
+            built("~ terraform_data.server tags=a>b").gate("provider.vault", ""),
+            OPEN,
         ),
         (
-            "a data source is read too early",
-            module(LOOK_UP).plan("+ terraform_data.a; !! data.http.page 404"),
-            "plan all, plan round terraform_data.a",
+            "a tag behind a data source",
+            looked_up("~ terraform_data.server tags=a>b"),
+            "plan terraform_data.server data.http.login, plan all, apply all",
         ),
         (
-            "a data source just fails",
-            module(LOOK_UP).plan("!! data.http.page 404"),
-            "plan all, mistake: 404",
+            "another argument for that data source",
+            looked_up("~ terraform_data.server name=a>b"),
+            "plan terraform_data.server data.http.login, apply round terraform_data.server",
         ),
         (
-            "an earlier stage may start its server",
-            module(LOOK_UP)
-                .plan("!! data.http.page 404")
-                .preview()
-                .with(|it| it.scope.waits_for.push("task.other".into())),
-            "plan all, defer",
+            "a tag that is a resource",
+            waiting("+ terraform_data.tag[1]"),
+            BOTH_OPEN,
         ),
         (
-            "a chart may bring the CRD",
-            module(CRD)
-                .plan("+ helm_release.operator; !! kubernetes_manifest.widget no matches for kind"),
-            "plan all, plan round helm_release.operator",
+            "a server that has left the state",
+            waiting("+ terraform_data.server").state("terraform_data.tag vault_mount.kv"),
+            BOTH_CLOSED,
         ),
         (
-            "nothing may bring the CRD",
-            module(CRD).plan("!! kubernetes_manifest.widget no matches for kind"),
-            "plan all, mistake: no matches for kind",
+            "a server that users wait for",
+            waiting("-/+ terraform_data.server"),
+            BOTH_CLOSED,
         ),
         (
-            "the CRD is never served",
-            module(CRD)
-                .applied("helm_release.operator")
-                .plan("!! kubernetes_manifest.widget no matches for kind"),
-            "plan all, pause 1s, plan all, pause 3s, plan all, pause 8s, plan all, \
-             no progress: kubernetes_manifest.widget needs a CRD that is not installed yet",
+            "a certificate that is in use",
+            waiting("+/- terraform_data.tag"),
+            BOTH_OPEN,
         ),
     ];
     check(table, decide);
+}
+
+#[test]
+fn what_finishes_only_beside_the_users_waits_with_them() {
+    let case = |plan| {
+        module(format!(r#"{VAULT} resource "terraform_data" "nodes" {{}}"#))
+            .gate("provider.vault", "")
+            .alongside("terraform_data.nodes")
+            .plan(plan)
+    };
+    let table = vec![
+        (
+            "the first round",
+            case("+ terraform_data.server output; + terraform_data.nodes; + vault_mount.kv"),
+            "plan terraform_data.server, apply round terraform_data.server",
+        ),
+        (
+            "the second",
+            case("+ terraform_data.nodes; + vault_mount.kv").applied("terraform_data.server"),
+            "plan terraform_data.server, plan all, apply all",
+        ),
+    ];
+    check(table, decide);
+}
+
+#[test]
+fn deletes_within_an_apply_undo_the_rounds() {
+    let case = |plan| {
+        module(format!(r#"{VAULT} resource "terraform_data" "nodes" {{}}"#))
+            .state("terraform_data.server terraform_data.nodes terraform_data.grant vault_mount.kv vault_policy.old")
+            .plan(plan)
+    };
+    let after_the_gate = |case: &Case| decide(case).split_once("plan all, ").unwrap().1.to_owned();
+    let both = "- vault_policy.old; - terraform_data.grant";
+    let table = vec![
+        (
+            "an add-on and a grant",
+            case(both),
+            "plan round vault_policy.old",
+        ),
+        (
+            "in a preview",
+            case(both).preview(),
+            "show round vault_policy.old",
+        ),
+        (
+            "only the add-on",
+            case("- vault_policy.old; ~ terraform_data.nodes"),
+            "apply all",
+        ),
+        (
+            "only the grant",
+            case("- terraform_data.grant; ~ vault_mount.kv"),
+            "apply all",
+        ),
+        (
+            "the nodes are replaced",
+            case("- vault_policy.old; -/+ terraform_data.nodes"),
+            "plan round vault_policy.old",
+        ),
+        (
+            "a replacement needs the grant",
+            case("-/+ vault_mount.kv; - terraform_data.grant"),
+            "plan round vault_mount.kv",
+        ),
+        (
+            "only replacements",
+            case("-/+ vault_mount.kv; -/+ terraform_data.nodes"),
+            "apply all",
+        ),
+    ];
+    check(table, after_the_gate);
 }
 
 #[test]
@@ -295,13 +374,13 @@ fn a_round_leaves_what_a_later_one_still_needs() {
         (
             "a replacement waits for its blocked user",
             with_key("policy = terraform_data.key.id")
-                .plan("~ terraform_data.server; -/+ terraform_data.key"),
+                .plan("~ terraform_data.server output; -/+ terraform_data.key"),
             "plan terraform_data.key terraform_data.server, plan round terraform_data.server",
         ),
         (
             "replace_triggered_by",
             with_key("lifecycle { replace_triggered_by = [terraform_data.key] }")
-                .plan("~ terraform_data.server; ~ terraform_data.key"),
+                .plan("~ terraform_data.server output; ~ terraform_data.key"),
             "plan terraform_data.key terraform_data.server, owe vault_policy.p, \
              apply round terraform_data.key terraform_data.server",
         ),
@@ -326,13 +405,18 @@ fn a_round_leaves_what_a_later_one_still_needs() {
 
 #[test]
 fn a_data_source_that_was_read_too_early_is_read_once_more() {
-    let page = tree(&[("main.tf", LOOK_UP)]).resource(&address("data.http.page"));
+    let tree = tree(&[("main.tf", LOOK_UP)]);
+    let page = tree.resource(&address("data.http.page"));
     let after = |read_before: &'static str| {
         module(LOOK_UP)
             .state("terraform_data.a data.http.page")
             .applied("terraform_data.a")
             .with(|it| {
-                it.history.stale = Some((page.into_iter().collect(), case::state(read_before)))
+                it.history.stale = Some(Stale {
+                    data: page.into_iter().collect(),
+                    users: [].into(),
+                    state: case::state(&tree, read_before),
+                });
             })
     };
     let table = vec![
@@ -354,7 +438,7 @@ fn a_data_source_that_was_read_too_early_is_read_once_more() {
         let case = module(LOOK_UP).state("data.http.page").plan(plan);
         case.with_facts(|facts| {
             let trial = case.trial(facts, &mut Vec::new()).ok().unwrap();
-            !next::read_too_early(facts.tree, &trial.outcome.plan, facts.state).is_empty()
+            next::stale(facts.tree, &[], &trial.outcome.plan, facts.state).is_some()
         })
     };
     assert!(is_stale("~ terraform_data.a"));
