@@ -55,6 +55,21 @@ fn what_is_made_of_it_is_hidden_however_it_came_also_under_only_with_no_ledger()
 }
 
 #[test]
+fn a_secret_among_the_engines_flags_hides_each_variable_that_it_may_set() {
+    let t = project("env = { TF_CLI_ARGS_plan = \"-var=password=${var.password}\" }");
+    t.edit(
+        "a/main.tf",
+        "\"password\" {}",
+        "\"password\" { default = \"\" }",
+    );
+    t.stack(&["plan"])
+        .success()
+        .says("a sensitive TF_CLI_ARGS may set any")
+        .never_says(DERIVED);
+    t.apply().never_says(DERIVED);
+}
+
+#[test]
 fn where_its_way_cannot_be_followed_all_that_it_might_reach_is_hidden_and_the_plan_says_so() {
     let t = project("env = { PASSWORD = var.password }");
     t.write(

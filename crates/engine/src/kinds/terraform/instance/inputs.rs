@@ -22,10 +22,12 @@ const UNKNOWN: &str = "jsondecode(timestamp())";
 
 pub(crate) struct Inputs {
     pub values: BTreeMap<String, Value>,
-    /// The other variables that a secret `TF_VAR_` sets.
+    /// The other variables that a secret in `env` sets, or may.
     pub secret_in_env: BTreeSet<String>,
     /// The `env` of the stage or of a gate has other secrets too, which any program can read.
     pub has_secret_env: bool,
+    /// A secret `TF_CLI_ARGS` may set any variable, with `-var` or `-var-file`.
+    pub has_secret_flags: bool,
     var_files: Vec<PathBuf>,
     /// Copies of the var files that the engine could not read as they are.
     _copies: Vec<TempPath>,
@@ -82,6 +84,7 @@ impl Inputs {
             }
         }
         let (mut secret_in_env, mut has_secret_env) = (BTreeSet::new(), false);
+        let mut has_secret_flags = false;
         for block in request
             .gate_arguments()
             .iter()
@@ -90,9 +93,13 @@ impl Inputs {
             secret_in_env.extend(secret_variables(block, request.step.host(), "TF_VAR_"));
             let secret_names = secret_variables(block, request.step.host(), "");
             has_secret_env |= secret_names.iter().any(|name| !name.starts_with("TF_"));
-            if block
-                .get("env")
-                .is_some_and(|env| env.has_sensitive() && !env.is_known())
+            // Those of `init` are for the backend.
+            has_secret_flags |= (secret_names.iter())
+                .any(|name| name.starts_with("TF_CLI_ARGS") && name != "TF_CLI_ARGS_init");
+            if has_secret_flags
+                || block
+                    .get("env")
+                    .is_some_and(|env| env.has_sensitive() && !env.is_known())
             {
                 secret_in_env.extend(declared().cloned());
             }
@@ -102,6 +109,7 @@ impl Inputs {
             values,
             secret_in_env,
             has_secret_env,
+            has_secret_flags,
             var_files,
             _copies: copies,
             file: write(request, known)?,

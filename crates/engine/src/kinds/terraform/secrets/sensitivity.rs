@@ -343,6 +343,9 @@ pub(crate) fn hiding_notice(module: &Module) -> Option<String> {
     if Sensitivity::new(module).reaches_everything {
         return Some("every value is hidden: a file of the module could not be analysed, so any may be made of a sensitive input".to_owned());
     }
+    if module.inputs.has_secret_flags && !module.inputs.secret_in_env.is_empty() {
+        return Some("all that is made of a variable with no input is hidden, as a sensitive TF_CLI_ARGS may set any of them".to_owned());
+    }
     (!programs.is_empty()).then(|| {
         format!(
             "all that is made of {} is hidden, as a program can read the secrets in its environment",
