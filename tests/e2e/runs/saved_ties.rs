@@ -40,6 +40,36 @@ fn a_state_that_has_moved_on_outdates_the_plan_also_with_no_ledger() {
 }
 
 #[test]
+fn a_plan_does_not_build_again_what_was_destroyed_since() {
+    let t = project(THING);
+    t.stack(&["plan", "--out", "plan"]).success();
+    t.stack(&["apply", "plan"]).success();
+    t.destroy();
+    t.stack(&["apply", "plan"]).exits(3).says("the serial is");
+    t.stack(&["plan", "--out", "plan"]).success();
+    t.stack(&["apply", "plan"]).success();
+}
+
+#[test]
+fn a_file_of_version_1_is_held_to_its_sources_and_to_no_value() {
+    let t = project(THING);
+    t.stack(&["plan", "--out", "plan"]).success();
+    let mut plan: serde_json::Value = serde_json::from_str(&t.read("plan")).unwrap();
+    plan["format_version"] = "1".into();
+    let bounds = plan["bounds"]["terraform.a"].as_object_mut().unwrap();
+    bounds.retain(|name, _| ["shown", "deferred", "deleted", "resolved"].contains(&name.as_str()));
+    t.write("plan", plan.to_string()).set_env("NOTE", "next");
+
+    t.write("a/main.tf", format!("{THING}{FRAGILE}"));
+    t.stack(&["apply", "plan"])
+        .exits(3)
+        .says("a/main.tf has changed");
+    t.write("a/main.tf", THING);
+    t.stack(&["apply", "plan"]).success();
+    assert_eq!(attribute(&t, "a", "thing", "input")["value"], "next");
+}
+
+#[test]
 fn another_state_in_the_same_place_outdates_the_plan() {
     let t = project(THING);
     t.apply();

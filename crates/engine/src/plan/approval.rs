@@ -274,7 +274,15 @@ impl Approved {
             .filter(|_| plan.action.is_pending())?;
         let (then, now) = bounds.state.as_ref().zip(plan.facts.state.as_ref())?;
         let is_same_state = then.lineage.is_none() || then.lineage == now.lineage;
-        if then.lineage == now.lineage && (then.lineage.is_none() || then.serial == now.serial) {
+        // An empty state has no lineage. One write may have made it, but two were an apply and a destroy.
+        let is_unchanged = match then.lineage {
+            None => {
+                progress != SavedPlanProgress::Unrecorded
+                    || now.serial.saturating_sub(then.serial) < 2
+            }
+            Some(_) => then.serial == now.serial,
+        };
+        if then.lineage == now.lineage && is_unchanged {
             return None;
         }
         let stage = &plan.address;
@@ -303,7 +311,7 @@ impl Approved {
                 .iter()
                 .all(|it| !it.action.is_destructive() || is_as_seen(it, 0)),
             // The ledger cannot tell, so some of the plan must be done and the rest be untouched.
-            SavedPlanProgress::Unknown => {
+            SavedPlanProgress::Unknown | SavedPlanProgress::Unrecorded => {
                 let is_shown =
                     |address: &&String| self.look_up(&bounds.shown, plan, address).is_some();
                 let shown: Vec<&String> = now.objects.keys().filter(is_shown).collect();

@@ -72,6 +72,8 @@ pub(crate) struct StateVersion {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SavedPlanProgress {
     Unknown,
+    /// There is a ledger, and it has no record of the stage.
+    Unrecorded,
     Begun,
     /// It holds the state's serial after the apply.
     Finished(Option<u64>),

@@ -123,6 +123,9 @@ async fn is_covered(run: &Run, approver: &Approver, saved: &SavedPlan, plan: &Pl
 /// How far an earlier apply of the same saved plan got with the stage.
 fn progress_of(run: &Run, saved: &SavedPlan, stage: &StagePlan) -> SavedPlanProgress {
     let record = run.records.get(&stage.address);
+    if record.is_none() && run.shared.ledger.existed() {
+        return SavedPlanProgress::Unrecorded;
+    }
     match record.filter(|it| it.planned_at == Some(saved.made_at)) {
         None => SavedPlanProgress::Unknown,
         Some(it) if it.failed || it.in_flight || it.applied_at < it.planned_at => {
