@@ -206,6 +206,8 @@ pub struct StepReport {
     /// Set if the step is a stage; a data source, tunnel or local is only listed if it failed.
     pub stage: Option<StageAddress>,
     pub outcome: Outcome,
+    /// Its work was only to drop the stage from the ledger.
+    pub is_forgotten: bool,
     /// What was applied in full.
     pub counts: Counts,
     /// The Terraform rounds that were applied.

@@ -82,6 +82,34 @@ fn the_guards_of_a_stack_hold_in_its_modules_folder() {
 }
 
 #[test]
+fn the_guards_hold_in_a_fresh_clone_whatever_the_stack_file_is_called() {
+    let t = Test::isolated();
+    t.write("db/main.tf", THING).write(
+        "other/terragrunt.hcl",
+        "prevent_destroy = true\nterraform { source = \"../db\" }",
+    );
+    commit(&t, ".");
+    run(&t, "-C db apply").success();
+    let guarded = |source| {
+        format!("terraform \"db\" {{\nsource = \"{source}\"\nprevent_destroy = true\n}}\n")
+    };
+    for (file, source) in [("infra.hcl", "./db"), ("live/stack.hcl", "../db")] {
+        t.write(file, guarded(source));
+        run(&t, "-C db destroy")
+            .exits(1)
+            .says("`prevent_destroy`")
+            .says(file);
+        t.write(file, "");
+    }
+    // This stack's only copy is in another workspace, which its part alone does not tell.
+    t.write("live/part.hcl", guarded("../db")).write(
+        "live/stack.hcl",
+        "stack { include = [\"part.hcl\"] }\nenvironment \"prod\" {}\n",
+    );
+    run(&t, "-C db destroy").success().says("1 deleted");
+}
+
+#[test]
 fn a_protected_environment_needs_its_approval_in_the_modules_folder_too() {
     let t = Test::isolated();
     t.write("db/main.tf", THING).write(

@@ -141,3 +141,99 @@ terraform "a" {
         .exits(1)
         .says("in the environment `prod`");
 }
+
+/// A stage that has the same state in every environment, in a way that no check can foresee.
+const SHARED_STATE: &str = r#"
+terraform "a" {
+  source    = "./a"
+  workspace = env("WORKSPACE", "default")
+  inputs    = { note = stack.environment }
+}
+"#;
+
+fn applied_in_default() -> Test {
+    let t = Test::isolated();
+    t.write("a/main.tf", THING)
+        .write("stack.hcl", SHARED_STATE)
+        .apply();
+    t
+}
+
+fn note(t: &Test) -> serde_json::Value {
+    attribute(t, "a", "thing", "input")["value"].clone()
+}
+
+#[test]
+fn an_environment_that_is_not_declared_any_more_keeps_what_it_recorded() {
+    let t = applied_in_default();
+    t.write(
+        "stack.hcl",
+        format!("{SHARED_STATE}environment \"dev\" {{}}"),
+    );
+    run(&t, "apply", "dev")
+        .exits(1)
+        .says("which no stack file here declares")
+        .says("rename its ledger .stack/ledger/default.json to .stack/ledger/dev.json");
+    run(&t, "destroy", "dev").says("and stays");
+    assert_eq!(note(&t), "default");
+
+    let ledger = |name| t.path(format!(".stack/ledger/{name}.json"));
+    std::fs::rename(ledger("default"), ledger("dev")).unwrap();
+    run(&t, "apply", "dev").success();
+    assert_eq!(note(&t), "dev");
+}
+
+#[test]
+fn a_stack_file_that_is_renamed_keeps_its_states_in_their_environment() {
+    let t = applied_in_default();
+    std::fs::rename(t.path("stack.hcl"), t.path("main.hcl")).unwrap();
+    let apply = |environment| {
+        t.stack(&[
+            "apply",
+            "--auto-approve",
+            "-f",
+            "main.hcl",
+            "-e",
+            environment,
+        ])
+    };
+    apply("dev").exits(1).says("in the environment `default`");
+    apply("default").success().says("No changes");
+}
+
+#[test]
+fn an_environment_keeps_its_state_while_its_ledger_has_yet_to_be_shared() {
+    let t = applied_in_default();
+    let shared = "stack {\nname = \"shop\"\nledger = \"file://${stack.root}/ledgers\"\n}";
+    t.write("stack.hcl", format!("{SHARED_STATE}{shared}"));
+    let refusal = run(&t, "apply", "dev").exits(1);
+    refusal.says("in the environment `default`");
+    follow_advice(&t, &refusal);
+    run(&t, "apply", "dev").success();
+    assert_eq!(note(&t), "dev");
+}
+
+#[test]
+fn a_state_is_handed_over_by_the_advice_after_its_stage_was_renamed() {
+    for moved in ["", "moved {\nfrom = terraform.a\nto = terraform.b\n}"] {
+        let t = applied_in_default();
+        t.write("stack.hcl", SHARED_STATE.replace("\"a\"", "\"b\"") + moved);
+        follow_advice(&t, &run(&t, "apply", "dev").exits(1));
+        assert_eq!(note(&t), "default");
+        run(&t, "apply", "dev").success();
+    }
+}
+
+#[test]
+fn a_stack_file_of_another_name_in_another_folder_owns_its_state() {
+    let t = Test::isolated();
+    let stack = r#"terraform "a" { source = "../a" }"#;
+    t.write("a/main.tf", THING)
+        .write("prod/prod.hcl", stack)
+        .write("dev/dev.hcl", stack);
+    let apply = |file| t.stack(&["apply", "--auto-approve", "-f", file]);
+    apply("prod/prod.hcl").success();
+    apply("dev/dev.hcl")
+        .exits(1)
+        .says("`stack destroy -f prod.hcl --only terraform.a --forget terraform.a` in that stack");
+}

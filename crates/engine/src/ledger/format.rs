@@ -104,9 +104,12 @@ impl Record {
         let later_dependencies = (json.get_mut("depends_on").and_then(Json::as_array_mut))
             .map(|names| names.extract_if(.., is_later).collect())
             .unwrap_or_default();
+        // serde can only flatten an integer of over 64 bits if it comes from text.
+        let known = Self::deserialize(&json)
+            .or_else(|error| serde_json::from_str(&json.to_string()).map_err(|_| error))?;
         Ok(Self {
             later_dependencies,
-            ..serde_json::from_value(json)?
+            ..known
         })
     }
 

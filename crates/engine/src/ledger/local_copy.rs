@@ -101,6 +101,24 @@ impl LocalCopy {
         Ok(())
     }
 
+    /// Starts from the content of `other`, for as long as nothing is stored here.
+    pub(super) fn start_from(&self, other: &Self) {
+        let mut document = other.snapshot().document.clone();
+        // They have been replayed, and their entries are in the other store.
+        document.journals.clear();
+        let mut snapshot = self.snapshot();
+        (snapshot.document, snapshot.existed) = (document, true);
+    }
+
+    /// Writes the ledger, unless it is in the store already.
+    pub(super) async fn ensure_stored(&self) -> Result<(), Failure> {
+        let mut writer = self.writer.lock().await;
+        if self.snapshot().version.is_some() {
+            return Ok(());
+        }
+        self.write_whole(&mut writer, Changes::new(), false).await
+    }
+
     /// Stores the changes that `changes` asks for. No other update runs in between.
     pub(super) async fn update(
         &self,

@@ -23,11 +23,14 @@ pub(crate) use self::format::{Identity, Place, Record, Records};
 use self::holder::LockHolder;
 use self::local_copy::LocalCopy;
 pub(crate) use self::lock::{RunLock, Unlocked};
+use self::neighbours::local_name;
 pub(crate) use self::neighbours::{Neighbour, Neighbours};
 pub(crate) use self::scope::LockScope;
 use self::store::Store;
+use self::store::folder::Folder;
 use crate::event::Frontend;
 use crate::failure::Failure;
+use crate::system::folders::file_name;
 use crate::system::host::{Host, Interrupts};
 
 /// Clones share their records.
@@ -37,20 +40,40 @@ pub(crate) struct Ledger {
     /// The stack file's folder.
     root: Arc<Path>,
     interrupts: Interrupts,
+    /// The ledger in `.stack/` that this one takes over from, as the stack has got a `ledger` since.
+    predecessor: Option<Folder>,
 }
 
 impl Ledger {
-    /// What an environment's ledger is called. The stack files of one folder share its `.stack/`,
-    /// so the name includes that of the file, unless it is `stack.hcl`.
-    pub(crate) fn name_for(stack: &Stack, environment: &str) -> String {
-        let file = stack
-            .files()
-            .first()
-            .and_then(|file| file.path().file_name());
-        match file.filter(|file| *file != "stack.hcl" && stack.ledger().is_none()) {
-            Some(file) => format!("{}.{environment}", file.to_string_lossy()),
-            None => environment.to_owned(),
+    /// Reads an environment's ledger. A shared one that does not exist yet starts from the local one.
+    pub(crate) async fn of(stack: &Stack, environment: &str, host: &Host) -> Result<Self, Failure> {
+        let (root, local_name) = (stack.root(), local_name(stack, environment));
+        let name = stack.ledger().map_or(&*local_name, |_| environment);
+        let mut ledger = Self::open(stack.ledger(), root, stack.name(), name, host).await?;
+        if stack.ledger().is_some() && !ledger.existed() {
+            let folder = Folder::in_dot_stack(root, &file_name(&local_name));
+            let local = LocalCopy::new(Store::Folder(folder.clone()));
+            local.reload().await?;
+            if !local.records().is_empty() {
+                ledger.copy.start_from(&local);
+                ledger.predecessor = Some(folder);
+            }
         }
+        Ok(ledger)
+    }
+
+    /// Where the local ledger is, if this one has started from it.
+    pub(crate) fn predecessor(&self) -> Option<String> {
+        self.predecessor.as_ref().map(Folder::location)
+    }
+
+    /// Stores what came from the local ledger, which would go stale and is therefore set aside.
+    pub(crate) async fn replace_predecessor(&self) -> Result<(), Failure> {
+        let Some(predecessor) = &self.predecessor else {
+            return Ok(());
+        };
+        self.copy.ensure_stored().await?;
+        predecessor.retire()
     }
 
     /// Reads the ledger at `url`, or the one in `.stack/`. Nothing is created.
@@ -75,6 +98,7 @@ impl Ledger {
             copy: Arc::new(LocalCopy::new(store)),
             root: root.into(),
             interrupts,
+            predecessor: None,
         }
     }
 
@@ -168,7 +192,7 @@ impl Ledger {
         lock::force_unlock(&self.copy.store, scope, &self.interrupts).await
     }
 
-    /// The ledgers beside this one, and those in the `.stack/` of other stacks below `around`.
+    /// The ledgers beside this one, and those in the `.stack/` of this folder and of any below `around`.
     pub(crate) async fn neighbours(&self, around: Option<PathBuf>) -> Result<Neighbours, Failure> {
         Neighbours::find(&self.copy.store, &self.root, around).await
     }

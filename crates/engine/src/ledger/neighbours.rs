@@ -3,23 +3,38 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use stack_hcl_parse::stack::STACK_FILE;
-use walkdir::{DirEntry, WalkDir};
+use stack_hcl_parse::stack::{STACK_FILE, Stack};
 
 use super::format::Records;
 use super::local_copy::LocalCopy;
 use super::store::Store;
 use super::store::folder::Folder;
 use crate::failure::Failure;
+use crate::system::folders::{file_name, project_folders};
 use crate::system::paths::relative;
 
 pub(crate) struct Neighbour {
-    /// `None` for a ledger in the same folder as ours.
+    /// Another stack's name in a shared store, or else the path to its folder. `None` for ours.
     pub stack: Option<String>,
+    /// For a ledger in `.stack/`, the name of its stack file, which may be gone.
+    pub file: Option<String>,
+    /// As far as the ledger's name tells: capital letters are lost.
+    pub environment: String,
     /// Its file's name, without `.json`.
-    pub name: String,
+    name: String,
     pub location: String,
     pub records: Arc<Records>,
+}
+
+impl Neighbour {
+    /// Whether it is, or was before the stack shared its ledger, that of `environment` of `stack`.
+    pub(crate) fn is_of(&self, stack: &Stack, environment: &str) -> bool {
+        let name = match self.file {
+            Some(_) => &local_name(stack, environment),
+            None => environment,
+        };
+        self.stack.is_none() && self.name == file_name(name)
+    }
 }
 
 #[derive(Default)]
@@ -37,48 +52,71 @@ impl Neighbours {
         around: Option<PathBuf>,
     ) -> Result<Self, Failure> {
         let mut found = Self::default();
-        let mut stores = own.neighbours(&mut found.denied).await?;
-        let roots = around.iter().flat_map(|top| stack_folders(top));
-        for root in roots.filter(|root| root != own_root) {
-            let ledgers = Folder::in_dot_stack(&root, "").neighbours().into_iter();
-            let stack = Some(relative(&root, own_root));
-            for (_, name, folder) in ledgers {
-                let store = Store::Folder(folder.with_absolute_location());
-                stores.push((stack.clone(), name, store));
+        let is_local = matches!(own, Store::Folder(folder) if folder.is_in_dot_stack());
+        for (stack, name, store) in own.neighbours(&mut found.denied).await? {
+            // Outside our own folder, a JSON file need not be a ledger.
+            let must_be_one = stack.is_none();
+            match read(stack, name, is_local.then_some(own_root), store).await {
+                Ok(neighbour) => found.readable.push(neighbour),
+                Err(failure) if must_be_one => return Err(failure),
+                Err(_) => {}
             }
         }
-        for (stack, name, store) in stores {
-            let ledger = LocalCopy::new(store);
-            match ledger.reload().await {
-                Ok(()) => found.readable.push(Neighbour {
-                    stack,
-                    name,
-                    location: ledger.store.location(),
-                    records: ledger.records(),
-                }),
-                Err(failure) if stack.is_none() => return Err(failure),
-                // Outside our own folder, a JSON file need not be a ledger.
-                Err(_) => {}
+        let others = around.iter().flat_map(|top| project_folders(top));
+        let others = others.filter(|root| root != own_root);
+        let roots = Vec::from_iter(others.chain((!is_local).then(|| own_root.to_owned())));
+        for root in roots {
+            for (_, name, folder) in Folder::in_dot_stack(&root, "").neighbours() {
+                let stack = (root != own_root).then(|| relative(&root, own_root));
+                // What was applied in a module's own folder may well be a part of this stack now.
+                if stack.is_none() || root.join(split_local_name(&root, &name).0).is_file() {
+                    let store = Store::Folder(folder.with_absolute_location());
+                    found
+                        .readable
+                        .extend(read(stack, name, Some(&root), store).await);
+                }
             }
         }
         Ok(found)
     }
 }
 
-/// The folders below `top` that have a stack file. A nested git checkout is left out, as its stacks
-/// are copies of ours and not other stacks.
-fn stack_folders(top: &Path) -> impl Iterator<Item = PathBuf> {
-    const DEEPEST: usize = 6;
-    const MOST_FOLDERS: usize = 50_000;
-    let is_searched = |entry: &DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0
-            || entry.file_type().is_dir()
-                && !name.starts_with('.')
-                && name != "node_modules"
-                && !entry.path().join(".git").exists()
-    };
-    let folders = WalkDir::new(top).max_depth(DEEPEST).into_iter();
-    let folders = folders.filter_entry(is_searched).take(MOST_FOLDERS);
-    (folders.flatten().map(DirEntry::into_path)).filter(|dir| dir.join(STACK_FILE).is_file())
+/// `root` is the folder in whose `.stack/` the ledger is, if it is in one.
+async fn read(
+    stack: Option<String>,
+    name: String,
+    root: Option<&Path>,
+    store: Store,
+) -> Result<Neighbour, Failure> {
+    let ledger = LocalCopy::new(store);
+    ledger.reload().await?;
+    // A name that is not plain is stored with a digest after it.
+    let plain = name.split('+').next().unwrap_or_default();
+    let parts = root.map(|root| split_local_name(root, plain));
+    Ok(Neighbour {
+        stack,
+        file: parts.map(|(file, _)| file.to_owned()),
+        environment: parts.map_or(plain, |(_, rest)| rest).to_owned(),
+        name,
+        location: ledger.store.location(),
+        records: ledger.records(),
+    })
+}
+
+/// What an environment's ledger is called in `.stack/`. The stack files of one folder share that,
+/// so the name includes that of the file, unless it is `stack.hcl`.
+pub(super) fn local_name(stack: &Stack, environment: &str) -> String {
+    let file = stack.files().first().and_then(|it| it.path().file_name());
+    match file.filter(|file| *file != STACK_FILE) {
+        Some(file) => format!("{}.{environment}", file.to_string_lossy()),
+        None => environment.to_owned(),
+    }
+}
+
+/// The stack file and the environment that [`local_name`] has joined.
+fn split_local_name<'a>(root: &Path, name: &'a str) -> (&'a str, &'a str) {
+    let dots = name.match_indices('.');
+    dots.filter_map(|(at, _)| Some((name.get(..at)?, name.get(at + 1..)?)))
+        .find(|(file, _)| file.ends_with(".hcl") || root.join(file).is_file())
+        .unwrap_or((STACK_FILE, name))
 }

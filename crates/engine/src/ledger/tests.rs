@@ -358,6 +358,7 @@ fn what_only_a_later_release_knows_is_written_back() {
     later["audit"] = "on".into();
     later["stages"]["pulumi.db"] = serde_json::json!({"place": 7});
     later["stages"]["terraform.infra"]["cost"] = 12.into();
+    later["stages"]["terraform.infra"]["id"] = u128::MAX.to_string().parse().unwrap();
     later["stages"]["terraform.infra"]["identity"] = serde_json::json!({"marks": [], "account": 1});
     later["stages"]["terraform.infra"]["depends_on"] = serde_json::json!(["task.a", "pulumi.db"]);
     let document = Document::parse(later.to_string().as_bytes(), "sample").unwrap();

@@ -34,7 +34,11 @@ pub(crate) async fn lock(run: &Run, operation: &str, goal: Goal) -> Result<RunLo
 
 pub(crate) fn lock_scope(run: &Run, goal: Goal) -> LockScope {
     // A move rewrites the records of all the stages that depend on the one that moves.
-    if run.selection.is_everything() || run.records.has_moves_to_store() {
+    // An orphan has no node by which to lock it.
+    if run.selection.is_everything()
+        || run.records.has_moves_to_store()
+        || !removal::orphans_given_up(run).is_empty()
+    {
         return LockScope::Everything;
     }
     let selected = run.selection.nodes();

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 use stack_hcl_parse::syntax::Diagnostic;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::failure::Failure;
 
@@ -64,6 +65,24 @@ pub(crate) fn entries(dir: &Path) -> Vec<PathBuf> {
     let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
     paths.sort();
     paths
+}
+
+/// `top`, and the folders below it that may have a stack file. A nested git checkout is left out, as
+/// its stacks are copies of ours and not other stacks.
+pub(crate) fn project_folders(top: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    const DEEPEST: usize = 6;
+    const MOST_FOLDERS: usize = 50_000;
+    let is_searched = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0
+            || entry.file_type().is_dir()
+                && !name.starts_with('.')
+                && name != "node_modules"
+                && !entry.path().join(".git").exists()
+    };
+    let folders = WalkDir::new(top).max_depth(DEEPEST).into_iter();
+    let folders = folders.filter_entry(is_searched).take(MOST_FOLDERS);
+    folders.flatten().map(DirEntry::into_path)
 }
 
 #[cfg(test)]

@@ -19,6 +19,9 @@ fn one_environment_leaves_the_release_of_another_also_with_no_ledger() {
     std::fs::rename(app.path(".stack"), app.path("kept")).unwrap();
     run("apply", "dev").exits(1).says("the environment `prod`");
     run("destroy", "dev");
+    app.edit("stack.hcl", "environment \"prod\" {}", "# prod");
+    run("destroy", "dev").says("the environment `prod`");
+    app.edit("stack.hcl", "# prod", "environment \"prod\" {}");
     assert_eq!(app.revisions(), ["deployed"]);
 
     std::fs::remove_dir_all(app.path(".stack")).unwrap();

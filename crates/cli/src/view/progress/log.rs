@@ -88,7 +88,9 @@ impl ProgressLog {
                 } else {
                     board.phase
                 };
-                let line = finished(step, outcome, *elapsed, phase);
+                let done =
+                    words::done(phase, step.parse().ok().as_ref(), board.is_forgetting(step));
+                let line = finished(outcome, *elapsed, done);
                 (step.clone(), line.into())
             }
             _ => return Page::new(),
@@ -163,9 +165,8 @@ pub(crate) fn prefix(step: &str) -> Line {
 
 /// The line for a finished step. A failure's diagnostics are printed at the end of the run, where
 /// other steps' lines do not bury them.
-fn finished(step: &str, outcome: &Outcome, elapsed: Duration, phase: Option<Phase>) -> Line {
-    let (sign, tone, word) =
-        summary::outcome(outcome, words::done(phase, step.parse().ok().as_ref()));
+fn finished(outcome: &Outcome, elapsed: Duration, done: &str) -> Line {
+    let (sign, tone, word) = summary::outcome(outcome, done);
     let line = Line::of(tone, format!("{sign} {word}"));
     match outcome {
         Outcome::Skipped { cause } => line.plain(format!(" because of {cause}")),

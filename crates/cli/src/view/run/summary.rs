@@ -51,7 +51,8 @@ pub(crate) fn step_outcome(step: &StepReport, goal: Goal) -> (&'static str, Tone
     } else {
         Phase::Apply
     };
-    outcome(&step.outcome, words::done(Some(phase), step.stage.as_ref()))
+    let done = words::done(Some(phase), step.stage.as_ref(), step.is_forgotten);
+    outcome(&step.outcome, done)
 }
 
 fn time(step: &StepReport) -> String {

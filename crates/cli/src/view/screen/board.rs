@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use stack_engine::event::{Counts, Event, Phase, ResourceState};
-use stack_engine::plan::ChangeAction;
+use stack_engine::plan::{ChangeAction, StageAction};
 
 use crate::sync::locked;
 use crate::view::text::{Line, Tone, words};
@@ -39,7 +39,8 @@ struct Running {
     status: String,
     /// How many of the current round's changes are done, and how many it has in all.
     progress: (usize, usize),
-    is_applying: bool,
+    /// The action of the plan that it has begun to apply.
+    applying: Option<StageAction>,
     resources: Vec<(String, ChangeAction, Instant)>,
 }
 
@@ -64,7 +65,7 @@ impl Board {
                     round: None,
                     status: String::new(),
                     progress: (0, 0),
-                    is_applying: false,
+                    applying: None,
                     resources: Vec::new(),
                 })
             }
@@ -73,7 +74,8 @@ impl Board {
             }
             Event::Applying { plan } => {
                 self.update(&plan.address.to_string(), |running| {
-                    (running.progress, running.is_applying) = ((0, plan.changes.len()), true)
+                    running.progress = (0, plan.changes.len());
+                    running.applying = Some(plan.action);
                 });
             }
             Event::RoundStarted { step, number, .. } => {
@@ -110,7 +112,12 @@ impl Board {
 
     /// Whether the step has begun to apply a plan. A step that the run only reads never does.
     pub fn is_applying(&self, step: &str) -> bool {
-        self.get(step).is_some_and(|running| running.is_applying)
+        self.get(step)
+            .is_some_and(|running| running.applying.is_some())
+    }
+
+    pub fn is_forgetting(&self, step: &str) -> bool {
+        self.get(step).and_then(|running| running.applying) == Some(StageAction::Forget)
     }
 
     pub fn status(&self, step: &str) -> Option<&str> {

@@ -38,8 +38,13 @@ pub(crate) fn change_style(action: ChangeAction) -> ChangeStyle {
 }
 
 /// The word for a step that succeeded. `stage` is `None` for a data source or a tunnel.
-pub(crate) fn done(phase: Option<Phase>, stage: Option<&StageAddress>) -> &'static str {
+pub(crate) fn done(
+    phase: Option<Phase>,
+    stage: Option<&StageAddress>,
+    is_forgotten: bool,
+) -> &'static str {
     match (phase, stage) {
+        _ if is_forgotten => change_style(ChangeAction::Forget).done,
         (_, None) => "ready",
         (Some(Phase::Plan), _) => "planned",
         (Some(Phase::Apply), Some(stage)) if kinds::runs_a_command(stage) => "done",

@@ -41,6 +41,10 @@ impl Folder {
         Self { root: None, ..self }
     }
 
+    pub(crate) fn is_in_dot_stack(&self) -> bool {
+        self.root.is_some()
+    }
+
     pub(crate) fn location(&self) -> String {
         let path = self.path("json");
         let relative = (self.root.as_ref()).and_then(|root| path.strip_prefix(root).ok());
@@ -82,6 +86,16 @@ impl Folder {
             let _ = std::fs::remove_file(&new);
             self.cannot("write", &error)
         })
+    }
+
+    /// Renames the ledger, so that no run reads it again.
+    pub(crate) fn retire(&self) -> Result<(), Failure> {
+        match std::fs::rename(self.path("json"), self.path("json.moved")) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                Err(self.cannot("rename", &error))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn add_to_journal(&self, id: &str, mut entry: Vec<u8>) -> Result<(), Failure> {

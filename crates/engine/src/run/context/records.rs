@@ -94,6 +94,11 @@ impl MovedRecords {
         old.unwrap_or(stage).clone()
     }
 
+    /// The name that the stack file gives to a stage that some ledger has as `stored`.
+    pub(crate) fn current_name(&self, stored: &StageAddress) -> StageAddress {
+        new_name(&self.moves, stored)
+    }
+
     pub(crate) fn has_moves_to_store(&self) -> bool {
         !self.all().keys().eq(self.ledger.records().keys())
     }

@@ -114,6 +114,7 @@ pub(crate) fn orphans(run: &Run) -> Vec<StagePlan> {
     let named = run.graph().last_parts();
     (run.records.all().iter())
         .filter(|(stage, _)| !named.contains_key(&stage.block()))
+        .filter(|(stage, _)| !run.selection.forgets_orphan(stage))
         .map(|(stage, record)| StagePlan {
             notes: vec![format!(
                 "applied earlier, and no longer in the stack file: {}",
@@ -123,6 +124,13 @@ pub(crate) fn orphans(run: &Run) -> Vec<StagePlan> {
             ..StagePlan::new(stage.clone(), StageAction::Orphaned)
         })
         .collect()
+}
+
+/// The orphans that `--forget` names.
+pub(crate) fn orphans_given_up(run: &Run) -> Vec<StageAddress> {
+    let records = run.records.all();
+    let given_up = records.keys().filter(|it| run.selection.forgets_orphan(it));
+    given_up.cloned().collect()
 }
 
 pub(crate) fn how_to_decide(orphan: &StageAddress) -> String {

@@ -73,8 +73,7 @@ impl Run {
             parallelism: setup.options.parallelism,
         });
         let work = WorkDir::open(stack.root(), environment)?;
-        let ledger_name = Ledger::name_for(stack, environment);
-        let ledger = Ledger::open(stack.ledger(), stack.root(), name, &ledger_name, &host).await?;
+        let ledger = Ledger::of(stack, environment, &host).await?;
         let records = MovedRecords::new(ledger.clone(), stack.moves().to_vec());
         let mut shared = RunShared::new(host, frontend, secrets, ledger, work, name, environment);
         shared.reuses_versions = setup.choice.changed;
@@ -97,7 +96,32 @@ impl Run {
         if run.options.part.is_none() {
             run.check_replacements_are_selected()?;
         }
+        // What a saved plan forgets may have gone in an earlier attempt.
+        if run.saved_at.is_none() {
+            (run.selection).check_forgotten(&run.records.all(), &run.analysis)?;
+        }
+        run.warn_of_earlier_ledger().await;
         Ok(Arc::new(run))
+    }
+
+    /// A first `ledger` argument or `environment` block leads a run away from what was recorded.
+    async fn warn_of_earlier_ledger(&self) {
+        let (stack, ledger) = (self.analysis.stack(), &self.shared.ledger);
+        if let Some(local) = ledger.predecessor() {
+            let shared = ledger.location();
+            let message =
+                format!("the ledger {shared} does not exist yet, so it starts from {local}");
+            self.notice(Diagnostic::warning(message).with_help("the next apply moves that there"));
+        } else if !ledger.existed()
+            && !stack.takes_environment("default")
+            && let Ok(default) = Ledger::of(stack, "default", &self.shared.host).await
+            && !default.records().is_empty()
+        {
+            let message = "stages were applied in the environment `default`, which the stack file does not declare";
+            self.notice(Diagnostic::warning(message).with_help(
+                "to reach them, add `environment \"default\" {}` and pass `-e default`",
+            ));
+        }
     }
 
     pub(crate) fn graph(&self) -> &Graph {

@@ -11,6 +11,7 @@ use super::part::Part;
 use super::pattern;
 use crate::graph::analysis::Analysis;
 use crate::graph::{NodeId, NodeSet, stage_of};
+use crate::ledger::Records;
 use crate::saved::Choice;
 
 /// Patterns for the keys of a block's instances. `None` takes them all.
@@ -20,8 +21,25 @@ pub(crate) struct Selection {
     /// Only the nodes of stages are here.
     chosen: BTreeMap<NodeId, Keys>,
     forgotten: BTreeMap<NodeId, Keys>,
+    /// The patterns of `--forget` that only the ledger can confirm.
+    unconfirmed: Vec<Unconfirmed>,
     is_everything: bool,
     part: Option<Part>,
+}
+
+/// A pattern that names instance keys, or no block at all.
+struct Unconfirmed {
+    text: String,
+    name: Regex,
+    key: Option<Regex>,
+    /// It matches no block, so it can only mean orphans.
+    is_for_orphans: bool,
+}
+
+impl Unconfirmed {
+    fn matches(&self, stage: &StageAddress) -> bool {
+        self.name.is_match(&stage.block().to_string()) && takes(self.key.as_ref(), stage)
+    }
 }
 
 impl Selection {
@@ -35,13 +53,34 @@ impl Selection {
         let stages: Vec<_> = (blocks.iter())
             .filter_map(|block| Some((block.address(), stage_of(block.address())?.to_string())))
             .collect();
-        let forgotten = matching("--forget", &choice.forget, &stages)?;
+        let mut unconfirmed = Vec::new();
+        for text in &choice.forget {
+            let (name, key) = pattern::parse("--forget", text)?;
+            let is_for_orphans = !stages.iter().any(|(_, address)| name.is_match(address));
+            // If `--only` has the same pattern, a mistyped key leaves nothing to be destroyed.
+            if is_for_orphans || (key.is_some() && !choice.only.contains(text)) {
+                let text = text.clone();
+                unconfirmed.push(Unconfirmed {
+                    text,
+                    name,
+                    key,
+                    is_for_orphans,
+                });
+            }
+        }
+        let of_blocks = |patterns: &[String]| {
+            let is_for_orphans = |text: &String| {
+                (unconfirmed.iter()).any(|it| it.is_for_orphans && it.text == *text)
+            };
+            Vec::from_iter(patterns.iter().filter(|it| !is_for_orphans(it)).cloned())
+        };
+        let forgotten = matching("--forget", &of_blocks(&choice.forget), &stages)?;
         let mut chosen = match choice.only.as_slice() {
             [] => stages
                 .iter()
                 .map(|(block, _)| (*block, vec![None]))
                 .collect(),
-            patterns => matching("--only", patterns, &stages)?,
+            patterns => matching("--only", &of_blocks(patterns), &stages)?,
         };
         if let Some(within) = &choice.within {
             chosen.retain(|block, _| within.contains(&block.to_string()));
@@ -68,6 +107,7 @@ impl Selection {
         Ok(Self {
             chosen: by_node(chosen),
             forgotten: by_node(forgotten),
+            unconfirmed,
             is_everything: choice.only.is_empty()
                 && choice.within.is_none()
                 && !matches!(part, Some(Part::Stages(_))),
@@ -118,6 +158,24 @@ impl Selection {
         includes(self.forgotten.get(&node), stage)
     }
 
+    pub(crate) fn forgets_orphan(&self, stage: &StageAddress) -> bool {
+        (self.unconfirmed.iter()).any(|it| it.is_for_orphans && it.matches(stage))
+    }
+
+    /// A mistyped `--forget` would have the stage destroyed that it was meant to spare.
+    pub(crate) fn check_forgotten(
+        &self,
+        records: &Records,
+        analysis: &Analysis,
+    ) -> Result<(), Diagnostics> {
+        let known = || records.keys().chain(&analysis.known_instances);
+        let is_mistyped = |pattern: &&Unconfirmed| !known().any(|stage| pattern.matches(stage));
+        let refusal =
+            |it: &Unconfirmed| no_match("--forget", &it.text, known().map(ToString::to_string));
+        let mistyped = self.unconfirmed.iter().filter(is_mistyped);
+        mistyped.map(refusal).collect::<Diagnostics>().or(())
+    }
+
     /// Whether all that is selected of the node is also to be forgotten.
     pub(crate) fn only_forgets(&self, node: NodeId) -> bool {
         let is_forgotten = |keys: &Option<Regex>| {
@@ -130,8 +188,17 @@ impl Selection {
 }
 
 fn includes(keys: Option<&Keys>, stage: &StageAddress) -> bool {
-    let takes = |pattern: &Regex| stage.key.as_ref().is_some_and(|key| pattern.is_match(key));
-    (keys.into_iter().flatten()).any(|pattern| pattern.as_ref().is_none_or(takes))
+    (keys.into_iter().flatten()).any(|pattern| takes(pattern.as_ref(), stage))
+}
+
+fn takes(keys: Option<&Regex>, stage: &StageAddress) -> bool {
+    keys.is_none_or(|keys| stage.key.as_ref().is_some_and(|key| keys.is_match(key)))
+}
+
+fn no_match(flag: &str, text: &str, addresses: impl Iterator<Item = String>) -> Diagnostic {
+    Diagnostic::error(format!("`{flag} {text}` matches no stage"))
+        .with_help("give an address such as `helm.app`, `helm.app[\"api\"]` or `terraform.*`")
+        .suggest(text, addresses)
 }
 
 /// `stages` has each block of a stage, with the name that patterns are held against.
@@ -150,11 +217,8 @@ fn matching<'a>(
             .filter(|(_, address)| name.is_match(address))
             .peekable();
         if matches.peek().is_none() {
-            let error = Diagnostic::error(format!("`{flag} {text}` matches no stage")).with_help(
-                "give an address such as `helm.app`, `helm.app[\"api\"]` or `terraform.*`",
-            );
-            diagnostics
-                .push(error.suggest(text, stages.iter().map(|(_, address)| address.clone())));
+            let addresses = stages.iter().map(|(_, address)| address.clone());
+            diagnostics.push(no_match(flag, text, addresses));
         }
         matches.for_each(|(block, _)| chosen.entry(*block).or_default().push(key.clone()));
     }

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use stack_hcl_parse::stack::{STACK_FILE, StageAddress};
+use stack_hcl_parse::stack::StageAddress;
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::instance::StageRun;
 use crate::failure::Failure;
 use crate::kinds::driver::{Occupant, Owner};
 use crate::kinds::place::describe_place;
-use crate::ledger::{Identity, Ledger, Neighbour, Place, Record};
+use crate::ledger::{Identity, Neighbour, Place, Record};
 use crate::plan::Goal;
 use crate::run::context::run::Run;
 use crate::sources::{self, Use};
@@ -101,20 +101,37 @@ async fn elsewhere(
     let run = &stage.run;
     let read = || run.shared.ledger.neighbours(neighbourhood(run));
     let neighbours = run.claims.neighbours.get_or_try_init(read).await?;
-    let mut marked_owner = found.owner.as_ref().filter(|owner| is_another(run, owner));
+    let has_own_record = stage.situation.recorded.as_ref() == Some(place);
+    let mut marked_owner =
+        (found.owner.as_ref()).filter(|owner| is_another(run, owner, has_own_record));
     for neighbour in &neighbours.readable {
-        let Some((file, environment)) = whose_is(run, neighbour) else {
+        let environment = environment_of(run, neighbour);
+        let is_reachable = can_be_run(run, neighbour, environment);
+        // A stack file that was renamed takes along what it had in the same environment.
+        let has_passed_to_us = has_own_record || environment == run.shared.environment;
+        if is_superseded(run, neighbour, &neighbours.readable) || !is_reachable && has_passed_to_us
+        {
             continue;
-        };
+        }
         let mut records = neighbour.records.iter();
         if let Some((other, _)) =
             records.find(|(_, record)| has_the_place(stage, place, found, neighbour, record))
         {
-            let forget = run.forget_command_in(file, environment, other);
-            let (mut name, mut handover) = (
-                format!("{other} in the environment `{environment}`"),
-                format!("run `{forget}`"),
-            );
+            let mut name = format!("{other} in the environment `{environment}`");
+            let mut handover = match is_reachable {
+                true => format!(
+                    "run `{}`",
+                    forget_command(run, neighbour, environment, other)
+                ),
+                false => {
+                    name += ", which no stack file here declares any more";
+                    format!(
+                        "rename its ledger {} to {}, or delete it if that name is taken",
+                        neighbour.location,
+                        run.shared.ledger.location()
+                    )
+                }
+            };
             if let Some(stack) = &neighbour.stack {
                 name += &format!(" of the stack `{stack}`");
                 handover += &format!(
@@ -147,7 +164,7 @@ async fn elsewhere(
         let handover = format!("forget it there, and run `{}`", owner.release_command);
         return Ok(Some(belongs_to(stage, name, place, &handover)));
     }
-    if !neighbours.denied.is_empty() && stage.situation.recorded.as_ref() != Some(place) {
+    if !neighbours.denied.is_empty() && !has_own_record {
         stage.step.notice(Diagnostic::warning(format!(
             "whether another environment has this stage's place is not known: the credentials may not read {}",
             neighbours.denied.join(", ")
@@ -230,42 +247,58 @@ fn neighbourhood(run: &Run) -> Option<PathBuf> {
         .map(Path::to_owned)
 }
 
-/// The stack file and the environment of a ledger beside ours. `None` if no run can use it any more.
-fn whose_is<'a>(run: &'a Run, neighbour: &'a Neighbour) -> Option<(Option<&'a str>, &'a str)> {
-    let (stack, own_file) = (run.analysis.stack(), run.stack_file()?);
-    // A name that is not plain is stored with a digest after it.
-    let name = neighbour.name.split('+').next().unwrap_or_default();
-    if neighbour.stack.is_some() {
-        return Some((None, name));
-    }
+/// The name of a ledger's environment, as the stack file spells it if it does.
+fn environment_of<'a>(run: &'a Run, neighbour: &'a Neighbour) -> &'a str {
+    let stack = run.analysis.stack();
     let mut declared = stack.environments().iter().map(|it| it.pattern());
-    let declared = declared.find(|it| file_name(&Ledger::name_for(stack, it)) == neighbour.name);
-    let mut splits = (name.match_indices('.'))
-        .filter_map(|(at, _)| Some((name.get(..at)?, name.get(at + 1..)?)));
-    let of_a_file =
-        splits.find(|(file, _)| stack.ledger().is_none() && stack.root().join(file).is_file());
-    let usual_file = if stack.ledger().is_some() {
-        own_file
-    } else {
-        STACK_FILE
-    };
-    let (file, environment) = of_a_file.unwrap_or((usual_file, name));
-    let environment = declared.unwrap_or(environment);
-    let is_in_use = match file == own_file {
-        true => stack.takes_environment(environment),
-        false => stack.root().join(file).is_file(),
-    };
-    is_in_use.then_some((Some(file), environment))
+    (declared.find(|it| neighbour.is_of(stack, it))).unwrap_or(&neighbour.environment)
 }
 
-/// An environment that the stack no longer takes owns nothing.
-fn is_another(run: &Run, owner: &Owner) -> bool {
+fn is_of_our_file(run: &Run, neighbour: &Neighbour) -> bool {
+    let file = neighbour.file.as_deref();
+    neighbour.stack.is_none() && file.is_none_or(|file| Some(file) == run.stack_file())
+}
+
+/// False once its environment or its stack file is gone. What it has recorded is still its own.
+fn can_be_run(run: &Run, neighbour: &Neighbour, environment: &str) -> bool {
+    let stack = run.analysis.stack();
+    match &neighbour.file {
+        _ if is_of_our_file(run, neighbour) => stack.takes_environment(environment),
+        Some(file) if neighbour.stack.is_none() => stack.root().join(file).is_file(),
+        _ => true,
+    }
+}
+
+/// Whether it is a local ledger that a shared one has taken over from.
+fn is_superseded(run: &Run, neighbour: &Neighbour, all: &[Neighbour]) -> bool {
+    let is_its_successor = |other: &Neighbour| {
+        other.stack.is_none() && other.file.is_none() && other.environment == neighbour.environment
+    };
+    neighbour.file.is_some()
+        && is_of_our_file(run, neighbour)
+        && (neighbour.is_of(run.analysis.stack(), &run.shared.environment)
+            || all.iter().any(is_its_successor))
+}
+
+fn forget_command(run: &Run, owner: &Neighbour, environment: &str, stage: &StageAddress) -> String {
+    match is_of_our_file(run, owner) {
+        true => run.forget_command_in(
+            run.stack_file(),
+            environment,
+            &run.records.current_name(stage),
+        ),
+        false => run.forget_command_in(owner.file.as_deref(), environment, stage),
+    }
+}
+
+/// An environment that the stack no longer declares has let go only of what this one has recorded.
+fn is_another(run: &Run, owner: &Owner, has_own_record: bool) -> bool {
     let stack = run.analysis.stack();
     match owner.stack.as_deref().zip(stack.declared_name()) {
         Some((theirs, ours)) if theirs != ours => true,
         _ => {
             owner.environment != run.shared.environment
-                && stack.takes_environment(&owner.environment)
+                && (stack.takes_environment(&owner.environment) || !has_own_record)
         }
     }
 }

@@ -119,6 +119,7 @@ fn refusal(
 fn recorded_untouched(run: &Run) -> Vec<Untouched> {
     let nodes = run.graph().last_parts();
     (run.records.all().iter())
+        .filter(|(address, _)| !run.selection.forgets_orphan(address))
         .map(|(address, record)| Untouched {
             node: nodes.get(&address.block()).copied(),
             address: address.clone(),

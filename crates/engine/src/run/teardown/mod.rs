@@ -13,11 +13,12 @@ use super::context::removal::{self, Leaving};
 use super::context::run::Run;
 use super::job::carryover::Carryover;
 use super::job::mode::Mode;
+use super::stage::jobs;
 use super::walk::dispatch::{Walked, blank_report};
 use super::walk::forward::{self, Pass};
 use super::walk::merge::merge_reports;
 use super::walk::roles::{Role, Roles, with_reads};
-use crate::event::Outcome;
+use crate::event::{Event, Outcome, StepReport};
 use crate::failure::Failure;
 use crate::graph::{NodeId, NodeSet};
 use crate::kinds;
@@ -31,7 +32,38 @@ pub(super) async fn of_selection(
 ) -> Result<Walked, Failure> {
     let nodes = run.selection.nodes();
     dependents::check_destroy(run, &without_forgotten(run, &nodes), carryover).await?;
-    Ok(tear_down(run, &nodes, Extent::Selection, mode, carryover).await)
+    let mut walked = forget_orphans(run, mode).await;
+    if (walked.reports.iter()).all(|report| matches!(report.outcome, Outcome::Done)) {
+        let rest = tear_down(run, &nodes, Extent::Selection, mode, carryover).await;
+        walked.plans.extend(rest.plans);
+        walked.reports.extend(rest.reports);
+    }
+    Ok(walked)
+}
+
+/// An orphan is no node of the graph, so no walk comes to it.
+async fn forget_orphans(run: &Arc<Run>, mode: &Mode) -> Walked {
+    let mut walked = Walked::default();
+    for orphan in removal::orphans_given_up(run) {
+        let step = orphan.to_string();
+        run.emit(Event::StepStarted {
+            step: step.clone(),
+            estimate: None,
+        });
+        let result = jobs::forget(run, &orphan, mode, true).work.await;
+        let report = StepReport {
+            is_forgotten: true,
+            ..blank_report(run, step.clone(), Some(orphan), result.outcome)
+        };
+        run.emit(Event::StepFinished {
+            step,
+            outcome: report.outcome.clone(),
+            elapsed: report.elapsed,
+        });
+        walked.plans.extend(result.plan);
+        walked.reports.push(report);
+    }
+    walked
 }
 
 /// Removes what an apply found that the stack file no longer wants.

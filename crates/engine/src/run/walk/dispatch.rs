@@ -14,7 +14,7 @@ use crate::event::{Event, Outcome, StepReport};
 use crate::failure::{Failure, FailureKind};
 use crate::graph::schedule::{Effect, End, Input, Scheduler};
 use crate::graph::{Edges, NodeId, NodeMap};
-use crate::plan::{DriftCheck, StagePlan};
+use crate::plan::{DriftCheck, StageAction, StagePlan};
 use crate::run::context::run::Run;
 use crate::run::job::result::{Job, JobResult, Label};
 
@@ -166,6 +166,7 @@ pub(crate) fn blank_report(
         step,
         stage,
         outcome,
+        is_forgotten: false,
         counts: Default::default(),
         rounds: Vec::new(),
         started: run.began.elapsed(),
@@ -248,6 +249,7 @@ impl<W: Walker> Walk<'_, W> {
         };
         self.drift.extend(stage.clone().zip(result.drift.take()));
         let report = StepReport {
+            is_forgotten: (result.plan.as_ref()).is_some_and(|it| it.action == StageAction::Forget),
             counts: result.counts,
             rounds: std::mem::take(&mut result.rounds),
             started: at.duration_since(self.run.began),

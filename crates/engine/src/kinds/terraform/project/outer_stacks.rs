@@ -13,6 +13,9 @@ use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 use crate::graph::analysis::OuterGuards;
 use crate::kinds::terraform::state::env_vars::{may_use_workspace, usual_workspace};
 use crate::kinds::terraform::state::initialised::stack_files_using;
+use crate::sources::has_extension;
+use crate::system::folders::{entries, project_folders};
+use crate::system::git::WorkTree;
 use crate::system::host::Host;
 use crate::system::paths::relative;
 use crate::system::shell::shell_word;
@@ -27,6 +30,7 @@ pub(crate) fn guards(
     let above = dir.ancestors().skip(1).map(|above| above.join(STACK_FILE));
     let files = above.chain(stack_files_using(dir));
     let files: BTreeSet<PathBuf> = files
+        .chain(guarded_stack_files(dir))
         .filter(|file| file.is_file() && file.parent() != Some(dir))
         .collect();
     let chosen = (assignments.environment.as_deref()).or(host.var("STACK_ENV"));
@@ -82,6 +86,27 @@ pub(crate) fn guards(
         }
     }
     guards
+}
+
+/// The stack files of any name, above `dir` or in its checkout, that have a guard. A fresh clone has
+/// no other trace of which stacks use the folder.
+fn guarded_stack_files(dir: &Path) -> BTreeSet<PathBuf> {
+    let has_guard = |text: &str| text.contains("prevent_destroy") || text.contains("protected");
+    let checkout = WorkTree::around(dir).map(|it| project_folders(it.top()));
+    let above = dir.ancestors().skip(1).map(Path::to_owned);
+    let folders = BTreeSet::from_iter(above.chain(checkout.into_iter().flatten()));
+    let files = folders.iter().flat_map(|folder| entries(folder));
+    let (mut guarded, mut included) = (BTreeSet::new(), BTreeSet::new());
+    for file in files.filter(|file| has_extension(file, &["hcl"]) && file.is_file()) {
+        let Some(stack) = Stack::load(dir, Some(&file)).0 else {
+            continue;
+        };
+        included.extend(stack.files().iter().skip(1).map(|it| it.path().to_owned()));
+        if stack.files().iter().any(|it| has_guard(it.text())) {
+            guarded.insert(file);
+        }
+    }
+    &guarded - &included
 }
 
 /// Each declared environment, and each that would have one of these workspaces.
