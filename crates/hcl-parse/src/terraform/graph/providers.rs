@@ -101,6 +101,13 @@ impl ModuleTree {
         reach.into_values().collect()
     }
 
+    /// Whether `module` declares `provider` or is passed it, and does not merely inherit it.
+    #[doc(hidden)]
+    pub fn is_given(&self, module: ModuleId, provider: NodeId) -> bool {
+        let own = self.configurations.get(module.0);
+        own.is_some_and(|own| own.values().any(|it| *it == provider))
+    }
+
     /// The configuration that a state file calls `module.x.provider["host/ns/type"].alias`.
     pub fn provider_in_state(&self, text: &str) -> Option<NodeId> {
         let (module, rest) = text.split_once("provider[\"")?;

@@ -1,13 +1,11 @@
 //! The graph, and the questions that it answers.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use petgraph::visit::Bfs;
-
 use super::interface::Interface;
-use super::search::{Neighbors, reachable};
+use super::search::{reachable, shortest};
 use crate::syntax::{Diagnostics, Span};
 use crate::terraform::address::{InstanceAddress, ModuleStep, ResourceStep};
 use crate::terraform::node::{Edge, Module, ModuleId, Node, NodeId, NodeKind, NodeSet, Role};
@@ -297,37 +295,28 @@ impl ModuleTree {
         first: Option<&Role>,
         ends: &NodeSet,
     ) -> Vec<(NodeId, Span)> {
-        let edges = |id: NodeId| {
-            let is_allowed = move |edge: &&Edge| {
-                edge.to != from && (id != from || first.is_none_or(|role| edge.role == *role))
-            };
-            self.node(id).edges.iter().filter(is_allowed)
-        };
-        let graph = Neighbors(|id: NodeId| edges(id).map(|edge| edge.to));
-        let mut search = Bfs {
-            stack: [from].into(),
-            discovered: HashSet::<NodeId>::from([from]),
-        };
-        let mut reached_by: HashMap<NodeId, (NodeId, &Span)> = HashMap::new();
-        while let Some(mut id) = search.next(graph) {
-            if id != from && ends.contains(&id) {
-                let mut chain = Vec::new();
-                while let Some((before, span)) = reached_by.get(&id) {
-                    chain.push((id, (*span).clone()));
-                    id = *before;
-                }
-                chain.reverse();
-                return chain;
-            }
-            for edge in edges(id) {
-                reached_by.entry(edge.to).or_insert((id, &edge.span));
-            }
+        let is_allowed = |id, edge: &Edge| id != from || first.is_none_or(|it| edge.role == *it);
+        let route = self.route(from, ends, is_allowed);
+        if route.is_empty() && first.is_some() {
+            return self.chain_to_nearest(from, None, ends);
         }
-        if first.is_some() {
-            self.chain_to_nearest(from, None, ends)
-        } else {
-            Vec::new()
-        }
+        route.iter().map(|it| (it.to, it.span.clone())).collect()
+    }
+
+    /// The edges of a shortest path to the nearest of `ends`, among those that `follows` accepts
+    /// from a node. Empty if there is none.
+    #[doc(hidden)]
+    pub fn route(
+        &self,
+        from: NodeId,
+        ends: &NodeSet,
+        follows: impl Fn(NodeId, &Edge) -> bool,
+    ) -> Vec<&Edge> {
+        let follows = &follows;
+        shortest(from, ends, |id| {
+            let edges = self.node(id).edges.iter();
+            edges.filter(move |edge| edge.to != from && follows(id, edge))
+        })
     }
 
     /// The nodes whose block holds that byte of `file`: one for each call of its module.
@@ -355,10 +344,15 @@ impl ModuleTree {
     /// The local `source` of each module call, as a path in which links are not resolved.
     #[doc(hidden)]
     pub fn local_sources(&self) -> impl Iterator<Item = PathBuf> {
-        self.modules.iter().filter_map(|module| {
-            let source = self.attribute(module.call?, "source")?.string();
-            Manifest::default().locate(&module.path, &self.module(module.parent?).dir, source)
-        })
+        self.modules().filter_map(|(id, _)| self.local_source(id))
+    }
+
+    /// `None` for the root, and for a module that has to be installed.
+    #[doc(hidden)]
+    pub fn local_source(&self, module: ModuleId) -> Option<PathBuf> {
+        let module = self.module(module);
+        let source = self.attribute(module.call?, "source")?.string();
+        Manifest::default().locate(&module.path, &self.module(module.parent?).dir, source)
     }
 
     /// Every configuration file of the tree, sorted.

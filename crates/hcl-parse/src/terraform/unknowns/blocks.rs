@@ -199,7 +199,9 @@ impl Foresight<'_> {
             .filter(|edge| edge.role == Role::DependsOn)
             .map(|edge| edge.to);
         let is_direct = |id: &NodeId| tree.node(*id).mode() == Some(Mode::Managed);
-        let direct = node.edges.iter().map(|edge| edge.to).filter(is_direct);
+        let direct = node.edges.iter().filter(|edge| is_direct(&edge.to));
+        let only_waits = direct.clone().all(|edge| edge.role == Role::DependsOn);
+        let direct = direct.map(|edge| edge.to);
         let (mut pending, mut seen): (Vec<NodeId>, _) =
             (waits.chain(direct).collect(), HashSet::new());
         let (mut causes, mut confidence) = (NodeSet::new(), Confidence::Possible);
@@ -215,7 +217,10 @@ impl Foresight<'_> {
                 confidence = confidence.max(exists);
             }
         }
-        reasons.extend((!causes.is_empty()).then(|| Unknown::new(causes, confidence)));
+        reasons.extend((!causes.is_empty()).then(|| Unknown {
+            held_back: only_waits.then_some(data),
+            ..Unknown::new(causes, confidence)
+        }));
         reasons.into_iter().reduce(Unknown::and)
     }
 

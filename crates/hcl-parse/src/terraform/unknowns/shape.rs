@@ -25,6 +25,9 @@ pub struct Unknown {
     /// The managed resources and opaque modules that it waits for.
     pub causes: Rc<NodeSet>,
     pub confidence: Confidence,
+    /// A data source that it is made from, if only `depends_on` keeps it from being known.
+    #[doc(hidden)]
+    pub held_back: Option<NodeId>,
     /// The value is known not to be null, as the result of a template or of most functions is.
     pub(super) not_null: bool,
 }
@@ -53,6 +56,7 @@ impl Unknown {
         Self {
             causes: Rc::new(causes),
             confidence,
+            held_back: None,
             not_null: false,
         }
     }
@@ -81,6 +85,7 @@ impl Unknown {
         Self {
             causes,
             confidence: self.confidence.max(other.confidence),
+            held_back: other.held_back.and(self.held_back),
             not_null: false,
         }
     }
