@@ -27,7 +27,7 @@ pub use commands::status::{StackStatus, StageState, StageStatus};
 pub use commands::watch;
 pub use failure::Failure;
 pub use graph::{GraphNode, StageGraph};
-pub use kinds::terraform::rounds::{ChainStep, GateReport, StageRounds};
+pub use kinds::terraform::rounds::{CauseReport, ChainStep, GateReport, SharedReason, StageRounds};
 pub use run::{Approval, Options, Preview};
 pub use saved::SavedPlan;
 pub use secrets::Secrets;

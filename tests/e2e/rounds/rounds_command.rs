@@ -41,3 +41,47 @@ fn the_printed_commands_apply_the_module() {
     }
     t.terraform(".", &["plan", "-detailed-exitcode"]).success();
 }
+
+#[test]
+fn the_printed_destroy_is_the_planned_one_and_the_engine_accepts_it() {
+    let t = Test::shared();
+    t.write(
+        "stack.hcl",
+        r#"terraform "main" {
+          source = "./root"
+          gate "terraform_data.app" { after = ["terraform_data.server"] }
+        }"#,
+    );
+    t.write(
+        "root/main.tf",
+        r#"resource "terraform_data" "server" {}
+        resource "terraform_data" "route" {}
+        resource "terraform_data" "app" {}"#,
+    );
+    let report = t.stack(&["rounds", "--json"]).success().json();
+    let stage = &report["stages"][0];
+    t.apply();
+    let plan = t.stack(&["plan", "--destroy", "--json"]).success().json();
+    for round in 0..3 {
+        let planned = &plan["stages"][0]["rounds"][round];
+        assert_eq!(
+            stage["destroy_rounds"][round]["targets"],
+            planned["targets"]
+        );
+    }
+    let left_after = |round: usize| {
+        let command = stage["destroy_commands"][round].as_str().unwrap();
+        t.run(
+            "sh",
+            &["-c", &format!("cd root && {command} -auto-approve")],
+        )
+        .success();
+        t.terraform("root", &["state", "list"]).success().stdout
+    };
+    t.terraform("root", &["init"]).success();
+    assert_eq!(
+        left_after(0),
+        "terraform_data.route\nterraform_data.server\n"
+    );
+    assert_eq!(left_after(1), "");
+}

@@ -89,7 +89,8 @@ resource "helm_release" "x" {}
     t.stack(&["rounds"])
         .success()
         .says("main.tf:6")
-        .says("apply -target=module.eks -target=module.vpc");
+        .says("apply -target=module.eks -target=module.vpc")
+        .says("destroy -target=helm_release.x");
 }
 
 #[test]
@@ -123,4 +124,95 @@ fn gate_blocks_count_and_are_checked() {
     );
     t.edit("stack.hcl", "terraform_data.server", "vault_policy.p");
     t.stack(&["rounds"]).exits(1).says("forms a cycle");
+}
+
+const CLUSTER: &str = r#"resource "aws_eks_cluster" "main" {}
+resource "aws_eks_node_group" "nodes" { cluster_name = aws_eks_cluster.main.name }
+provider "helm" { host = aws_eks_cluster.main.endpoint }
+provider "kubernetes" { host = aws_eks_cluster.main.endpoint }
+resource "helm_release" "network" {}
+resource "kubernetes_namespace" "apps" {}
+"#;
+
+#[test]
+fn one_cause_is_told_once_and_the_destroy_follows() {
+    let t = Test::new();
+    t.write("main.tf", CLUSTER);
+    assert_eq!(
+        t.stack(&["rounds"]).success().stdout,
+        "\
+terraform.main  2 rounds
+
+  Gate  providers helm and kubernetes are configured from aws_eks_cluster.main
+        → aws_eks_cluster.main  main.tf:3
+        blocks helm_release.network and kubernetes_namespace.apps
+
+  Round 1  aws_eks_cluster.main and aws_eks_node_group.nodes
+           because providers helm and kubernetes are configured from aws_eks_cluster.main (main.tf:3)
+  Round 2  everything else
+
+  The same by hand
+    terraform apply -target=aws_eks_cluster.main -target=aws_eks_node_group.nodes
+    terraform apply
+
+  A destroy takes the users of a gate first, while all that they need is there
+  Round 1  helm_release.network and kubernetes_namespace.apps
+  Round 2  everything else
+
+  The same by hand
+    terraform destroy -target=helm_release.network -target=kubernetes_namespace.apps
+    terraform destroy
+"
+    );
+    t.stack(&["rounds", "-v"])
+        .success()
+        .says("Gate  provider kubernetes is configured from");
+    let stage = stage(&t, &[]);
+    assert_eq!(stage["causes"][0]["gates"], json!([0, 1]));
+    assert_eq!(stage["causes"][0]["reasons"][0]["line"], 3);
+    assert_eq!(stage["destroy_rounds"][1]["targets"], json!([]));
+}
+
+#[test]
+fn a_module_that_is_not_installed_has_no_known_round() {
+    let t = Test::new();
+    let addons = r#"module "addons" { source = "acme/addons/aws" }"#;
+    t.write("infra/main.tf", format!("{CLUSTER}{addons}"));
+    t.write("stack.hcl", r#"terraform "main" { source = "./infra" }"#);
+    t.stack(&["rounds"])
+        .success()
+        .says("2 rounds so far, with 1 module unknown")
+        .says("Unknown  the round of module.addons")
+        .says("The order of a destroy is unknown")
+        .says("run `terraform get` in the folder infra");
+}
+
+#[test]
+fn a_gate_block_is_explained_by_all_that_it_says() {
+    let t = Test::new();
+    t.write("infra/main.tf", CLUSTER);
+    t.write(
+        "stack.hcl",
+        r#"task "login" { command = ["true"] }
+        terraform "main" {
+          source = "./infra"
+          gate "provider.helm" {
+            depends_on = [task.login]
+            alongside  = ["aws_eks_node_group.nodes"]
+          }
+        }"#,
+    );
+    let stage = stage(&t, &[]);
+    assert_eq!(
+        stage["rounds"][0]["targets"],
+        json!(["aws_eks_cluster.main"])
+    );
+    assert_eq!(
+        stage["gates"][0]["alongside"],
+        json!(["aws_eks_node_group.nodes"])
+    );
+    t.stack(&["rounds"])
+        .success()
+        .says("from aws_eks_cluster.main, and its `gate` block waits for task.login")
+        .says("because the `gate` block on provider helm applies aws_eks_node_group.nodes alongside its users");
 }

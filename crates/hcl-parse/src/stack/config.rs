@@ -215,6 +215,8 @@ pub struct DeclaredGate {
     pub declaration: GateDeclaration,
     /// Addresses inside the module.
     pub alongside: Vec<(String, Span)>,
+    /// The stages, tunnels and data sources that the block refers to.
+    pub waits_for: Vec<String>,
 }
 
 impl From<GateDeclaration> for DeclaredGate {
@@ -222,6 +224,7 @@ impl From<GateDeclaration> for DeclaredGate {
         Self {
             declaration,
             alongside: Vec::new(),
+            waits_for: Vec::new(),
         }
     }
 }
@@ -241,6 +244,7 @@ impl GateConfig {
         DeclaredGate {
             declaration: self.declaration.clone(),
             alongside: self.alongside.clone(),
+            waits_for: Vec::new(),
         }
     }
 }

@@ -169,16 +169,20 @@ impl Block {
 
     #[doc(hidden)]
     pub fn declared_gates(&self) -> Vec<DeclaredGate> {
-        let gates = self
-            .gates
-            .iter()
-            .cloned()
-            .zip(self.alongside.iter().cloned());
-        (gates.map(|(declaration, alongside)| DeclaredGate {
-            declaration,
-            alongside,
-        }))
-        .collect()
+        let waits_for = |position| {
+            let references = self.references.iter();
+            let targets = references.filter(|it| it.via == Via::Gate(position));
+            let blocks = targets.filter(|it| !matches!(it.target, BlockAddress::Local(_)));
+            let names = BTreeSet::from_iter(blocks.map(|it| it.target.to_string()));
+            names.into_iter().collect()
+        };
+        (self.gates.iter().zip(&self.alongside).enumerate())
+            .map(|(position, (declaration, alongside))| DeclaredGate {
+                declaration: declaration.clone(),
+                alongside: alongside.clone(),
+                waits_for: waits_for(position),
+            })
+            .collect()
     }
 
     pub fn has_for_each(&self) -> bool {

@@ -20,6 +20,7 @@ pub(crate) use gates::find::gates;
 pub(crate) use gates::gate::Gate;
 pub(crate) use gates::links::behind;
 pub(crate) use gates::providers::provider_nodes;
+pub use prediction::causes::{CauseReport, SharedReason};
 pub(crate) use prediction::predict::predict;
 pub(crate) use prediction::report::explain;
 pub use prediction::report::{ChainStep, GateReport, StageRounds};

@@ -46,11 +46,11 @@ pub(crate) fn gates(
             }
         }
         links.hold_back(&alongside, subject);
-        let (awaited, chain) = (direct.clone(), after.into_iter().take(1).collect());
+        let awaited = direct.clone();
         let evidence = Evidence {
             link: Link::Declared,
             direct,
-            chain,
+            starts: after,
             certain: true,
         };
         let gate = Gate::new(subject, evidence, declaration.span.clone());
@@ -58,6 +58,7 @@ pub(crate) fn gates(
             declared: Some(position),
             awaited,
             alongside,
+            outside: block.waits_for.clone(),
             ..gate
         });
     }

@@ -43,7 +43,8 @@ pub(crate) fn gates(
             .into_iter()
             .flatten()
             .filter_map(|sign| accept(&mut links, provider, sign));
-        let Some(mut evidence) = accepted.reduce(Evidence::with) else {
+        let accepted = Vec::from_iter(accepted);
+        let Some((first, others)) = accepted.split_first() else {
             continue;
         };
         if is_declared {
@@ -51,30 +52,24 @@ pub(crate) fn gates(
                 .iter_mut()
                 .filter(|gate| gate.is_declared_on(provider))
             {
-                gate.direct.extend(&evidence.direct);
+                accepted.iter().for_each(|sign| gate.add(sign.clone()));
                 gate.awaited.extend(&written);
-                if gate.chain.is_empty() {
-                    (gate.link, gate.chain) = (evidence.link, evidence.chain.clone());
-                }
             }
             continue;
         }
+        let mut gate = Gate::new(provider, first.clone(), tree.node(provider).span.clone());
+        others.iter().for_each(|sign| gate.add(sign.clone()));
         let mut exists = |id: &NodeId| foresight.exists(*id);
-        evidence.certain &= users
+        gate.certain &= users
             .iter()
             .any(|user| exists(user) == Some(Confidence::Certain))
-            && evidence
+            && gate
                 .direct
                 .iter()
                 .any(|dependency| exists(dependency).is_some());
-        let span = evidence
-            .chain
-            .first()
-            .map_or(&tree.node(provider).span, |(_, span)| span)
-            .clone();
         gates.push(Gate {
             awaited: written,
-            ..Gate::new(provider, evidence, span)
+            ..gate
         });
     }
     for gate in &mut gates {
@@ -97,11 +92,10 @@ fn users(tree: &ModuleTree, provider: NodeId) -> Vec<NodeId> {
 
 fn by_reference(tree: &ModuleTree, provider: NodeId) -> Option<Evidence> {
     let direct = nearest_applied(tree, [provider]);
-    let chain = tree.chain(provider, *direct.first()?);
-    Some(Evidence {
+    (!direct.is_empty()).then(|| Evidence {
         link: Link::Reference,
         direct: direct.into_iter().collect(),
-        chain,
+        starts: Vec::new(),
         certain: true,
     })
 }

@@ -40,12 +40,10 @@ impl Writers {
 
 pub(crate) fn by_file(tree: &ModuleTree, provider: NodeId, writers: &Writers) -> Option<Evidence> {
     let found = writers.for_reader(tree, provider);
-    let chain = vec![found.first()?.clone()];
-    let direct = found.into_iter().map(|(writer, _)| writer).collect();
-    Some(Evidence {
+    (!found.is_empty()).then(|| Evidence {
         link: Link::File,
-        direct,
-        chain,
+        direct: found.iter().map(|(writer, _)| *writer).collect(),
+        starts: found,
         certain: true,
     })
 }
@@ -59,6 +57,7 @@ pub(super) fn by_waiting(
     let (peer, has_address) = (peer_of(tree, provider), has_address(tree, provider));
     let first_users = first_users(tree, users);
     let first_user = *first_users.first()?;
+    let starts = vec![(first_user, tree.node(first_user).span.clone())];
     let waits = first_users.iter().map(|user| awaited(tree, *user));
     let mut shared = shared_upstream(tree, waits);
     // What is put into a cluster does not start it, and nor does a provider's own resource.
@@ -72,15 +71,12 @@ pub(super) fn by_waiting(
             .filter(|id| tree.node(*id).providers().any(is_client)),
     );
     shared.retain(|id| !inside.contains(id));
-    let (link, mut starters) = (Link::DependsOn, shared.clone());
-    starters.retain(|id| may_start_server(tree, *id));
-    if !starters.is_empty() {
+    if shared.iter().any(|id| may_start_server(tree, *id)) {
         let certain = has_address || matches!(peer, Peer::Kubernetes | Peer::Server);
-        let chain = chain_to(tree, first_user, &starters);
         return Some(Evidence {
-            link,
+            link: Link::DependsOn,
             direct: last_of(tree, shared),
-            chain,
+            starts,
             certain,
         });
     }
@@ -92,11 +88,10 @@ pub(super) fn by_waiting(
     clusters.retain(|id| {
         tree.node(*id).resource_type().is_some_and(is_cluster) && !referred.contains(id)
     });
-    let chain = chain_to(tree, first_user, &clusters);
     (!clusters.is_empty()).then_some(Evidence {
         link: Link::Cluster,
         direct: clusters,
-        chain,
+        starts,
         certain: false,
     })
 }
@@ -174,17 +169,4 @@ fn last_of(tree: &ModuleTree, nodes: NodeSet) -> NodeSet {
     let is_last = |id: &NodeId| !earlier.contains(id) || tree.node(*id).kind == NodeKind::Opaque;
     let last: NodeSet = nodes.iter().copied().filter(is_last).collect();
     if last.is_empty() { nodes } else { last }
-}
-
-/// From the provider to `user`, and on to the nearest of `dependencies`.
-fn chain_to(tree: &ModuleTree, user: NodeId, dependencies: &NodeSet) -> Chain {
-    let upstream = reach([user], |id| tree.node(id).edges.iter().map(|edge| edge.to));
-    let nearest = upstream.into_iter().find(|id| dependencies.contains(id));
-    let mut chain = vec![(user, tree.node(user).span.clone())];
-    chain.extend(
-        nearest
-            .into_iter()
-            .flat_map(|dependency| tree.chain(user, dependency)),
-    );
-    chain
 }

@@ -15,6 +15,7 @@ pub(crate) fn behind(
     Links::of(tree, gates).behind(seeds)
 }
 
+#[derive(Clone)]
 pub(crate) struct Links<'a> {
     tree: &'a ModuleTree,
     waits_for: HashMap<NodeId, Vec<NodeId>>,
@@ -68,6 +69,18 @@ impl<'a> Links<'a> {
         }
     }
 
+    /// The same, where a module that could not be read uses only the providers that it is passed.
+    pub fn without_guesses(&self) -> Self {
+        let (tree, mut links) = (self.tree, self.clone());
+        for (id, node) in tree.nodes().filter(|(id, _)| is_unread_module(tree, *id)) {
+            let guessed = node
+                .providers()
+                .filter(|it| !tree.is_given(node.module, *it));
+            links.refuted.extend(guessed.map(|provider| (id, provider)));
+        }
+        links
+    }
+
     pub fn behind(&self, seeds: impl IntoIterator<Item = NodeId>) -> NodeSet {
         reach(seeds, |id| {
             let dependents = self.tree.dependents(id).iter();
@@ -89,6 +102,12 @@ impl<'a> Links<'a> {
         .into_iter()
         .collect()
     }
+}
+
+/// Whether the node stands for all of a called module, which is not installed or cannot be read.
+pub(crate) fn is_unread_module(tree: &ModuleTree, id: NodeId) -> bool {
+    let (node, module) = (tree.node(id), tree.module(tree.node(id).module));
+    node.kind == NodeKind::Opaque && module.opaque && module.call.is_some()
 }
 
 /// The managed and opaque nodes that `seeds` are or depend on with no other between, nearest first.

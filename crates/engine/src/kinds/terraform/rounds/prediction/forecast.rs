@@ -1,147 +1,134 @@
 //! Gates that only a plan can prove, foreseen from source: unknown `count`, `for_each` and import
 //! ids, objects whose CRD is missing, and data sources that are read too early.
 
-use std::collections::HashMap;
-
 use stack_hcl_parse::terraform::{
     Confidence, Foresight, Mode, ModuleTree, NodeId, NodeKind, NodeSet, Role, RootValues, Unknown,
 };
 
-use crate::kinds::terraform::rounds::gates::gate::{Chain, subject_name};
+use super::definitions::custom_resources;
+use crate::kinds::terraform::rounds::gates::explanation::{Explanation, Form, Step, listed};
+use crate::kinds::terraform::rounds::gates::gate::Chain;
 use crate::kinds::terraform::rounds::gates::implicit::Writers;
-use crate::kinds::terraform::rounds::gates::links::reach;
-use crate::kinds::terraform::rounds::gates::providers::{
-    is_built_in_group, only_computes, runs_commands,
-};
-use crate::plan::{GateKind, Reason};
+use crate::kinds::terraform::rounds::gates::links::{Links, is_unread_module, reach};
+use crate::kinds::terraform::rounds::gates::providers::only_computes;
+use crate::kinds::terraform::rounds::gates::route::{self, Route};
 
 pub(crate) struct Forecast {
-    pub kind: GateKind,
+    pub form: Form,
     pub subject: NodeId,
     pub causes: NodeSet,
     pub confidence: Confidence,
-    /// The way from the subject to one cause.
-    pub chain: Chain,
+    /// The argument that is unknown.
+    argument: Option<Role>,
+    /// A data source that the argument reads, if only `depends_on` keeps it from being known.
+    held_back: Option<NodeId>,
+    /// The causes that write a file that the subject reads.
+    written: Chain,
 }
 
 impl Forecast {
-    pub fn reason(&self, tree: &ModuleTree) -> Reason {
-        let subject = subject_name(tree, self.subject);
-        let cause = self
-            .chain
-            .last()
-            .map(|(cause, _)| tree.label(*cause))
-            .unwrap_or_default();
-        let is_import = matches!(tree.node(self.subject).kind, NodeKind::Import { .. });
-        let message = match self.kind {
-            GateKind::Count => format!("the count of {subject} depends on {cause}"),
-            GateKind::Crd => format!("{subject} needs a CRD that {cause} may install"),
-            GateKind::Data => format!("{subject} would be read before {cause} exists"),
-            _ if is_import => format!("the import of {subject} depends on {cause}"),
-            _ => format!("the for_each keys of {subject} depend on {cause}"),
-        };
-        let location = self.chain.first().map(|(_, span)| span.into());
-        Reason {
-            kind: self.kind,
-            message,
-            location,
+    fn new(form: Form, subject: NodeId, causes: NodeSet, confidence: Confidence) -> Self {
+        Self {
+            form,
+            subject,
+            causes,
+            confidence,
+            argument: None,
+            held_back: None,
+            written: Chain::new(),
+        }
+    }
+
+    /// Why the subject waits. It names a cause that is `pending`, if any is.
+    pub fn explanation(&self, tree: &ModuleTree, pending: &NodeSet) -> Explanation {
+        let ends = route::still_pending(&self.causes, pending);
+        let mut steps = Vec::from_iter(self.route(tree, &ends).into_iter().map(Step::from));
+        if let Some(file) = self.written.iter().find(|(id, _)| ends.contains(id)) {
+            steps = vec![Step::to(file)];
+        } else if let ([], Some(cause)) = (&steps[..], ends.first()) {
+            steps.push(Step::to(&(*cause, tree.node(self.subject).span.clone())));
+        }
+        let mut explanation = Explanation::new(tree, self.form, self.subject, steps);
+        if self.form == Form::Crd {
+            // Charts and commands are not read, so any of them may be the one.
+            let names = Vec::from_iter(ends.iter().map(|id| tree.label(*id)));
+            explanation.cause = listed(&names, "or");
+        }
+        explanation
+    }
+
+    fn route<'a>(&self, tree: &'a ModuleTree, ends: &NodeSet) -> Route<'a> {
+        let to = |ends: &NodeSet| route::by_value(tree, self.subject, self.argument.as_ref(), ends);
+        if self.form == Form::Crd {
+            return route::by_depends_on(tree, self.subject, ends);
+        }
+        let halves = (self.held_back)
+            .map(|data| [to(&[data].into()), route::by_depends_on(tree, data, ends)]);
+        match halves.filter(|halves| halves.iter().all(|half| !half.is_empty())) {
+            Some(halves) => halves.concat(),
+            None => to(ends),
         }
     }
 }
 
-/// The gates that a first apply would meet.
-pub(super) fn forecasts(tree: &ModuleTree, root_values: RootValues) -> Vec<Forecast> {
+/// The gates that a first apply would meet, besides those in `links`.
+pub(super) fn forecasts(tree: &ModuleTree, links: &Links, values: RootValues) -> Vec<Forecast> {
     let mut forecaster = Forecaster {
         tree,
-        foresight: Foresight::new(tree, root_values),
+        foresight: Foresight::new(tree, values),
         writers: Writers::of(tree),
-        definitions: HashMap::new(),
     };
-    forecaster.index_definitions();
-    tree.nodes()
-        .filter_map(|(id, _)| forecaster.forecast(id))
-        .collect()
+    let mut found = Vec::from_iter(tree.nodes().filter_map(|(id, _)| forecaster.forecast(id)));
+    let custom = custom_resources(tree, links, &mut forecaster.foresight).into_iter();
+    found.extend(
+        custom.map(|it| Forecast::new(Form::Crd, it.manifest, it.installers, it.confidence)),
+    );
+    found.sort_by_key(|it| it.subject);
+    let if_present = |mut it: Forecast| {
+        it.confidence = it.confidence.min(forecaster.foresight.exists(it.subject)?);
+        Some(it)
+    };
+    found.into_iter().filter_map(if_present).collect()
 }
 
 struct Forecaster<'a> {
     tree: &'a ModuleTree,
     foresight: Foresight<'a>,
     writers: Writers,
-    /// The manifests that define CRDs, by API group.
-    definitions: HashMap<String, Vec<NodeId>>,
 }
 
-const MANIFEST: &str = "kubernetes_manifest";
-const DEFINITION: &str = "CustomResourceDefinition";
-
 impl Forecaster<'_> {
-    fn index_definitions(&mut self) {
-        for (id, _) in self
-            .tree
-            .nodes()
-            .filter(|(_, node)| node.resource_type() == Some(MANIFEST))
-        {
-            if self.manifest(id, &["kind"]).as_deref() == Some(DEFINITION)
-                && let Some(group) = self.manifest(id, &["spec", "group"])
-            {
-                self.definitions.entry(group).or_default().push(id);
-            }
-        }
-    }
-
-    fn manifest(&mut self, id: NodeId, path: &[&str]) -> Option<String> {
-        self.foresight.text(id, "manifest", path)
-    }
-
     fn forecast(&mut self, id: NodeId) -> Option<Forecast> {
         let node = self.tree.node(id);
-        let mut found = match node.kind {
+        match node.kind {
             NodeKind::Import { .. } => self.import(id),
+            NodeKind::Resource {
+                mode: Mode::Data, ..
+            } => self.expansion(id).or_else(|| self.early_read(id)),
             NodeKind::Call | NodeKind::Resource { .. } => self.expansion(id),
-            _ => return None,
-        };
-        if found.is_none() && node.mode() == Some(Mode::Data) {
-            found = self.early_read(id);
+            _ => None,
         }
-        if found.is_none() && node.is_applied() && node.resource_type() == Some(MANIFEST) {
-            found = self.custom_resource(id);
-        }
-        let mut found = found?;
-        found.confidence = found.confidence.min(self.foresight.exists(id)?);
-        Some(found)
     }
 
     fn expansion(&mut self, id: NodeId) -> Option<Forecast> {
         // An unknown argument needs a reference, and most blocks have none there.
         let mut edges = self.tree.node(id).edges.iter();
-        let (name, kind, role) = edges.find_map(|edge| match edge.role {
-            Role::Count => Some(("count", GateKind::Count, Role::Count)),
-            Role::ForEach => Some(("for_each", GateKind::ForEach, Role::ForEach)),
+        let (name, form, role) = edges.find_map(|edge| match edge.role {
+            Role::Count => Some(("count", Form::Count, Role::Count)),
+            Role::ForEach => Some(("for_each", Form::ForEach, Role::ForEach)),
             _ => None,
         })?;
         let unknown = self.foresight.unknown_argument(id, name)?;
-        Some(self.waiting(kind, id, &role, &unknown))
+        Some(self.waiting(form, id, role, &unknown))
     }
 
     fn import(&mut self, id: NodeId) -> Option<Forecast> {
         if let Some(unknown) = self.foresight.unknown_argument(id, "for_each") {
-            return Some(self.waiting(GateKind::Import, id, &Role::ForEach, &unknown));
+            return Some(self.waiting(Form::Import, id, Role::ForEach, &unknown));
         }
         let mut names = ["id", "identity"].into_iter();
         let unknown = names.find_map(|name| self.foresight.unknown_within(id, name))?;
-        Some(self.waiting(GateKind::Import, id, &Role::ImportId, &unknown))
-    }
-
-    fn waiting(&self, kind: GateKind, subject: NodeId, role: &Role, unknown: &Unknown) -> Forecast {
-        let causes = (*unknown.causes).clone();
-        let chain = self.tree.chain_to_nearest(subject, Some(role), &causes);
-        Forecast {
-            kind,
-            subject,
-            causes,
-            confidence: unknown.confidence,
-            chain,
-        }
+        Some(self.waiting(Form::Import, id, Role::ImportId, &unknown))
     }
 
     /// Terraform defers a data source that refers to a resource directly, but not one that gets
@@ -179,113 +166,23 @@ impl Forecaster<'_> {
         } else {
             Confidence::Possible
         };
-        let mut chain = tree.chain_to_nearest(id, None, &causes);
-        if chain.is_empty() {
-            chain.extend(written.into_iter().take(1));
-        }
         Some(Forecast {
-            kind: GateKind::Data,
-            subject: id,
-            causes,
-            confidence,
-            chain,
+            written,
+            ..Forecast::new(Form::Data, id, causes, confidence)
         })
     }
 
-    /// `kubernetes_manifest` asks the server for its object's schema while it plans.
-    fn custom_resource(&mut self, id: NodeId) -> Option<Forecast> {
-        let tree = self.tree;
-        let version = self.manifest(id, &["apiVersion"]);
-        let group = version
-            .as_deref()
-            .map(|it| it.split_once('/').map_or("", |(group, _)| group));
-        if group.is_some_and(is_built_in_group) {
-            return None;
-        }
-        let defined = group
-            .and_then(|group| self.definitions.get(group))
-            .into_iter()
-            .flatten();
-        let mut installers: Vec<_> = defined.map(|it| (*it, Confidence::Certain)).collect();
-        if installers.is_empty() {
-            let before = reach([id], |from| {
-                tree.node(from)
-                    .edges
-                    .iter()
-                    .filter(|edge| edge.role != Role::Provider)
-                    .map(|edge| edge.to)
-            });
-            let others = before.into_iter().filter(|other| *other != id);
-            installers
-                .extend(others.filter_map(|other| Some((other, self.installs(other, group)?))));
-        }
-        let best = installers.iter().map(|(_, confidence)| *confidence).max()?;
-        installers.retain(|(_, confidence)| *confidence >= best.min(Confidence::Likely));
-        // What only might install it, and comes before one that surely does, adds nothing.
-        let sure = installers
-            .iter()
-            .filter(|(_, confidence)| *confidence == best);
-        let earlier = tree.upstream(sure.map(|(installer, _)| *installer));
-        installers.retain(|(other, confidence)| *confidence == best || !earlier.contains(other));
-        let causes: NodeSet = installers.iter().map(|(installer, _)| *installer).collect();
-        let likeliest = installers
-            .iter()
-            .filter(|it| it.1 == best)
-            .map(|it| it.0)
-            .collect();
-        let mut chain = tree.chain_to_nearest(id, None, &likeliest);
-        if chain.is_empty() {
-            chain.extend(
-                causes
-                    .first()
-                    .map(|cause| (*cause, tree.node(id).span.clone())),
-            );
-        }
-        let confidence = if group.is_some() {
-            best
-        } else {
-            best.min(Confidence::Likely)
+    fn waiting(&self, form: Form, subject: NodeId, role: Role, unknown: &Unknown) -> Forecast {
+        // Whether an output is known is a guess, as long as its module cannot be read.
+        let is_unread = |id: &NodeId| is_unread_module(self.tree, *id);
+        let confidence = match unknown.held_back {
+            None if unknown.causes.iter().all(is_unread) => Confidence::Possible,
+            _ => unknown.confidence,
         };
-        Some(Forecast {
-            kind: GateKind::Crd,
-            subject: id,
-            causes,
-            confidence,
-            chain,
-        })
-    }
-
-    /// How sure it is that a node installs CRDs, such as those of `group`.
-    fn installs(&mut self, id: NodeId, group: Option<&str>) -> Option<Confidence> {
-        let node = self.tree.node(id);
-        let confidence = match node.resource_type().filter(|_| node.is_applied()) {
-            Some("helm_release") => Confidence::Certain,
-            Some(MANIFEST) => match self.manifest(id, &["kind"]).as_deref() {
-                Some(DEFINITION)
-                    if group.is_some() && self.manifest(id, &["spec", "group"]).is_some() =>
-                {
-                    return None;
-                }
-                Some(DEFINITION) => Confidence::Certain,
-                // Each of these has an operator or a controller install the rest.
-                Some("Subscription" | "HelmRelease" | "HelmChart" | "Application") => {
-                    Confidence::Likely
-                }
-                None if self.tree.label(id).to_lowercase().contains("crd") => Confidence::Likely,
-                None => Confidence::Possible,
-                Some(_) => return None,
-            },
-            Some(
-                "kubectl_manifest"
-                | "k8s_manifest"
-                | "kustomization_resource"
-                | "flux_bootstrap_git"
-                | "aws_eks_addon",
-            ) => Confidence::Likely,
-            Some(_) if runs_commands(self.tree, id) => Confidence::Likely,
-            None if node.kind == NodeKind::Opaque => Confidence::Likely,
-            _ => return None,
-        };
-        self.foresight.exists(id).map(|_| confidence)
+        Forecast {
+            argument: Some(role),
+            held_back: unknown.held_back,
+            ..Forecast::new(form, subject, (*unknown.causes).clone(), confidence)
+        }
     }
 }

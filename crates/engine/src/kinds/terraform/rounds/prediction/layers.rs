@@ -3,12 +3,14 @@
 //! A delete behind a gate needs more than the gate's dependencies: also the grants, nodes and routes
 //! that the rounds before it built, and that no provider mentions.
 
-use stack_hcl_parse::terraform::{Confidence, ModuleTree, NodeId, NodeSet, RootValues};
+use stack_hcl_parse::terraform::{ModuleTree, NodeSet, RootValues};
 
 use super::forecast::forecasts;
-use crate::kinds::terraform::rounds::gates::gate::{self, Gate};
+use super::obstacle::Obstacle;
+use crate::kinds::terraform::rounds::gates::explanation::Form;
+use crate::kinds::terraform::rounds::gates::gate::Gate;
 use crate::kinds::terraform::rounds::gates::links::Links;
-use crate::plan::{GateKind, Reason};
+use crate::plan::Reason;
 
 /// What one round built.
 pub(crate) struct Layer {
@@ -25,19 +27,22 @@ pub(crate) fn layers(tree: &ModuleTree, gates: &[Gate]) -> Vec<Layer> {
     let mut gates = gates.to_vec();
     gates.iter_mut().for_each(|gate| gate.alongside.clear());
     let links = Links::of(tree, &gates);
-    let custom_resources = has_manifests(tree).then(|| forecasts(tree, RootValues::Defaults));
-    let custom_resources = (custom_resources.iter().flatten())
-        .filter(|it| it.kind == GateKind::Crd && it.confidence >= Confidence::Likely);
-    let mut closed: Vec<(NodeId, &NodeSet, Reason)> = (gates.iter())
-        .map(|gate| (gate.subject, &gate.dependencies, gate::reason(tree, gate)))
-        .chain(custom_resources.map(|it| (it.subject, &it.causes, it.reason(tree))))
-        .filter(|(_, dependencies, _)| !dependencies.is_empty())
-        .collect();
-    let mut layers = Vec::new();
+    let foreseen = has_manifests(tree).then(|| forecasts(tree, &links, RootValues::Defaults));
+    let mut custom_resources = foreseen.unwrap_or_default();
+    custom_resources.retain(|it| it.form == Form::Crd);
+    let mut closed = Obstacle::all(&gates, &custom_resources);
+    closed.retain(|it| it.counts() && !it.dependencies().is_empty());
+    let mut layers: Vec<Layer> = Vec::new();
     while !closed.is_empty() {
-        let nodes = links.behind(closed.iter().map(|(subject, ..)| *subject));
-        let opened = closed.extract_if(.., |(_, needed, _)| needed.is_disjoint(&nodes));
-        let reasons = Vec::from_iter(opened.map(|(.., reason)| reason));
+        let nodes = links.behind(closed.iter().map(|it| it.subject()));
+        let opened = closed.extract_if(.., |it| it.dependencies().is_disjoint(&nodes));
+        let reason = |it: Obstacle| {
+            let below = layers
+                .last()
+                .map_or(it.dependencies(), |layer| &layer.nodes);
+            it.explanation(tree, below).reason(tree)
+        };
+        let reasons = Vec::from_iter(opened.map(reason));
         if reasons.is_empty() {
             break;
         }

@@ -1,6 +1,6 @@
 //! What `stack rounds` says about one stage.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 use stack_hcl_parse::stack::{DeclaredGate, StageAddress};
@@ -9,14 +9,16 @@ use stack_hcl_parse::terraform::{
     Confidence, Engine, Foresight, ModuleTree, NodeId, NodeSet, RootValues,
 };
 
+use super::causes::{CauseReport, Explained, causes};
 use super::forecast::{Forecast, forecasts};
-use super::predict;
+use super::obstacle::Obstacle;
+use super::predict::Schedule;
 use super::spelling::Speller;
+use super::{notes, teardown};
+use crate::kinds::terraform::rounds::gates::explanation::{Form, Step, subject_name};
 use crate::kinds::terraform::rounds::gates::find::gates;
-use crate::kinds::terraform::rounds::gates::gate::{Chain, reason, subject_name};
-use crate::kinds::terraform::rounds::gates::links::{Links, nearest_applied};
-use crate::kinds::terraform::rounds::gates::providers::provider_nodes;
-use crate::plan::{GateKind, Location, Reason, Round};
+use crate::kinds::terraform::rounds::gates::links::Links;
+use crate::plan::{GateKind, Location, Round};
 use crate::system::shell::shell_word;
 
 /// The rounds that the first apply of a Terraform stage is expected to take, and why.
@@ -25,12 +27,21 @@ use crate::system::shell::shell_word;
 pub struct StageRounds {
     pub address: StageAddress,
     pub gates: Vec<GateReport>,
+    /// The same gates, gathered by what they wait for.
+    pub causes: Vec<CauseReport>,
     /// The last is untargeted.
     pub rounds: Vec<Round>,
     /// For each round, the command that applies it in the module's folder, quoted for a shell.
     pub commands: Vec<String>,
+    /// The rounds of a destroy, of which the last is untargeted. There are none if their order
+    /// depends on a module in `unplaced`.
+    pub destroy_rounds: Vec<Round>,
+    /// The command for each of `destroy_rounds`.
+    pub destroy_commands: Vec<String>,
     /// The modules that could not be read, as they are not installed, say.
     pub opaque_modules: Vec<String>,
+    /// Those of `opaque_modules` whose round depends on what they hold.
+    pub unplaced: Vec<String>,
     /// Sentences on what the prediction could not see.
     pub notes: Vec<String>,
     /// About files that could not be analysed.
@@ -48,6 +59,8 @@ pub struct GateReport {
     pub fed_by: Vec<String>,
     /// The resources and opaque modules that wait for it.
     pub blocks: Vec<String>,
+    /// Those of `blocks` that wait because its `gate` block lists them in `alongside`.
+    pub alongside: Vec<String>,
     pub certain: bool,
     /// Whether the rounds allow for it. They do unless it is only a possibility.
     pub in_rounds: bool,
@@ -65,6 +78,9 @@ pub struct ChainStep {
     /// Where the reference stands.
     #[serde(flatten)]
     pub location: Location,
+    /// Whether the reference is an entry of a `depends_on`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub depends_on: bool,
 }
 
 pub(crate) fn explain(
@@ -74,126 +90,118 @@ pub(crate) fn explain(
     declared: &[DeclaredGate],
 ) -> Result<StageRounds, Diagnostics> {
     let gates = gates(tree, declared, &NodeSet::new())?;
-    let forecasts = all_forecasts(tree);
     let links = Links::of(tree, &gates);
+    let forecasts = all_forecasts(tree, &links);
+    let obstacles = Obstacle::all(&gates, &forecasts);
+    let everything: NodeSet = tree.nodes().map(|(id, _)| id).collect();
+    let schedule = Schedule::of(tree, &links, &obstacles, everything);
+    let explained = explained(tree, &obstacles, &schedule);
     let mut reporter = Reporter {
         tree,
+        links: links.without_guesses(),
         foresight: Foresight::new(tree, RootValues::Defaults),
     };
-    let mut reports = Vec::new();
-    for gate in &gates {
-        let confidence = if gate.certain {
-            Confidence::Certain
-        } else {
-            Confidence::Likely
-        };
-        let ends = (gate.subject, &gate.direct, &gate.users);
-        reports.push(reporter.report(reason(tree, gate), ends, &gate.chain, confidence));
-    }
-    for it in &forecasts {
-        let ends = (it.subject, &it.causes, &links.behind([it.subject]));
-        reports.push(reporter.report(it.reason(tree), ends, &it.chain, it.confidence));
-    }
-    let everything = tree.nodes().map(|(id, _)| id).collect();
     let mut speller = Speller::new(tree);
-    let rounds = predict::rounds(tree, &gates, &forecasts, &everything, |id| {
-        speller.spell(id)
-    });
+    let rounds = schedule.rounds(tree, &obstacles, |id| speller.spell(id));
+    let destroy_rounds = teardown::rounds(tree, &gates, &schedule.unplaced, |id| speller.spell(id));
     let opaque = tree.modules().filter(|(_, module)| module.opaque);
-    let opaque_modules: Vec<_> = opaque
-        .filter_map(|(_, module)| Some(tree.label(module.call?)))
-        .collect();
-    let mut notes = Vec::new();
-    if !opaque_modules.is_empty() {
-        notes.push(format!(
-            "Not installed or not readable, so taken as a whole: {}. Gates inside are not seen; `{} get` installs modules.",
-            opaque_modules.join(", "),
-            engine.program()
-        ));
-    }
-    notes.extend(speller.without_keys.iter().map(|module| {
-        let module = tree.module_address(*module);
-        format!("The source does not give the instance keys of {module}: repeat its targets with each key in place of [*].")
-    }));
-    notes.extend(unused_providers(tree));
+    let mut notes = notes::unread_modules(tree, engine);
+    notes.extend((speller.without_keys.iter()).map(|it| notes::missing_keys(tree, *it)));
+    notes.extend(notes::unused_providers(tree));
     Ok(StageRounds {
         address,
-        gates: reports,
-        commands: rounds.iter().map(|round| command(engine, round)).collect(),
+        gates: explained.iter().map(|it| reporter.report(it)).collect(),
+        causes: causes(tree, &explained),
+        commands: commands(engine, "apply", &rounds),
         rounds,
-        opaque_modules,
+        destroy_commands: commands(engine, "destroy", &destroy_rounds),
+        destroy_rounds,
+        opaque_modules: (opaque.filter_map(|(_, module)| Some(tree.label(module.call?)))).collect(),
+        unplaced: reporter.resources(&schedule.unplaced),
         notes,
         warnings: tree.warnings().clone(),
     })
 }
 
-/// A note on each provider that would be a gate if anything used it.
-fn unused_providers(tree: &ModuleTree) -> Vec<String> {
-    let unused = provider_nodes(tree).filter(|id| tree.dependents(*id).is_empty());
-    let note = |provider| {
-        let dependency = tree.label(*nearest_applied(tree, [provider]).first()?);
-        let name = subject_name(tree, provider);
-        Some(format!(
-            "Provider {name} is configured from {dependency}, but nothing uses it."
-        ))
+/// Each obstacle with the cause that it waits for longest.
+fn explained<'a>(
+    tree: &ModuleTree,
+    obstacles: &[Obstacle<'a>],
+    schedule: &Schedule,
+) -> Vec<Explained<'a>> {
+    let mut cleared = HashMap::new();
+    for (round, targeted) in schedule.targeted.iter().enumerate() {
+        cleared.extend(targeted.cleared.iter().map(|(at, why)| (*at, (round, why))));
+    }
+    let explain = |(position, &obstacle): (usize, &Obstacle<'a>)| {
+        let (round, explanation) = cleared.get(&position).copied().unzip();
+        let uncounted = || obstacle.explanation(tree, obstacle.dependencies());
+        Explained {
+            obstacle,
+            explanation: explanation.cloned().unwrap_or_else(uncounted),
+            round,
+        }
     };
-    unused.filter_map(note).collect()
+    obstacles.iter().enumerate().map(explain).collect()
 }
 
 /// The gates with the variables' defaults, and as possibilities those that other values may bring.
-fn all_forecasts(tree: &ModuleTree) -> Vec<Forecast> {
-    let mut found = forecasts(tree, RootValues::Defaults);
-    if tree
-        .root_variables()
-        .iter()
-        .any(|variable| !variable.required)
-    {
+fn all_forecasts(tree: &ModuleTree, links: &Links) -> Vec<Forecast> {
+    let mut found = forecasts(tree, links, RootValues::Defaults);
+    if tree.root_variables().iter().any(|it| !it.required) {
         let subjects: NodeSet = found.iter().map(|forecast| forecast.subject).collect();
-        let more = forecasts(tree, RootValues::Any).into_iter();
-        let more = more.filter(|it| !subjects.contains(&it.subject));
-        found.extend(more.map(|it| Forecast {
-            confidence: Confidence::Possible,
-            ..it
-        }));
+        let mut more = forecasts(tree, links, RootValues::Any);
+        more.retain(|it| !subjects.contains(&it.subject));
+        // Other values may switch a manifest on, but hardly change its kind.
+        let mut defaults = Foresight::new(tree, RootValues::Defaults);
+        more.retain(|it| it.form != Form::Crd || defaults.exists(it.subject).is_none());
+        more.iter_mut()
+            .for_each(|it| it.confidence = Confidence::Possible);
+        found.extend(more);
     }
     found
 }
 
-fn command(engine: Engine, round: &Round) -> String {
-    let targets = round
-        .targets
-        .iter()
-        .map(|target| format!(" -target={}", shell_word(target)));
-    format!("{} apply{}", engine.program(), targets.collect::<String>())
+fn commands(engine: Engine, verb: &str, rounds: &[Round]) -> Vec<String> {
+    let command = |round: &Round| {
+        let targets = (round.targets.iter()).map(|it| format!(" -target={}", shell_word(it)));
+        format!("{} {verb}{}", engine.program(), targets.collect::<String>())
+    };
+    rounds.iter().map(command).collect()
 }
 
 struct Reporter<'a> {
     tree: &'a ModuleTree,
+    /// Without guesses, so that no module is said to wait only because it might.
+    links: Links<'a>,
     foresight: Foresight<'a>,
 }
 
 impl Reporter<'_> {
-    fn report(
-        &mut self,
-        reason: Reason,
-        (subject, dependencies, behind): (NodeId, &NodeSet, &NodeSet),
-        chain: &Chain,
-        confidence: Confidence,
-    ) -> GateReport {
-        let tree = self.tree;
-        let step = |(id, span): &(NodeId, _)| ChainStep {
-            address: tree.label(*id),
-            location: Location::from(span),
+    fn report(&mut self, gate: &Explained) -> GateReport {
+        let (tree, obstacle) = (self.tree, gate.obstacle);
+        let step = |step: &Step| ChainStep {
+            address: tree.label(step.node),
+            location: Location::from(&step.span),
+            depends_on: step.is_depends_on,
         };
+        let mut chain = Vec::from_iter(gate.explanation.steps.iter().map(step));
+        // An unread module is two nodes with one name.
+        chain.dedup_by(|later, earlier| later.address == earlier.address);
+        let reason = gate.explanation.reason(tree);
         GateReport {
             kind: reason.kind,
-            subject: subject_name(tree, subject),
-            fed_by: self.resources(dependencies),
-            blocks: self.resources(behind),
-            certain: confidence == Confidence::Certain,
-            in_rounds: confidence >= Confidence::Likely,
+            subject: subject_name(tree, obstacle.subject()),
+            fed_by: self.resources(obstacle.direct()),
+            blocks: self.resources(&self.links.behind([obstacle.subject()])),
+            alongside: match obstacle {
+                Obstacle::Gate(gate) => self.resources(&gate.alongside),
+                Obstacle::Forecast(_) => Vec::new(),
+            },
+            certain: obstacle.confidence() == Confidence::Certain,
+            in_rounds: obstacle.counts(),
             message: reason.message,
-            chain: chain.iter().map(step).collect(),
+            chain,
         }
     }
 

@@ -173,7 +173,8 @@ fn an_opaque_dependency_is_never_behind_its_own_gate() {
         provider "helm" { config_path = "~/.kube/config" }
         resource "helm_release" "r" { depends_on = [module.cluster] }"#,
     );
-    assert_eq!(report.gates[0].blocks, ["helm_release.r", "module.apps"]);
+    assert_eq!(report.gates[0].blocks, ["helm_release.r"]);
+    assert_eq!(report.unplaced, ["module.apps"]);
     assert_eq!(report.targets(), ["module.cluster"]);
     assert_eq!(report.opaque_modules, ["module.cluster", "module.apps"]);
 }

@@ -1,6 +1,7 @@
 mod case;
 mod destroy;
 mod errors;
+mod explanations;
 mod gates;
 mod next;
 mod prediction;
