@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use stack_hcl_parse::stack::Via;
+use stack_hcl_parse::stack::{StageAddress, Via};
 
 use crate::graph::analysis::Analysis;
 use crate::graph::{Export, LateLinks};
 use crate::ledger::{Identity, Place};
+use crate::plan::PendingStage;
 
 #[derive(Clone)]
 pub(crate) struct Situation {
@@ -17,11 +18,15 @@ pub(crate) struct Situation {
     pub preview: bool,
     /// In a preview, the names of the earlier stages whose changes are still to be applied.
     pub waits_for: Vec<String>,
+    /// With those, the instances of all the pending stages before it, however far back.
+    pub pending: Arc<[PendingStage]>,
     /// The names of the blocks that each input, and each `gate`, is still waiting for.
     pub input_waits: BTreeMap<String, BTreeSet<String>>,
     pub gate_waits: BTreeMap<usize, BTreeSet<String>>,
     /// The `host:port` of each open tunnel, which never counts as a change.
     pub tunnels: Vec<String>,
+    /// In a preview, the stages that the apply destroys before all other changes.
+    pub removed_first: Vec<Removal>,
 
     /// Where the ledger says that the stage lives.
     pub recorded: Option<Place>,
@@ -45,4 +50,12 @@ pub(crate) struct Situation {
     pub destroy_only: Option<LateLinks>,
     /// Set for a speculative plan: how each guessed value enters the stage's inputs.
     pub guesses: Option<Vec<Via>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Removal {
+    pub address: StageAddress,
+    pub place: Option<Place>,
+    /// The stage that is told of it depends on it.
+    pub is_upstream: bool,
 }

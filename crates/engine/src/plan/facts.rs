@@ -2,8 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use stack_hcl_parse::eval::Value;
+
+use super::effects::Effects;
 
 /// It may hold secrets, so it is dropped when the plan is masked.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +24,8 @@ pub(crate) struct ApprovalFacts {
     pub root: PathBuf,
     pub tunnels: Vec<String>,
     pub coverage: Coverage,
+    /// In a preview: what later stages have to be planned with.
+    pub effects: Arc<Effects>,
 }
 
 /// How far an approval of a stage reaches beyond the changes that were shown. It goes by the kind.

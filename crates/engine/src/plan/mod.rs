@@ -5,7 +5,9 @@ pub(crate) mod comparable;
 mod diff;
 mod digest;
 mod drift;
+mod effects;
 mod facts;
+mod footprint;
 mod mask;
 mod model;
 
@@ -13,5 +15,7 @@ pub(crate) use approval::{Approved, ApprovedStage};
 pub(crate) use diff::diff;
 pub(crate) use drift::DriftCheck;
 pub use drift::StageDrift;
+pub(crate) use effects::{Effects, PendingStage};
 pub(crate) use facts::{Coverage, PlannedValue, SavedPlanProgress, StateVersion};
+pub(crate) use footprint::{Definition, Footprint, ObjectId};
 pub use model::*;

@@ -80,6 +80,15 @@ impl App {
         self
     }
 
+    /// Writes the chart of another stage in the same namespace, and returns its block.
+    fn release(&self, name: &str, template: &str, arguments: &str) -> String {
+        self.chart(name, name, "1.0.0", template);
+        let namespace = &self.namespace;
+        format!(
+            "helm \"{name}\" {{\nchart = \"./{name}\"\nnamespace = \"{namespace}\"\n{arguments}\n}}\n"
+        )
+    }
+
     /// Writes the stack file, with more arguments for the stage.
     fn stage(&self, arguments: &str) -> &Self {
         self.stack_file("", arguments)
@@ -153,6 +162,18 @@ impl App {
     #[track_caller]
     fn planned(&self) -> Stage {
         self.stage_in(&self.plan())
+    }
+
+    /// Plans, and saves the plan for [`Self::apply_saved`].
+    #[track_caller]
+    fn saved(&self) -> Stage {
+        let planned = self.stack(&["plan", "--json", "--out", "saved.plan"]);
+        self.stage_in(&planned.success().json())
+    }
+
+    #[track_caller]
+    fn apply_saved(&self) {
+        self.stack(&["apply", "saved.plan"]).success();
     }
 
     #[track_caller]

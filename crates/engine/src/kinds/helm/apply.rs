@@ -1,7 +1,5 @@
 //! Carries out a plan: installs, upgrades or uninstalls, and finishes what Helm leaves undone.
 
-use std::time::Duration;
-
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::instance::Helm;
@@ -15,9 +13,6 @@ use super::release::{
 use super::render::{Renderer, sensitivity};
 use crate::failure::{Failure, FailureKind};
 use crate::plan::{Change, ChangeAction};
-
-/// Helm's own default.
-const TIMEOUT: Duration = Duration::from_secs(300);
 
 pub(super) async fn run(helm: &Helm, ticket: Ticket) -> Result<(), Failure> {
     let Ticket {
@@ -63,7 +58,7 @@ fn outdated(helm: &Helm, what: &str) -> Failure {
 }
 
 fn timeout_flag(helm: &Helm) -> String {
-    let seconds = helm.common.timeout.unwrap_or(TIMEOUT).as_secs() + 1;
+    let seconds = helm.timeout().as_secs() + 1;
     format!("--timeout={seconds}s")
 }
 

@@ -1,6 +1,7 @@
 //! One instance of a `helm` stage: its arguments, and the way to its release.
 
 use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
 
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{HelmConfig, Setting, StageConfig};
@@ -15,6 +16,9 @@ use crate::kinds::situation::Situation;
 use crate::plan::Goal;
 use crate::step::Step;
 use crate::system::sync::locked;
+
+/// Helm's own default.
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 pub(crate) struct Helm {
     pub step: Step,
@@ -76,6 +80,10 @@ impl Helm {
             |setting: &Setting<String>| setting.known().map_or_else(Value::unknown, Value::string);
         let entry = |(key, setting): (&str, _)| (key.to_owned(), text(setting));
         Value::object(self.name_settings().map(entry).into())
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.common.timeout.unwrap_or(TIMEOUT)
     }
 
     pub(crate) fn memo(&self) -> Memo {

@@ -7,6 +7,7 @@ mod apply;
 mod chart;
 mod cli;
 mod drift;
+mod forecast;
 mod instance;
 mod kind;
 mod kubernetes;

@@ -3,5 +3,6 @@
 pub(super) mod approver;
 pub(super) mod carryover;
 pub(super) mod mode;
+pub(super) mod removed_first;
 pub(super) mod result;
 pub(super) mod values;

@@ -10,7 +10,7 @@ use super::carryover::Carryover;
 use crate::data::tunnel::Tunnel;
 use crate::event::{Counts, Outcome};
 use crate::failure::{Failure, FailureKind};
-use crate::plan::{DriftCheck, Round, StagePlan};
+use crate::plan::{DriftCheck, PendingStage, Round, StagePlan};
 use crate::step::Step;
 
 pub(crate) struct Job {
@@ -96,6 +96,8 @@ pub(crate) struct JobResult {
     pub plan: Option<StagePlan>,
     /// The stage has changes to apply or, when applying, has just changed.
     pub pending: bool,
+    /// In a preview, what later stages learn of those changes.
+    pub foreseen: Option<PendingStage>,
     /// The stage does not exist.
     pub absent: bool,
     /// What a look for drift found.
@@ -117,6 +119,7 @@ impl JobResult {
             value,
             plan: None,
             pending: false,
+            foreseen: None,
             absent: false,
             drift: None,
 

@@ -6,8 +6,10 @@ use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{BlockAddress, Instances, Results, StageAddress};
 use stack_hcl_parse::syntax::Diagnostic;
 
+use super::removed_first::RemovedFirst;
 use crate::failure::Failure;
 use crate::graph::{Graph, NodeId};
+use crate::plan::PendingStage;
 use crate::run::context::removal::declared;
 
 /// What a node learns from those before it, beside their values.
@@ -83,15 +85,32 @@ impl NodeValue {
 
 #[derive(Default)]
 pub(crate) struct Values {
+    pub removed_first: RemovedFirst,
     /// With what each node hands on to its dependents.
     given: HashMap<NodeId, (NodeValue, Upstream)>,
     has_dropped: bool,
+    /// In a preview, the instances of each node that have changes.
+    pending: HashMap<NodeId, Vec<PendingStage>>,
 }
 
 impl Values {
     pub(crate) fn set(&mut self, node: NodeId, value: NodeValue, upstream: Upstream) {
         self.has_dropped |= value.with_dropped.is_some();
         self.given.insert(node, (value, upstream));
+    }
+
+    pub(crate) fn set_pending(&mut self, node: NodeId, stages: Vec<PendingStage>) {
+        self.pending.insert(node, stages);
+    }
+
+    /// The instances with changes, among all the stages before `node` but its own earlier parts.
+    pub(crate) fn pending_before(&self, graph: &Graph, node: NodeId) -> Vec<PendingStage> {
+        let before = graph.upstream([node]).into_iter();
+        let before = before.filter(|it| graph.address(*it) != graph.address(node));
+        let stages = before.filter_map(|it| self.pending.get(&it)).flatten();
+        // Of two parts of one stage, the later one counts.
+        let by_address: BTreeMap<_, _> = stages.map(|it| (&it.address, it)).collect();
+        by_address.into_values().cloned().collect()
     }
 
     pub(crate) fn value(&self, node: NodeId) -> Option<&Value> {

@@ -21,6 +21,7 @@ pub(super) async fn inspect(
     let waits = !stage.situation.waits_for.is_empty();
     if applied.is_some() {
         stage.situation.waits_for.clear();
+        stage.situation.pending = Default::default();
     }
     let findings = match compare(stage, speculated, applied.as_ref(), result).await {
         // What was changed before it may be its server.

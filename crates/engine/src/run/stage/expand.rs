@@ -116,15 +116,21 @@ impl Expansion<'_> {
         }
         let mut waits_for = upstream.pending_names();
         waits_for.remove(&address.to_string());
+        let pending = match self.is_preview && !waits_for.is_empty() {
+            true => self.values.pending_before(graph, self.node),
+            false => Vec::new(),
+        };
         let record = run.records.get(address).unwrap_or_default();
         let early = graph[self.node].early.as_ref();
         Situation {
             analysis: Arc::clone(&run.analysis),
             preview: self.is_preview,
             waits_for: waits_for.into_iter().filter(|_| self.is_preview).collect(),
+            pending: pending.into(),
             input_waits,
             gate_waits,
             tunnels: self.tunnels.clone(),
+            removed_first: self.values.removed_first.before(graph, self.node),
             recorded: record.place,
             recorded_identity: record.identity,
             interrupted_before: record.in_flight,

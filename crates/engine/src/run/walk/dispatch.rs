@@ -1,6 +1,7 @@
 //! The one loop that runs jobs as the scheduler says, and reports how each ended.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
@@ -14,7 +15,7 @@ use crate::event::{Event, Outcome, StepReport};
 use crate::failure::{Failure, FailureKind};
 use crate::graph::schedule::{Effect, End, Input, Scheduler};
 use crate::graph::{Edges, NodeId, NodeMap};
-use crate::plan::{DriftCheck, StageAction, StagePlan};
+use crate::plan::{DriftCheck, PendingStage, StageAction, StagePlan};
 use crate::run::context::run::Run;
 use crate::run::job::result::{Job, JobResult, Label};
 
@@ -264,6 +265,10 @@ impl<W: Walker> Walk<'_, W> {
         }
         self.report(job, report, is_listed || !succeeded);
         if let Some(plan) = result.plan.take() {
+            result.foreseen = result.pending.then(|| PendingStage {
+                address: plan.address.clone(),
+                effects: Arc::clone(&plan.facts.effects),
+            });
             self.plans.insert((self.walker.rank(node), position), plan);
         }
         self.results

@@ -22,6 +22,7 @@ use crate::run::context::removal::{self, Leaving, declared};
 use crate::run::context::run::Run;
 use crate::run::job::carryover::Carryover;
 use crate::run::job::mode::Mode;
+use crate::run::job::removed_first::RemovedFirst;
 use crate::run::job::result::{Job, JobResult};
 use crate::run::job::values::{NodeValue, Upstream, Values};
 use crate::run::stage::expand::Expansion;
@@ -119,7 +120,10 @@ pub(crate) async fn walk(
         }
         _ => None,
     };
-    let (reached, open) = Default::default();
+    let (mut reached, open): (Reached, _) = Default::default();
+    if matches!(pass, Pass::Converge(Mode::Preview)) {
+        reached.values.removed_first = RemovedFirst::settled(run);
+    }
     let mut forward = Forward {
         run,
         pass,
@@ -361,6 +365,8 @@ impl Forward<'_> {
         let graph = self.run.graph();
         if let Some(stage) = graph.stage(node) {
             self.hand_on(stage, &recipe, &results, &mut upstream);
+            let pending = results.iter_mut().filter_map(|it| it.foreseen.take());
+            self.reached.values.set_pending(node, pending.collect());
         }
         for result in &mut results {
             if let Some(failure) = result.tolerated.take() {
@@ -382,6 +388,10 @@ impl Forward<'_> {
                 dropped,
                 leaving,
             } => {
+                if matches!(self.pass, Pass::Converge(Mode::Preview)) {
+                    let removed = &mut self.reached.values.removed_first;
+                    (leaving.iter()).for_each(|one| removed.add(self.run, node, &one.address));
+                }
                 (self.reached.leaving).extend((!leaving.is_empty()).then_some((node, leaving)));
                 let live = declared(&instances).iter().map(|one| one.address.clone());
                 let results: Vec<_> = live.chain(dropped).zip(results).collect();

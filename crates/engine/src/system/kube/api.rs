@@ -65,7 +65,7 @@ fn escape(text: &str) -> impl fmt::Display {
     utf8_percent_encode(text, ESCAPED)
 }
 
-fn version_path(api_version: &str) -> String {
+pub(crate) fn version_path(api_version: &str) -> String {
     match api_version.split_once('/') {
         Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
         None => format!("/api/{}", escape(api_version)),
@@ -122,14 +122,6 @@ impl Api {
         resources.retain(|it| it["name"].as_str().is_some_and(|name| !name.contains('/')));
         served.insert(api_version.to_owned(), resources.clone());
         Ok(resources)
-    }
-
-    /// Such as `v1` and `apps/v1`.
-    pub(crate) async fn api_versions(&self) -> Result<Vec<String>, ApiError> {
-        let list = self.read("/apis").await?.unwrap_or_default();
-        let versions = items(&list["groups"]).flat_map(|group| items(&group["versions"]));
-        let names = versions.filter_map(|version| version["groupVersion"].as_str());
-        Ok(names.chain(["v1"]).map(String::from).collect())
     }
 
     /// Such as `v1.34.3`.
@@ -239,7 +231,8 @@ impl Api {
         self.send(Method::GET, &url, ("accept", "*/*"), None).await
     }
 
-    async fn read(&self, path: &str) -> Result<Option<Json>, ApiError> {
+    /// `None` if there is nothing at `path`.
+    pub(crate) async fn read(&self, path: &str) -> Result<Option<Json>, ApiError> {
         match self.send(Method::GET, path, ("accept", JSON), None).await {
             Ok(text) => self.parse(&text).map(Some),
             Err(error) if error.code() == Some(404) => Ok(None),

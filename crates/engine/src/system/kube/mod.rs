@@ -4,6 +4,8 @@ mod api;
 mod kubeconfig;
 mod login;
 pub(crate) mod pod;
+mod redirects;
+pub(crate) mod relay;
 mod transport;
 
 use std::collections::BTreeMap;
@@ -18,36 +20,8 @@ use tokio::sync::Mutex;
 use super::process::Command;
 use crate::failure::Failure;
 use crate::system::context::ToolContext;
-pub(crate) use api::{Api, ApiError, Collection};
+pub(crate) use api::{Api, ApiError, Collection, version_path};
 use kubeconfig::Connection;
-
-/// What Helm, kubectl and Terraform's providers would prefer to the kubeconfig that we hand them.
-const REDIRECTING: &[&str] = &[
-    "HELM_KUBEAPISERVER",
-    "HELM_KUBEASGROUPS",
-    "HELM_KUBEASUSER",
-    "HELM_KUBECAFILE",
-    "HELM_KUBECONTEXT",
-    "HELM_KUBEINSECURE_SKIP_TLS_VERIFY",
-    "HELM_KUBETLS_SERVER_NAME",
-    "HELM_KUBETOKEN",
-    "KUBERNETES_MASTER",
-    "KUBE_CLIENT_CERT_DATA",
-    "KUBE_CLIENT_KEY_DATA",
-    "KUBE_CLUSTER_CA_CERT_DATA",
-    "KUBE_CONFIG",
-    "KUBE_CONFIG_PATHS",
-    "KUBE_CTX",
-    "KUBE_CTX_AUTH_INFO",
-    "KUBE_CTX_CLUSTER",
-    "KUBE_HOST",
-    "KUBE_INSECURE",
-    "KUBE_PASSWORD",
-    "KUBE_PROXY_URL",
-    "KUBE_TLS_SERVER_NAME",
-    "KUBE_TOKEN",
-    "KUBE_USER",
-];
 
 /// The address of one cluster, and a login to it.
 pub(crate) struct Access {
@@ -91,14 +65,10 @@ impl Access {
 
     /// Hands a declared cluster to a tool, and nothing that could lead it elsewhere.
     pub(crate) fn apply_to(&self, command: Command) -> Command {
-        let Some(path) = &self.private_kubeconfig else {
-            return command;
-        };
-        REDIRECTING
-            .iter()
-            .fold(command, |command, name| command.env_remove(name))
-            .env("KUBECONFIG", path.as_os_str())
-            .env("KUBE_CONFIG_PATH", path.as_os_str())
+        match &self.private_kubeconfig {
+            Some(path) => redirects::only_with(command, path),
+            None => command,
+        }
     }
 
     /// Keeps Helm on the cluster that was planned, though the user's kubeconfig may change meanwhile.

@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
 use super::yaml;
+use crate::plan::{Definition, ObjectId};
 use crate::system::json::{items, text};
 use crate::system::kube::{Api, ApiError, Collection};
 
@@ -74,6 +75,15 @@ impl Object {
             .map_or("", |(group, _)| group)
     }
 
+    pub(crate) fn id(&self) -> ObjectId {
+        ObjectId {
+            group: self.group().to_owned(),
+            kind: self.kind().to_owned(),
+            namespace: self.namespace.clone(),
+            name: self.name().to_owned(),
+        }
+    }
+
     /// The same object in `others`, in whichever version of its API.
     pub(crate) fn find_in<'a>(&self, others: &'a [Self]) -> Option<&'a Self> {
         others.iter().find(|other| {
@@ -111,11 +121,35 @@ impl Object {
             .any(|event| event.split_once('-').is_some_and(|(_, on)| on == operation))
     }
 
-    fn defines(&self, other: &Self) -> bool {
+    /// The kind that it defines, if it is a CRD.
+    pub(crate) fn definition(&self) -> Option<Definition> {
         let spec = &self.body["spec"];
-        self.kind() == DEFINITION
-            && spec["names"]["kind"] == other.kind()
-            && spec["group"] == other.group()
+        let served = items(&spec["versions"]).filter(|version| version["served"] == true);
+        (self.kind() == DEFINITION).then(|| Definition {
+            group: text(&spec["group"]).to_owned(),
+            kind: text(&spec["names"]["kind"]).to_owned(),
+            plural: text(&spec["names"]["plural"]).to_owned(),
+            namespaced: spec["scope"] != "Cluster",
+            versions: served.map(|it| text(&it["name"]).to_owned()).collect(),
+        })
+    }
+
+    /// Whether a program acts on it: it starts pods, adds an API server, or is an operator's.
+    pub(crate) fn sets_something_to_work(&self) -> bool {
+        let group = self.group();
+        matches!(group, "apps" | "batch" | "apiregistration.k8s.io")
+            || matches!(self.kind(), "Pod" | "ReplicationController")
+            || (group.contains('.') && !group.ends_with(".k8s.io"))
+            || self.is_opaque()
+    }
+
+    /// Whether neither the cluster nor one of `definitions` has its kind.
+    pub(crate) fn is_undefined(&self, definitions: &[Definition]) -> bool {
+        self.collection.is_none() && !self.is_opaque() && self.defined_by(definitions).is_none()
+    }
+
+    fn defined_by<'a>(&self, definitions: &'a [Definition]) -> Option<&'a Definition> {
+        (definitions.iter()).find(|it| it.defines(self.group(), self.kind()))
     }
 }
 
@@ -178,14 +212,17 @@ impl Manifest {
             .filter(move |hook| hook.runs_on(operation))
     }
 
+    pub(crate) fn definitions(&self) -> impl Iterator<Item = Definition> {
+        self.all().filter_map(Object::definition)
+    }
+
     /// Finds where each object is served, and so whether it has a namespace.
     pub(crate) async fn locate(
         &mut self,
         api: &Api,
-        definitions: &[Object],
+        definitions: &[Definition],
     ) -> Result<(), ApiError> {
-        let own = self.all().filter(|object| object.kind() == DEFINITION);
-        let definitions: Vec<Object> = own.chain(definitions).cloned().collect();
+        let definitions: Vec<_> = self.definitions().chain(definitions.to_vec()).collect();
         let all = self.objects.iter_mut().chain(&mut self.hooks);
         for object in all.filter(|object| !object.is_opaque()) {
             let namespace = object.namespace.as_deref().unwrap_or_default();
@@ -197,9 +234,7 @@ impl Manifest {
             };
             let namespaced = match &object.collection {
                 Some(collection) => collection.namespaced,
-                None => !definitions.iter().any(|definition| {
-                    definition.defines(object) && definition.body["spec"]["scope"] == "Cluster"
-                }),
+                None => (object.defined_by(&definitions)).is_none_or(|it| it.namespaced),
             };
             object.namespace.take_if(|_| !namespaced);
         }
@@ -207,10 +242,9 @@ impl Manifest {
     }
 
     /// The kinds that neither the cluster nor the chart defines.
-    pub(crate) fn undefined_kinds(&self, definitions: &[Object]) -> Vec<String> {
+    pub(crate) fn undefined_kinds(&self, definitions: &[Definition]) -> Vec<String> {
         let kinds: BTreeSet<_> = (self.all())
-            .filter(|object| object.collection.is_none() && !object.is_opaque())
-            .filter(|object| !definitions.iter().any(|it| it.defines(object)))
+            .filter(|object| object.is_undefined(definitions))
             .map(|object| format!("{} ({})", object.kind(), object.api_version()))
             .collect();
         Vec::from_iter(kinds)

@@ -1,4 +1,6 @@
-//! Whether a release that exists already is this stage's to change or remove.
+//! Whether what exists already is this stage's to change or remove.
+
+use std::time::{Duration, Instant};
 
 use stack_hcl_parse::syntax::Diagnostic;
 
@@ -6,8 +8,11 @@ use crate::failure::{Failure, FailureKind};
 use crate::kinds::helm::chart::Chart;
 use crate::kinds::helm::instance::Helm;
 use crate::kinds::helm::release::{Condition, Connection, DIGEST_LABEL, History};
+use crate::kinds::helm::render::Renderer;
 use crate::system::json::text;
 use crate::system::sync::locked;
+
+const POLL: Duration = Duration::from_millis(500);
 
 /// Refuses a release that is not ours to change, and says what is unusual about one that is.
 pub(super) fn check_upgrade(
@@ -97,6 +102,35 @@ pub(super) async fn check_removal(
     };
     if let Some(found) = locked(&helm.occupant).as_mut() {
         found.objection = objection;
+    }
+    Ok(())
+}
+
+/// Waits for the chart's objects that are being deleted: Helm does not wait for the finalizers of
+/// what an upgrade drops, so an object that moves here may still be the other release's.
+pub(super) async fn outwait_deletions(
+    renderer: &Renderer<'_>,
+    connection: &Connection,
+) -> Result<(), Failure> {
+    let (helm, api, began) = (renderer.helm, &connection.api, Instant::now());
+    let mut manifest = renderer.render_as_owner(&helm.config.values.value).await?;
+    manifest.locate(api, &[]).await?;
+    for object in &manifest.objects {
+        let mut status = Some(format!("waiting until {} is deleted", object.address()));
+        while let Some(collection) = &object.collection
+            && let Some(found) = api.get(collection, object.name()).await?
+            && found["metadata"]["deletionTimestamp"].is_string()
+        {
+            if began.elapsed() > helm.timeout() {
+                let message = format!("{} is still being deleted", object.address());
+                let help = "see what its finalizers wait for, and apply again once it is gone";
+                return Err(helm.error(message).with_help(help).into());
+            }
+            if let Some(status) = status.take() {
+                helm.step.status(status);
+            }
+            helm.step.sleep(POLL).await?;
+        }
     }
     Ok(())
 }

@@ -1,26 +1,21 @@
 //! Plans a release whose arguments are all known.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use std::sync::Arc;
 
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::notes::{self, ReleaseChanges};
+use super::doubts::Doubts;
+use super::existing;
+use super::planner::Planner;
 use super::ticket::{Ticket, Upgrade, blank_plan};
-use super::tunnels::{tunnel_moves, with_moved_tunnels};
-use super::{existing, randomness};
 use crate::failure::Failure;
 use crate::kinds::driver::Planned;
 use crate::kinds::helm::chart::Chart;
+use crate::kinds::helm::forecast::{Forecast, FutureCluster, footprint};
 use crate::kinds::helm::instance::Helm;
-use crate::kinds::helm::kubernetes::{
-    Comparison, FieldsByObject, Live, Manifest, Object, abridged, changes, live, masking,
-};
-use crate::kinds::helm::release::{Condition, Connection, History, Revision};
-use crate::kinds::helm::render::{
-    Renderer, Rendering, ValuesFiles, hide_old_secrets, integers, with_other_secrets,
-};
-use crate::plan::{Change, ChangeAction, PlannedValue, StageAction};
+use crate::kinds::helm::release::{Connection, History};
+use crate::kinds::helm::render::{NOT_OURS, Renderer, ValuesFiles, hide_old_secrets};
+use crate::plan::{Effects, StageAction};
 
 pub(super) async fn plan(
     helm: &Helm,
@@ -40,26 +35,49 @@ pub(super) async fn plan(
         hide_old_secrets(helm, history);
     }
     helm.step.status("rendering the chart");
-    let renderer = Renderer::connected(helm, &connection, history.as_ref(), &chart, &files);
-    let mut planner = Planner::new(&renderer, &connection).await?;
-    let changes = planner.changes().await?;
-    planned.plan.notes.append(&mut planner.notes);
-    let Some(mut changes) = changes else {
-        return Ok(planned);
+    let forecast = Forecast::of(&helm.situation, &connection).await?;
+    let cluster = FutureCluster::new(&connection.api, &forecast);
+    let renderer = Renderer {
+        cluster: Some(&cluster),
+        ..Renderer::connected(helm, &connection, history.as_ref(), &chart, &files)
     };
-    masking::hide_old_fields(&mut changes, &helm.memo().secret_fields);
-    if helm.situation.recorded.is_none() && helm.config.values.value.has_sensitive() {
-        masking::hide_unrecorded_fields(&mut changes, &planner.secret_fields);
+    let doubts = Doubts {
+        renderer: &renderer,
+        cluster: &cluster,
+    };
+    let mut planner = Planner::new(&renderer, &connection, &cluster).await;
+    if !helm.situation.preview && (planner.as_ref()).is_err_and(|it| it.text().contains(NOT_OURS)) {
+        existing::outwait_deletions(&renderer, &connection).await?;
+        planner = Planner::new(&renderer, &connection, &cluster).await;
     }
-    planned.plan.has_secret_keys = planner.has_secret_names;
-    planned.plan.facts.values = planner.values;
-    let stale = planner.stale;
-    planned.plan.action = if history.is_some() {
-        StageAction::Update
-    } else {
-        StageAction::Create
+    let mut planner = match planner {
+        Ok(planner) => planner,
+        Err(failure) => {
+            doubts.excuse(failure, &mut planned.plan).await?;
+            return Ok(planned);
+        }
     };
-    planned.plan.changes.clone_from(&changes);
+    let plan = &mut planned.plan;
+    if let Some(changes) = planner.changes().await? {
+        planner.show(changes, plan);
+    }
+    plan.notes.append(&mut planner.notes);
+    let (rendering, old) = (&planner.rendering, &planner.old);
+    doubts.add_to(plan, rendering, old, &planner.kinds).await?;
+    if !plan.action.is_pending() {
+        return Ok(planned);
+    }
+    if helm.situation.preview {
+        let footprint = footprint::placed(planner.footprint(plan), &connection).await;
+        plan.facts.effects = Arc::new(Effects {
+            footprint: Some(footprint),
+        });
+    }
+    // What rests on a forecast is planned again when its turn comes.
+    if !forecast.stages.is_empty() {
+        return Ok(planned);
+    }
+    let (changes, stale) = (plan.changes.clone(), planner.stale);
     let upgrade = Upgrade {
         manifest: planner.rendering.manifest,
         as_new: planner.as_new,
@@ -76,251 +94,4 @@ pub(super) async fn plan(
         upgrade: Some(upgrade),
     });
     Ok(planned)
-}
-
-/// Compares a rendering with the release and the cluster.
-struct Planner<'a> {
-    renderer: &'a Renderer<'a>,
-    connection: &'a Connection,
-    rendering: Rendering,
-    /// What Helm upgrades from; empty for a new release.
-    old: Manifest,
-    /// What only the chart's `crds/` has.
-    definitions: Vec<Object>,
-    /// Objects of earlier revisions that the chart no longer has.
-    stale: Vec<Object>,
-    /// The first install failed and is repeated as an install, since an upgrade would skip its hooks.
-    as_new: bool,
-    secret_fields: FieldsByObject,
-    has_secret_names: bool,
-    values: BTreeMap<String, PlannedValue>,
-    notes: Vec<String>,
-}
-
-impl<'a> Planner<'a> {
-    async fn new(renderer: &'a Renderer<'a>, connection: &'a Connection) -> Result<Self, Failure> {
-        let (history, values) = (renderer.history, &renderer.helm.config.values.value);
-        integers::choose(renderer, values).await?;
-        let mut rendering = renderer.render(values).await?;
-        let as_new = history.is_some_and(|history| !history.ever_deployed)
-            && rendering.manifest.hooks_of("install").next().is_some();
-        let definitions = match history.is_none() || as_new {
-            true => renderer.definitions(values, &rendering.manifest).await?,
-            false => Vec::new(),
-        };
-        let new = &mut rendering.manifest;
-        new.locate(&connection.api, &definitions).await?;
-        let (mut old, mut stale) = (Manifest::default(), Vec::<Object>::new());
-        // A failed revision may have made objects that Helm would not think of removing.
-        let failed = history
-            .map(|history| &history.latest)
-            .filter(|latest| latest.condition() != Condition::Deployed);
-        for revision in failed.into_iter().chain(history.map(History::baseline)) {
-            old = Manifest::of_release(&revision.release, &connection.namespace);
-            old.locate(&connection.api, &definitions).await?;
-            let gone = |it: &&Object| it.find_in(&new.objects).or(it.find_in(&stale)).is_none();
-            stale.extend(old.objects.iter().filter(gone).cloned().collect::<Vec<_>>());
-        }
-        Ok(Self {
-            renderer,
-            connection,
-            rendering,
-            old,
-            definitions,
-            stale,
-            as_new,
-            secret_fields: FieldsByObject::new(),
-            has_secret_names: false,
-            values: BTreeMap::new(),
-            notes: Vec::new(),
-        })
-    }
-
-    fn note(&mut self, note: &str) {
-        self.notes.push(note.to_owned());
-    }
-
-    /// The revision that is deployed, if nothing has been tried since.
-    fn deployed(&self) -> Option<&'a Revision> {
-        let latest = self.renderer.history.map(|history| &history.latest);
-        latest.filter(|latest| latest.condition() == Condition::Deployed)
-    }
-
-    /// `None` if the release is as it should be.
-    async fn changes(&mut self) -> Result<Option<Vec<Change>>, Failure> {
-        let helm = self.renderer.helm;
-        helm.step.status("comparing with the cluster");
-        let tunnels = tunnel_moves(helm);
-        let Some(deployed) = self.deployed() else {
-            let again = self.render_again().await?;
-            return self.list(&[], again).await.map(Some);
-        };
-        let live = live::compare_all(&self.connection.api, &self.old.objects).await?;
-        for (object, live) in self.old.objects.iter().zip(&live) {
-            if let Live::Unchecked(why) = live {
-                let note = format!("{} was not checked for drift: {why}", object.address());
-                self.notes.push(note);
-            }
-        }
-        for object in self.old.objects.iter_mut().chain(&mut self.old.hooks) {
-            object.body = with_moved_tunnels(&object.body, &tunnels);
-        }
-        let own_changes = ReleaseChanges::since(self.renderer, &self.rendering, deployed, &tunnels);
-        let unchanged = Comparison::of(&self.old, helm.step.secrets());
-        let mut pairs = self.old.objects.iter().zip(&live);
-        let drifted = pairs.any(|(old, live)| unchanged.update(old, old, live).is_some());
-        let bodies = self.rendering.manifest.all().map(|it| &it.body);
-        let same_rendering = bodies.eq(self.old.all().map(|it| &it.body));
-        if same_rendering && own_changes.is_empty() && !drifted {
-            return Ok(None);
-        }
-
-        let same_input = own_changes.is_empty()
-            && !same_rendering
-            && notes::is_same_chart(self.renderer, &self.rendering, deployed);
-        if same_input && self.renderer.chart.mentions("now") {
-            // A chart that prints the time shows that only in another second.
-            helm.step.sleep(Duration::from_secs(1)).await?;
-        }
-        let again = self.render_again().await?;
-        let new = &self.rendering.manifest;
-        let second = again.as_ref().unwrap_or(new);
-        if same_input && !drifted && randomness::explains(&self.old, new, second, deployed.number) {
-            if again.is_none_or(|again| randomness::differing_objects(new, &again).is_empty()) {
-                self.note("the chart renders differently each time: it prints the revision");
-            }
-            self.note("its files and values are as deployed, so the release is left alone");
-            return Ok(None);
-        }
-        if same_input {
-            self.note("the chart and its values are as deployed, yet it now renders differently");
-        }
-        let changes = self.list(&live, again).await?;
-        if changes.is_empty() && own_changes.is_empty() {
-            self.note("only hooks that do not run now, or the order of the objects, change");
-        }
-        // Where the objects change, they show the values better than their names would.
-        self.notes.extend(own_changes.chart);
-        self.notes
-            .extend(own_changes.values.filter(|_| changes.is_empty()));
-        Ok(Some(changes))
-    }
-
-    async fn render_again(&mut self) -> Result<Option<Manifest>, Failure> {
-        if !self.renderer.chart.may_vary() {
-            return Ok(None);
-        }
-        let values = &self.renderer.helm.config.values.value;
-        let again = self.renderer.render_like(&self.rendering, values).await?;
-        let differing = again
-            .iter()
-            .flat_map(|again| randomness::differing_objects(&self.rendering.manifest, again));
-        let differing: Vec<_> = differing.collect();
-        if !differing.is_empty() {
-            self.notes.push(format!(
-                "the chart renders differently each time, in {}",
-                abridged(&differing)
-            ));
-        }
-        Ok(again)
-    }
-
-    /// `live` is how each old object compares with the cluster, if the release is deployed.
-    async fn list(
-        &mut self,
-        live: &[Live],
-        again: Option<Manifest>,
-    ) -> Result<Vec<Change>, Failure> {
-        let (renderer, api) = (self.renderer, &self.connection.api);
-        let values = &renderer.helm.config.values.value;
-        let secret = match values.has_sensitive() {
-            true => {
-                let others = with_other_secrets(values);
-                let rendered = renderer.render_like(&self.rendering, &others).await?;
-                Some(rendered.unwrap_or_default())
-            }
-            false => None,
-        };
-        let new = &self.rendering.manifest;
-        let secrets = renderer.helm.step.secrets();
-        let comparison = Comparison {
-            new,
-            varying: again.as_slice(),
-            secret: secret.as_ref(),
-            secrets,
-        };
-
-        self.secret_fields = comparison.secret_fields();
-
-        let mut definitions = Manifest {
-            objects: self.definitions.clone(),
-            hooks: Vec::new(),
-        };
-        definitions.locate(api, &[]).await?;
-        let found = live::compare_all(api, &definitions.objects).await?;
-        let mut changes: Vec<_> = (definitions.objects.iter().zip(found))
-            .filter(|(_, live)| matches!(live, Live::Missing))
-            .map(|(definition, _)| comparison.create(definition))
-            .collect();
-
-        let deployed = |object: &Object| {
-            let mut pairs = self.old.objects.iter().zip(live);
-            pairs.find(|(old, _)| object.find_in(std::slice::from_ref(old)).is_some())
-        };
-        let mut others = new.objects.clone();
-        others.retain(|object| deployed(object).is_none());
-        let mut found = live::compare_all(api, &others).await?.into_iter();
-        let mut to_check = Vec::new();
-        for object in &new.objects {
-            let change = match deployed(object) {
-                Some((old, live)) => comparison.update(old, object, live),
-                None => {
-                    let live = found.next().unwrap_or(Live::Missing);
-                    let old = object.find_in(&self.old.objects);
-                    let change = comparison.converge(old, object, &live);
-                    let exists = matches!(live, Live::Same | Live::Differs { .. });
-                    let is_foreign = exists
-                        && old.is_none()
-                        && renderer.history.is_none_or(|_| self.deployed().is_some());
-                    if is_foreign {
-                        Some(adoption(object, change))
-                    } else {
-                        change
-                    }
-                }
-            };
-            to_check.extend(change.as_ref().map(|_| object));
-            changes.extend(change);
-        }
-        let operation = if renderer.history.is_none() || self.as_new {
-            "install"
-        } else {
-            "upgrade"
-        };
-        changes.extend(comparison.hooks(&self.old, operation));
-        let found = live::compare_all(api, &self.stale).await?;
-        for (object, live) in self.stale.iter().zip(found) {
-            if !matches!(live, Live::Missing) {
-                changes.push(changes::removal(object));
-            }
-        }
-
-        self.notes.extend(comparison.notes_on_hiding(&changes));
-        self.has_secret_names = comparison.has_secret_names();
-        self.values = comparison.values(&changes, &self.old);
-        let rejections = live::rejections(api, to_check).await;
-        let remarks =
-            notes::about_upgrade(renderer, self.connection, new, &self.definitions, operation)
-                .await?;
-        self.notes.extend(rejections.into_iter().chain(remarks));
-        Ok(changes)
-    }
-}
-
-fn adoption(object: &Object, change: Option<Change>) -> Change {
-    let change = change.unwrap_or_else(|| Change::new(object.address(), ChangeAction::Import));
-    Change {
-        note: Some("exists already, and is adopted".to_owned()),
-        ..change
-    }
 }

@@ -1,10 +1,12 @@
 //! Plans a release: in full, as far as its arguments are known, or for its removal.
 
 pub(super) mod basis;
+mod doubts;
 mod existing;
 mod full;
 mod notes;
 mod partial;
+mod planner;
 mod randomness;
 mod stand_ins;
 pub(super) mod ticket;
@@ -29,7 +31,7 @@ pub(super) async fn for_apply(helm: &Helm) -> Result<Planned<Ticket>, Failure> {
         Ok(Some((connection, history))) if partial::unknown_arguments(helm).is_empty() => {
             let revision = history.as_ref().map(|it| AppliedRevision::of(&it.latest));
             let planned = full::plan(helm, connection, history).await?;
-            if let Some(revision) = revision.filter(|_| planned.ticket.is_none()) {
+            if let Some(revision) = revision.filter(|_| !planned.plan.action.is_pending()) {
                 let _ = helm.in_sync.set(revision);
             }
             Ok(planned)

@@ -98,7 +98,9 @@ pub(super) async fn about_upgrade(
     if !hooks.is_empty() {
         notes.push(format!("runs the hooks {}", abridged(&hooks)));
     }
-    let definitions: Vec<_> = new.all().chain(definitions).cloned().collect();
+    let definitions: Vec<_> = (new.all().chain(definitions))
+        .filter_map(Object::definition)
+        .collect();
     let undefined = new.undefined_kinds(&definitions);
     if !undefined.is_empty() {
         let kinds = undefined.join(", ");

@@ -11,6 +11,7 @@ use crate::failure::Failure;
 use crate::kinds::driver::Planned;
 use crate::kinds::helm::chart::Chart;
 use crate::kinds::helm::cli::Cli;
+use crate::kinds::helm::forecast::{Forecast, FutureCluster, footprint};
 use crate::kinds::helm::instance::Helm;
 use crate::kinds::helm::kubernetes::{Comparison, Live, Manifest, Object, masking};
 use crate::kinds::helm::release::{Connection, History};
@@ -92,7 +93,13 @@ pub(super) async fn plan(
 
     helm.step.status("rendering the chart");
     let files = ValuesFiles::read(&helm.step, &helm.config.values_files)?;
+    let forecast = match connection {
+        Some(connection) => Forecast::of(&helm.situation, connection).await?,
+        None => Forecast::default(),
+    };
+    let cluster = connection.map(|it| FutureCluster::new(&it.api, &forecast));
     let renderer = Renderer {
+        cluster: cluster.as_ref(),
         helm,
         cli: &cli,
         connection,
@@ -114,12 +121,26 @@ pub(super) async fn plan(
     }
     let misses_cluster =
         connection.is_none() && (chart.mentions("Capabilities") || chart.mentions("lookup"));
+    let own = footprint::ids(
+        [&old, &renderings.first]
+            .into_iter()
+            .chain(&renderings.others),
+    );
+    let is_unsettled = cluster.as_ref().is_some_and(|cluster| {
+        !cluster.unsettling(&cluster.take_lookups(), &own).is_empty()
+            || (!forecast.open_ended.is_empty() && renderer.mentions("APIVersions"))
+    });
+    if is_unsettled {
+        plan.notes
+            .push("the chart asks about the cluster, which an earlier stage may change, so any value may yet differ".to_owned());
+    }
     if let Some(connection) = connection {
+        let definitions: Vec<_> = forecast.definitions().cloned().collect();
         for manifest in [&mut old, &mut renderings.first]
             .into_iter()
             .chain(&mut renderings.others)
         {
-            manifest.locate(&connection.api, &[]).await?;
+            manifest.locate(&connection.api, &definitions).await?;
         }
     } else if misses_cluster {
         plan.notes
@@ -152,7 +173,7 @@ pub(super) async fn plan(
         });
     }
     plan.notes.extend(comparison.notes_on_hiding(&plan.changes));
-    if !misses_cluster {
+    if !misses_cluster && !is_unsettled {
         let values = comparison.values(&plan.changes, &old).into_iter();
         plan.facts.values = values
             .map(|(address, it)| (address, it.partial()))

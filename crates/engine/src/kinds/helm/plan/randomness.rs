@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use crate::kinds::helm::kubernetes::Manifest;
+use crate::kinds::helm::kubernetes::{Manifest, Object};
 
 /// The objects that differ between two renderings of the same input.
 pub(super) fn differing_objects(one: &Manifest, again: &Manifest) -> Vec<String> {
@@ -14,14 +14,25 @@ pub(super) fn differing_objects(one: &Manifest, again: &Manifest) -> Vec<String>
 }
 
 /// Whether `new` differs from `old` only where it also differs from `again`, or in the number of
-/// the revision. Objects are paired by position, as their names may vary too.
-pub(super) fn explains(old: &Manifest, new: &Manifest, again: &Manifest, revision: u64) -> bool {
-    let numbers = (revision.to_string(), (revision + 1).to_string());
+/// the revision, if one is given. Objects are paired by position, as their names may vary too.
+pub(super) fn explains(
+    old: &Manifest,
+    new: &Manifest,
+    again: &Manifest,
+    revision: Option<u64>,
+) -> bool {
+    let numbers = revision.map(|it| (it.to_string(), (it + 1).to_string()));
+    let numbers = numbers.unwrap_or_default();
     let count = new.all().count();
     old.all().count() == count
         && again.all().count() == count
         && (old.all().zip(new.all()).zip(again.all()))
             .all(|((old, new), again)| explained(&old.body, &new.body, &again.body, &numbers))
+}
+
+/// Whether `other` differs from `new` only where `again` does too.
+pub(super) fn is_chance(other: &Object, new: &Object, again: &Object) -> bool {
+    explained(&other.body, &new.body, &again.body, &Default::default())
 }
 
 fn explained(old: &Json, new: &Json, again: &Json, revisions: &(String, String)) -> bool {
@@ -70,19 +81,19 @@ mod tests {
             &old,
             &manifest("job-10", "b", 1),
             &manifest("job-10", "c", 1),
-            9
+            Some(9)
         ));
         assert!(!explains(
             &old,
             &manifest("job-10", "b", 1),
             &manifest("job-10", "b", 1),
-            9
+            Some(9)
         ));
         assert!(!explains(
             &old,
             &manifest("job-9", "b", 2),
             &manifest("job-9", "c", 2),
-            9
+            Some(9)
         ));
     }
 }

@@ -6,13 +6,14 @@ use sha2::{Digest, Sha256};
 use stack_hcl_parse::stack::ClusterConfig;
 
 use super::history::{History, Revision, Storage, Store};
-use crate::failure::Failure;
+use crate::failure::{Failure, FailureKind};
 use crate::kinds::helm::cli::Cli;
 use crate::kinds::helm::kubernetes::Manifest;
 use crate::kinds::place::A_TUNNEL;
 use crate::ledger::Place;
 use crate::secrets::url_credentials;
 use crate::step::Step;
+use crate::system::json::text;
 use crate::system::kube::{Access, Api, Collection};
 use crate::system::process::Command;
 
@@ -97,6 +98,52 @@ impl Connection {
         let mut manifest = Manifest::of_release(&revision.release, &self.namespace);
         manifest.locate(&self.api, &[]).await?;
         Ok(manifest)
+    }
+
+    /// The objects that go with the release at `place`, if that is another one in this cluster.
+    pub(crate) async fn neighbour(
+        &self,
+        place: &Place,
+        tunnels: &[String],
+    ) -> Result<Option<Manifest>, Failure> {
+        let (Some(release), Some(namespace)) = (place.get(RELEASE), place.get(NAMESPACE)) else {
+            return Ok(None);
+        };
+        let mut renamed = place.clone();
+        renamed.insert(RELEASE.to_owned(), self.release.clone());
+        renamed.insert(NAMESPACE.to_owned(), self.namespace.clone());
+        if renamed == *place || !self.is_at(&renamed, tunnels) {
+            return Ok(None);
+        }
+        let store = Store {
+            release,
+            namespace,
+            ..self.store()
+        };
+        // These credentials need not reach it. Its objects then count as staying.
+        let history = match store.read().await {
+            Err(failure) if failure.kind == FailureKind::Error => None,
+            history => history?,
+        };
+        let Some(history) = history else {
+            return Ok(None);
+        };
+        let mut manifest = Manifest::of_release(&history.latest.release, namespace);
+        let baseline = Manifest::of_release(&history.baseline().release, namespace);
+        manifest.objects.extend(baseline.objects);
+        manifest.locate(&self.api, &[]).await?;
+        Ok(Some(manifest))
+    }
+
+    pub(crate) fn server(&self) -> &str {
+        self.access.server()
+    }
+
+    /// A cluster has no id but that of its first namespace, which not everyone may read.
+    pub(crate) async fn cluster_id(&self) -> Option<String> {
+        let namespaces = Collection::namespaces();
+        let system = self.api.get(&namespaces, "kube-system").await.ok()??;
+        Some(text(&system["metadata"]["uid"]).to_owned())
     }
 
     pub(crate) fn cluster(&self) -> String {

@@ -7,7 +7,6 @@ use crate::kinds::driver::{Occupant, Owner};
 use crate::kinds::situation::Situation;
 use crate::ledger::Identity;
 use crate::system::json::text;
-use crate::system::kube::Collection;
 
 /// With `adopts`, the stage takes over another stack's release, so that stack is not named.
 pub(crate) async fn occupant(
@@ -21,9 +20,6 @@ pub(crate) async fn occupant(
     let installed = installed
         .parse::<jiff::Timestamp>()
         .map_or(installed.to_owned(), |it| it.to_string());
-    // A cluster has no id but that of its first namespace, which not everyone may read.
-    let namespaces = Collection::namespaces();
-    let system = connection.api.get(&namespaces, "kube-system").await;
     let label = |name| Some(latest.label(name)?.to_owned()).filter(|it| !it.is_empty());
     let owner = label(ENVIRONMENT_LABEL).map(|environment| Owner {
         stack: label(STACK_LABEL).filter(|_| !adopts),
@@ -35,10 +31,9 @@ pub(crate) async fn occupant(
             connection.release
         ),
     });
-    let system = system.ok().flatten();
     let identity = Identity {
         marks: vec![installed],
-        server: system.map(|it| text(&it["metadata"]["uid"]).to_owned()),
+        server: connection.cluster_id().await,
         ..Identity::default()
     };
     let recorded = situation.recorded.as_ref();

@@ -5,6 +5,6 @@ mod renderer;
 pub(super) mod sensitivity;
 pub(super) mod values;
 
-pub(super) use self::renderer::{Renderer, Rendering};
+pub(super) use self::renderer::{NOT_OURS, Renderer, Rendering};
 pub(super) use self::sensitivity::{hide_old_secrets, secret_keys, with_other_secrets};
 pub(super) use self::values::ValuesFiles;
