@@ -2,6 +2,7 @@
 
 mod ahead;
 pub(crate) mod approved_values;
+mod between_stages;
 pub(crate) mod changed;
 mod parts;
 mod retry_and_timeout;

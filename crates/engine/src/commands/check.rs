@@ -11,7 +11,7 @@ use crate::event::{Event, Frontend};
 use crate::failure::Failure;
 use crate::graph::analysis::{Analysis, OuterGuards};
 use crate::kinds::inspect::Module;
-use crate::kinds::terraform::project::{module_warnings, outer_stacks};
+use crate::kinds::terraform::project::{module_warnings, outer_stacks, remote_states};
 use crate::secrets::Secrets;
 use crate::system::host::Host;
 use crate::{graph, kinds};
@@ -121,7 +121,8 @@ impl LoadedStack {
                 it.links(block, self.stack.root(), &self.host)
             })
         };
-        let graph = diagnostics.keep(graph::build(&self.stack, &links_of))?;
+        let state_reads = remote_states::state_reads(&context, &checked);
+        let graph = diagnostics.keep(graph::build(&self.stack, &state_reads, &links_of))?;
         Some(Analysis {
             known_instances: checked.stages.iter().map(|it| it.address.clone()).collect(),
             context,

@@ -11,15 +11,20 @@ use stack_hcl_parse::syntax::Diagnostics;
 use super::component::Builder;
 use super::cycle;
 use super::dag::Graph;
+use super::found::{self, Order, StateReads};
 use super::parts::LinksOf;
 
 /// `links_of` is only asked about the blocks that are on a cycle.
-pub(crate) fn build(stack: &Arc<Stack>, links_of: LinksOf<'_>) -> Result<Graph, Diagnostics> {
+pub(crate) fn build(
+    stack: &Arc<Stack>,
+    state_reads: &StateReads,
+    links_of: LinksOf<'_>,
+) -> Result<Graph, Diagnostics> {
     let blocks = stack.blocks();
     let index: HashMap<&BlockAddress, usize> = (blocks.iter().enumerate())
         .map(|(position, block)| (block.address(), position))
         .collect();
-    let targets: Vec<Vec<Option<usize>>> = (blocks.iter())
+    let mut targets: Vec<Vec<Option<usize>>> = (blocks.iter())
         .map(|block| {
             let references = block.references().iter();
             references
@@ -27,6 +32,10 @@ pub(crate) fn build(stack: &Arc<Stack>, links_of: LinksOf<'_>) -> Result<Graph, 
                 .collect()
         })
         .collect();
+    let found = found::order(blocks, state_reads);
+    for one in found.iter().filter(|it| it.order != Order::Never) {
+        targets[one.reader].push(Some(one.keeper));
+    }
     let mut builder = Builder::new(blocks, &targets);
     let mut diagnostics = Diagnostics::new();
     for members in components_in_order(&targets) {
@@ -40,7 +49,7 @@ pub(crate) fn build(stack: &Arc<Stack>, links_of: LinksOf<'_>) -> Result<Graph, 
         // What follows a cycle is still ordered, so that its own cycles are found in the same pass.
         left.into_iter().for_each(|block| builder.add(block, None));
     }
-    diagnostics.or(Graph::new(Arc::clone(stack), builder.nodes))
+    diagnostics.or(Graph::new(Arc::clone(stack), builder.nodes, found))
 }
 
 /// The strongly connected components, dependencies first.

@@ -11,7 +11,8 @@ use super::parts::{EarlyReads, Export, Links, LinksOf};
 /// Blocks are named by their positions in `blocks`, and references by theirs in a block.
 pub(super) struct Builder<'a> {
     pub blocks: &'a [Block],
-    /// For each reference of each block, the block that it names.
+    /// For each reference of each block, the block that it names. Then come the stages whose states
+    /// it reads, which are never on a cycle with it.
     pub targets: &'a [Vec<Option<usize>>],
     pub nodes: NodeMap<Node>,
     pub links: BTreeMap<usize, Box<dyn Links>>,
@@ -82,7 +83,7 @@ impl<'a> Builder<'a> {
     /// The stage that a reference reads a part of, and that stage's references which the part needs.
     pub(super) fn needs(&self, block: usize, reference: usize) -> Option<(usize, Vec<usize>)> {
         let stage = self.targets[block][reference].filter(|stage| *stage != block)?;
-        let export = Export::read_by(&self.blocks[block].references()[reference])?;
+        let export = Export::read_by(self.blocks[block].references().get(reference)?)?;
         Some((stage, self.links.get(&stage)?.needed_for(&export)))
     }
 

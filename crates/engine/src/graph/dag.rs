@@ -7,6 +7,7 @@ use std::sync::Arc;
 use petgraph::visit::{Dfs, IntoNeighbors, Reversed, Visitable, Walker};
 use stack_hcl_parse::stack::{Block, BlockAddress, Purpose, Reference, Stack, StageAddress, Via};
 
+use super::found::{Found, Order, StateReads};
 use super::node::{Edges, Node, NodeId, NodeMap, NodeSet};
 use super::parts::LateLinks;
 
@@ -15,10 +16,11 @@ pub(crate) struct Graph {
     stack: Arc<Stack>,
     nodes: NodeMap<Node>,
     edges: Edges,
+    found: Vec<Found>,
 }
 
 impl Graph {
-    pub(super) fn new(stack: Arc<Stack>, nodes: NodeMap<Node>) -> Self {
+    pub(super) fn new(stack: Arc<Stack>, nodes: NodeMap<Node>, found: Vec<Found>) -> Self {
         let mut edges = Edges::new();
         for node in nodes.ids() {
             edges.add_node(());
@@ -33,6 +35,7 @@ impl Graph {
             stack,
             nodes,
             edges,
+            found,
         }
     }
 
@@ -50,6 +53,39 @@ impl Graph {
 
     pub(crate) fn edges(&self) -> &Edges {
         &self.edges
+    }
+
+    /// Without the order between stages that read each other's states: each needs the other's to the last.
+    pub(crate) fn edges_to_destroy(&self) -> Edges {
+        let mut edges = self.edges.clone();
+        for one in self.found.iter().filter(|it| it.order == Order::ToApply) {
+            edges.retain_edges(|edges, edge| {
+                let ends = edges.edge_endpoints(edge);
+                ends.map(|(before, node)| (self[before].block, self[node].block))
+                    != Some((one.keeper, one.reader))
+            });
+        }
+        edges
+    }
+
+    pub(crate) fn state_reads(&self) -> StateReads {
+        let address = |block: usize| self.stack.blocks()[block].address().clone();
+        let pair = |one: &Found| (address(one.reader), address(one.keeper));
+        self.found.iter().map(pair).collect()
+    }
+
+    /// The stages before `node` whose states it reads.
+    pub(crate) fn states_read(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        let answers = self[node].answers.iter();
+        let found = answers.skip(self.block(node).references().len());
+        found.flatten().copied()
+    }
+
+    /// The stages whose states it reads, though it cannot wait for them.
+    pub(crate) fn states_read_early(&self, node: NodeId) -> impl Iterator<Item = &BlockAddress> {
+        (self.found.iter())
+            .filter(move |it| it.reader == self[node].block && it.order == Order::Never)
+            .map(|it| self.stack.blocks()[it.keeper].address())
     }
 
     pub(crate) fn block(&self, node: NodeId) -> &Block {

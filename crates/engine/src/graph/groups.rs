@@ -5,6 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use petgraph::graph::{DiGraph, NodeIndex};
 use stack_hcl_parse::stack::{Block, BlockAddress};
 
+use super::found::{self, Order, StateReads};
+
 /// A stage, or several that interleave.
 pub(crate) struct Group {
     /// In the order of the source.
@@ -14,7 +16,7 @@ pub(crate) struct Group {
 }
 
 /// Dependencies first. Data and tunnels are in no group: each run that needs one has its own.
-pub(crate) fn groups(blocks: &[Block]) -> Vec<Group> {
+pub(crate) fn groups(blocks: &[Block], state_reads: &StateReads) -> Vec<Group> {
     let mut graph = DiGraph::<(), ()>::new();
     let ids: HashMap<&BlockAddress, NodeIndex> = (blocks.iter())
         .map(|block| (block.address(), graph.add_node(())))
@@ -23,6 +25,11 @@ pub(crate) fn groups(blocks: &[Block]) -> Vec<Group> {
         let targets = block.references().iter();
         for target in targets.filter_map(|reference| ids.get(&reference.target)) {
             graph.update_edge(NodeIndex::new(position), *target, ());
+        }
+    }
+    for one in found::order(blocks, state_reads) {
+        if one.order != Order::Never {
+            graph.update_edge(NodeIndex::new(one.reader), NodeIndex::new(one.keeper), ());
         }
     }
     let mut groups: Vec<Group> = Vec::new();

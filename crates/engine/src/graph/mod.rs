@@ -5,6 +5,7 @@ mod build;
 mod component;
 mod cycle;
 mod dag;
+mod found;
 pub(crate) mod groups;
 mod node;
 mod parts;
@@ -13,6 +14,7 @@ mod view;
 
 pub(crate) use build::build;
 pub(crate) use dag::{Graph, stage_of};
+pub(crate) use found::StateReads;
 pub(crate) use node::{Edges, NodeId, NodeMap, NodeSet};
 pub(crate) use parts::{Export, LateLinks, Links};
 pub use view::{GraphNode, StageGraph};

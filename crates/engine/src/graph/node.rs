@@ -20,6 +20,7 @@ pub(crate) struct Node {
     /// An index into the stack's blocks.
     pub(super) block: usize,
     /// For each reference of the block, the node that answers it; `None` if it comes too late.
+    /// After those come the stages whose states it reads.
     pub(super) answers: Vec<Option<NodeId>>,
     /// The earlier part of the same stage.
     pub previous: Option<NodeId>,

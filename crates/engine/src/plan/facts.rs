@@ -26,6 +26,8 @@ pub(crate) struct ApprovalFacts {
     pub coverage: Coverage,
     /// In a preview: what later stages have to be planned with.
     pub effects: Arc<Effects>,
+    /// The stage reads more than its arguments, so the effects of earlier ones may change its plan.
+    pub reads_for_itself: bool,
 }
 
 /// How far an approval of a stage reaches beyond the changes that were shown. It goes by the kind.

@@ -15,7 +15,7 @@ pub(crate) use approval::{Approved, ApprovedStage};
 pub(crate) use diff::diff;
 pub(crate) use drift::DriftCheck;
 pub use drift::StageDrift;
-pub(crate) use effects::{Effects, PendingStage};
+pub(crate) use effects::{Effects, NextState, PendingStage, StateName};
 pub(crate) use facts::{Coverage, PlannedValue, SavedPlanProgress, StateVersion};
 pub(crate) use footprint::{Definition, Footprint, ObjectId};
 pub use model::*;

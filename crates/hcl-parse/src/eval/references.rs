@@ -116,6 +116,26 @@ pub(crate) fn template_references(file: &Arc<SourceFile>, template: &Template) -
     free_variables(file, Task::Template(template))
 }
 
+/// The first argument of each call of a file function in `expr`.
+pub(crate) fn file_arguments(expr: &Expr) -> Vec<Span> {
+    let (mut found, mut pending) = (Vec::new(), vec![Task::Expression(expr.node())]);
+    while let Some(task) = pending.pop() {
+        if let Task::Expression(Expression::FuncCall(call)) = task
+            && let name = call.name.name.as_str()
+            && (name.starts_with("file") || name == "templatefile")
+        {
+            found.extend(call.args.get(0).map(|path| Span::of(expr.file(), path)));
+        }
+        pending.extend(match task {
+            Task::Expression(node) => inside_expression(node),
+            Task::Template(template) => template.iter().map(Task::Element).collect(),
+            Task::Element(element) => inside_element(element),
+            Task::Bind(..) | Task::Unbind => Vec::new(),
+        });
+    }
+    found
+}
+
 /// The walk keeps its own stack, since chains of operators make deep trees.
 enum Task<'a> {
     Expression(&'a Expression),

@@ -1,6 +1,7 @@
 //! A copy of the root's files in which some variables are expressions, and so may be unknown.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use hcl::edit::template::Template;
@@ -33,6 +34,16 @@ pub fn scratch_root(
     replaced: &BTreeMap<String, String>,
     reads: &[String],
 ) -> Result<Vec<(String, String)>, Diagnostic> {
+    scratch_root_from(tree, &BTreeMap::new(), replaced, reads)
+}
+
+/// As [`scratch_root`], where `texts` take the place of the files at those paths.
+pub fn scratch_root_from(
+    tree: &ModuleTree,
+    texts: &BTreeMap<PathBuf, String>,
+    replaced: &BTreeMap<String, String>,
+    reads: &[String],
+) -> Result<Vec<(String, String)>, Diagnostic> {
     let contents = tree.contents(ModuleId::ROOT);
     if let Some(unread) = contents.opaque {
         let name = tree.label(unread);
@@ -42,6 +53,9 @@ pub fn scratch_root(
     let mut files = Vec::new();
     for file in &contents.folder.files {
         let name = file.path().file_name().unwrap_or_default();
+        let other = texts.get(file.path());
+        let other = other.map(|text| SourceFile::new(file.path(), file.name(), text.as_str()));
+        let file = other.as_ref().unwrap_or(file);
         let text = match is_json(file.path()) {
             true => rewrite_json(file, replaced)?,
             false => rewrite_native(file, replaced)?,

@@ -24,7 +24,7 @@ pub(super) fn pipeline(
         stack: stack.name().to_owned(),
         repository: work_tree.as_ref().map(|it| it.top().to_owned()),
         default_branch: work_tree.as_ref().and_then(WorkTree::default_branch),
-        jobs: jobs(stack),
+        jobs: jobs(stack, analyses),
         ..Pipeline::default()
     };
     for (chosen, analysis) in analyses {
@@ -56,10 +56,15 @@ pub(crate) fn environments(stack: &Stack) -> Result<Vec<Option<String>>, Diagnos
     }
 }
 
-fn jobs(stack: &Stack) -> Vec<StageJob> {
+/// The same jobs serve every environment, so they have the order of each.
+fn jobs(stack: &Stack, analyses: &[(Option<String>, Analysis)]) -> Vec<StageJob> {
+    let state_reads = analyses.iter().flat_map(|(_, it)| it.graph.state_reads());
     let job = |group: Group| StageJob {
         stages: group.stages.iter().map(ToString::to_string).collect(),
         needs: group.needs.into_iter().collect(),
     };
-    groups(stack.blocks()).into_iter().map(job).collect()
+    groups(stack.blocks(), &state_reads.collect())
+        .into_iter()
+        .map(job)
+        .collect()
 }

@@ -1,11 +1,16 @@
 //! Runs a task's `command` or `destroy`, and records the outcome.
 
+use std::time::{Duration, SystemTime};
+
 use stack_hcl_parse::stack::CommandSetting;
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::fingerprint;
 use super::instance::{MEMO, Memo, Task};
 use crate::failure::Failure;
+
+/// The clock that dates files may be this far behind.
+const FILE_CLOCK_LAG: Duration = Duration::from_millis(10);
 
 pub(super) async fn run(task: &Task) -> Result<(), Failure> {
     let fingerprints = match &task.config.unless {
@@ -18,8 +23,11 @@ pub(super) async fn run(task: &Task) -> Result<(), Failure> {
         }
     };
     forget_arguments(task).await?;
+    let began = SystemTime::now() - FILE_CLOCK_LAG;
     change(task, &task.config.command, "failed").await?;
-    let recorded = task.step.set_memo(MEMO, Some(&Memo { fingerprints })).await;
+    let ran = Some(began..SystemTime::now());
+    let memo = Memo { fingerprints, ran };
+    let recorded = task.step.set_memo(MEMO, Some(&memo)).await;
     recorded.map_err(|mut failure| {
         let message = format!(
             "{} succeeded, but that may not be recorded, so it may run again",

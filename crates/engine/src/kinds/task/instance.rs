@@ -1,5 +1,8 @@
 //! One instance of a `task` stage: its arguments, its memo, and how its commands are run.
 
+use std::ops::Range;
+use std::time::SystemTime;
+
 use serde::{Deserialize, Serialize};
 use stack_hcl_parse::stack::{CommandSetting, EnvSetting, StageAddress, TaskConfig};
 use stack_hcl_parse::syntax::Diagnostic;
@@ -25,6 +28,9 @@ pub(crate) struct Task {
 pub(super) struct Memo {
     /// Of the arguments of its last run; none if that run did not finish, or `unless` decides.
     pub fingerprints: Vec<String>,
+    /// When its last run began and ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ran: Option<Range<SystemTime>>,
 }
 
 impl Task {

@@ -2,6 +2,7 @@
 
 mod apply;
 mod drift;
+mod effects;
 mod fingerprint;
 mod instance;
 mod kind;
@@ -57,6 +58,10 @@ impl Driver for Task {
             planned.plan.notes.push(
                 "`triggers` has no effect, as `unless` decides whether the task runs".to_owned(),
             );
+        }
+        if self.situation.preview && planned.plan.action.is_pending() {
+            let is_expected = self.config.unless.is_none() || planned.plan.deferred.is_empty();
+            planned.plan.facts.effects = effects::of(self, is_expected).into();
         }
         Ok(planned)
     }

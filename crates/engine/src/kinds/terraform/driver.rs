@@ -8,6 +8,7 @@ use super::cli::{init, stored_state, unsaved};
 use super::instance::request::{OtherStates, Request};
 use super::operations::apply::{self, Ticket};
 use super::operations::{basis, destroy, drift, migrate, pins, provider_settings, round};
+use super::pending;
 use super::report::{stage_plan, value};
 use super::rounds::facts::History;
 use super::secrets::sensitivity;
@@ -20,6 +21,7 @@ use crate::kinds::situation::Situation;
 use crate::ledger::{Identity, Record};
 use crate::plan::{DriftCheck, Goal, StagePlan};
 use crate::step::Step;
+use crate::system::paths::relative;
 use crate::system::shell::shell_word;
 
 pub(crate) struct Terraform {
@@ -96,6 +98,22 @@ impl Terraform {
     }
 }
 
+async fn plan_round(
+    request: &Request,
+    workdir: &mut Workdir,
+    history: &History,
+) -> Result<Planned<Ticket>, Failure> {
+    if let Some(file) = pending::awaited_var_file(request, &workdir.module) {
+        let mut planned = stage_plan::all_deferred(request, Some(workdir));
+        let file = relative(&file, &request.step.shared().root);
+        planned.plan.notes = vec![format!("an earlier stage has yet to write {file}")];
+        return Ok(planned);
+    }
+    let mut planned = round::plan(request, workdir, history).await?;
+    pending::show(&workdir.module, &mut planned.plan);
+    Ok(planned)
+}
+
 impl Driver for Terraform {
     type Ticket = Ticket;
 
@@ -153,11 +171,16 @@ impl Driver for Terraform {
                     .filter(|_| self.request.situation.migrate_state)
                 {
                     Some(origin) => return Ok(migrate::plan(origin, &self.request, workdir)),
-                    None => round::plan(&self.request, workdir, &self.history).await?,
+                    None => plan_round(&self.request, workdir, &self.history).await?,
                 }
             }
             (workdir, _) => stage_plan::all_deferred(&self.request, workdir.as_deref()),
         };
+        if let (Some(workdir), Goal::Apply, true) =
+            (&self.workdir, goal, self.request.situation.preview)
+        {
+            pending::add_effects(workdir, &planned.value, &mut planned.plan);
+        }
         if self.request.situation.pins_versions
             && let Some(workdir) = &mut self.workdir
         {

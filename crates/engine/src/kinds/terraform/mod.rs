@@ -2,16 +2,16 @@
 //!
 //! In this folder, "the engine" is whichever of the two runs the module.
 //!
-//! Each of these imports only from those after it: `driver`, `operations`, `report`, `cli`,
-//! `state`, `secrets`, `instance`, `rounds`, `formats`.
+//! Each of these imports only from those after it: `driver`, `operations`, `pending`, `report`,
+//! `cli`, `state`, `secrets`, `instance`, `rounds`, `formats`.
 
 mod cli;
 mod driver;
 mod formats;
 mod instance;
 mod kind;
-mod links;
 mod operations;
+mod pending;
 pub(crate) mod project;
 mod replace;
 mod report;

@@ -7,6 +7,7 @@ use stack_hcl_parse::stack::{Block, BlockAddress};
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::options::{Approval, Options};
+use crate::graph::StateReads;
 use crate::graph::groups::groups;
 use crate::plan::Goal;
 
@@ -27,7 +28,7 @@ impl Part {
             Some("end") => return Ok(Some(Self::End)),
             Some(name) => name,
         };
-        let groups = groups(blocks);
+        let groups = groups(blocks, &StateReads::new());
         let is_named = |block: &BlockAddress| block.to_string() == name;
         let Some(group) = groups
             .iter()

@@ -147,24 +147,23 @@ impl Expansion<'_> {
 
     fn earlier_outputs(&self) -> Value {
         let graph = self.run.graph();
-        let outputs = graph
-            .references(self.node)
-            .filter_map(|(reference, answer)| {
-                let before = answer.filter(|before| graph.declares_a_stage(*before))?;
-                let is_dependency = reference.purpose() == Purpose::Order;
-                let has_outputs = kinds::traits(graph.stage(before)?.kind).has_outputs;
-                let stage = self
-                    .values
-                    .value(before)
-                    .filter(|_| is_dependency && has_outputs)?;
-                let of = |one: &Value| one.get("outputs").unwrap_or_else(|| one.clone());
-                Some(match stage.expose() {
-                    View::Mapping(all) if graph.block(before).has_for_each() => {
-                        Value::tuple(all.values().map(of).collect())
-                    }
-                    _ => of(stage),
-                })
-            });
+        let mut stages: Vec<NodeId> = (graph.references(self.node))
+            .filter(|(reference, _)| reference.purpose() == Purpose::Order)
+            .filter_map(|(_, answer)| answer.filter(|before| graph.declares_a_stage(*before)))
+            .collect();
+        let found = graph.states_read(self.node);
+        stages.extend(Vec::from_iter(found.filter(|it| !stages.contains(it))));
+        let outputs = stages.into_iter().filter_map(|before| {
+            let has_outputs = kinds::traits(graph.stage(before)?.kind).has_outputs;
+            let stage = self.values.value(before).filter(|_| has_outputs)?;
+            let of = |one: &Value| one.get("outputs").unwrap_or_else(|| one.clone());
+            Some(match stage.expose() {
+                View::Mapping(all) if graph.block(before).has_for_each() => {
+                    Value::tuple(all.values().map(of).collect())
+                }
+                _ => of(stage),
+            })
+        });
         Value::tuple(outputs.collect())
     }
 }

@@ -20,7 +20,10 @@ pub(super) async fn skip_if_unchanged(
     files: Option<&Inventory>,
 ) -> Result<Option<Planned<()>>, Failure> {
     let choice = &stage.run.choice;
-    let may_skip = choice.changed && !choice.migrate_state && stage.situation.replace.is_empty();
+    let may_skip = choice.changed
+        && !choice.migrate_state
+        && stage.situation.replace.is_empty()
+        && !stage.awaits_files();
     let record = may_skip.then(|| stage.record()).flatten();
     let Some(record) = record.filter(|record| !record.failed && !record.in_flight) else {
         return Ok(None);

@@ -25,7 +25,7 @@ pub(crate) struct StageRun {
     pub goal: Goal,
     pub situation: Situation,
     pub upstream: Upstream,
-    /// The outputs of the stages in `depends_on`, which it may read from their states.
+    /// The outputs of the stages whose states it reads, or may: those in `depends_on`.
     pub earlier_outputs: Value,
     pub each: Option<Value>,
     /// How many of its rounds this run has begun.
@@ -63,6 +63,12 @@ impl StageRun {
         self.config.timeout.is_none()
             && !self.is_interleaved()
             && self.run.records.stored_name(self.address()) == *self.address()
+    }
+
+    /// Whether a pending stage before it may yet write a file.
+    pub(crate) fn awaits_files(&self) -> bool {
+        let mut effects = self.situation.pending.iter().map(|it| &it.effects);
+        effects.any(|it| it.runs_a_command || !it.files.is_empty())
     }
 
     /// An error that points at the stage's block.

@@ -127,6 +127,9 @@ pub(super) async fn check(
         .extend(planned.place.clone().unwrap_or_default());
     plan.depends_on = run.depends_on(stage.node);
     plan.notes.extend(early_reads(stage));
+    plan.notes.extend(run.graph().states_read_early(stage.node).map(|keeper| {
+        format!("it reads the state of {keeper}, which waits for it: a change there shows only in the next plan")
+    }));
     plan.facts.coverage = stage.traits().coverage;
     plan.facts.root.clone_from(&run.shared.root);
     plan.facts.tunnels.clone_from(&stage.situation.tunnels);

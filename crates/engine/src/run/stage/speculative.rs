@@ -98,7 +98,8 @@ impl Speculated {
     pub(super) async fn finish(self, stage: &StageRun) -> Option<HeldPlan> {
         let is_preview = stage.situation.preview;
         // A preview has changed nothing yet. In an apply, an earlier stage may have changed what this one sees.
-        let is_same_world = is_preview || stage.upstream.pending.is_empty();
+        let is_same_world =
+            (is_preview && !stage.awaits_files()) || stage.upstream.pending.is_empty();
         let plan = self.plan.map(|plan| {
             let is_right = is_same_world && plan.arguments == stage.config.arguments;
             (plan.step, plan.outcome, is_right.then_some(plan.wanted))
@@ -111,7 +112,9 @@ impl Speculated {
         stage.step.status("planning");
         let _timed = stage.step.stopwatch(Activity::Plan);
         let held = outcome.await.ok()?;
-        (wanted.is_some() && (is_preview || held.is_fresh())).then(|| {
+        let is_outdated =
+            held.planned.plan.facts.reads_for_itself && !stage.situation.pending.is_empty();
+        (wanted.is_some() && !is_outdated && (is_preview || held.is_fresh())).then(|| {
             step.reveal();
             held
         })

@@ -63,7 +63,7 @@ pub(super) async fn walk(
 
 /// The graph's edges. A `removed` block may have lost its references, so the ledger adds its own.
 pub(crate) fn with_recorded_edges(run: &Run) -> Edges {
-    let mut edges = run.graph().edges().clone();
+    let mut edges = run.graph().edges_to_destroy();
     for (node, dependency) in removal::recorded_edges(run) {
         if !has_path_connecting(&edges, node, dependency, None) {
             edges.add_edge(dependency, node, ());

@@ -81,6 +81,12 @@ impl ModuleTree {
         found
     }
 
+    /// The text of the expression that gives a local, an output or a variable its value.
+    #[doc(hidden)]
+    pub fn value_text(&self, id: NodeId) -> Option<&str> {
+        Some(self.value_of(id)?.1.value_span.text())
+    }
+
     /// The expression that gives a local, an output or a variable its value, and the module in
     /// which it is evaluated.
     pub(crate) fn value_of(&self, id: NodeId) -> Option<(ModuleId, &Attribute)> {

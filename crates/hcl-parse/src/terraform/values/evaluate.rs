@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::seen::{Reads, Seen};
 use crate::eval::{ANY_FILE, Scope, Step, Traversal, Type, Value, View, evaluate, may_read_files};
-use crate::syntax::{Diagnostic, relative_name};
+use crate::syntax::{Diagnostic, StartKey, relative_name};
 use crate::terraform::address::{InstanceAddress, InstanceKey, ModuleStep};
 use crate::terraform::graph::interface::constraint_of;
 use crate::terraform::graph::tree::ModuleTree;
@@ -38,6 +39,8 @@ pub struct ModuleValues<'a> {
     /// The value of each node, in each instance of its module.
     cache: RefCell<HashMap<(Vec<ModuleStep>, NodeId), Value>>,
     pub(super) reads: RefCell<Reads>,
+    /// Only kept if it is asked for.
+    pub(super) by_argument: RefCell<Option<HashMap<(ModuleId, StartKey), Seen>>>,
     depth: Cell<usize>,
     instances: Cell<usize>,
 }
@@ -131,6 +134,7 @@ impl<'a> ModuleValues<'a> {
             has_stored_keys: false,
             cache: RefCell::default(),
             reads: RefCell::default(),
+            by_argument: RefCell::default(),
             depth: Cell::new(0),
             instances: Cell::new(0),
         }
@@ -141,18 +145,22 @@ impl<'a> ModuleValues<'a> {
         let scope = Names {
             values: self,
             frame,
+            files: RefCell::default(),
         };
         let value = (depth < DEEPEST).then(|| evaluate(&attribute.expr, &scope).ok());
         self.depth.set(depth);
-        value.flatten().unwrap_or_else(|| {
-            if may_read_files(attribute.value_span.text()) {
-                scope.note_file(Path::new(ANY_FILE));
-            }
-            Value::unknown()
-        })
+        let value = value.flatten();
+        if value.is_none() && may_read_files(attribute.value_span.text()) {
+            scope.note_file(Path::new(ANY_FILE));
+        }
+        if let Some(all) = &mut *self.by_argument.borrow_mut() {
+            let seen = all.entry((frame.module, attribute.value_span.start_key()));
+            seen.or_default().add(scope.files.take(), value.as_ref());
+        }
+        value.unwrap_or_else(Value::unknown)
     }
 
-    fn argument(&self, block: NodeId, name: &str, frame: &Frame) -> Option<Value> {
+    pub(super) fn argument(&self, block: NodeId, name: &str, frame: &Frame) -> Option<Value> {
         Some(self.evaluate(self.tree.attribute(block, name)?, frame))
     }
 
@@ -320,6 +328,8 @@ impl<'a> ModuleValues<'a> {
 struct Names<'a> {
     values: &'a ModuleValues<'a>,
     frame: &'a Frame,
+    /// What this expression looks at itself, and not through a reference.
+    files: RefCell<BTreeSet<PathBuf>>,
 }
 
 impl Names<'_> {
@@ -328,7 +338,7 @@ impl Names<'_> {
     }
 
     fn look_up(&self, traversal: &Traversal) -> Option<(Value, usize)> {
-        let Self { values, frame } = *self;
+        let Self { values, frame, .. } = *self;
         let tree = values.tree;
         if let Some(bound) = frame.names.get(&traversal.root) {
             return Some((bound.clone(), 0));
@@ -379,6 +389,7 @@ impl Scope for Names<'_> {
     }
 
     fn note_file(&self, path: &Path) {
+        self.files.borrow_mut().insert(path.to_owned());
         self.values.reads.borrow_mut().files.insert(path.to_owned());
     }
 
@@ -389,14 +400,4 @@ impl Scope for Names<'_> {
     fn tools_dir(&self) -> Option<&Path> {
         Some(self.root_dir())
     }
-}
-
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct Reads {
-    /// What file functions look at, as [`Scope::note_file`](crate::eval::Scope::note_file) tells it.
-    pub files: BTreeSet<PathBuf>,
-    /// The texts that providers and provisioners are given, any of which may name a file. NUL stands
-    /// for a part that is not known.
-    pub texts: BTreeSet<String>,
 }

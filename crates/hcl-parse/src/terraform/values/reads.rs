@@ -1,6 +1,7 @@
 //! Finds the files that a module reads, besides its own source.
 
-use super::evaluate::{Frame, ModuleValues, Reads};
+use super::evaluate::{Frame, ModuleValues};
+use super::seen::Reads;
 use crate::eval::{ANY_FILE, Value, View};
 use crate::terraform::node::NodeId;
 use crate::terraform::source::body::{Attribute, Body};
@@ -8,6 +9,11 @@ use crate::terraform::source::name::Name;
 
 impl ModuleValues<'_> {
     pub fn reads(self) -> Reads {
+        self.read_everything();
+        self.reads.into_inner()
+    }
+
+    pub(super) fn read_everything(&self) {
         for (module, _) in self.tree.modules() {
             let contents = self.tree.contents(module);
             if !contents.folder.unread.is_empty() {
@@ -19,7 +25,6 @@ impl ModuleValues<'_> {
                 }
             }
         }
-        self.reads.into_inner()
     }
 
     fn read_block(&self, id: NodeId, name: &Name, body: &Body, frame: &Frame) {

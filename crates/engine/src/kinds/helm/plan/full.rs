@@ -71,6 +71,7 @@ pub(super) async fn plan(
         let footprint = footprint::placed(planner.footprint(plan), &connection).await;
         plan.facts.effects = Arc::new(Effects {
             footprint: Some(footprint),
+            ..Effects::default()
         });
     }
     // What rests on a forecast is planned again when its turn comes.

@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::Value;
-use stack_hcl_parse::terraform::{ModuleId, OVERRIDE_FILE, scratch_root};
+use stack_hcl_parse::terraform::{ModuleId, OVERRIDE_FILE, scratch_root_from};
 use tempfile::TempDir;
 
 use super::files::write_private;
+use super::overlay;
 use super::workdir::Workdir;
 use crate::failure::Failure;
 use crate::kinds::terraform::instance::module::Module;
@@ -41,7 +42,8 @@ impl Scratch {
         let module = &workdir.module;
         let temp = module.step.temp_dir()?;
         let unknown = module.inputs.unknown_expressions(&module.tree);
-        let files = scratch_root(&module.tree, &unknown, reads)?;
+        let rewritten = &module.pending_reads.files;
+        let files = scratch_root_from(&module.tree, rewritten, &unknown, reads)?;
         let is_own = |name: &OsStr| {
             let name = name.to_string_lossy();
             files.iter().any(|(file, _)| *file == name)
@@ -49,6 +51,9 @@ impl Scratch {
                 || name.contains("terraform.tfstate")
         };
         let dir = mirror(&module.dir, &temp.path().join("root"), is_own)?;
+        let mut added = rewritten.clone();
+        added.retain(|path, _| !path.file_name().is_some_and(is_own));
+        overlay::write(&dir, &module.dir, &added)?;
         for (name, text) in &files {
             match name.ends_with(".json") {
                 true => write_private(&dir.join(name), text)?,
@@ -109,6 +114,7 @@ impl Scratch {
         for (number, module) in probed.iter().map(|id| root.tree.module(*id)).enumerate() {
             let base = self.temp.path().join(format!("probe-{number}"));
             let copy = mirror(&module.dir, &base, |_| false)?;
+            overlay::write(&copy, &module.dir, &root.pending_reads.files)?;
             let probes = format!(
                 "resource \"terraform_data\" \"{PROBE}\" {{}}\n\
                  resource \"terraform_data\" \"{PROBE_USER}\" {{\n  depends_on = [terraform_data.{PROBE}]\n}}\n"
@@ -121,7 +127,19 @@ impl Scratch {
             let (Some(key), Some(dir)) = (record["Key"].as_str(), record["Dir"].as_str()) else {
                 continue;
             };
-            let out_of_reach = (!self.dir.join(dir).exists()).then(|| root.dir.join(dir));
+            let (real, rewritten) = (root.dir.join(dir), &root.pending_reads.files);
+            let out_of_reach = match real.canonicalize() {
+                Ok(real) if !key.is_empty() && overlay::has_files_in(&real, rewritten) => {
+                    let own = overlay::own_folder(self.temp.path(), &self.dir, Path::new(dir))?;
+                    let elsewhere = self.temp.path().join(format!("module-{key}"));
+                    let copy = own
+                        .clone()
+                        .map_or_else(|| mirror(&real, &elsewhere, |_| false), Ok)?;
+                    overlay::write(&copy, &real, rewritten)?;
+                    own.is_none().then_some(copy)
+                }
+                _ => (!self.dir.join(dir).exists()).then_some(real),
+            };
             if let Some(dir) = copies.remove(key).or(out_of_reach) {
                 record["Dir"] = dir.to_string_lossy().into();
             }

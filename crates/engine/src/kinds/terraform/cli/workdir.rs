@@ -83,6 +83,7 @@ impl Workdir {
                 data_dir,
                 tree,
                 inputs,
+                pending_reads: Default::default(),
                 commit,
             },
             storage,

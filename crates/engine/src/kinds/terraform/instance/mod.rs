@@ -3,4 +3,5 @@
 pub(super) mod engine;
 pub(super) mod inputs;
 pub(super) mod module;
+pub(super) mod pending_reads;
 pub(super) mod request;

@@ -6,6 +6,7 @@ use stack_hcl_parse::syntax::{Diagnostic, SourceFile, Span};
 use stack_hcl_parse::terraform::{Engine, ModuleTree, NodeId, NodeKind};
 
 use super::inputs::Inputs;
+use super::pending_reads::PendingReads;
 use super::request::Request;
 use crate::kinds::terraform::formats::problem::Problem;
 use crate::step::Step;
@@ -19,6 +20,7 @@ pub(crate) struct Module {
     pub data_dir: PathBuf,
     pub tree: ModuleTree,
     pub inputs: Inputs,
+    pub pending_reads: PendingReads,
     /// The commit that is checked out, if the module comes from git.
     pub commit: Option<String>,
 }
@@ -26,6 +28,7 @@ pub(crate) struct Module {
 impl Module {
     /// An `init` may have fetched modules that the graph lacks.
     pub(crate) fn reread_tree(&mut self) {
+        self.pending_reads = PendingReads::default();
         let root = &self.step.shared().root;
         self.tree = ModuleTree::read(&self.dir, self.engine, Some(&self.data_dir), root);
     }

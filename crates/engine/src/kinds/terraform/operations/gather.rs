@@ -47,6 +47,7 @@ pub(crate) fn scope(request: &Request, inputs: &Inputs) -> Scope {
         destroy_only: situation.destroy_only.clone(),
         waits_for: situation.waits_for.clone(),
         unknown_inputs: unknown_inputs.collect(),
+        pending_reads: Vec::new(),
         guessed_inputs: request.guessed_inputs.clone(),
         gate_waits: (situation.gate_waits.iter())
             .map(|(index, blocks)| (*index, list(blocks)))

@@ -17,6 +17,7 @@ use crate::kinds::terraform::formats::state::State;
 use crate::kinds::terraform::instance::inputs::Placeholders;
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
+use crate::kinds::terraform::pending;
 use crate::kinds::terraform::report::{stage_plan, value};
 use crate::kinds::terraform::rounds::facts::{Facts, History, Scope};
 use crate::kinds::terraform::rounds::next::{self, Decision, Next};
@@ -48,17 +49,28 @@ async fn plan_initialised(
         0 => "planning",
         _ => "planning the next round",
     });
-    let Module { tree, inputs, .. } = &workdir.module;
-    let scope = gather::scope(request, inputs);
+    workdir.module.pending_reads = pending::reads(request, workdir);
+    let Module {
+        tree,
+        inputs,
+        pending_reads,
+        ..
+    } = &workdir.module;
+    let mut scope = gather::scope(request, inputs);
+    scope.pending_reads.clone_from(&pending_reads.foreseen);
     // An unknown input can only be previewed, and only in a root whose files can be rewritten.
     let can_preview =
         || scope.preview && scratch_root(tree, &inputs.unknown_expressions(tree), &[]).is_ok();
     if scope.early.is_none() && !scope.unknown_inputs.is_empty() && !can_preview() {
         return Ok(stage_plan::all_deferred(request, Some(workdir)));
     }
+    if !scope.pending_reads.is_empty() && (pending_reads.files.is_empty() || !can_preview()) {
+        return Ok(stage_plan::all_deferred(request, Some(workdir)));
+    }
     // Most modules have no gate, and their plan tells all that `state pull` would.
     let needs_state = workdir.storage.file.is_some()
         || request.situation.pins_versions
+        || !scope.pending_reads.is_empty()
         || !request.situation.replace.is_empty()
         || next::needs_state(tree, &scope)
         || provider_settings::need_state(request, workdir)

@@ -1,6 +1,9 @@
 //! What is known of a module without running anything.
 
+mod config;
+mod links;
 pub(crate) mod outer_stacks;
+pub(crate) mod remote_states;
 mod sources;
 mod starter;
 pub(crate) mod variables;
@@ -8,16 +11,15 @@ pub(crate) mod variables;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use stack_hcl_parse::stack::{
-    Block, Source, StageAddress, StageConfig, TerraformConfig, ToolConfig,
-};
+use stack_hcl_parse::stack::{Block, StageAddress, StageConfig, TerraformConfig};
 use stack_hcl_parse::syntax::Diagnostics;
 use stack_hcl_parse::terraform::{Engine, ModuleTree, NodeSet};
 
+use self::config::{config_of, local_dir};
+use self::links::ModuleLinks;
 pub(crate) use self::sources::module_folders;
 pub(super) use self::starter::STARTER;
 use super::instance::engine::choose_engine;
-use super::links::ModuleLinks;
 use super::rounds::{self, StageRounds};
 use crate::graph::Links;
 use crate::kinds::inspect::{Inspect, Module, NO_LOGIN, Needs, StateStore};
@@ -107,20 +109,6 @@ pub(crate) fn module_warnings(stage: &StageConfig, root: &Path, host: &Host) -> 
     let module = config_of(stage).and_then(|config| local_module(config, root, host));
     let warnings = module.iter().flat_map(|(tree, _)| tree.warnings().iter());
     warnings.cloned().collect()
-}
-
-fn config_of(stage: &StageConfig) -> Option<&TerraformConfig> {
-    let ToolConfig::Terraform(config) = &stage.tool else {
-        return None;
-    };
-    Some(config)
-}
-
-fn local_dir(config: &TerraformConfig) -> Option<&Path> {
-    match config.source.known()? {
-        Source::Local(dir) => Some(dir),
-        Source::Git(_) => None,
-    }
 }
 
 /// The module with the child modules that `init` has fetched, and the engine that would run it.

@@ -52,7 +52,7 @@ pub(crate) fn secret_inputs(tree: &ModuleTree) -> BTreeSet<String> {
 }
 
 /// The var files that the engine reads unasked. A later one overrides an earlier one.
-pub(super) fn automatic_var_files(tree: &ModuleTree) -> Vec<PathBuf> {
+pub(crate) fn automatic_var_files(tree: &ModuleTree) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(&tree.module(ModuleId::ROOT).dir)
         .into_iter()
         .flatten()

@@ -70,10 +70,13 @@ pub(crate) fn all_deferred<T>(request: &Request, workdir: Option<&Workdir>) -> P
             waits_for: waits_for.clone(),
         })
         .collect();
-    plan.notes.push(format!(
-        "not known yet: {}",
-        request.common.arguments.unknown_paths().join(", ")
-    ));
+    let mut unknown = request.common.arguments.unknown_paths();
+    if let Some(Workdir { module, .. }) = workdir {
+        let reads = module.pending_reads.foreseen.iter();
+        unknown.extend(reads.map(|it| format!("what {} reads", module.tree.label(it.node))));
+    }
+    plan.notes
+        .push(format!("not known yet: {}", unknown.join(", ")));
     planned(workdir, plan, Value::unknown())
 }
 

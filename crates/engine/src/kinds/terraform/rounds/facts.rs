@@ -33,6 +33,7 @@ pub(crate) struct Scope {
     /// In a preview, the earlier stages whose changes are still to be applied.
     pub waits_for: Vec<String>,
     pub unknown_inputs: Vec<UnknownInput>,
+    pub pending_reads: Vec<PendingRead>,
     /// Set for a speculative plan: the inputs that may yet prove wrong.
     pub guessed_inputs: Option<BTreeSet<String>>,
     /// The blocks of the stack that each `gate` block waits for, by its position.
@@ -48,6 +49,22 @@ pub(crate) struct UnknownInput {
     pub location: Option<Location>,
     /// The blocks of the stack that it comes from.
     pub waits_for: Vec<String>,
+}
+
+/// A block that reads what earlier stages have yet to change. A scratch copy reads it as it will be.
+#[derive(Clone)]
+pub(crate) struct PendingRead {
+    pub node: NodeId,
+    pub source: Source,
+    /// The blocks whose own expressions get no value from it, or an unknown one.
+    pub unknown_in: NodeSet,
+    pub waits_for: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Source {
+    State,
+    File,
 }
 
 /// What this run has done to the stage so far.

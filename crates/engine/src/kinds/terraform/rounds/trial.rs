@@ -10,7 +10,7 @@ use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::terraform::{Edge, InstanceAddress, Mode, ModuleTree, NodeId, NodeSet};
 
 use super::errors::{self, PlanError, Verdict};
-use super::facts::{Facts, Scope, UnknownInput};
+use super::facts::{Facts, PendingRead, Scope, UnknownInput};
 use super::gates::gate::{self, Gate};
 use super::gates::links;
 use super::wait::{Cause, Stuck, Wait};
@@ -55,7 +55,8 @@ impl TrialPlan {
         let inputs = (scope.unknown_inputs.iter()).filter_map(|input| wait_for_input(facts, input));
         let gates =
             (closed.iter()).map(|gate| wait_at(facts, gate, Cause::Changes(Vec::new(), None)));
-        let waits: Vec<Wait> = outside.chain(inputs).chain(gates).collect();
+        let reads = (scope.pending_reads.iter()).filter_map(|read| wait_for_read(facts, read));
+        let waits: Vec<Wait> = outside.chain(inputs).chain(reads).chain(gates).collect();
         let blocked: NodeSet = waits
             .iter()
             .flat_map(|wait| &wait.blocked)
@@ -70,7 +71,8 @@ impl TrialPlan {
             blocked_undeclared: blocked_undeclared.map(|it| it.address.clone()).collect(),
             waits,
             blocked,
-            is_scratch: scope.preview && !scope.unknown_inputs.is_empty(),
+            is_scratch: (scope.preview && !scope.unknown_inputs.is_empty())
+                || !scope.pending_reads.is_empty(),
             ..Self::default()
         }
     }
@@ -226,6 +228,19 @@ fn wait_for_input(facts: Facts<'_>, input: &UnknownInput) -> Option<Wait> {
     (!seeds.is_empty()).then(|| Wait::new(reason, facts.behind(seeds), cause))
 }
 
+/// As with an input, only the providers that an unknown value reaches are left out.
+fn wait_for_read(facts: Facts<'_>, read: &PendingRead) -> Option<Wait> {
+    let tree = facts.tree;
+    let seeds = providers_behind(tree, read.unknown_in.clone());
+    let reason = Reason {
+        kind: GateKind::Data,
+        message: format!("what {} reads is not known yet", tree.label(read.node)),
+        location: Some((&tree.node(read.node).span).into()),
+    };
+    let cause = Cause::Outside(read.waits_for.clone());
+    (!seeds.is_empty()).then(|| Wait::new(reason, facts.behind(seeds), cause))
+}
+
 /// The providers that an unknown part of `value` reaches. One beyond a managed resource has a gate.
 fn providers_reached(tree: &ModuleTree, variable: NodeId, value: &Value) -> NodeSet {
     let is_unknown = |edge: &Edge| {
@@ -234,6 +249,10 @@ fn providers_reached(tree: &ModuleTree, variable: NodeId, value: &Value) -> Node
     };
     let readers = tree.dependents(variable).iter().copied();
     let readers = readers.filter(|reader| tree.node(*reader).edges.iter().any(is_unknown));
+    providers_behind(tree, readers)
+}
+
+fn providers_behind(tree: &ModuleTree, readers: impl IntoIterator<Item = NodeId>) -> NodeSet {
     let reached = links::reach(readers, |node| {
         let passes_on = tree.node(node).mode() != Some(Mode::Managed);
         (tree.dependents(node).iter().copied()).filter(move |_| passes_on)

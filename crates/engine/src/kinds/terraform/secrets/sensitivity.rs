@@ -12,6 +12,7 @@ use stack_hcl_parse::terraform::{
 
 use crate::failure::Failure;
 use crate::kinds::terraform::instance::module::Module;
+use crate::kinds::terraform::instance::pending_reads::{PendingReads, is_another_name_for_outputs};
 
 /// The memo of where secrets were put. The state keeps them after the stack has moved on.
 const MEMO: &str = "sensitive_attributes";
@@ -25,6 +26,7 @@ type SensitiveAttributes = BTreeMap<String, BTreeSet<String>>;
 
 pub(crate) struct Sensitivity<'a> {
     tree: &'a ModuleTree,
+    pending_reads: &'a PendingReads,
     /// Variables, locals and outputs, and resources of which every attribute counts.
     whole: NodeSet,
     attributes: BTreeMap<NodeId, BTreeSet<String>>,
@@ -58,6 +60,18 @@ impl<'a> Sensitivity<'a> {
             }
             sensitivity.reaches_everything |= !is_marked && !tree.is_root_complete();
         }
+        for (state, names) in &module.pending_reads.secret_outputs {
+            for reader in tree.dependents(*state) {
+                let next = match is_another_name_for_outputs(tree, *reader) {
+                    true => {
+                        sensitivity.attributes.insert(*reader, names.clone());
+                        vec![*reader]
+                    }
+                    false => sensitivity.spread_to(*reader),
+                };
+                next.into_iter().for_each(|it| sensitivity.spread_from(it));
+            }
+        }
         // The engine follows what the module marks, but drops the mark between `input` and `output`.
         for (id, names) in by_engine.attributes {
             if tree.node(id).resource_type() == Some("terraform_data") && names.contains("output") {
@@ -85,6 +99,7 @@ impl<'a> Sensitivity<'a> {
     fn blank(module: &'a Module) -> Self {
         Self {
             tree: &module.tree,
+            pending_reads: &module.pending_reads,
             whole: NodeSet::new(),
             attributes: BTreeMap::new(),
             public: BTreeSet::new(),
@@ -185,6 +200,7 @@ impl<'a> Sensitivity<'a> {
 
     fn carries(&self, edge: &Edge) -> bool {
         match &edge.attribute {
+            _ if self.pending_reads.reads_a_secret(edge) => true,
             Some(name) => self.reaches_attribute(edge.to, name),
             None => self.has_secret(edge.to),
         }

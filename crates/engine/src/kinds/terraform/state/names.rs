@@ -26,7 +26,7 @@ pub(crate) fn instance_name(request: &Request) -> Option<String> {
     workspace_of(&request.step.shared().environment, &request.common.address)
 }
 
-pub(super) fn workspace_of(environment: &str, address: &StageAddress) -> Option<String> {
+pub(crate) fn workspace_of(environment: &str, address: &StageAddress) -> Option<String> {
     match address.key {
         // Terraform allows no `%` in a workspace's name, and no id has a `.`.
         Some(_) => Some(format!("{environment}-{}", address.id().replace('%', "."))),
@@ -35,8 +35,15 @@ pub(super) fn workspace_of(environment: &str, address: &StageAddress) -> Option<
 }
 
 pub(crate) fn instance_folder(request: &Request, base: &Path) -> PathBuf {
-    base.join(&request.step.shared().environment)
-        .join(request.common.address.id())
+    folder_of(
+        base,
+        &request.step.shared().environment,
+        &request.common.address,
+    )
+}
+
+pub(super) fn folder_of(base: &Path, environment: &str, address: &StageAddress) -> PathBuf {
+    base.join(environment).join(address.id())
 }
 
 #[test]

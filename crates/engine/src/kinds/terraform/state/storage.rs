@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use stack_hcl_parse::eval::{Value, View};
-use stack_hcl_parse::stack::Source;
-use stack_hcl_parse::terraform::ModuleTree;
+use stack_hcl_parse::stack::{Source, StageAddress, TerraformConfig};
+use stack_hcl_parse::terraform::{ModuleBackend, ModuleTree};
 
 use super::env_vars::{self, EnvOverrides};
 use super::initialised::{self, Arguments};
-use super::names::{DEFAULT_WORKSPACE, STATES, instance_folder, local_file};
+use super::names::{DEFAULT_WORKSPACE, STATES, folder_of, local_file};
 use super::workspace;
 use crate::failure::Failure;
 use crate::kinds::terraform::instance::request::Request;
@@ -52,7 +52,7 @@ pub(crate) struct GivenBackend {
 
 impl GivenBackend {
     /// A `local` backend with no `path` only asks for Terraform's usual file.
-    fn names_the_state(&self) -> bool {
+    pub(crate) fn names_the_state(&self) -> bool {
         self.kind != "local"
             || self
                 .arguments
@@ -91,7 +91,9 @@ impl Storage {
         tree: &ModuleTree,
         inputs: &BTreeMap<String, Value>,
     ) -> Result<Option<Self>, Failure> {
-        let (backend, own) = (given_backend(request, tree), tree.backend());
+        let (shared, own) = (request.step.shared(), tree.backend());
+        let instance = (&*shared.root, &*shared.environment, &request.common.address);
+        let backend = given_backend(&request.config, own.as_ref(), instance);
         let reads = tree.backend_reads();
         let is_read = |name: &String| {
             backend.is_none() && tree.variable(name).is_some_and(|it| reads.contains(&it))
@@ -302,14 +304,13 @@ fn without_secrets(arguments: &Arguments) -> serde_json::Map<String, serde_json:
     plain
 }
 
-fn given_backend(request: &Request, tree: &ModuleTree) -> Option<GivenBackend> {
-    let own = tree.backend();
-
-    let given = request
-        .config
-        .backend
-        .as_ref()
-        .filter(|backend| backend.wins_over(own.as_ref()));
+/// `own` is the module's, and `root` the stack's folder.
+pub(crate) fn given_backend(
+    config: &TerraformConfig,
+    own: Option<&ModuleBackend>,
+    (root, environment, address): (&Path, &str, &StageAddress),
+) -> Option<GivenBackend> {
+    let given = config.backend.as_ref().filter(|it| it.wins_over(own));
     let given = given.map(|backend| GivenBackend {
         kind: backend.kind.clone(),
         arguments: backend_arguments(
@@ -319,13 +320,13 @@ fn given_backend(request: &Request, tree: &ModuleTree) -> Option<GivenBackend> {
         ),
     });
     // A checkout is a cache, and no state may live in one.
-    let is_fetched = matches!(request.config.source.known(), Some(Source::Git(_)));
+    let is_fetched = matches!(config.source.known(), Some(Source::Git(_)));
     let is_in_the_folder = match &given {
         Some(given) => !given.names_the_state(),
         None => own.is_none_or(|own| own.kind == "local"),
     };
     let beside_the_stack = (is_fetched && is_in_the_folder).then(|| {
-        let folder = instance_folder(request, &request.step.shared().root.join(STATES));
+        let folder = folder_of(&root.join(STATES), environment, address);
         let entry =
             |name: &str, path: &Path| (name.to_owned(), Value::string(path.to_string_lossy()));
         let path = entry("path", &folder.join("terraform.tfstate"));

@@ -30,7 +30,13 @@ pub(super) fn evaluate(
     let looked_up = RefCell::new(BTreeSet::new());
     let look_up = |address: &InstanceAddress| {
         looked_up.borrow_mut().insert(address.clone());
-        resources.get(&address.to_string()).cloned()
+        let module = &workdir.module;
+        let is_open =
+            (module.tree.resource(address)).is_some_and(|it| module.pending_reads.is_open(it));
+        resources
+            .get(&address.to_string())
+            .filter(|_| !is_open)
+            .cloned()
     };
     let tree = &workdir.module.tree;
     let variables = variables::variable_values(&request.common, &request.config, tree, &|name| {

@@ -52,7 +52,8 @@ pub(crate) fn classify(
     let cures = cures(&reading.before, &blocked, asks_cluster, plan);
 
     let inputs = scope.unknown_inputs.iter();
-    let by_inputs = tree.downstream(inputs.filter_map(|input| tree.variable(&input.name)));
+    let inputs = inputs.filter_map(|input| tree.variable(&input.name));
+    let by_inputs = tree.downstream(inputs.chain(scope.pending_reads.iter().map(|it| it.node)));
     let by_other_stages = !is_unknown || nodes.iter().any(|node| by_inputs.contains(node));
     let may_lag = matches!(kind, GateKind::Crd | GateKind::Resource)
         && (facts.history.applied.iter())

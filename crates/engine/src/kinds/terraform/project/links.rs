@@ -4,8 +4,8 @@ use stack_hcl_parse::stack::{Block, Via};
 use stack_hcl_parse::syntax::{Diagnostics, Span};
 use stack_hcl_parse::terraform::{ModuleTree, NodeId, NodeSet};
 
-use super::rounds;
 use crate::graph::{Export, Links};
+use crate::kinds::terraform::rounds;
 
 pub(crate) struct ModuleLinks {
     tree: ModuleTree,
