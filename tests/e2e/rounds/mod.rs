@@ -3,11 +3,10 @@
 mod awkward_modules;
 mod cases;
 mod day_two;
-mod destroy;
-mod gates;
 mod honest_plan;
 mod interleaving;
 mod module_graph;
+mod order;
 mod provider_settings;
 mod random_modules;
 mod rounds_command;

@@ -47,6 +47,20 @@ impl Object {
     }
 }
 
+/// Instances of one resource block, with one provider.
+pub(crate) struct StoredBlock<'a> {
+    name: String,
+    pub objects: Vec<&'a Object>,
+    /// The blocks that they depended on when they were last applied, however indirectly.
+    dependencies: BTreeSet<&'a str>,
+}
+
+impl StoredBlock<'_> {
+    pub(crate) fn depends_on(&self, other: &Self) -> bool {
+        self.dependencies.contains(&*other.name)
+    }
+}
+
 impl State {
     /// No bytes at all is a state that was never written.
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, Diagnostic> {
@@ -158,6 +172,30 @@ impl State {
     pub(crate) fn depends(&self, object: &Object, other: &InstanceAddress) -> bool {
         let other = other.keyless().to_string();
         items(&self.instance(object)["dependencies"]).any(|dependency| *dependency == *other)
+    }
+
+    /// `objects`, by the block that they were stored under.
+    pub(crate) fn blocks<'a>(
+        &'a self,
+        objects: impl IntoIterator<Item = &'a Object>,
+    ) -> Vec<StoredBlock<'a>> {
+        let mut blocks = BTreeMap::<_, Vec<_>>::new();
+        for object in objects {
+            let name = object.address.keyless().to_string();
+            blocks
+                .entry((name, &object.provider))
+                .or_default()
+                .push(object);
+        }
+        let block = |((name, _), objects): (_, Vec<&'a Object>)| StoredBlock {
+            name,
+            dependencies: (objects.iter())
+                .flat_map(|object| items(&self.instance(object)["dependencies"]))
+                .filter_map(Json::as_str)
+                .collect(),
+            objects,
+        };
+        blocks.into_iter().map(block).collect()
     }
 
     fn instance(&self, object: &Object) -> &Json {

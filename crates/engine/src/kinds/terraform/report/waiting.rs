@@ -28,7 +28,7 @@ pub(crate) fn left_behind(
     let tree = &module.tree;
     let names = names(tree, blocked)?;
     let notice = Diagnostic::warning(format!(
-        "this round ran without {names}, which wait for a later one"
+        "this round failed while others were left for a later round: {names}"
     ));
     let mut failed: NodeSet = errors.iter().flat_map(|it| module.nodes_of(it)).collect();
     failed.retain(|id| tree.node(*id).is_applied());
@@ -57,7 +57,7 @@ pub(super) fn early_deletes(
     let warn = |change: &ResourceChange| {
         let users = dependencies::users_of_old_object(facts, change, &trial.blocked);
         Some(format!(
-            "warning: the old {} is deleted before {} can change, in spite of create_before_destroy: they cannot be planned until the new one exists",
+            "warning: the old {} is deleted before {} can be planned, in spite of create_before_destroy",
             change.address.keyless(),
             names(facts.tree, &users)?
         ))

@@ -38,9 +38,12 @@ pub(crate) fn pending<'a>(
     let users = LazyCell::new(|| stored_users(facts, gate));
     let is_dependency = |change: &&ResourceChange| change.is_in(&gate.dependencies);
     let closes = |change: &&ResourceChange| {
+        // A round would delete the old object before its users have the new one.
+        let is_in_use = || !users_of_old_object(facts, change, &gate.users).is_empty();
         change.is_in(&gate.awaited)
-            || may_be_new_server(facts, gate, &users, change, plan)
-            || changes_settings(tree, gate, &settings, change)
+            || (!is_in_use()
+                && (may_be_new_server(facts, gate, &users, change, plan)
+                    || changes_settings(tree, gate, &settings, change)))
     };
     let mut pending: Vec<_> = (plan.constructive().filter(is_dependency))
         .filter(|change| change.alters() && !facts.history.applied.contains(&change.address))
@@ -85,8 +88,7 @@ fn may_be_new_server(
                 || (was_needed(change) && !state.managed().any(is_stored))
                 || (plan.deletes()).any(|it| it.type_name() == change.type_name() && was_needed(it))
         }
-        // A round would delete the old object before its users have the new one.
-        (Verb::Replace, _) if !users_of_old_object(facts, change, &gate.users).is_empty() => false,
+
         (Verb::Replace, Some(node)) => {
             gate.direct.contains(&node) || providers::may_be_server(tree, node)
         }

@@ -15,7 +15,7 @@ use super::trial::TrialPlan;
 use super::wait::Stuck;
 use crate::kinds::terraform::formats::moves;
 use crate::kinds::terraform::formats::plan_file::Verb;
-use crate::kinds::terraform::formats::state::{self, Object, State};
+use crate::kinds::terraform::formats::state::{self, Object, State, StoredBlock};
 use crate::plan::{Reason, Round};
 
 /// The objects that this part of the stage destroys.
@@ -37,9 +37,8 @@ pub(crate) fn objects(facts: Facts<'_>) -> Vec<&Object> {
 
 /// The rounds that destroy `left`, of which the first is next.
 pub(crate) fn rounds(facts: Facts<'_>, left: Vec<&Object>) -> Vec<Round> {
-    let round = |objects: &[&Object], reasons: Vec<Reason>, predicted: bool| {
-        let targets = objects
-            .iter()
+    let round = |blocks: &[StoredBlock<'_>], reasons: Vec<Reason>, predicted: bool| {
+        let targets = (blocks.iter().flat_map(|block| &block.objects))
             .map(|it| moves::without_last_key(&it.address).to_string());
         let targets = targets.collect::<BTreeSet<_>>().into_iter().collect();
         Round {
@@ -50,13 +49,13 @@ pub(crate) fn rounds(facts: Facts<'_>, left: Vec<&Object>) -> Vec<Round> {
     };
     let (targeted, left) = layers::in_reverse(
         &layers::layers(facts.tree, facts.gates),
-        left,
-        |object, nodes| facts.belongs_to(object, nodes),
-        |object, other| facts.state.depends(object, &other.address),
+        facts.state.blocks(left),
+        |block, nodes| facts.block_belongs_to(block, nodes),
+        StoredBlock::depends_on,
     );
     let mut rounds = Vec::new();
-    for (objects, reasons) in targeted {
-        rounds.push(round(&objects, reasons, !rounds.is_empty()));
+    for (blocks, reasons) in targeted {
+        rounds.push(round(&blocks, reasons, !rounds.is_empty()));
     }
     match facts.scope.destroy_only {
         Some(_) if left.is_empty() => {}

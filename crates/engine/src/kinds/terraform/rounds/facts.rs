@@ -9,7 +9,7 @@ use super::gates::gate::Gate;
 use super::gates::links;
 use crate::graph::{Export, LateLinks};
 use crate::kinds::terraform::formats::moves;
-use crate::kinds::terraform::formats::state::{self, Object, State};
+use crate::kinds::terraform::formats::state::{self, Object, State, StoredBlock};
 use crate::plan::Location;
 
 #[derive(Clone, Copy)]
@@ -94,6 +94,10 @@ impl Facts<'_> {
     /// Whether the block that `address` belongs to after any moves is among `nodes`.
     pub(crate) fn is_among(self, address: &InstanceAddress, nodes: &NodeSet) -> bool {
         moves::block_of(self.tree, address).is_some_and(|node| nodes.contains(&node))
+    }
+
+    pub(crate) fn block_belongs_to(self, block: &StoredBlock<'_>, nodes: &NodeSet) -> bool {
+        (block.objects.first()).is_some_and(|object| self.belongs_to(object, nodes))
     }
 
     /// Whether the object's block or its provider is among `nodes`.

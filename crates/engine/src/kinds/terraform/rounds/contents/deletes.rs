@@ -1,60 +1,53 @@
 //! Within an apply too, what a later round built is deleted before what an earlier one built.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+
+use stack_hcl_parse::terraform::{InstanceAddress, NodeSet};
 
 use super::round::Contents;
 use crate::kinds::terraform::formats::plan_file::{PlanFile, ResourceChange, Verb};
-use crate::kinds::terraform::formats::state::Object;
+use crate::kinds::terraform::formats::state::{Object, StoredBlock};
 use crate::kinds::terraform::rounds::facts::Facts;
 use crate::kinds::terraform::rounds::prediction::layers;
 use crate::plan::Reason;
 
-/// A planned change, and the stored object that it is made to.
-type Changed<'a> = (&'a ResourceChange, &'a Object);
-
 /// The round that has to come before the rest of `plan`, which is of the whole module, and why.
 pub(crate) fn deletes_first(facts: Facts<'_>, plan: &PlanFile) -> Option<(Contents, Vec<Reason>)> {
     let (state, applied) = (facts.state, &facts.history.applied);
-    let stored = BTreeMap::from_iter(state.managed().map(|object| (&object.address, object)));
-    let changed: Vec<Changed<'_>> = (plan.resources.iter())
-        .filter(|change| change.is_change())
-        .filter_map(|it| {
-            Some((
-                it,
-                *stored.get(it.moved_from.as_ref().unwrap_or(&it.address))?,
-            ))
-        })
-        .collect();
-    let mut going = changed.clone();
-    going.retain(|(change, _)| {
-        matches!(change.verb, Verb::Delete | Verb::Replace) && !applied.contains(&change.address)
-    });
+    let changes = || plan.resources.iter().filter(|change| change.is_change());
+    let going = BTreeMap::from_iter(
+        (changes().filter(|it| matches!(it.verb, Verb::Delete | Verb::Replace)))
+            .filter(|change| !applied.contains(&change.address))
+            .map(|change| (stored_address(change), change)),
+    );
     // Replacements alone get no round: some come with every plan, and would be made twice.
-    if going.len() < 2 || going.iter().all(|(it, _)| it.verb == Verb::Replace) {
+    if going.len() < 2 || going.values().all(|it| it.verb == Verb::Replace) {
         return None;
     }
+    let stored = state.blocks(state.managed());
     // The module no longer says what a removed resource stood on, but the state does.
-    let is_in = |(_, object): &Changed<'_>, nodes: &_| {
-        let mut below = state
-            .managed()
-            .filter(|it| state.depends(object, &it.address));
-        facts.belongs_to(object, nodes) || below.any(|it| facts.belongs_to(it, nodes))
+    let is_in = |block: &StoredBlock<'_>, nodes: &NodeSet| {
+        let mut below = stored.iter().filter(|it| block.depends_on(it));
+        facts.block_belongs_to(block, nodes) || below.any(|it| facts.block_belongs_to(it, nodes))
     };
-    let layers = layers::layers(facts.tree, facts.gates);
-    let depends =
-        |(_, object): &Changed<'_>, (_, other): &Changed<'_>| state.depends(object, &other.address);
-    let (rounds, _) = layers::in_reverse(&layers, going, is_in, depends);
+    let (rounds, _) = layers::in_reverse(
+        &layers::layers(facts.tree, facts.gates),
+        state.blocks(state.managed().filter(|it| going.contains_key(&it.address))),
+        is_in,
+        StoredBlock::depends_on,
+    );
     let (first, reasons) = rounds.into_iter().next()?;
     // What still uses one of those has to change with it.
-    let is_taken = |it: &&Changed<'_>| {
-        (first.iter()).any(|other| other.1.address == it.1.address || depends(it, other))
-    };
-    let taken = Vec::from_iter(changed.iter().filter(is_taken).map(|(change, _)| *change));
-    let contents = Contents::only(facts, plan, &taken);
-    let leaves_some = plan.resources.iter().any(|change| {
-        matches!(change.verb, Verb::Delete | Verb::Replace)
-            && change.is_change()
-            && !contents.changes.contains(&change.address)
-    });
+    let users = (stored.iter()).filter(|block| first.iter().any(|it| block.depends_on(it)));
+    let objects = Vec::from_iter(first.iter().chain(users).flat_map(|it| it.objects.clone()));
+    let addresses = BTreeSet::from_iter(objects.iter().map(|it: &&Object| &it.address));
+    let wanted = changes().filter(|it| addresses.contains(stored_address(it)));
+    let contents = Contents::only(facts, plan, wanted.collect());
+    let taken = BTreeSet::from_iter(&contents.changes);
+    let leaves_some = going.values().any(|it| !taken.contains(&it.address));
     leaves_some.then_some((contents, reasons))
+}
+
+fn stored_address(change: &ResourceChange) -> &InstanceAddress {
+    change.moved_from.as_ref().unwrap_or(&change.address)
 }

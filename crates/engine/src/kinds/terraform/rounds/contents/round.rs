@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use stack_hcl_parse::terraform::{InstanceAddress, ModuleTree, NodeId, NodeSet};
 
 use crate::graph::Export;
-use crate::kinds::terraform::formats::moves;
 use crate::kinds::terraform::formats::plan_file::{self, PlanFile, ResourceChange, Verb};
+use crate::kinds::terraform::formats::{moves, state};
 use crate::kinds::terraform::rounds::facts::Facts;
 use crate::kinds::terraform::rounds::targets;
 use crate::kinds::terraform::rounds::trial::TrialPlan;
@@ -66,15 +66,17 @@ impl Contents {
     }
 
     /// A round of `changes`, out of a plan of the whole module.
-    pub(super) fn only(facts: Facts<'_>, plan: &PlanFile, changes: &[&ResourceChange]) -> Self {
-        let providers = (facts.state.managed())
-            .filter(|object| changes.iter().any(|it| it.address == object.address))
-            .filter_map(|object| facts.tree.provider_in_state(&object.provider));
+    pub(super) fn only(facts: Facts<'_>, plan: &PlanFile, changes: Vec<&ResourceChange>) -> Self {
+        let wanted = BTreeSet::from_iter(changes.iter().map(|it| &it.address));
+        let objects = facts
+            .state
+            .managed()
+            .filter(|it| wanted.contains(&it.address));
+        let providers = state::providers(facts.tree, objects);
         let seeds = changes.iter().filter_map(|it| it.node).chain(providers);
         let left_out = all_but(facts.tree, plan, seeds.collect(), &NodeSet::new());
         let is_taken = |change: &&ResourceChange| {
-            changes.iter().any(|it| it.address == change.address)
-                || (change.node.is_some() && !change.is_in(&left_out))
+            wanted.contains(&change.address) || (change.node.is_some() && !change.is_in(&left_out))
         };
         let (taken, waiting): (Vec<_>, Vec<_>) = plan
             .constructive()

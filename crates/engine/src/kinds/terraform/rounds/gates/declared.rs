@@ -39,7 +39,9 @@ pub(crate) fn gates(
         let before = links.before([subject]);
         let mut alongside = NodeSet::new();
         for (id, span) in &beside {
-            let resources = resources_in(tree, *id);
+            let mut resources = resources_in(tree, *id);
+            // Only `init` shows which part of such a module the gate needs.
+            resources.retain(|it| tree.node(*it).kind != NodeKind::Opaque || !before.contains(it));
             match resources.intersection(&before).find(|it| **it != subject) {
                 Some(needed) => problems.push(needed_first(tree, declaration, *needed, span)),
                 None => alongside.extend(resources),
@@ -144,17 +146,9 @@ fn needed_first(
     span: &Span,
 ) -> Diagnostic {
     let (gated, label) = (&declaration.subject, tree.label(needed));
-    let help = match tree.node(needed).kind {
-        NodeKind::Opaque => {
-            "if that is because its module is not installed, run `terraform get` first"
-        }
-        _ => {
-            "list in `alongside` only what the gate does not depend on, resource by resource if need be"
-        }
-    };
     Diagnostic::error(format!("{label} cannot be applied alongside `{gated}`"))
         .at(span, format!("`{gated}` needs it to be applied first"))
-        .with_help(help)
+        .with_help("list in `alongside` only what the gate does not depend on, resource by resource if need be")
 }
 
 fn parse(text: &str, span: &Span) -> Result<InstanceAddress, Diagnostic> {

@@ -252,3 +252,16 @@ fn users_that_wait_for_different_links_of_a_chain_share_its_start() {
     ));
     assert_eq!(report.summary(), ["vault < terraform_data.server"]);
 }
+
+#[test]
+fn alongside_may_name_a_part_of_a_module_that_is_not_installed_yet() {
+    let source = r#"module "eks" { source = "acme/eks/aws" }
+        provider "helm" { host = module.eks.endpoint }; resource "helm_release" "cni" {}"#;
+    let mut gate = declaration("provider.helm", &[]);
+    gate.alongside = vec![(
+        "module.eks.module.nodes".to_owned(),
+        gate.declaration.span.clone(),
+    )];
+    let found = gates(&tree(&[("main.tf", source)]), &[gate], &[].into()).unwrap();
+    assert!(found[0].alongside.is_empty() && !found[0].dependencies.is_empty());
+}
