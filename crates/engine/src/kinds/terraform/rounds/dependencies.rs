@@ -79,7 +79,9 @@ fn may_be_new_server(
     let (tree, state) = (facts.tree, facts.state);
     let was_needed =
         |it: &ResourceChange| users.iter().any(|user| state.depends(user, &it.address));
-    match (change.verb, change.node) {
+    let may_be_it =
+        |node: &NodeId| gate.direct.contains(node) || providers::may_be_server(tree, *node);
+    match (change.verb, change.node.filter(may_be_it)) {
         // Stored users show that the server is there, unless this stands in for something of theirs.
         (Verb::Create, Some(node)) => {
             let is_stored = |object: &Object| moves::block_of(tree, &object.address) == Some(node);
@@ -89,9 +91,7 @@ fn may_be_new_server(
                 || (plan.deletes()).any(|it| it.type_name() == change.type_name() && was_needed(it))
         }
 
-        (Verb::Replace, Some(node)) => {
-            gate.direct.contains(&node) || providers::may_be_server(tree, node)
-        }
+        (Verb::Replace, Some(_)) => true,
         _ => false,
     }
 }

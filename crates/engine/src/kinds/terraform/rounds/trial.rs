@@ -167,12 +167,14 @@ impl TrialPlan {
         // `new` put the waits of the closed gates right after those for other blocks.
         let mut waits = self.waits.iter_mut().skip_while(|wait| wait.is_outside());
         let opens = |gate: &mut &Gate| {
-            let pending = plan_file::addresses(dependencies::pending(facts, gate, plan, settings));
+            let pending = dependencies::pending(facts, gate, plan, settings);
             let opens = pending.is_empty()
                 && gate.dependencies.is_disjoint(&self.blocked)
                 && dependencies::unknown_reads(tree, gate.subject, plan).is_empty();
             if let Some(wait) = waits.next() {
-                wait.cause = Cause::Changes(pending, None);
+                let blocks = pending.iter().filter_map(|change| change.node).collect();
+                wait.reason = gate.explanation(tree, &blocks).reason(tree);
+                wait.cause = Cause::Changes(plan_file::addresses(pending), None);
             }
             opens
         };

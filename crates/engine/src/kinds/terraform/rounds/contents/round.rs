@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use stack_hcl_parse::terraform::{InstanceAddress, ModuleTree, NodeId, NodeSet};
+use stack_hcl_parse::terraform::{InstanceAddress, ModuleTree, NodeId, NodeSet, Role};
 
 use crate::graph::Export;
 use crate::kinds::terraform::formats::plan_file::{self, PlanFile, ResourceChange, Verb};
@@ -59,7 +59,11 @@ impl Contents {
             matches_trial_plan: trial.outcome.errors.is_empty()
                 && waiting.is_empty()
                 && left_out == trial.blocked,
-            targets: targets::of_changes(&taken, &waiting, &whole.into_iter().collect()),
+            targets: targets::of_changes(
+                &with_triggers(facts.tree, plan, &taken),
+                &waiting,
+                &whole.into_iter().collect(),
+            ),
             changes: plan_file::addresses(taken),
             left_out,
         }
@@ -84,11 +88,32 @@ impl Contents {
             .partition(is_taken);
         Self {
             matches_trial_plan: false,
-            targets: targets::of_changes(&taken, &waiting, &BTreeSet::new()),
+            targets: targets::of_changes(
+                &with_triggers(facts.tree, plan, &taken),
+                &waiting,
+                &BTreeSet::new(),
+            ),
             changes: plan_file::addresses(taken),
             left_out,
         }
     }
+}
+
+/// `taken`, and the unchanged instances of each trigger among them. The engine plans only the
+/// targeted instances of a block, and `replace_triggered_by` fails on one that was not planned.
+fn with_triggers<'a>(
+    tree: &ModuleTree,
+    plan: &'a PlanFile,
+    taken: &[&'a ResourceChange],
+) -> Vec<&'a ResourceChange> {
+    let blocks: NodeSet = taken.iter().filter_map(|change| change.node).collect();
+    let edges = tree.nodes().flat_map(|(_, node)| &node.edges);
+    let triggers: NodeSet = edges
+        .filter(|edge| edge.role == Role::ReplaceTriggeredBy && blocks.contains(&edge.to))
+        .map(|edge| edge.to)
+        .collect();
+    let unchanged = (plan.resources.iter()).filter(|it| !it.is_change() && it.is_in(&triggers));
+    taken.iter().copied().chain(unchanged).collect()
 }
 
 /// The blocks that a round for `seeds` can do without. The engine takes in all that a target
