@@ -23,7 +23,7 @@ pub use test::Test;
 pub use xtask::sandbox::http;
 pub use xtask::servers::pods::IMAGE;
 pub use xtask::servers::{
-    Certificates, Consul, Kubernetes, Minio, Nomad, NomadOptions, Postgres, Vault,
+    Certificates, Consul, Kubernetes, Minio, Moto, Nomad, NomadOptions, Postgres, Vault,
 };
 pub use xtask::variant::{Engine, Helm};
 

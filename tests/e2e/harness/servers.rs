@@ -8,7 +8,7 @@ use xtask::sandbox::Sandbox;
 use xtask::sandbox::network::{Network, free_port};
 use xtask::servers::{Env, pods};
 
-use super::{Consul, Kubernetes, Minio, Nomad, NomadOptions, Postgres, Test, Vault, must};
+use super::{Consul, Kubernetes, Minio, Moto, Nomad, NomadOptions, Postgres, Test, Vault, must};
 
 /// These are never dropped: they end with the enclosure.
 static SHARED: OnceCell<Servers> = OnceCell::new();
@@ -22,6 +22,7 @@ pub(crate) struct Servers {
     consul: OnceCell<Consul>,
     postgres: OnceCell<Postgres>,
     minio: OnceCell<Minio>,
+    moto: OnceCell<Moto>,
     pub(crate) sandbox: Sandbox,
 }
 
@@ -35,6 +36,7 @@ impl Servers {
             consul: OnceCell::new(),
             postgres: OnceCell::new(),
             minio: OnceCell::new(),
+            moto: OnceCell::new(),
             sandbox,
         }
     }
@@ -91,6 +93,12 @@ impl Test {
     #[track_caller]
     pub fn minio(&self) -> &Minio {
         self.server(|s| &s.minio, Minio::start, Minio::env)
+    }
+
+    /// A mock of AWS. It and the aws provider are installed only for tests of the full tier.
+    #[track_caller]
+    pub fn moto(&self) -> &Moto {
+        self.server(|s| &s.moto, Moto::start, Moto::env)
     }
 
     #[track_caller]

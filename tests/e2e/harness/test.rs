@@ -187,6 +187,13 @@ impl Test {
         self.shims.intercept(program, shell_code);
     }
 
+    /// Puts a script on `PATH`, in place of a program that is not pinned.
+    #[track_caller]
+    pub fn add_program(&self, program: &str, script: &str) {
+        self.remove_tool(program);
+        self.write(self.sandbox().bin().join(program), script);
+    }
+
     /// Takes a pinned tool off `PATH`.
     pub fn remove_tool(&self, program: &str) {
         self.shims.remove(program);

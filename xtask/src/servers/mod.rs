@@ -3,6 +3,7 @@
 mod certificates;
 mod env;
 mod kubernetes;
+mod moto;
 mod nomad;
 pub mod pods;
 mod stores;
@@ -11,6 +12,7 @@ mod vault;
 pub use certificates::Certificates;
 pub use env::Env;
 pub use kubernetes::Kubernetes;
+pub use moto::Moto;
 pub use nomad::{Nomad, NomadOptions};
 pub use stores::{Consul, Minio, Postgres};
 pub use vault::Vault;

@@ -5,17 +5,19 @@ use std::{env, fs, thread};
 
 use anyhow::{Result, ensure};
 use xtask::sandbox::enclosure::{self, Enclosure, Isolation};
-use xtask::tools::{Group, Tools, capture};
+use xtask::tools::{Tools, capture};
 use xtask::variant::{self, Engine, Helm};
 use xtask::workspace_root;
 
 use super::build::{Built, Cargo};
 use super::{semver, tools};
 
-/// The tests that the first pass of the matrix covers: they choose their own engine, or use none.
-const COVERED_BY_ONE_PASS: [&str; 6] = [
+/// The tests that the first pass of the matrix covers: they choose their own engine, use none, or
+/// take minutes.
+const COVERED_BY_ONE_PASS: [&str; 7] = [
     "cases::",
     "chaos::",
+    "eks::",
     "nomad::",
     "data_command::",
     "data_vault::",
@@ -73,12 +75,12 @@ pub(crate) fn run(options: &Options) -> Result<bool> {
     let xtask = env::current_exe()?;
     let tools = Tools::locate()?;
     let matrix = options.matrix();
-    let mut groups = matrix.iter().flat_map(|(e, h)| [e.group(), h.group()]);
-    let older = options.full || groups.any(|group| group == Group::Older);
+    let mut groups = tools::for_tests(options.full);
+    groups.extend(matrix.iter().flat_map(|(e, h)| [e.group(), h.group()]));
 
     let cargo = Cargo::prepare(&tools)?;
     let mut failed = Vec::new();
-    let built = tools::install_during(&tools, &tools::for_tests(older), || {
+    let built = tools::install_during(&tools, &groups, || {
         let built = cargo.build(&["--bin", "stack", "--test", "e2e"])?;
         let mut plain = cargo.command("test");
         plain.args(["--no-fail-fast", "--"]);

@@ -7,10 +7,14 @@ use xtask::servers::pods;
 use xtask::tools::{Group, Tools, on_path};
 
 /// The groups that the tests use on this machine.
-pub(super) fn for_tests(older: bool) -> Vec<Group> {
+pub(super) fn for_tests(full: bool) -> Vec<Group> {
     let mut groups = vec![Group::Core, Group::Test];
-    groups.extend(older.then_some(Group::Older));
-    groups.extend((older && on_path("apt-get").is_some()).then_some(Group::Registry));
+    groups.extend(
+        full.then_some([Group::Older, Group::Aws])
+            .into_iter()
+            .flatten(),
+    );
+    groups.extend((full && on_path("apt-get").is_some()).then_some(Group::Registry));
     groups.extend(pods::check_machine().is_ok().then_some(Group::Pods));
     groups
 }

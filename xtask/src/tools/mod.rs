@@ -20,7 +20,7 @@ pub use programs::{capture, cargo_program, on_path};
 pub const DIR_VARIABLE: &str = "STACK_TOOLS_DIR";
 
 /// The groups whose programs are on a sandbox's `PATH`. No two have a program in common.
-pub const CURRENT: [Group; 3] = [Group::Core, Group::Test, Group::Pods];
+pub const CURRENT: [Group; 4] = [Group::Core, Group::Test, Group::Aws, Group::Pods];
 
 /// Written last, so that an interrupted installation is started again.
 const COMPLETE: &str = ".complete";

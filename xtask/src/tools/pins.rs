@@ -9,6 +9,8 @@ pub enum Group {
     Test,
     /// The oldest supported Terraform and Helm, for the full matrix.
     Older,
+    /// The aws provider and a mock of AWS, for the full tier. The provider is over 1 GB.
+    Aws,
     /// The container runtime. It comes from Debian, as conda-forge has no containerd.
     Pods,
     /// An OCI registry, for the full tier. It comes from Debian too.
@@ -27,6 +29,7 @@ impl Group {
             Self::Core => "core",
             Self::Test => "test",
             Self::Older => "older",
+            Self::Aws => "aws",
             Self::Pods => "pods",
             Self::Registry => "registry",
             Self::Build => "build",
@@ -67,6 +70,7 @@ impl Group {
                 "terraform-provider-tls==4.3.0",
             ],
             Self::Older => &["kubernetes-helm==3.19.0", "terraform==1.5.7"],
+            Self::Aws => &["moto==5.1.22", "terraform-provider-aws==6.46.0"],
             // Debian serves one version of each.
             Self::Pods => &["busybox-static", "containerd", "runc"],
             Self::Registry => &["docker-registry"],
@@ -101,6 +105,7 @@ impl Group {
                 "tofu",
             ],
             Self::Older => &["helm", "terraform"],
+            Self::Aws => &["moto_server"],
             Self::Registry => &["docker-registry"],
             Self::Build => &["make", "perl"],
             Self::Rivals => &["helmfile", "terragrunt"],

@@ -16,6 +16,7 @@ fn task(name: &str, rest: &str) -> String {
 fn every_example_gets_a_pipeline_that_both_systems_accept() {
     let t = Test::isolated();
     for (example, tools) in [
+        ("eks", vec![]),
         ("flagship", vec!["helm", "nomad"]),
         ("one-root", vec![]),
         ("teams", vec![]),

@@ -1,0 +1,2 @@
+image: nginx:1.28-alpine
+replicas: 1
