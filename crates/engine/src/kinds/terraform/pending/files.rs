@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use stack_hcl_parse::stack::StageKind;
 use stack_hcl_parse::terraform::{ArgumentReads, Mode, Node, Rewrite};
 
 use super::effects::is_written;
@@ -15,7 +16,7 @@ use crate::kinds::terraform::instance::pending_reads::PendingReads;
 use crate::kinds::terraform::instance::request::Request;
 use crate::kinds::terraform::project::variables::automatic_var_files;
 use crate::kinds::terraform::rounds::facts::{PendingRead, Source};
-use crate::plan::Effects;
+use crate::plan::{Effects, PendingStage};
 use crate::sources::real;
 
 const LONGEST_PATH: usize = 1024;
@@ -74,10 +75,9 @@ pub(super) fn add(
     for (id, node) in tree.nodes() {
         let type_name = node.resource_type().filter(|it| looks_outside(it));
         if let (Some(Mode::Data), Some(type_name)) = (node.mode(), type_name) {
-            let may_change = |it: &Effects| {
-                it.runs_a_command || it.resource_types.iter().any(|it| is_kin(it, type_name))
-            };
-            doubts.push((id, stages(request, may_change)));
+            let pending = request.situation.pending.iter();
+            let stages = pending.filter(|stage| may_change(stage, type_name));
+            doubts.push((id, stages.map(|it| it.address.to_string()).collect()));
         }
     }
     for (node, stages) in doubts {
@@ -143,10 +143,46 @@ fn looks_outside(data_type: &str) -> bool {
     !data_type.ends_with("_policy_document") && data_type != "terraform_remote_state"
 }
 
-/// Whether the data source reads what the resource is, as `aws_subnets` reads an `aws_subnet`.
-fn is_kin(resource_type: &str, data_type: &str) -> bool {
+/// Whether the stage changes the sort of thing that the data source reads, as an `aws_subnet` is to
+/// `aws_subnets`, or a release to any object of a cluster.
+fn may_change(stage: &PendingStage, data_type: &str) -> bool {
     fn stem(name: &str) -> &str {
         name.trim_end_matches("_v1").trim_end_matches('s')
     }
-    stem(resource_type) == stem(data_type)
+    let (types, kind) = (&stage.effects.resource_types, stage.address.kind);
+    let is_of_its_server = match data_type.split('_').next() {
+        Some("kubernetes") => kind == StageKind::Helm || types.contains("helm_release"),
+        Some("nomad") => kind == StageKind::Nomad || types.contains("nomad_job"),
+        _ => false,
+    };
+    stage.effects.runs_a_command
+        || is_of_its_server
+        || types.iter().any(|it| stem(it) == stem(data_type))
+}
+
+#[test]
+fn a_data_source_is_in_doubt_only_after_a_change_of_its_sort() {
+    for (stage, changed, data_type, is_in_doubt) in [
+        ("terraform.a", "aws_subnet", "aws_subnets", true),
+        ("terraform.a", "aws_subnet", "aws_caller_identity", false),
+        (
+            "terraform.a",
+            "kubernetes_secret",
+            "kubernetes_secret_v1",
+            true,
+        ),
+        ("terraform.a", "helm_release", "kubernetes_service", true),
+        ("helm.a", "", "kubernetes_service", true),
+        ("helm.a", "", "aws_region", false),
+    ] {
+        let effects = Effects {
+            resource_types: [changed.to_owned()].into(),
+            ..Effects::default()
+        };
+        let stage = PendingStage {
+            address: stage.parse().unwrap(),
+            effects: effects.into(),
+        };
+        assert_eq!(may_change(&stage, data_type), is_in_doubt, "{data_type}");
+    }
 }
