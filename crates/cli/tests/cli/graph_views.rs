@@ -58,6 +58,7 @@ fn reads(backend: &str, config: &str, more: &str) -> String {
 #[test]
 fn a_remote_state_of_a_stage_is_a_dependency() {
     let stack = r#"
+stack { name = "shop" }
 backend "s3" {
   bucket = "b"
   key    = "${stack.environment}/terraform.${stage.name}"

@@ -64,3 +64,25 @@ fn reading_an_output_that_does_not_exist_is_an_error() {
     let error = scratch_root(&it.tree, &BTreeMap::new(), &["hosts".to_owned()]).unwrap_err();
     assert_eq!(error.help(), Some("did you mean `host`?"));
 }
+
+/// The files that differ once every call of a file function gives an unknown.
+fn with_unknown_files(it: &Sample) -> Option<Vec<String>> {
+    let (variables, mut rewrite) = (BTreeMap::new(), Rewrite::default());
+    for read in ModuleValues::new(&it.tree, &variables, &|_| None).reads_by_argument() {
+        if !read.files.is_empty() {
+            rewrite.unknown_files(&it.tree, read.node, &read.span);
+        }
+    }
+    Some(rewrite.finish(&it.tree)?.into_values().collect())
+}
+
+#[test]
+fn only_the_argument_that_opens_a_file_is_rewritten() {
+    let main = r#"locals {; a = "x${file("a")}"; b = upper(local.a);}"#;
+    let files = with_unknown_files(&sample(&[("main.tf", main)])).unwrap();
+    let expected = main.replace("\"a\"", r#"["a", jsondecode(timestamp())][1]"#);
+    assert_eq!(files, [expected.replace(';', "\n")]);
+
+    let json = r#"{"locals": {"a": "${file(\"a\")}"}}"#;
+    assert_eq!(with_unknown_files(&sample(&[("main.tf.json", json)])), None);
+}
