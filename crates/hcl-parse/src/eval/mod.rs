@@ -18,7 +18,9 @@ pub use evaluator::{evaluate, evaluate_constant};
 pub(crate) use forms::unknown_files::ANY_FILE;
 #[doc(hidden)]
 pub use forms::unknown_files::may_read_files;
-pub(crate) use references::{Operators, as_variable, file_arguments, template_references};
+pub(crate) use references::{
+    Operators, as_variable, file_arguments, file_paths, parts_behind, template_references,
+};
 pub use references::{Step, Traversal, references};
 pub use scope::Scope;
 pub(crate) use values::quote::read_escape;

@@ -1,6 +1,7 @@
 //! The names that an expression refers to, found without evaluating it.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use hcl::edit::expr::{Expression, ObjectKey, TraversalOperator};
@@ -118,13 +119,19 @@ pub(crate) fn template_references(file: &Arc<SourceFile>, template: &Template) -
 
 /// The first argument of each call of a file function in `expr`.
 pub(crate) fn file_arguments(expr: &Expr) -> Vec<Span> {
+    let paths = file_paths(expr).into_iter();
+    paths.map(|path| Span::of(expr.file(), path)).collect()
+}
+
+/// As [`file_arguments`], as expressions.
+pub(crate) fn file_paths(expr: &Expr) -> Vec<&Expression> {
     let (mut found, mut pending) = (Vec::new(), vec![Task::Expression(expr.node())]);
     while let Some(task) = pending.pop() {
         if let Task::Expression(Expression::FuncCall(call)) = task
             && let name = call.name.name.as_str()
             && (name.starts_with("file") || name == "templatefile")
         {
-            found.extend(call.args.get(0).map(|path| Span::of(expr.file(), path)));
+            found.extend(call.args.get(0));
         }
         pending.extend(match task {
             Task::Expression(node) => inside_expression(node),
@@ -134,6 +141,39 @@ pub(crate) fn file_arguments(expr: &Expr) -> Vec<Span> {
         });
     }
     found
+}
+
+/// The parts of `expr` that an error at the bytes `at` can come from: the smallest expression around
+/// them, and the conditions and collections that lead to it.
+pub(crate) fn parts_behind(expr: &Expr, at: &Range<usize>) -> Vec<Range<usize>> {
+    let range = |node: &Expression| Span::of(expr.file(), node).range();
+    let (mut parts, mut node) = (Vec::new(), expr.node());
+    loop {
+        let mut inside = inside_expression(node);
+        if let [Task::Template(template)] = inside[..] {
+            let values = template.iter().filter_map(Element::as_interpolation);
+            inside = values.map(|it| Task::Expression(&it.expr)).collect();
+        }
+        // A function blames a whole argument, or the text between its quotes.
+        let holds = |child: Range<usize>| {
+            let is_blamed = node.is_func_call() && at.len() + 2 >= child.len();
+            child.start <= at.start && at.end <= child.end && !is_blamed
+        };
+        let child = inside.into_iter().find_map(|task| match task {
+            Task::Expression(child) if holds(range(child)) => Some(child),
+            _ => None,
+        });
+        let Some(child) = child else {
+            parts.push(range(node));
+            return parts;
+        };
+        match node {
+            Expression::Conditional(it) => parts.push(range(&it.cond_expr)),
+            Expression::ForExpr(it) => parts.push(range(&it.intro.collection_expr)),
+            _ => {}
+        }
+        node = child;
+    }
 }
 
 /// The walk keeps its own stack, since chains of operators make deep trees.

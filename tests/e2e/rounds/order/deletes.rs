@@ -49,15 +49,26 @@ terraform "main" {
 #[test]
 fn a_grant_outlives_what_needs_it_in_a_destroy() {
     let t = applied_platform();
-    let plan = t.stack(&["plan", "--destroy", "--json"]).success().json();
+    let moved = "moved {\n  from = local_file.route\n  to = local_file.nat\n}\n";
+    t.edit(
+        "main.tf",
+        "\"local_file\" \"route\"",
+        "\"local_file\" \"nat\"",
+    )
+    .write("moved.tf", moved);
+    let plan = ["plan", "--destroy", "--json", "--out", "down.plan"];
+    let plan = t.stack(&plan).success().json();
     let rounds = &plan["stages"][0]["rounds"];
     assert_eq!(
         rounds[0]["targets"],
         serde_json::json!(["terraform_data.addon"])
     );
     assert_eq!(rounds[1]["targets"], serde_json::json!([]));
-    t.destroy();
-    assert_eq!(t.applies(), [vec!["terraform_data.addon"], vec![]]);
+    t.stack(&["apply", "down.plan"]).success();
+    assert!(
+        t.applies()
+            .ends_with(&[vec!["terraform_data.addon".to_owned()], vec![]])
+    );
     assert_eq!(resources(&t, "."), [""; 0]);
 }
 

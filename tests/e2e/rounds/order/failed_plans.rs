@@ -24,6 +24,13 @@ fn a_file_is_written_before_it_is_read() {
         .says("no such file");
     t.stack(&["apply", "first.plan"]).success();
     assert_eq!(t.applies(), [vec!["local_file.list"], vec![]]);
+
+    t.edit("main.tf", "\"one\"", "\"two\"").forget_calls();
+    t.stack(&["plan", "--out", "next.plan"])
+        .success()
+        .says("terraform_data.x reads a file that local_file.list writes");
+    t.stack(&["apply", "next.plan"]).success();
+    assert_eq!(t.applies(), [vec!["local_file.list"], vec![]]);
     assert_converged(&t, ".");
 }
 
@@ -77,6 +84,40 @@ fn a_mistake_applies_nothing_and_a_doubtful_one_only_what_it_depends_on() {
         .exits(1)
         .says("list.txt.typo");
     assert_eq!(t.applies(), [["local_file.list"]]);
+}
+
+#[test]
+fn a_look_up_waits_for_the_module_that_it_asks_about_and_shows_no_secret() {
+    let t = Test::isolated();
+    let network = r#"
+variable "subnets" {}
+resource "terraform_data" "network" { input = "subnets" }
+resource "local_file" "subnet" {
+  count    = var.subnets
+  filename = "subnets/${count.index}"
+  content  = terraform_data.network.id
+}
+output "folder" { value = terraform_data.network.input }
+"#;
+    let root = r#"
+variable "token" { sensitive = true }
+variable "subnets" { default = 0 }
+module "network" {
+  source  = "./network"
+  subnets = var.subnets
+}
+data "external" "subnet" {
+  count   = var.subnets
+  program = ["sh", "-c", "test -e $0/0 && echo {} || { echo $1 >&2; false; }", module.network.folder, var.token]
+}
+"#;
+    t.write("network/main.tf", network).write("main.tf", root);
+    t.set_env("TF_VAR_token", "k3vTq9-not-a-word").apply();
+    t.set_env("TF_VAR_subnets", "1").forget_calls();
+    let run = t.stack(&["apply", "--auto-approve", "-v"]).success();
+    assert!(!run.stderr.contains("k3vTq9"), "{}", run.stderr);
+    run.says("its error is in the log");
+    assert_eq!(t.applies(), [vec!["module.network"], vec![]]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use hcl::edit::expr::Expression;
 use hcl::edit::template::Element;
 
 use super::tree::ModuleTree;
-use crate::eval::Traversal;
+use crate::eval::{Step, Traversal, file_paths};
 use crate::syntax::{Expr, Span};
 use crate::terraform::address::Mode;
 use crate::terraform::node::{ModuleId, NodeId, NodeKind, Role};
@@ -50,6 +50,24 @@ impl ModuleTree {
             .filter(|argument| WRITTEN.contains(&argument.name.as_str()))
             .filter_map(|argument| self.file_name(node.module, argument, argument.expr.node()))
             .collect()
+    }
+
+    /// The files that the block's own calls of file functions open during a plan.
+    #[doc(hidden)]
+    pub fn files_opened(&self, id: NodeId) -> Vec<(FileName, Span)> {
+        let Some(body) = self.declaration(id).map(|block| &block.body) else {
+            return Vec::new();
+        };
+        let nested = (body.blocks.iter())
+            .filter(|block| !matches!(&*block.kind, "provisioner" | "connection"))
+            .flat_map(|block| block.body.all_attributes());
+        let mut found = Vec::new();
+        for argument in body.attributes.iter().chain(nested) {
+            let paths = file_paths(&argument.expr).into_iter();
+            let names = paths.filter_map(|it| self.file_name(self.node(id).module, argument, it));
+            found.extend(names.map(|name| (name, argument.value_span.clone())));
+        }
+        found
     }
 
     /// Every expression that may name a file, in the arguments of `reader`, and in the locals,
@@ -187,7 +205,15 @@ impl PathBuilder<'_> {
         let Some((id, rest)) = self.tree.resolve(module, traversal) else {
             return Some(format!("\0{traversal}\0"));
         };
-        let value = self.tree.value_of(id).filter(|_| rest.is_empty());
+        let value = match rest {
+            [] => self.tree.value_of(id),
+            [.., Step::Attribute(name)] if WRITTEN.contains(&name.as_str()) => {
+                let node = Some(self.tree.node(id)).filter(|node| node.is_applied());
+                node.map(|node| node.module)
+                    .zip(self.tree.attribute(id, name))
+            }
+            _ => None,
+        };
         let spelled =
             value.and_then(|(module, value)| self.spell(module, value, value.expr.node()));
         let spelled = spelled.filter(|text| !text.is_empty());

@@ -121,6 +121,13 @@ impl PlanCommand<'_> {
             }
         }
         learn_secrets(module, &plan);
+        // An error may become the reason for a round, and quote what a data source has read.
+        let state = (!errors.is_empty()).then(|| plan_file::state_inside(&file));
+        if let Some(state) = state.flatten() {
+            for object in state.objects().iter().filter(|it| !it.is_managed()) {
+                module.step.secrets().add_value(&state.attributes(object));
+            }
+        }
         if workdir.last_state().is_none() && matches!(self.folder, Folder::Real(_)) {
             plan_file::state_inside(&file).map(|state| workdir.set_last_state(state));
         }

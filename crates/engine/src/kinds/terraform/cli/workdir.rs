@@ -1,5 +1,6 @@
 //! A module's working directory: it makes the commands that run on one stage instance's state.
 
+use crate::kinds::terraform::project::variables;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
@@ -58,6 +59,7 @@ impl Workdir {
         let data_dir = overrides.data_dir(request, &dir);
         let tree = ModuleTree::read(&dir, engine, Some(&data_dir), &step.shared().root);
         let inputs = Inputs::new(request, &tree)?;
+        mask_secret_variables(request, &tree);
         let dirs = (dir.as_path(), data_dir.as_path());
         let storage = Storage::of(request, &overrides, dirs, &tree, &inputs.values);
         let Some(mut storage) = storage.await? else {
@@ -208,5 +210,18 @@ impl Workdir {
             "." => program.to_owned(),
             dir => format!("{program} -chdir={}", shell_word(dir)),
         }
+    }
+}
+
+/// A provider's error may quote a variable that only the module marks, before any plan shows it.
+fn mask_secret_variables(request: &Request, tree: &ModuleTree) {
+    let (step, names) = (&request.step, variables::secret_inputs(tree));
+    if names.is_empty() {
+        return;
+    }
+    let inherited = |name: &str| step.host().var(name);
+    let values = variables::variable_values(&request.common, &request.config, tree, &inherited);
+    for value in names.iter().filter_map(|name| values.get(name)) {
+        step.secrets().add_value(&value.clone().sensitive());
     }
 }

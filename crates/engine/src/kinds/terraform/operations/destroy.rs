@@ -1,5 +1,6 @@
 //! Plans the next round of a destroy, also of a module that is half built.
 
+use crate::kinds::terraform::formats::moves;
 use std::collections::BTreeSet;
 
 use stack_hcl_parse::eval::Value;
@@ -73,7 +74,8 @@ async fn plan_from(
     }
     let mut plan = StagePlan::new(request.common.address.clone(), StageAction::Delete);
     plan.changes = (objects.iter())
-        .map(|object| Change::new(object.address.to_string(), ChangeAction::Delete))
+        .map(|object| moves::new_address(tree, &object.address))
+        .map(|address| Change::new(address.to_string(), ChangeAction::Delete))
         .collect();
     plan.changes.dedup();
     plan.rounds = destroy::rounds(facts, objects);

@@ -1,10 +1,12 @@
 //! Gathers the facts that `rounds` decides by.
 
 use stack_hcl_parse::stack::GateConfig;
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
+use crate::kinds::terraform::secrets::sensitivity::Sensitivity;
 use stack_hcl_parse::syntax::Diagnostics;
-use stack_hcl_parse::terraform::ModuleTree;
+use stack_hcl_parse::terraform::{ModuleTree, Role};
 
 use crate::kinds::terraform::formats::problem::Problem;
 use crate::kinds::terraform::formats::state::State;
@@ -57,10 +59,19 @@ pub(crate) fn scope(request: &Request, inputs: &Inputs) -> Scope {
 }
 
 pub(crate) fn errors(module: &Module, problems: &[Problem]) -> Vec<PlanError> {
-    let locate = |problem: &Problem| PlanError {
-        problem: problem.clone(),
-        nodes: module.nodes_of(problem),
-        span: module.span_of(problem),
+    let (tree, sensitivity) = (&module.tree, LazyCell::new(|| Sensitivity::new(module)));
+    let locate = |problem: &Problem| {
+        let nodes = module.nodes_of(problem);
+        let edges = nodes.iter().flat_map(|id| &tree.node(*id).edges);
+        let values = edges.filter(|edge| edge.role != Role::Provider);
+        let sources = tree.upstream(values.map(|edge| edge.to));
+        PlanError {
+            may_hold_secret: nodes.iter().any(|id| sensitivity.touches(*id))
+                || sources.iter().any(|id| tree.is_secret_variable(*id)),
+            problem: problem.clone(),
+            span: module.span_of(problem),
+            nodes,
+        }
     };
     problems.iter().map(locate).collect()
 }

@@ -148,7 +148,7 @@ async fn plan_from(
             return Ok(Some(stage_plan::unchanged(request, workdir, value)));
         }
         Next::PlanRound(targets) => {
-            trial.targets = Some(targets.clone());
+            (trial.targets, trial.has_misread) = (Some(targets.clone()), false);
             planner.plan(&mut trial, &env).await?;
             planner.check(&trial.outcome.errors)?;
             next::check_round(&trial, &targets).map_err(|stuck| planner.explain(stuck))?;

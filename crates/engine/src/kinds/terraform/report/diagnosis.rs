@@ -198,8 +198,13 @@ fn no_progress(request: &Request, module: &Module, waits: &[Wait]) -> Failure {
         let help = match names.as_slice() {
             [] => NO_CURE.to_owned(),
             _ => format!(
-                "{} changes on every plan, so no order of rounds can help",
-                names.join(" and ")
+                "{} {} on every plan, so no order of rounds can help",
+                names.join(" and "),
+                if names.len() == 1 {
+                    "changes"
+                } else {
+                    "change"
+                }
             ),
         };
         let diagnostic = match problem {

@@ -32,6 +32,8 @@ pub(crate) struct TrialPlan {
     pub blocked_undeclared: Vec<InstanceAddress>,
     /// It is planned in a scratch copy, so it cannot be applied.
     pub is_scratch: bool,
+    /// It holds changes that are made of the old contents of a file, so it cannot be applied.
+    pub has_misread: bool,
     /// The moves into what is blocked, which no targeted round can get past.
     pub stuck_moves: Vec<InstanceAddress>,
 }
@@ -135,9 +137,9 @@ impl TrialPlan {
                 Verdict::Mistake => problems.push(error.problem),
                 Verdict::NeverKnown => return Err(Stuck::NeverKnown(error.problem.into())),
                 Verdict::NotYet(wait) => {
-                    waiting.extend(error.problem.address);
+                    let is_first = (error.problem.address).is_none_or(|it| waiting.insert(it));
                     self.blocked.extend(&wait.blocked);
-                    if !self.waits.iter().any(|it| it.reason == wait.reason) {
+                    if is_first && !self.waits.iter().any(|it| it.reason == wait.reason) {
                         self.waits.push(*wait);
                     }
                 }
@@ -146,6 +148,11 @@ impl TrialPlan {
         // A provider may follow one error with others that give its details.
         problems.retain(|it| it.address.as_ref().is_none_or(|at| !waiting.contains(at)));
         let plan = &mut self.outcome.plan;
+        for wait in errors::old_files(facts, plan) {
+            self.has_misread = true;
+            self.blocked.extend(&wait.blocked);
+            self.waits.push(wait);
+        }
         if problems.is_empty() {
             let misread = &self.blocked - &skipped;
             plan.resources.retain(|change| !change.is_in(&misread));
@@ -183,13 +190,18 @@ impl TrialPlan {
 
     /// Whether it is a plan of the whole module.
     pub(crate) fn is_whole(&self) -> bool {
-        self.targets.is_none() && self.outcome.errors.is_empty()
+        self.targets.is_none() && self.is_sound()
+    }
+
+    /// Whether all that it was asked to plan was planned rightly.
+    pub(crate) fn is_sound(&self) -> bool {
+        self.outcome.errors.is_empty() && !self.has_misread
     }
 
     /// Whether its plan file may be applied.
     pub(crate) fn can_be_applied(&self, scope: &Scope) -> bool {
         !self.is_scratch
-            && self.outcome.errors.is_empty()
+            && self.is_sound()
             && !(scope.preview && self.waits.iter().any(Wait::is_outside))
     }
 }

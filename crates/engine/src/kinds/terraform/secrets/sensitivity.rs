@@ -215,7 +215,7 @@ impl<'a> Sensitivity<'a> {
     }
 
     /// Whether any expression of the block reads a secret.
-    pub(super) fn touches(&self, node: NodeId) -> bool {
+    pub(crate) fn touches(&self, node: NodeId) -> bool {
         let edges = &self.tree.node(node).edges;
         self.has_secret(node) || edges.iter().any(|edge| self.carries(edge))
     }

@@ -56,9 +56,7 @@ impl Contents {
 
         let whole = targets::frontier(facts.tree, &left_out, &trial.blocked_undeclared);
         Self {
-            matches_trial_plan: trial.outcome.errors.is_empty()
-                && waiting.is_empty()
-                && left_out == trial.blocked,
+            matches_trial_plan: trial.is_sound() && waiting.is_empty() && left_out == trial.blocked,
             targets: targets::of_changes(
                 &with_triggers(facts.tree, plan, &taken),
                 &waiting,
@@ -69,8 +67,8 @@ impl Contents {
         }
     }
 
-    /// A round of `changes`, out of a plan of the whole module.
-    pub(super) fn only(facts: Facts<'_>, plan: &PlanFile, changes: Vec<&ResourceChange>) -> Self {
+    /// A round of `changes` and of all that their targets take along, out of a plan of the whole module.
+    pub(super) fn around(facts: Facts<'_>, plan: &PlanFile, changes: Vec<&ResourceChange>) -> Self {
         let wanted = BTreeSet::from_iter(changes.iter().map(|it| &it.address));
         let objects = facts
             .state

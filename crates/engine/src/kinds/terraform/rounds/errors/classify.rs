@@ -70,7 +70,10 @@ pub(crate) fn classify(
     let is_doubtful = !is_unknown && !error.problem.lacks_kind() && !error.problem.got_no_answer();
     let subject = tree.label(reading.data.first().copied().unwrap_or(first));
     let mut message = message(kind, &subject, is_unknown);
-    message.extend(is_doubtful.then(|| format!(": {}", error.problem.headline())));
+    message.extend(is_doubtful.then(|| match error.may_hold_secret {
+        true => ": its error is in the log, as it may quote a secret".to_owned(),
+        false => format!(": {}", error.problem.headline()),
+    }));
     let reason = Reason {
         kind,
         message,

@@ -14,6 +14,8 @@ use crate::kinds::terraform::formats::plan_file::{PlanFile, Verb};
 use crate::kinds::terraform::formats::problem::Problem;
 use crate::kinds::terraform::rounds::facts::Facts;
 use crate::kinds::terraform::rounds::gates::implicit::Writers;
+use crate::kinds::terraform::rounds::gates::links;
+use crate::kinds::terraform::rounds::gates::providers::{self, Peer};
 use crate::plan::GateKind;
 
 /// An error of a plan, and where in the module it is.
@@ -22,6 +24,8 @@ pub(crate) struct PlanError {
     /// The blocks that it may be about.
     pub nodes: Vec<NodeId>,
     pub span: Option<Span>,
+    /// It may quote a value that is made of a secret, so no plan may show it.
+    pub may_hold_secret: bool,
 }
 
 pub(super) struct Reading {
@@ -46,6 +50,9 @@ pub(super) fn behind(
         if kind != GateKind::Crd {
             before.extend(around_the_server(facts, nodes));
         }
+        if kind == GateKind::Data {
+            before.extend(modules_looked_into(tree, nodes));
+        }
         let data = NodeSet::new();
         Some(Reading { kind, data, before })
     };
@@ -68,10 +75,29 @@ pub(super) fn behind(
         of_expression(tree, &origins, &outcome.plan)
     } else if is_import || (error.nodes.is_empty() && is_imported(tree, *nodes.first()?)) {
         by_block(GateKind::Import)
-    } else if from_provider || error.nodes.is_empty() {
+    } else if error.nodes.is_empty() || (from_provider && asks_server(facts, outcome, nodes)) {
         by_block(GateKind::Resource)
     } else {
         None
+    }
+}
+
+/// Whether planning these resources reads the world. A cloud's provider does so only to refresh or
+/// import one, and the others may also try a new one on their server.
+fn asks_server(facts: Facts<'_>, outcome: &PlanOutcome, nodes: &[NodeId]) -> bool {
+    let tree = facts.tree;
+    let mut providers = nodes.iter().flat_map(|id| tree.node(*id).providers());
+    match providers.next().map(|id| providers::peer_of(tree, id)) {
+        Some(Peer::Nothing) => false,
+        Some(Peer::Cloud) => {
+            let refreshed = outcome.refreshed_state();
+            let stored = refreshed
+                .as_ref()
+                .unwrap_or(facts.state)
+                .managed_blocks(tree);
+            (nodes.iter()).any(|id| stored.contains(id) || is_imported(tree, *id))
+        }
+        _ => true,
     }
 }
 
@@ -95,10 +121,6 @@ fn of_expression(tree: &ModuleTree, origins: &[Origins], plan: &PlanFile) -> Opt
     seeds.extend(writers(tree, &read));
     seeds.extend(writers(tree, &file_readers));
     seeds.extend(origins.iter().flat_map(|it| &it.file_arguments));
-    let edges = file_readers.iter().flat_map(|id| &tree.node(*id).edges);
-    let awaited = edges.filter(|edge| matches!(edge.role, Role::DependsOn | Role::Module));
-    seeds.extend(awaited.map(|edge| edge.to));
-
     let is_data = |id: &NodeId| !tree.node(*id).is_applied();
     let data: NodeSet = read.iter().copied().filter(is_data).collect();
     let kind = match (data.is_empty(), file_readers.is_empty()) {
@@ -106,7 +128,14 @@ fn of_expression(tree: &ModuleTree, origins: &[Origins], plan: &PlanFile) -> Opt
         (true, false) => GateKind::File,
         (true, true) => GateKind::Resource,
     };
-    let before = tree.upstream(seeds);
+    let mut before = tree.upstream(seeds);
+    before.extend(modules_looked_into(
+        tree,
+        &Vec::from_iter(data.iter().copied()),
+    ));
+    // A local cannot wait for what writes its file, but what uses the local can.
+    let awaited = tree.upstream(tree.downstream(file_readers)).into_iter();
+    before.extend(awaited.filter(|id| may_write_files(tree, *id)));
     Some(Reading { kind, data, before })
 }
 
@@ -117,6 +146,30 @@ fn around_the_server(facts: Facts<'_>, nodes: &[NodeId]) -> NodeSet {
         .filter(|gate| nodes.iter().any(|node| gate.users.contains(node)))
         .flat_map(|gate| &facts.tree.downstream(gate.dependencies.iter().copied()) - &gate.users)
         .collect()
+}
+
+/// The resources of each other module whose own resources a data source is asked about. What it
+/// looks for may be among them, as a network's subnets are.
+fn modules_looked_into(tree: &ModuleTree, data: &[NodeId]) -> NodeSet {
+    let homes = data
+        .iter()
+        .flat_map(|id| tree.ancestry(tree.node(*id).module));
+    let homes = BTreeSet::from_iter(homes);
+    let edges = data.iter().flat_map(|id| &tree.node(*id).edges);
+    let arguments = edges.filter(|edge| matches!(edge.role, Role::Argument(_) | Role::ForEach));
+    let asked = links::nearest_applied(tree, arguments.map(|edge| edge.to));
+    let modules = asked
+        .into_iter()
+        .flat_map(|id| tree.ancestry(tree.node(id).module));
+    let modules = BTreeSet::from_iter(modules.filter(|it| !homes.contains(it)));
+    (tree.nodes())
+        .filter(|(_, node)| tree.ancestry(node.module).any(|it| modules.contains(&it)))
+        .map(|(id, _)| id)
+        .collect()
+}
+
+fn may_write_files(tree: &ModuleTree, id: NodeId) -> bool {
+    providers::runs_commands(tree, id) || !tree.files_written(id).is_empty()
 }
 
 /// The resources that write a file that one of `readers` names.

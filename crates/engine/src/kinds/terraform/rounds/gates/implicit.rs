@@ -1,5 +1,6 @@
 //! Signs that a provider needs a resource that its configuration does not refer to.
 
+use stack_hcl_parse::syntax::Span;
 use std::collections::{BTreeSet, HashMap};
 
 use stack_hcl_parse::terraform::{FileName, ModuleTree, NodeId, NodeKind, NodeSet, Role};
@@ -24,6 +25,15 @@ impl Writers {
 
     /// The resources that write a file that `reader` names, each with the span that names it.
     pub fn for_reader(&self, tree: &ModuleTree, reader: NodeId) -> Chain {
+        self.of_files(|| tree.files_read(reader))
+    }
+
+    /// As [`Self::for_reader`], for the files that the block's file functions open.
+    pub fn for_functions(&self, tree: &ModuleTree, block: NodeId) -> Chain {
+        self.of_files(|| tree.files_opened(block))
+    }
+
+    fn of_files(&self, files: impl FnOnce() -> Vec<(FileName, Span)>) -> Chain {
         if self.0.is_empty() {
             return Vec::new();
         }
@@ -31,10 +41,7 @@ impl Writers {
             let writers = self.0.get(&file).into_iter().flatten().copied();
             writers.zip(std::iter::repeat(span))
         };
-        tree.files_read(reader)
-            .into_iter()
-            .flat_map(writers_of)
-            .collect()
+        files().into_iter().flat_map(writers_of).collect()
     }
 }
 

@@ -35,7 +35,7 @@ pub(super) fn peer(provider_type: &str) -> Peer {
     }
 }
 
-pub(super) fn peer_of(tree: &ModuleTree, provider: NodeId) -> Peer {
+pub(crate) fn peer_of(tree: &ModuleTree, provider: NodeId) -> Peer {
     tree.node(provider)
         .provider_type()
         .map_or(Peer::Unlisted, peer)

@@ -176,6 +176,7 @@ impl Case {
                 problem,
                 nodes,
                 span,
+                may_hold_secret: false,
             });
         };
         for entry in self.plan.split_terminator(';') {

@@ -119,6 +119,38 @@ fn an_error_can_be_a_matter_of_order_only_where_the_plan_read_the_world() {
         ),
         ("a variable", with_input("var.list[7]"), MISTAKE),
         (
+            "beside a look-up",
+            with_input("[data.http.page.id, upper(var.list[7])]"),
+            MISTAKE,
+        ),
+        (
+            "a loop over a look-up",
+            with_input("[for it in data.http.page.list : it[7]]"),
+            ROUND,
+        ),
+        (
+            "a template that is given a pending value",
+            with_input("templatefile(var.list, { a = local.name })[7]"),
+            MISTAKE,
+        ),
+        (
+            "a file whose user waits for a command",
+            case(
+                r#"resource "terraform_data" "build" {; provisioner "local-exec" {};}
+                resource "terraform_data" "x" {; input = file(var.list)[7]; depends_on = [terraform_data.build, terraform_data.a];}"#,
+                "+ terraform_data.a; + terraform_data.build; ! terraform_data.x @[7] Invalid index",
+            ),
+            "plan all, plan round terraform_data.build",
+        ),
+        (
+            "a cloud's provider refuses a new resource",
+            case(
+                r#"resource "aws_subnet" "x" { vpc_id = local.name }"#,
+                "+ terraform_data.a; !! aws_subnet.x exactly one of",
+            ),
+            "plan all, mistake: exactly one of",
+        ),
+        (
             "an argument of a pending resource",
             with_input("local.name[7]"),
             MISTAKE,

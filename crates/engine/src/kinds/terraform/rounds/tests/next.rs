@@ -272,8 +272,18 @@ fn deletes_within_an_apply_undo_the_rounds() {
             "plan round vault_policy.old",
         ),
         (
-            "a replacement needs the grant",
+            "a replacement, which may come with every plan",
             case("-/+ vault_mount.kv; - terraform_data.grant"),
+            "apply all",
+        ),
+        (
+            "one add-on refers to the grant",
+            module(format!(
+                r#"{VAULT} resource "terraform_data" "grant" {{}}
+                resource "vault_policy" "p" {{ depends_on = [terraform_data.grant] }}"#
+            ))
+            .state("terraform_data.server terraform_data.grant vault_mount.kv vault_policy.p")
+            .plan("- vault_mount.kv; - vault_policy.p; - terraform_data.grant"),
             "plan round vault_mount.kv",
         ),
         (
