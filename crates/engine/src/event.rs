@@ -55,6 +55,10 @@ pub enum Phase {
 /// A `step` is the address of a stage instance, a data source or a tunnel.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a released variant cannot be boxed"
+)]
 pub enum Event {
     /// What the run is about, before its first step.
     RunOpened {

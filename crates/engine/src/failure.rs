@@ -20,6 +20,8 @@ pub(crate) enum FailureKind {
     Error,
     /// A server did not answer. A preview defers the stage if one before it has yet to change.
     Unreachable,
+    /// A policy refused the plan, so there is no use in trying again.
+    Refused,
     /// A signal stopped the step.
     Interrupted,
 }

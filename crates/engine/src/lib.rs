@@ -23,6 +23,7 @@ pub use commands::exec::Workplace;
 pub use commands::fmt::Formatting;
 pub use commands::init::{LeftOut, Starter, StarterStage};
 pub use commands::project::Project;
+pub use commands::render::RenderedStage;
 pub use commands::status::{StackStatus, StageState, StageStatus};
 pub use commands::watch;
 pub use failure::Failure;

@@ -1,6 +1,7 @@
 //! The commands beside plan and apply, and the ways in which a run is shown.
 
 mod ci_jobs;
+mod documents;
 mod exec;
 mod formatting;
 mod html;

@@ -155,6 +155,11 @@ impl Test {
         Some(tools.path(group, "docker-registry"))
     }
 
+    /// Only the full run installs it.
+    pub fn conftest_program(&self) -> PathBuf {
+        (self.sandbox().tools()).path(xtask::tools::Group::Policies, "conftest")
+    }
+
     /// The command lines of the live processes that this test started, directly or not.
     pub fn processes(&self) -> Vec<String> {
         let pids = self.sandbox().processes().into_iter();

@@ -15,6 +15,8 @@ pub enum Group {
     Pods,
     /// An OCI registry, for the full tier. It comes from Debian too.
     Registry,
+    /// A real policy checker, for the full tier.
+    Policies,
     /// What building the vendored OpenSSL takes, for a machine that lacks it.
     Build,
     /// What the benchmark races against. No test uses it.
@@ -32,6 +34,7 @@ impl Group {
             Self::Aws => "aws",
             Self::Pods => "pods",
             Self::Registry => "registry",
+            Self::Policies => "policies",
             Self::Build => "build",
             Self::Rivals => "rivals",
             Self::Semver => "semver",
@@ -74,6 +77,7 @@ impl Group {
             // Debian serves one version of each.
             Self::Pods => &["busybox-static", "containerd", "runc"],
             Self::Registry => &["docker-registry"],
+            Self::Policies => &["conftest==0.68.0"],
             Self::Build => &["make==4.4.1", "perl==5.44.0"],
             Self::Rivals => &["helmfile==1.5.2", "terragrunt==1.0.6"],
             Self::Semver => &["cargo-semver-checks@0.51.0"],
@@ -107,6 +111,7 @@ impl Group {
             Self::Older => &["helm", "terraform"],
             Self::Aws => &["moto_server"],
             Self::Registry => &["docker-registry"],
+            Self::Policies => &["conftest"],
             Self::Build => &["make", "perl"],
             Self::Rivals => &["helmfile", "terragrunt"],
             Self::Semver => &["cargo-semver-checks"],

@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand};
 use super::ci::CiArgs;
 use super::commands::{
     ApplyArgs, CompletionsArgs, DestroyArgs, ExecArgs, FmtArgs, GraphArgs, InitArgs, OutputArgs,
-    PlanArgs, RoundsArgs, RunArgs, StackNames, UnlockArgs,
+    PlanArgs, RenderArgs, RoundsArgs, RunArgs, StackNames, UnlockArgs,
 };
 use super::watch::WatchArgs;
 
@@ -114,6 +114,12 @@ pub(crate) enum Command {
   stack output --json
   stack output --raw terraform.infra.outputs.endpoint")]
     Output(OutputArgs),
+
+    /// Print the objects or the job that a Helm or Nomad stage would send
+    #[command(after_help = "Examples:
+  stack render helm.api
+  stack render -e prod --out rendered")]
+    Render(RenderArgs),
 
     /// Report every mistake in the stack, with no credentials
     #[command(after_help = "Examples:

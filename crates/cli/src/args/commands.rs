@@ -195,6 +195,22 @@ pub(crate) struct OutputArgs {
 }
 
 #[derive(Debug, Args)]
+pub(crate) struct RenderArgs {
+    /// An address or a glob, such as helm.api [default: every helm and nomad stage]
+    #[arg(add = StackNames::Stages)]
+    pub stage: Option<String>,
+    /// Write a file for each stage into this folder, and print their names
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    pub out: Option<PathBuf>,
+    /// Do not mask secrets
+    #[arg(long)]
+    pub show_sensitive: bool,
+    /// Also plan what the stages depend on, and use the values that it would have
+    #[arg(long)]
+    pub with_dependencies: bool,
+}
+
+#[derive(Debug, Args)]
 pub(crate) struct GraphArgs {
     /// How to print the graph
     #[arg(long, value_enum)]

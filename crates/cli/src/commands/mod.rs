@@ -11,6 +11,7 @@ mod inspect;
 mod ledger;
 mod output;
 mod plan;
+mod render;
 mod watch;
 
 use crate::args::{Cli, Command};
@@ -26,6 +27,7 @@ pub(crate) fn run(cli: Cli) -> Exit {
         Command::Drift(args) => drift::run(&mut session, args),
         Command::Watch(args) => watch::run(&mut session, args),
         Command::Output(args) => output::run(&mut session, args),
+        Command::Render(args) => render::run(&mut session, args),
         Command::Validate => Ok(inspect::validate(&mut session)),
         Command::Graph(args) => inspect::graph(&mut session, args),
         Command::Rounds(args) => inspect::rounds(&mut session, args),

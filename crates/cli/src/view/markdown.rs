@@ -25,10 +25,11 @@ const CUT_NOTE: &str = "_Cut to fit in a comment. `stack plan` shows all of it._
 
 pub(crate) fn comment(
     plan: &Plan,
-    unplanned: &[StepReport],
+    failures: &[StepReport],
     problems: &ProblemView,
     detail: Detail,
 ) -> String {
+    let unplanned = &plan::policies::unplanned(plan, failures);
     let mut listed = Vec::from_iter(&plan.stages);
     listed.retain(|stage| stage.action != StageAction::None);
     listed.sort_by_key(|stage| !stage.is_destructive());
@@ -49,7 +50,7 @@ pub(crate) fn comment(
         comment.block("> [!WARNING]\n> This plan deletes or replaces:");
         comment.fenced("", "diff", &destructive_changes, "", COMMENT_BYTES / 4);
     }
-    comment.text(&problems.failed_steps(unplanned), COMMENT_BYTES / 4);
+    comment.text(&problems.failed_steps(failures), COMMENT_BYTES / 4);
     comment.text(&stage::notes(&plan.notes), COMMENT_BYTES / 16);
     if let Some(chart) = chart(plan).filter(|_| !listed.is_empty()) {
         comment.block(&format!("```mermaid\n{chart}```"));

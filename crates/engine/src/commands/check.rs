@@ -42,6 +42,7 @@ impl LoadedStack {
             problems.extend(outer_stacks::ambiguous_default(dir, &assignments, &host));
             outer_guards = outer_stacks::guards(dir, &assignments, &host, &mut problems);
         }
+        problems.extend(crate::run::check_policies(&stack));
         let secrets = Secrets::default();
         host.secret_variables()
             .for_each(|(_, value)| secrets.add(value));

@@ -8,6 +8,7 @@ pub(crate) mod fmt;
 pub(crate) mod init;
 mod output;
 pub(crate) mod project;
+pub(crate) mod render;
 pub(crate) mod since;
 pub(crate) mod status;
 mod unlock;

@@ -13,6 +13,7 @@ use super::check::LoadedStack;
 use super::ci::{self, Pipeline};
 use super::drift::{self, DriftReport};
 use super::exec::{self, Workplace};
+use super::render::{self, RenderedStage};
 use super::status::{self, StackStatus};
 use super::{output, since, unlock};
 use crate::event::{Event, Frontend, Status, Summary};
@@ -173,6 +174,21 @@ impl Project {
     ) -> Result<DriftReport, Failure> {
         self.masked(async { drift::find(&self.begin(options, frontend).await?).await })
             .await
+    }
+
+    /// What the selected charts and jobs would send. It plans them, and changes nothing.
+    pub async fn render(
+        &self,
+        options: &Options,
+        frontend: Arc<dyn Frontend>,
+    ) -> Result<Vec<RenderedStage>, Failure> {
+        let work = async {
+            // A mistake in the stack file may be why it seems to have no such stage.
+            let options = render::options(&self.loaded.stack, options)
+                .map_err(|error| self.analysis().err().unwrap_or(error.into()))?;
+            render::stages(&self.begin(&options, frontend).await?).await
+        };
+        self.masked(work).await
     }
 
     /// As a run would find it, without its warnings.

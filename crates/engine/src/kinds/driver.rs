@@ -8,7 +8,7 @@ use stack_hcl_parse::syntax::Diagnostic;
 
 use crate::failure::Failure;
 use crate::ledger::{Identity, Place, Record};
-use crate::plan::{DriftCheck, Goal, StagePlan};
+use crate::plan::{DriftCheck, Goal, Sends, StagePlan};
 use crate::step::Step;
 use crate::system::kube::Access;
 use crate::system::process::Command;
@@ -151,6 +151,8 @@ pub(crate) struct Planned<T> {
     pub place: Option<Place>,
     /// `None` if there is nothing to do, or nothing can be done yet.
     pub ticket: Option<T>,
+    /// With a ticket, it is what that ticket would send.
+    pub sends: Sends,
 }
 
 pub(crate) enum Applied {

@@ -70,6 +70,7 @@ impl<D: Driver> AnyDriver for WithTicket<D> {
                 plan: planned.plan,
                 value: planned.value,
                 place: planned.place,
+                sends: planned.sends,
                 ticket: self.ticket.as_ref().map(|_| ()),
             })
         })

@@ -58,6 +58,10 @@ pub(crate) struct Traits {
     pub can_be_skipped: bool,
     /// A killed tool can leave it pending, which `stack unlock` mends.
     pub can_be_left_pending: bool,
+    /// A policy with no `stages` covers it.
+    pub is_checked_by_default: bool,
+    /// `stack render` shows what it sends, so its document has a masked form.
+    pub can_be_rendered: bool,
     pub coverage: Coverage,
     pub place_keys: PlaceKeys,
     /// It takes settings from the `stack` block and the top-level `backend`, so `--since` counts edits to those.

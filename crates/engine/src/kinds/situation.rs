@@ -39,6 +39,8 @@ pub(crate) struct Situation {
 
     /// The plan is saved, or held against a saved one, so it has to say which versions it rests on.
     pub pins_versions: bool,
+    /// A policy or `stack render` reads what the plan would send.
+    pub wants_document: bool,
     pub lock_timeout: Duration,
     /// The resources that `--replace` names, and that no round has replaced yet.
     pub replace: Vec<String>,

@@ -20,6 +20,10 @@ impl StagePlan {
         plan.notes
             .iter_mut()
             .for_each(|note| *note = secrets.mask(note));
+        for check in &mut plan.policies {
+            check.output = secrets.mask(&check.output);
+            check.unchecked.iter_mut().for_each(mask);
+        }
         for change in &mut plan.changes {
             change
                 .note

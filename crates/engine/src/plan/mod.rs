@@ -4,6 +4,7 @@ mod approval;
 pub(crate) mod comparable;
 mod diff;
 mod digest;
+mod document;
 mod drift;
 mod effects;
 mod facts;
@@ -13,6 +14,7 @@ mod model;
 
 pub(crate) use approval::{Approved, ApprovedStage};
 pub(crate) use diff::diff;
+pub(crate) use document::{Document, Format, Sends, masked_json};
 pub(crate) use drift::DriftCheck;
 pub use drift::StageDrift;
 pub(crate) use effects::{Effects, NextState, PendingStage, StateName};

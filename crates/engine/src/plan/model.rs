@@ -47,6 +47,9 @@ pub struct StagePlan {
     pub deferred: Vec<Deferred>,
     pub rounds: Vec<Round>,
     pub notes: Vec<String>,
+    /// What each policy that covers the stage made of this plan.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<PolicyCheck>,
     /// Where the stage lives, and the commit and chart version that it resolved to.
     pub resolved: std::collections::BTreeMap<String, String>,
     /// What the refresh for a Terraform plan found, for a drift report to mask and show.
@@ -69,6 +72,11 @@ impl StagePlan {
                 .any(|change| change.action.is_destructive())
     }
 
+    /// Whether a policy forbids applying it.
+    pub fn is_refused(&self) -> bool {
+        (self.policies.iter()).any(|check| check.outcome == PolicyOutcome::Refused)
+    }
+
     pub(crate) fn new(address: StageAddress, action: StageAction) -> Self {
         Self {
             address,
@@ -80,6 +88,7 @@ impl StagePlan {
             deferred: Vec::new(),
             rounds: Vec::new(),
             notes: Vec::new(),
+            policies: Vec::new(),
             resolved: Default::default(),
             refresh_drift: Vec::new(),
             has_secret_keys: false,
@@ -109,6 +118,29 @@ impl StageAction {
     pub fn is_pending(self) -> bool {
         !matches!(self, Self::None | Self::Orphaned)
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct PolicyCheck {
+    pub name: String,
+    pub outcome: PolicyOutcome,
+    /// What its command printed, or why that could not run.
+    pub output: String,
+    /// The parts that it could not be shown.
+    pub unchecked: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum PolicyOutcome {
+    Passed,
+    Refused,
+    /// It refused, but is advisory.
+    Warned,
+    /// There is nothing to show it yet.
+    Deferred,
 }
 
 /// A change to one Terraform resource, Kubernetes object, or Nomad job or group.

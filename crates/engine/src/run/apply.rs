@@ -14,7 +14,7 @@ use super::job::carryover::Carryover;
 use super::job::mode::Mode;
 use super::lock::{lock, lock_scope};
 use super::outputs::outputs;
-use super::preview::Removals;
+use super::preview::{Removals, refusals};
 use super::teardown;
 use super::walk::forward::{self, Pass};
 use super::walk::merge::merge_reports;
@@ -120,6 +120,7 @@ async fn converge(
         carryover.plans.clear();
         if removal::is_guarded(run) {
             let trial = teardown::of_leaving(run, &last, &Mode::Preview, carryover).await;
+            reports.extend(refusals(run, &trial.plans));
             let trial = trial.reports.into_iter();
             reports.extend(
                 trial.filter(|it| !matches!(it.outcome, Outcome::Done | Outcome::Unchanged)),

@@ -18,6 +18,7 @@ mod walk;
 
 pub(crate) use apply::apply;
 pub use context::options::{Approval, Options};
+pub(crate) use context::policies::check_patterns as check_policies;
 pub(crate) use context::run::{Run, Setup};
 pub(crate) use context::selection::Selection;
 pub(crate) use job::approver::mismatch;
@@ -25,5 +26,5 @@ pub(crate) use job::values::Values;
 pub(crate) use lock::{lock, lock_scope};
 pub(crate) use outputs::outputs;
 pub use preview::Preview;
-pub(crate) use preview::{preview, preview_for_drift};
+pub(crate) use preview::{preview, preview_documents, preview_for_drift};
 pub(crate) use walk::read::{Need, read, read_for};

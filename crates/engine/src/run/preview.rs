@@ -10,14 +10,15 @@ use super::context::removal::{self, Leaving};
 use super::context::run::Run;
 use super::job::carryover::Carryover;
 use super::job::mode::Mode;
+use super::stage::policy;
 use super::teardown;
-use super::walk::dispatch::Walked;
+use super::walk::dispatch::{Walked, blank_report};
 use super::walk::forward::{self, Pass};
 use super::walk::merge::merge_reports;
 use super::walk::roles;
 use crate::event::{Event, Outcome, Phase, Status, StepReport};
 use crate::failure::Failure;
-use crate::plan::{DriftCheck, Goal, Plan, StageAction};
+use crate::plan::{DriftCheck, Goal, Plan, Sends, StageAction, StagePlan};
 use crate::secrets::Secrets;
 
 #[derive(Clone, Debug)]
@@ -25,7 +26,7 @@ use crate::secrets::Secrets;
 pub struct Preview {
     /// The stages that could be planned.
     pub plan: Plan,
-    /// The steps that failed, and those that were skipped because of them.
+    /// The steps that failed or that a policy refused, and those that were skipped because of them.
     pub failures: Vec<StepReport>,
     pub status: Status,
 }
@@ -56,6 +57,27 @@ pub(super) struct Previewed {
 pub(crate) async fn preview(run: &Arc<Run>, goal: Goal) -> Result<Preview, Failure> {
     let previewed = walk(run, goal, &Mode::Preview, &mut Carryover::default()).await?;
     Ok(previewed.preview)
+}
+
+/// A preview, with what each stage would send.
+pub(crate) async fn preview_documents(
+    run: &Arc<Run>,
+) -> Result<(Preview, BTreeMap<StageAddress, Sends>), Failure> {
+    let mut carryover = Carryover::default();
+    let previewed = walk(run, Goal::Apply, &Mode::Preview, &mut carryover).await?;
+    Ok((previewed.preview, carryover.documents))
+}
+
+/// A failed step for each of `plans` that a policy refuses.
+pub(super) fn refusals(run: &Run, plans: &[StagePlan]) -> Vec<StepReport> {
+    let report = |plan: &StagePlan| {
+        let outcome = policy::refusal(run, plan)?
+            .masked(&run.shared.secrets)
+            .into();
+        let stage = plan.address.clone();
+        Some(blank_report(run, stage.to_string(), Some(stage), outcome))
+    };
+    plans.iter().filter_map(report).collect()
 }
 
 /// A preview against the stages as they stand, with the drift that was found in each.
@@ -91,6 +113,7 @@ pub(super) async fn walk(
         && (stages.iter())
             .any(|stage| matches!(stage.action, StageAction::None | StageAction::Update));
     stages.extend(removal::orphans(run));
+    reports.extend(refusals(run, &stages));
     let status = run.status(&reports);
     reports.retain(|report| !matches!(report.outcome, Outcome::Done | Outcome::Unchanged));
     let notes = [

@@ -33,6 +33,8 @@ pub use disk::paths::STACK_FILE;
 pub use model::context::{Assignments, Context, Results};
 pub use model::environment::Environment;
 pub use model::instance::{Instance, Instances};
+#[doc(hidden)]
+pub use model::policy::Policy;
 pub use model::problems::across_environments;
 pub use model::stack::{Block, Moved, Reads, Reference, Stack, Via};
 #[doc(hidden)]

@@ -24,12 +24,13 @@ use super::text::{Line, Page, Tone};
 pub(crate) fn plan(
     context: &Context<'_>,
     plan: &Plan,
-    unplanned: &[StepReport],
+    failures: &[StepReport],
     timings: Option<&Timings>,
 ) -> String {
+    let unplanned = &plan::policies::unplanned(plan, failures);
     let planned = plan.stages.iter().map(|one| Card::planned(context, one));
     let unplanned_cards = (unplanned.iter()).map(|step| Card::ended(context, step, plan.goal));
-    let failures = context.problems.failed_steps(unplanned);
+    let failures = context.problems.failed_steps(failures);
     let destructive = plan::destructive_changes(plan);
     Content {
         heading: plan::heading(plan),

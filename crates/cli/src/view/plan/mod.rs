@@ -2,6 +2,7 @@
 
 pub(crate) mod fields;
 mod listing;
+pub(crate) mod policies;
 pub(crate) mod stage;
 
 use stack_engine::event::{Outcome, StepReport};
@@ -9,8 +10,9 @@ use stack_engine::plan::{Change, ChangeAction, Goal, Plan, StageAction, StagePla
 
 use super::text::{Detail, Line, Page, Tone, words};
 
-/// `unplanned` are the steps that failed or were skipped.
-pub(crate) fn page(plan: &Plan, unplanned: &[StepReport], detail: Detail) -> Page {
+/// `failures` are the steps that failed, were refused or were skipped.
+pub(crate) fn page(plan: &Plan, failures: &[StepReport], detail: Detail) -> Page {
+    let unplanned = &policies::unplanned(plan, failures);
     let mut page = Page::from(heading(plan));
     for stage in &plan.stages {
         let inside = stage::details(stage, detail);
@@ -102,7 +104,8 @@ pub(crate) fn remarks(stage: &StagePlan) -> String {
         .then(|| words::counted(stage.rounds.len(), "round"));
     let partly = !stage.deferred.is_empty() && stage.action != StageAction::Deferred;
     let deferred = partly.then(|| format!("{} deferred", stage.deferred.len()));
-    Vec::from_iter(rounds.into_iter().chain(deferred)).join(", ")
+    let all = rounds.into_iter().chain(deferred);
+    Vec::from_iter(all.chain(policies::remark(stage))).join(", ")
 }
 
 pub(crate) fn totals(plan: &Plan, unplanned: &[StepReport]) -> Line {
@@ -174,6 +177,7 @@ pub(crate) fn totals(plan: &Plan, unplanned: &[StepReport]) -> Line {
         .wrap_here()
         .append(figures)
         .plain(format!(" ({scope})."))
+        .append(policies::verdict(plan))
         .add(Tone::Warning, orphans)
 }
 

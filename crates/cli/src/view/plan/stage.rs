@@ -3,7 +3,7 @@
 use stack_engine::event::Counts;
 use stack_engine::plan::{Change, ChangeAction, Deferred, Reason, Round, StageAction, StagePlan};
 
-use super::{fields, listing};
+use super::{fields, listing, policies};
 use crate::view::text::{Detail, Line, Page, Tone, words};
 
 pub(crate) fn action(action: StageAction) -> (&'static str, Tone, &'static str) {
@@ -90,6 +90,7 @@ pub(crate) fn body(stage: &StagePlan, detail: Detail) -> Page {
         page.append(fields::differences(&stage.outputs).indented(2));
     }
     page.section(notes(&stage.notes));
+    page.section(policies::checks(stage, detail));
     page
 }
 

@@ -41,6 +41,10 @@ pub(super) fn add(pipeline: &mut Pipeline, analysis: &Analysis, host: &Host) {
         }
     }
 
+    for policy in stack.policies() {
+        add_program_of(pipeline, &policy.command);
+    }
+
     for (name, value) in context.variables() {
         let (secret, required) = (value.has_sensitive(), !value.is_wholly_known());
         if secret || required {
@@ -97,8 +101,13 @@ fn add_input(pipeline: &mut Pipeline, name: String, secret: bool, required: bool
 }
 
 fn add_program(pipeline: &mut Pipeline, command: &CommandSetting) {
-    let words = command.known().filter(|_| !command.is_sensitive());
-    let Some(program) = words.and_then(|words| words.first()) else {
+    if let Some(words) = command.known().filter(|_| !command.is_sensitive()) {
+        add_program_of(pipeline, words);
+    }
+}
+
+fn add_program_of(pipeline: &mut Pipeline, words: &[String]) {
+    let Some(program) = words.first() else {
         return;
     };
     if let Some(tool) = TOOLS.into_iter().find(|tool| tool == program) {

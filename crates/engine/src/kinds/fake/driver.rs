@@ -236,6 +236,7 @@ impl Driver for Fake {
             value: self.value(self.seen.as_ref().filter(|_| is_settled)),
             place,
             ticket,
+            sends: Default::default(),
         })
     }
 

@@ -25,6 +25,8 @@ pub(crate) static TRAITS: Traits = Traits {
     needs_inputs_to_destroy: false,
     can_be_skipped: true,
     can_be_left_pending: true,
+    is_checked_by_default: true,
+    can_be_rendered: true,
     coverage: Coverage {
         defers_by_address: false,
         deletion_covers_any_change: false,

@@ -24,7 +24,7 @@ use self::release::{APPLIED_REVISION, Condition};
 use crate::failure::Failure;
 use crate::kinds::driver::{Applied, Basis, Driver, Memos, Observed, Occupant, Planned, Shell};
 use crate::ledger::Record;
-use crate::plan::{DriftCheck, Goal, StagePlan};
+use crate::plan::{DriftCheck, Goal, Sends, StagePlan};
 use crate::system::sync::locked;
 
 impl Driver for Helm {
@@ -41,7 +41,10 @@ impl Driver for Helm {
     async fn plan(&mut self, goal: Goal) -> Result<Planned<Ticket>, Failure> {
         match goal {
             Goal::Apply => plan::for_apply(self).await,
-            Goal::Destroy => uninstall::plan(self).await,
+            Goal::Destroy => Ok(Planned {
+                sends: Sends::Nothing,
+                ..uninstall::plan(self).await?
+            }),
         }
     }
 

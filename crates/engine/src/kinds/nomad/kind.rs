@@ -26,6 +26,8 @@ pub(crate) static TRAITS: Traits = Traits {
     needs_inputs_to_destroy: true,
     can_be_skipped: true,
     can_be_left_pending: false,
+    is_checked_by_default: true,
+    can_be_rendered: true,
     coverage: Coverage {
         defers_by_address: false,
         deletion_covers_any_change: false,

@@ -22,6 +22,8 @@ pub(crate) static TRAITS: Traits = Traits {
     needs_inputs_to_destroy: true,
     can_be_skipped: false,
     can_be_left_pending: false,
+    is_checked_by_default: false,
+    can_be_rendered: false,
     coverage: Coverage {
         defers_by_address: false,
         deletion_covers_any_change: true,

@@ -10,7 +10,8 @@ use super::instance::Task;
 use crate::failure::Failure;
 use crate::kinds::driver::Planned;
 use crate::plan::{
-    Change, ChangeAction, Deferred, FieldChange, FieldValue, PlannedValue, StageAction, StagePlan,
+    Change, ChangeAction, Deferred, Document, FieldChange, FieldValue, Format, PlannedValue, Sends,
+    StageAction, StagePlan,
 };
 
 pub(crate) enum Ticket {
@@ -46,7 +47,10 @@ pub(super) async fn for_apply(task: &Task) -> Result<Planned<Ticket>, Failure> {
     if !has_known_arguments {
         return Ok(may_run(task, reason));
     }
-    Ok(planned(run_plan(task, reason), Some(Ticket::Run)))
+    Ok(Planned {
+        sends: sends(task, &task.config.command),
+        ..planned(run_plan(task, reason), Some(Ticket::Run))
+    })
 }
 
 pub(super) async fn for_destroy(task: &Task) -> Result<Planned<Ticket>, Failure> {
@@ -59,7 +63,10 @@ pub(super) async fn for_destroy(task: &Task) -> Result<Planned<Ticket>, Failure>
         let mut change = Change::new("command", ChangeAction::Forget);
         change.note = Some("it has no `destroy`, so nothing is run".to_owned());
         plan.changes.push(change);
-        return Ok(planned(plan, Some(Ticket::Destroy)));
+        return Ok(Planned {
+            sends: Sends::Nothing,
+            ..planned(plan, Some(Ticket::Destroy))
+        });
     };
     let is_certain = match &task.config.unless {
         _ if is_recorded => true,
@@ -83,7 +90,18 @@ pub(super) async fn for_destroy(task: &Task) -> Result<Planned<Ticket>, Failure>
         plan.deferred.push(deferred(task));
         return Ok(planned(plan, None));
     }
-    Ok(planned(plan, Some(Ticket::Destroy)))
+    Ok(Planned {
+        sends: sends(task, destroy),
+        ..planned(plan, Some(Ticket::Destroy))
+    })
+}
+
+fn sends(task: &Task, command: &CommandSetting) -> Sends {
+    let words = command.known().filter(|_| task.situation.wants_document);
+    words.map_or(Sends::Unknown, |words| {
+        let json = serde_json::json!({ "command": words });
+        Document::new(Format::Json, format!("{json}\n")).into()
+    })
 }
 
 fn run_plan(task: &Task, reason: &str) -> StagePlan {
@@ -138,6 +156,7 @@ fn planned(mut plan: StagePlan, ticket: Option<Ticket>) -> Planned<Ticket> {
         value: no_value(),
         place: None,
         ticket,
+        sends: Sends::Unknown,
     }
 }
 

@@ -4,6 +4,7 @@ pub(super) mod claims;
 pub(super) mod options;
 pub(super) mod part;
 mod pattern;
+pub(super) mod policies;
 pub(super) mod records;
 pub(super) mod removal;
 pub(super) mod run;

@@ -34,6 +34,8 @@ pub struct Options {
     pub part: Option<String>,
     /// The blocks that a cycle of `stack watch` is confined to.
     pub(crate) within: Option<BTreeSet<String>>,
+    /// The run is for `stack render`: it keeps what the stages would send, and runs no policy.
+    pub(crate) renders: bool,
 }
 
 impl Default for Options {
@@ -53,6 +55,7 @@ impl Default for Options {
             out: None,
             part: None,
             within: None,
+            renders: false,
         }
     }
 }

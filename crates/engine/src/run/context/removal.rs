@@ -78,12 +78,13 @@ pub(crate) fn is_possible(run: &Run) -> bool {
     })
 }
 
-/// Whether any stage has `prevent_destroy`, or had it when it was applied.
+/// Whether a policy may refuse a destroy, or any stage has `prevent_destroy` or had it when it was applied.
 pub(crate) fn is_guarded(run: &Run) -> bool {
     let analysis = &run.analysis;
     let with_open_keys = run.graph().ids().filter_map(|node| analysis.config(node));
     (analysis.checked.stages.iter().chain(with_open_keys)).any(|stage| stage.prevent_destroy)
         || analysis.outer_guards.prevent_destroy.is_some()
+        || analysis.stack().policies().iter().any(|it| !it.is_advisory)
         || run
             .records
             .all()

@@ -9,7 +9,7 @@ use stack_hcl_parse::stack::{BlockAddress, StageAddress};
 
 use crate::kinds::driver::Planned;
 use crate::kinds::handle::Handle;
-use crate::plan::Goal;
+use crate::plan::{Goal, Sends};
 use crate::sources::Inventory;
 
 /// How long a preview's plans and readings are used. The tokens inside them may last only 15 minutes.
@@ -24,6 +24,8 @@ pub(crate) struct Carryover {
     /// The stages that have drifted, or come after one that has.
     pub drifted: BTreeSet<BlockAddress>,
     pub progress: BTreeMap<StageAddress, Progress>,
+    /// For `stack render`: what each stage would send.
+    pub documents: BTreeMap<StageAddress, Sends>,
     /// `--changed` skipped a stage.
     pub skipped_a_stage: bool,
     /// A preview has held the keys of `--only` against the instances.
@@ -36,6 +38,7 @@ impl Carryover {
         self.plans.extend(other.plans);
         self.readings.extend(other.readings);
         self.drifted.extend(other.drifted);
+        self.documents.extend(other.documents);
         self.progress.extend(other.progress);
         self.keys_are_checked |= other.keys_are_checked;
         self.skipped_a_stage |= other.skipped_a_stage;

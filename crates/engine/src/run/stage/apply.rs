@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::instance::StageRun;
 use super::plan::{self, EarlierPlans};
-use super::{fingerprint, record};
+use super::{fingerprint, policy, record};
 use crate::event::{Event, Outcome};
 use crate::failure::Failure;
 use crate::kinds::driver::{Applied, Planned};
@@ -82,6 +82,7 @@ async fn apply_rounds(
             let first = std::mem::replace(planned, plan::next(stage, driver).await?);
             approver.allow_varying_fields(&first.plan, &planned.plan);
         }
+        policy::enforce(stage, planned).await?;
         if !approver.allows(&planned.plan).await {
             return Ok(End::Unapproved);
         }

@@ -12,6 +12,7 @@ use crate::graph::NodeId;
 use crate::kinds;
 use crate::kinds::situation::Situation;
 use crate::plan::Goal;
+use crate::run::context::policies;
 use crate::run::context::removal::declared;
 use crate::run::context::run::Run;
 use crate::run::job::carryover::{Carryover, Progress};
@@ -136,6 +137,10 @@ impl Expansion<'_> {
             interrupted_before: record.in_flight,
             forget_command: run.forget_command(address),
             pins_versions: run.options.out.is_some() || run.saved_at.is_some(),
+            wants_document: match run.options.renders {
+                true => kinds::traits(address.kind).can_be_rendered,
+                false => policies::covering(run.analysis.stack(), address).count() > 0,
+            },
             lock_timeout: run.options.lock_timeout,
             replace,
             migrate_state: run.choice.migrate_state,

@@ -42,6 +42,7 @@ pub(super) async fn skip_if_unchanged(
         value,
         place: record.place,
         ticket: None,
+        sends: Default::default(),
     }))
 }
 

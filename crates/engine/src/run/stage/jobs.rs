@@ -93,7 +93,7 @@ pub(crate) fn converge(
                         .await
                 }
                 (Mode::Preview | Mode::Drift, _) => {
-                    plan::preview(&stage, earlier, &mut result).await
+                    plan::preview(&stage, &mode, earlier, &mut result).await
                 }
             };
             let Err(failure) = ended else { break };
@@ -140,7 +140,11 @@ async fn wait_to_retry(stage: &StageRun, attempt: u32, failure: Failure) -> Resu
     let text = failure.text();
     let Some(retry) = stage.config.retry.as_ref().filter(|retry| {
         let matches = retry.on.is_empty() || retry.on.iter().any(|pattern| pattern.is_match(&text));
-        matches && attempt < retry.attempts && failure.kind != FailureKind::Interrupted
+        let is_final = matches!(
+            failure.kind,
+            FailureKind::Interrupted | FailureKind::Refused
+        );
+        matches && attempt < retry.attempts && !is_final
     }) else {
         return Err(failure);
     };

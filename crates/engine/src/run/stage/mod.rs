@@ -8,6 +8,7 @@ pub(super) mod instance;
 pub(super) mod jobs;
 mod place;
 mod plan;
+pub(super) mod policy;
 mod record;
 mod rival;
 pub(super) mod speculative;

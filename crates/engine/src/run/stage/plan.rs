@@ -7,13 +7,14 @@ use stack_hcl_parse::syntax::Diagnostics;
 
 use super::instance::StageRun;
 use super::speculative::Speculated;
-use super::{fingerprint, place};
+use super::{fingerprint, place, policy};
 use crate::failure::{Failure, FailureKind};
 use crate::graph::Export;
 use crate::kinds::driver::{Occupant, Planned};
 use crate::kinds::handle::Handle;
-use crate::plan::{Deferred, Goal, StageAction, StagePlan};
+use crate::plan::{Deferred, Goal, Sends, StageAction, StagePlan};
 use crate::run::job::carryover::HeldPlan;
+use crate::run::job::mode::Mode;
 use crate::run::job::result::JobResult;
 use crate::step::Step;
 
@@ -26,10 +27,20 @@ pub(super) struct EarlierPlans {
 
 pub(super) async fn preview(
     stage: &StageRun,
+    mode: &Mode,
     earlier: EarlierPlans,
     result: &mut JobResult,
 ) -> Result<(), Failure> {
-    let held = first(stage, stage.timed_step(), earlier, result).await?;
+    let mut held = first(stage, stage.timed_step(), earlier, result).await?;
+    if stage.run.options.renders {
+        let sends = match stage.goal {
+            Goal::Apply => held.planned.sends.clone(),
+            Goal::Destroy => Sends::Nothing,
+        };
+        (result.carryover.documents).insert(stage.address().clone(), sends);
+    } else if matches!(mode, Mode::Preview) {
+        policy::preview(stage, &mut held.planned).await?;
+    }
     let Planned {
         plan,
         value,
@@ -176,6 +187,7 @@ fn blank(stage: &StageRun, action: StageAction) -> Planned<()> {
         value: Value::unknown(),
         place: None,
         ticket: None,
+        sends: Default::default(),
     }
 }
 

@@ -27,7 +27,7 @@ use crate::run::job::result::{Job, JobResult};
 use crate::run::job::values::{NodeValue, Upstream, Values};
 use crate::run::stage::expand::Expansion;
 use crate::run::stage::instance::StageRun;
-use crate::run::stage::jobs;
+use crate::run::stage::{jobs, policy};
 
 /// What a forward walk is for.
 #[derive(Clone, Copy)]
@@ -319,6 +319,7 @@ impl Forward<'_> {
             ..StagePlan::new(stage.clone(), StageAction::Deferred)
         };
         plan.facts.coverage = kinds::traits(stage.kind).coverage;
+        policy::defer(run, &mut plan);
         let result = JobResult {
             plan: Some(plan),
             pending: true,

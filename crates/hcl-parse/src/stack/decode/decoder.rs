@@ -21,7 +21,7 @@ use crate::stack::schema::block::Schema;
 use crate::stack::schema::stage::{moved, removed};
 use crate::stack::schema::values::settings::{INCLUDE, SCHEMA as SETTINGS};
 use crate::stack::schema::values::{environment, locals, output, variable};
-use crate::stack::schema::{backend, cluster, data, tunnel};
+use crate::stack::schema::{backend, cluster, data, policy, tunnel};
 use crate::syntax::{Diagnostic, Diagnostics, Expr, SourceFile, Span, did_you_mean, parse_body};
 
 pub(super) struct Decoder {
@@ -103,6 +103,7 @@ impl Decoder {
             "environment" => return self.environment(file, block),
             "backend" => return self.backend(file, block),
             "removed" => return self.removed(file, block),
+            "policy" => return self.policy(file, block),
             "moved" => {
                 let body = self.body(file, block, &moved::SCHEMA)?;
                 let moved = moves::decode(&body, &mut self.problems)?;
@@ -303,6 +304,18 @@ impl Decoder {
             ),
             None => self.stack.backend = Some(body),
         }
+        Some(())
+    }
+
+    fn policy(&mut self, file: &Arc<SourceFile>, block: structure::Block) -> Option<()> {
+        let body = self.body(file, block, &policy::SCHEMA)?;
+        let name = body.name();
+        let first = self.stack.policies.iter().find(|it| it.name == name);
+        let first = first.map(|first| &first.span);
+        let checked = check_new_name(name, format!("policy.{name}"), &body.header, first);
+        self.problems.keep(checked)?;
+        let policy = super::policy::decode(&body, &mut self.constants())?;
+        self.stack.policies.push(policy);
         Some(())
     }
 

@@ -6,6 +6,7 @@ mod decoder;
 mod implicit;
 mod load;
 mod moves;
+mod policy;
 mod references;
 mod settings;
 pub mod top_level;

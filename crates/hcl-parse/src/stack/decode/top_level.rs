@@ -5,7 +5,7 @@ use crate::stack::kinds;
 use crate::stack::schema::block::Schema;
 use crate::stack::schema::stage::{moved, removed};
 use crate::stack::schema::values::{environment, locals, output, settings, variable};
-use crate::stack::schema::{backend, cluster, data, tunnel};
+use crate::stack::schema::{backend, cluster, data, policy, tunnel};
 
 /// In the order in which messages and the manual list them.
 pub fn schemas() -> Vec<&'static Schema> {
@@ -21,7 +21,7 @@ pub fn schemas() -> Vec<&'static Schema> {
     all.extend(StageKind::ALL.map(|kind| kinds::of(kind).schema));
     all.push(&tunnel::SCHEMA);
     all.extend(DataKind::ALL.map(data::of));
-    all.extend([&moved::SCHEMA, &removed::SCHEMA]);
+    all.extend([&policy::SCHEMA, &moved::SCHEMA, &removed::SCHEMA]);
     all
 }
 

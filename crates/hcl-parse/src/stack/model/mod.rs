@@ -5,5 +5,6 @@ pub mod context;
 pub mod environment;
 pub mod instance;
 pub mod order;
+pub mod policy;
 pub mod problems;
 pub mod stack;

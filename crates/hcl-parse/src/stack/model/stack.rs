@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::body::Body;
 use super::environment::Environment;
+use super::policy::Policy;
 use crate::eval::Constraint;
 use crate::stack::address::{BlockAddress, StageAddress};
 use crate::stack::config::{DeclaredGate, GateDeclaration};
@@ -30,6 +31,7 @@ pub struct Stack {
     pub(crate) variables: BTreeMap<String, Variable>,
     pub(crate) environments: Vec<Environment>,
     pub(crate) moves: Vec<Moved>,
+    pub(crate) policies: Vec<Policy>,
     pub(crate) blocks: Vec<Block>,
     pub(crate) positions: HashMap<BlockAddress, usize>,
     /// A file could not be read, so a name that is missing may be declared there.
@@ -106,6 +108,11 @@ impl Stack {
 
     pub fn environments(&self) -> &[Environment] {
         &self.environments
+    }
+
+    #[doc(hidden)]
+    pub fn policies(&self) -> &[Policy] {
+        &self.policies
     }
 
     pub fn moves(&self) -> &[Moved] {

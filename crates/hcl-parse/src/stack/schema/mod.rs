@@ -9,6 +9,7 @@ pub mod block;
 pub mod cluster;
 pub mod common;
 pub mod data;
+pub mod policy;
 pub mod purpose;
 pub mod rule;
 pub mod stage;

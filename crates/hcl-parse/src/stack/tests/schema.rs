@@ -41,6 +41,7 @@ data "kubernetes" "a" {
   name        = "a"
 }
 data "command" "a" { command = ["a"] }
+policy "a" { command = ["a"] }
 moved {
   from = task.b
   to   = task.a

@@ -44,7 +44,7 @@ impl<'a> Comparison<'a> {
     }
 
     /// `object` with other secrets. One that is missing there may be made of them in any field.
-    fn with_other_secrets(&self, object: &Object) -> Option<&'a Json> {
+    pub(super) fn with_other_secrets(&self, object: &Object) -> Option<&'a Json> {
         let counterpart = self.counterpart(object, self.secret?);
         Some(counterpart.unwrap_or(&Json::Null))
     }

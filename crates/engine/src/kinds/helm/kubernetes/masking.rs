@@ -25,7 +25,7 @@ pub(crate) struct OtherRenderings<'a> {
 }
 
 impl<'a> OtherRenderings<'a> {
-    fn at(&self, index: impl serde_json::value::Index + Copy) -> Self {
+    pub(super) fn at(&self, index: impl serde_json::value::Index + Copy) -> Self {
         Self {
             varying: self.varying.iter().map(|other| &other[index]).collect(),
             secret: self.secret.map(|other| &other[index]),
@@ -84,7 +84,7 @@ fn mark_fields(
 }
 
 /// `json` with its sensitive and unknown parts marked.
-fn mark(json: &Json, renderings: &OtherRenderings, secrets: &Secrets) -> Value {
+pub(super) fn mark(json: &Json, renderings: &OtherRenderings, secrets: &Secrets) -> Value {
     let mut others = renderings.varying.iter();
     let settled = others.next().is_none_or(|first| same_shape(json, first))
         && others.all(|other| same_shape(json, other) || json.is_object() && other.is_object());
@@ -103,6 +103,11 @@ fn mark(json: &Json, renderings: &OtherRenderings, secrets: &Secrets) -> Value {
         Json::String(text) => Value::string(text).sensitive_if(secrets.appears_in_plan(text)),
         other => Value::from_json(other).sensitive_if(secrets.appears_in_plan(&other.to_string())),
     }
+}
+
+/// `json` with each of its leaves marked as sensitive.
+pub(super) fn all_leaves(json: &Json) -> Value {
+    map_leaves(&Value::from_json(json), true, &|leaf, _| leaf.clone())
 }
 
 /// Then no key is made of a secret: each side would have a key that the other lacks.
@@ -207,18 +212,22 @@ pub(crate) fn hide_unrecorded_fields(changes: &mut [Change], secret_now: &Fields
 /// not added to the secrets of the whole run.
 pub(crate) fn secret_masker(manifest: &Manifest) -> impl Fn(&str) -> String + use<> {
     let secrets = Secrets::default();
+    add_secret_data(manifest, &secrets);
+    // The API server quotes an object that it cannot patch, with what the live one holds.
+    let quoted_object = regex::Regex::new(r#"Invalid value: "\{(?:[^"\\]|\\.)*"?"#).ok();
+    move |line| match &quoted_object {
+        Some(quoted) => secrets.mask(&quoted.replace_all(line, "Invalid value: (the object)")),
+        None => secrets.mask(line),
+    }
+}
+
+pub(super) fn add_secret_data(manifest: &Manifest, secrets: &Secrets) {
     let objects = manifest.all().filter(|object| object.is_secret());
     let data = objects.filter_map(|secret| secret.body["data"].as_object());
     for encoded in data.flat_map(|entries| entries.values()).map(text) {
         secrets.add(encoded);
         let decoded = BASE64_STANDARD.decode(encoded).unwrap_or_default();
         secrets.add(&String::from_utf8_lossy(&decoded));
-    }
-    // The API server quotes an object that it cannot patch, with what the live one holds.
-    let quoted_object = regex::Regex::new(r#"Invalid value: "\{(?:[^"\\]|\\.)*"?"#).ok();
-    move |line| match &quoted_object {
-        Some(quoted) => secrets.mask(&quoted.replace_all(line, "Invalid value: (the object)")),
-        None => secrets.mask(line),
     }
 }
 

@@ -3,6 +3,7 @@
 
 pub(super) mod changes;
 pub(super) mod diagnosis;
+pub(super) mod document;
 pub(super) mod live;
 mod manifest;
 pub(super) mod masking;

@@ -1,5 +1,6 @@
 //! YAML as Helm and Kubernetes read it: version 1.1, where `yes` is true and `0644` is octal.
 
+use serde::{Serialize, Serializer};
 use serde_json::Value as Json;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
@@ -53,6 +54,32 @@ pub(crate) fn from_json(json: &Json) -> String {
     text + "\n"
 }
 
+/// For people to read. It is JSON instead wherever YAML would not read back the same.
+pub(crate) fn in_block_style(json: &Json) -> String {
+    let text = serde_saphyr::to_string(&Plain(json)).ok();
+    let reads_back = |text: &String| documents(text).is_ok_and(|all| all.iter().eq([json]));
+    text.filter(reads_back).unwrap_or_else(|| from_json(json))
+}
+
+/// `serde_json` would hand its numbers to another format as structs.
+struct Plain<'a>(&'a Json);
+
+impl Serialize for Plain<'_> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Json::Array(items) => to.collect_seq(items.iter().map(Plain)),
+            Json::Object(entries) => {
+                to.collect_map(entries.iter().map(|(key, it)| (key, Plain(it))))
+            }
+            Json::Number(number) => match number.as_i64() {
+                Some(whole) => to.serialize_i64(whole),
+                None => number.as_f64().serialize(to),
+            },
+            other => other.serialize(to),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -65,6 +92,14 @@ mod tests {
         let expected = json!({"mode": 420, "ok": true, "quoted": "yes", "80": "b", "list": [1]});
         assert_eq!(documents(text), Ok(vec![expected]));
         assert_eq!(documents("a: 1\nb: c: d\n"), Err(2));
+    }
+
+    #[test]
+    fn what_is_written_reads_back_the_same() {
+        assert_eq!(in_block_style(&json!({"a": {"b": 1}})), "a:\n  b: 1\n");
+        let texts = ["yes", "0644", "1e3", "~", "", " a\n\n b\n", "---", "\u{85}"];
+        let odd = json!({"on": texts, "numbers": [u64::MAX, -1, 0.5], "none": {}});
+        assert_eq!(documents(&in_block_style(&odd)), Ok(vec![odd]));
     }
 
     #[test]

@@ -64,6 +64,9 @@ pub(super) async fn plan(
     plan.notes.append(&mut planner.notes);
     let (rendering, old) = (&planner.rendering, &planner.old);
     doubts.add_to(plan, rendering, old, &planner.kinds).await?;
+    if helm.situation.wants_document {
+        planned.sends = planner.document(plan).await?;
+    }
     if !plan.action.is_pending() {
         return Ok(planned);
     }

@@ -13,7 +13,7 @@ use crate::kinds::helm::chart::Chart;
 use crate::kinds::helm::cli::Cli;
 use crate::kinds::helm::forecast::{Forecast, FutureCluster, footprint};
 use crate::kinds::helm::instance::Helm;
-use crate::kinds::helm::kubernetes::{Comparison, Live, Manifest, Object, masking};
+use crate::kinds::helm::kubernetes::{Comparison, Live, Manifest, Object, document, masking};
 use crate::kinds::helm::release::{Connection, History};
 use crate::kinds::helm::render::{Renderer, ValuesFiles, hide_old_secrets};
 use crate::plan::{Deferred, Goal, StageAction};
@@ -178,6 +178,14 @@ pub(super) async fn plan(
         plan.facts.values = values
             .map(|(address, it)| (address, it.partial()))
             .collect();
+    }
+    if helm.situation.wants_document && values.is_wholly_known() && !misses_cluster && !is_unsettled
+    {
+        let definitions = match is_new {
+            true => renderer.definitions(values, first).await?,
+            false => Vec::new(),
+        };
+        planned.sends = document::of(&comparison, &definitions, plan);
     }
     masking::hide_old_fields(&mut plan.changes, &helm.memo().secret_fields);
     if !is_new && !plan.changes.is_empty() {

@@ -9,12 +9,12 @@ use super::tunnels::{tunnel_moves, with_moved_tunnels};
 use crate::failure::Failure;
 use crate::kinds::helm::forecast::{Forecast, FutureCluster, footprint};
 use crate::kinds::helm::kubernetes::{
-    Comparison, FieldsByObject, Live, Manifest, Object, abridged, changes, live, masking,
+    Comparison, FieldsByObject, Live, Manifest, Object, abridged, changes, document, live, masking,
 };
 use crate::kinds::helm::release::{Condition, Connection, History, Revision};
 use crate::kinds::helm::render::{Renderer, Rendering, integers, with_other_secrets};
 use crate::plan::{
-    Change, ChangeAction, Definition, Footprint, PlannedValue, StageAction, StagePlan,
+    Change, ChangeAction, Definition, Footprint, PlannedValue, Sends, StageAction, StagePlan,
 };
 
 pub(super) struct Planner<'a> {
@@ -214,6 +214,26 @@ impl<'a> Planner<'a> {
         Ok(Some(changes))
     }
 
+    pub(super) async fn document(&self, plan: &mut StagePlan) -> Result<Sends, Failure> {
+        let secret = self.render_with_other_secrets().await?;
+        let comparison = Comparison {
+            secret: secret.as_ref(),
+            ..Comparison::of(&self.rendering.manifest, self.renderer.helm.step.secrets())
+        };
+        Ok(document::of(&comparison, &self.definitions, plan))
+    }
+
+    /// `None` if no value is secret.
+    async fn render_with_other_secrets(&self) -> Result<Option<Manifest>, Failure> {
+        let values = &self.renderer.helm.config.values.value;
+        if !values.has_sensitive() {
+            return Ok(None);
+        }
+        let others = with_other_secrets(values);
+        let rendered = self.renderer.render_like(&self.rendering, &others).await?;
+        Ok(Some(rendered.unwrap_or_default()))
+    }
+
     async fn render_again(&mut self) -> Result<Option<Manifest>, Failure> {
         if !self.renderer.chart.may_vary() {
             return Ok(None);
@@ -240,15 +260,7 @@ impl<'a> Planner<'a> {
         again: Option<Manifest>,
     ) -> Result<Vec<Change>, Failure> {
         let (renderer, api) = (self.renderer, &self.connection.api);
-        let values = &renderer.helm.config.values.value;
-        let secret = match values.has_sensitive() {
-            true => {
-                let others = with_other_secrets(values);
-                let rendered = renderer.render_like(&self.rendering, &others).await?;
-                Some(rendered.unwrap_or_default())
-            }
-            false => None,
-        };
+        let secret = self.render_with_other_secrets().await?;
         let new = &self.rendering.manifest;
         let secrets = renderer.helm.step.secrets();
         let comparison = Comparison {

@@ -52,5 +52,6 @@ pub(crate) fn blank_plan(
         value: helm.value(),
         place: connection.map(|it| it.place(&helm.situation.tunnels)),
         ticket: None,
+        sends: Default::default(),
     }
 }

@@ -1,5 +1,6 @@
 //! Renders a jobspec, and finds the fields of the job that are unknown or sensitive.
 
+pub(super) mod document;
 pub(super) mod fields;
 pub(super) mod masking;
 pub(super) mod render;

@@ -12,11 +12,11 @@ use self::update::Update;
 use super::api::{Api, Connection, JobKey, JobPlan, LiveJob, connection};
 use super::health::{Health, Snapshot, placement};
 use super::instance::{Nomad, key_of};
-use super::jobspec::{FieldValues, Rendered, fields, render};
+use super::jobspec::{FieldValues, Rendered, document, fields, render};
 use super::value;
 use crate::failure::{Failure, FailureKind};
 use crate::kinds::driver::Planned;
-use crate::plan::{Change, ChangeAction, Deferred, StageAction, StagePlan};
+use crate::plan::{Change, ChangeAction, Deferred, Sends, StageAction, StagePlan};
 
 pub(super) async fn for_apply(nomad: &Nomad) -> Result<Planned<Ticket>, Failure> {
     nomad.step.status("rendering");
@@ -34,6 +34,7 @@ pub(super) async fn for_apply(nomad: &Nomad) -> Result<Planned<Ticket>, Failure>
         .and_then(|connection| key_of(connection, &rendered));
     let Some((connection, key)) = connection.zip(key) else {
         assume_new(nomad, &mut planned.plan, &rendered);
+        planned.sends = sends(nomad, &rendered.job, &rendered);
         return Ok(defer(nomad, planned, unknown));
     };
     planned = blank_plan(nomad, Some(&connection), Some(&key));
@@ -42,6 +43,8 @@ pub(super) async fn for_apply(nomad: &Nomad) -> Result<Planned<Ticket>, Failure>
         let note = "every value is hidden: the jobspec does not render with stand-ins for its sensitive variables, so any field may hold one";
         planned.plan.notes.push(note.to_owned());
     }
+
+    planned.sends = sends(nomad, &rendered.job, &rendered);
 
     nomad.step.status("planning");
     let api = Api::new(&nomad.step, &connection, key)?;
@@ -94,7 +97,15 @@ pub(super) async fn for_destroy(nomad: &Nomad) -> Result<Planned<Ticket>, Failur
     planned.value = value::of_live(&api, &live.state).await?;
     let index = live.state.job_modify_index;
     planned.ticket = Some(Ticket::new(&api, &planned.plan, index, Action::Purge));
+    planned.sends = Sends::Nothing;
     Ok(planned)
+}
+
+fn sends(nomad: &Nomad, job: &Json, rendered: &Rendered) -> Sends {
+    if !nomad.situation.wants_document || !render::unknown_arguments(&nomad.config).is_empty() {
+        return Sends::Unknown;
+    }
+    document::of(job, &rendered.sensitive, nomad.step.secrets()).into()
 }
 
 fn blank_plan(
@@ -119,6 +130,7 @@ fn blank_plan(
             .zip(key)
             .map(|(connection, key)| nomad.place(connection, key)),
         ticket: None,
+        sends: Default::default(),
     }
 }
 
@@ -222,6 +234,10 @@ async fn compare(
         plan.notes.extend(dry_run_notes(&answer, rendered));
     }
     plan.action = StageAction::Update;
+    if is_known {
+        // The job now has what it keeps of the live one.
+        planned.sends = sends(nomad, &job, rendered);
+    }
     let action = match register {
         true => Action::Register {
             job,

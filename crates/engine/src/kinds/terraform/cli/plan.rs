@@ -16,9 +16,11 @@ use crate::kinds::terraform::formats::plan_file::{self, PlanFile};
 use crate::kinds::terraform::instance::inputs::Placeholders;
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
+use crate::kinds::terraform::secrets::document;
 use crate::kinds::terraform::secrets::sensitivity::Sensitivity;
+use crate::plan::Sends;
 use crate::system::env_changes::EnvChanges;
-use crate::system::process::Command;
+use crate::system::process::{Command, Output};
 use crate::system::shell::shell_word;
 
 /// Linux allows one environment variable 128 KiB.
@@ -93,6 +95,10 @@ impl PlanCommand<'_> {
         }
         let unchanged = output.code == Some(0);
         let mut plan = PlanFile::default();
+        let mut sends = match unchanged {
+            true => Sends::Nothing,
+            false => Sends::Unknown,
+        };
         let is_written = fs_err::metadata(&file)?.len() > 0;
         if !unchanged && is_written {
             let is_partial = !self.targets.is_empty() || !errors.is_empty();
@@ -101,21 +107,13 @@ impl PlanCommand<'_> {
                 .flatten())
             .map(|bytes| module.step.private_file(".tfplan", &bytes))
             .transpose()?;
-            let mut show = self.command(workdir).args(["show", "-json"]);
-            if workdir.takes_early_variables() {
-                show = show.args(module.inputs.flags()).args(self.placeholders());
-            }
-            let shown = show
-                .arg(copy.as_ref().unwrap_or(&file))
-                .secret_stdout()
-                .run()
-                .await?;
+            let shown = self.show(workdir, copy.as_ref().unwrap_or(&file)).await?;
             if shown.success() {
-                let json = match self.folder {
-                    Folder::Real(_) => shown.stdout,
-                    Folder::Scratch(scratch) => scratch.restore_paths(&module.dir, shown.stdout),
-                };
-                plan = PlanFile::parse(&json, &module.tree)?;
+                plan = PlanFile::parse(&shown.stdout, &module.tree)?;
+                if request.situation.wants_document {
+                    let original = copy.is_some().then_some(&file);
+                    sends = self.document(workdir, shown.stdout, original).await?;
+                }
             } else if errors.is_empty() || shown.interrupted {
                 return Err(failure::of_command(module.engine, "show", &shown));
             }
@@ -138,7 +136,43 @@ impl PlanCommand<'_> {
             plan,
             unchanged,
             file: Some(file),
+            sends,
         })
+    }
+
+    async fn show(&self, workdir: &Workdir, file: &TempPath) -> Result<Output, Failure> {
+        let module = &workdir.module;
+        let mut show = self.command(workdir).args(["show", "-json"]);
+        if workdir.takes_early_variables() {
+            show = show.args(module.inputs.flags()).args(self.placeholders());
+        }
+        let mut shown = show.arg(file).secret_stdout().run().await?;
+        if let Folder::Scratch(scratch) = self.folder {
+            shown.stdout = scratch.restore_paths(&module.dir, shown.stdout);
+        }
+        Ok(shown)
+    }
+
+    /// If `shown` is of a copy without states, the `original` is preferred wherever it can be shown.
+    async fn document(
+        &self,
+        workdir: &Workdir,
+        mut shown: Vec<u8>,
+        original: Option<&TempPath>,
+    ) -> Result<Sends, Failure> {
+        let mut gap = None;
+        if let Some(original) = original {
+            match self.show(workdir, original).await? {
+                whole if whole.success() => shown = whole.stdout,
+                _ => gap = Some("prior_state".to_owned()),
+            }
+        }
+        Ok(document::of(shown).map_or(Sends::Unknown, |mut document| {
+            document.gaps.extend(gap);
+            let unknown = workdir.module.inputs.unknown();
+            (document.gaps).extend(unknown.map(|(name, _)| format!("var.{name}")));
+            document.into()
+        }))
     }
 }
 

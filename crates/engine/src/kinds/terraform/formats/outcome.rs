@@ -5,6 +5,7 @@ use tempfile::TempPath;
 use super::plan_file::{self, PlanFile};
 use super::problem::Problem;
 use super::state::State;
+use crate::plan::Sends;
 
 #[derive(Default)]
 pub(crate) struct PlanOutcome {
@@ -17,6 +18,8 @@ pub(crate) struct PlanOutcome {
     pub is_invalid: bool,
     /// It holds secrets, and goes when this is dropped.
     pub file: Option<TempPath>,
+    /// What `show -json` printed, if a policy wants it.
+    pub sends: Sends,
 }
 
 impl PlanOutcome {

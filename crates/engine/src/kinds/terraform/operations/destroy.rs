@@ -22,7 +22,7 @@ use crate::kinds::terraform::report::{changes, diagnosis, stage_plan};
 use crate::kinds::terraform::rounds::destroy::{self, Refresh, Unrefreshed};
 use crate::kinds::terraform::rounds::facts::{Facts, History};
 use crate::kinds::terraform::rounds::triggers::Triggered;
-use crate::plan::{Change, ChangeAction, StageAction, StagePlan};
+use crate::plan::{Change, ChangeAction, Sends, StageAction, StagePlan};
 use crate::system::env_changes::EnvChanges;
 
 pub(crate) async fn plan(
@@ -130,7 +130,12 @@ async fn plan_from(
             .map_err(|stuck| planner.explain(stuck))?
         {
             Unrefreshed::Plan => run(false, &targets).await?,
-            Unrefreshed::ListOnly => return Ok(Some(planned(plan, Some(Ticket::PlanAgain)))),
+            Unrefreshed::ListOnly => {
+                return Ok(Some(Planned {
+                    sends: Sends::Later,
+                    ..planned(plan, Some(Ticket::PlanAgain))
+                }));
+            }
             Unrefreshed::RefreshFirst(stale) => {
                 return refresh_only(&planner, &stale, &env).await.map(|()| None);
             }
@@ -147,6 +152,11 @@ async fn plan_from(
             && whole.refreshed_state().is_some_and(has_lost_some)
         {
             return refresh_only(&planner, &[], &env).await.map(|()| None);
+        }
+        if scope.preview {
+            // A policy is shown all rounds at once, or none yet.
+            let is_whole = whole.errors.is_empty();
+            outcome.sends = if is_whole { whole.sends } else { Sends::Later };
         }
         let errors = whole.errors.into_iter();
         (outcome.errors)
@@ -178,7 +188,10 @@ async fn plan_from(
         blocked: NodeSet::new(),
     };
     let ticket = outcome.file.map(round).map(Box::new).map(Ticket::Round);
-    Ok(Some(planned(plan, ticket)))
+    Ok(Some(Planned {
+        sends: outcome.sends,
+        ..planned(plan, ticket)
+    }))
 }
 
 async fn may_refresh(planner: &Planner<'_>) -> Result<bool, Failure> {

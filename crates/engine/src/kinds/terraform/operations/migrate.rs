@@ -20,7 +20,7 @@ use crate::kinds::terraform::report::stage_plan;
 use crate::kinds::terraform::secrets::backend::{self, is_credential};
 use crate::kinds::terraform::state::origin::Origin;
 use crate::ledger::Place;
-use crate::plan::{Deferred, StageAction, StagePlan};
+use crate::plan::{Deferred, Sends, StageAction, StagePlan};
 use crate::step::Step;
 use crate::system::folders::{create_private_dir, file_name};
 use crate::system::paths::relative;
@@ -47,6 +47,7 @@ pub(crate) fn plan(origin: Origin, request: &Request, workdir: &Workdir) -> Plan
     Planned {
         place: None,
         ticket: Some(Ticket::Migration(origin)),
+        sends: Sends::Later,
         ..stage_plan::planned(Some(workdir), plan, Value::unknown())
     }
 }

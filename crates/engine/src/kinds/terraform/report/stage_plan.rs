@@ -45,6 +45,7 @@ pub(crate) fn planned<T>(
         value,
         place: workdir.map(|workdir| workdir.storage.place.clone()),
         ticket: None,
+        sends: Default::default(),
     }
 }
 
@@ -162,7 +163,10 @@ pub(crate) fn of_trial<T>(
             predicted: false,
         });
     }
-    planned(Some(workdir), plan, value)
+    Planned {
+        sends: outcome.sends.clone(),
+        ..planned(Some(workdir), plan, value)
+    }
 }
 
 /// What a preview knows of the changes that are blocked.
