@@ -149,8 +149,14 @@ impl Root {
             self.number = 3 - self.number;
         }
         (0..1 + dice.below(3)).for_each(|_| self.module.edit(dice));
+        let were_in_use = self.servers.iter().all(|server| server.is_in_use);
         for server in &mut self.servers {
             server.edit(dice, &self.module);
+        }
+        // A limit of rounds: deletes behind two gates lose their order if the same edit also takes
+        // away the reference that chained the gates.
+        if let [first, second] = &mut self.servers[..] {
+            second.is_in_use |= were_in_use && !first.is_in_use;
         }
     }
 

@@ -36,7 +36,7 @@ pub struct Server {
     /// The count and the value of each set of keys.
     keys: Vec<(Number, Number)>,
     /// A server that is out of use has no keys and no grant.
-    is_in_use: bool,
+    pub is_in_use: bool,
 }
 
 impl Server {
