@@ -20,7 +20,11 @@ pub(super) fn run(session: &mut Session, args: &CiArgs) -> Result<Exit, Failure>
     let facts = project.pipeline(&args.environments)?;
     if let Some(expected) = &args.check {
         if *expected != facts.digest(args.fan_out) {
-            return Err(pipeline::outdated().into());
+            if *expected != facts.declared_digest(args.fan_out) {
+                return Err(pipeline::outdated().into());
+            }
+            let warning = session.problems.diagnostics(&[pipeline::unordered()]);
+            session.screen.err(&warning);
         }
         if session.json() {
             session.screen.document(&json::document([]));

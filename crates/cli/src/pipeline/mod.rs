@@ -18,9 +18,19 @@ use crate::view::text::words;
 
 const NAMES_LISTED: usize = 12;
 
+const WRITE_AGAIN: &str =
+    "run the command at the top of the pipeline's file again with `--force`, and commit the result";
+
 pub(crate) fn outdated() -> Diagnostic {
-    Diagnostic::error("this pipeline no longer matches the stack's environments, variables or stages")
-        .with_help("run the command at the top of the pipeline's file again with `--force`, and commit the result")
+    Diagnostic::error(
+        "this pipeline no longer matches the stack's environments, variables or stages",
+    )
+    .with_help(WRITE_AGAIN)
+}
+
+pub(crate) fn unordered() -> Diagnostic {
+    Diagnostic::warning("a job of this pipeline does not wait for a stage whose state it reads")
+        .with_help(WRITE_AGAIN)
 }
 
 pub(crate) fn text(spec: &Spec<'_>) -> String {

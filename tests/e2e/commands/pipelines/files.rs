@@ -278,3 +278,31 @@ fn a_pipeline_is_the_same_from_any_shell_and_knows_when_it_is_out_of_date() {
         .exits(1)
         .says("would share its credentials");
 }
+
+#[test]
+fn a_pipeline_without_the_order_of_a_remote_state_still_runs() {
+    let t = Test::isolated();
+    let stages = "terraform \"a\" { source = \"./a\" }\nterraform \"b\" { source = \"./b\" }\n";
+    write_stack(&t, &format!("{SHARED}{stages}"));
+    let reader = format!("repo/{FOLDER}/b/main.tf");
+    t.write(format!("repo/{FOLDER}/a/main.tf"), "")
+        .write(&reader, "");
+    let text = ci(&t, "github --fan-out --allow-local --out -")
+        .success()
+        .stdout;
+    let digest = text
+        .split_once("--check=")
+        .unwrap()
+        .1
+        .split(['\'', ' ', '\n'])
+        .next();
+    let check = format!("github --fan-out --check {}", digest.unwrap());
+    ci(&t, &check).success().never_says("warning");
+
+    let read = "data \"terraform_remote_state\" \"a\" {\n  backend = \"local\"\n  \
+                config = { path = \"../a/terraform.tfstate\" }\n}\n";
+    t.write(&reader, read);
+    ci(&t, &check)
+        .success()
+        .says("does not wait for a stage whose state it reads");
+}

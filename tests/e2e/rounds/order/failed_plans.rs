@@ -16,7 +16,8 @@ locals { path = local_file.list.filename }
 #[test]
 fn a_file_is_written_before_it_is_read() {
     let t = Test::isolated();
-    let reader = "resource \"terraform_data\" \"x\" { input = filesha1(local.path) }\n";
+    let reader = "resource \"terraform_data\" \"x\" { input = filesha1(local.path) }\n\
+                  output \"size\" { value = length(file(local.path)) }\n";
     t.write("main.tf", format!("{WRITER}{reader}"));
     t.stack(&["plan", "--out", "first.plan"])
         .success()
@@ -24,6 +25,8 @@ fn a_file_is_written_before_it_is_read() {
         .says("no such file");
     t.stack(&["apply", "first.plan"]).success();
     assert_eq!(t.applies(), [vec!["local_file.list"], vec![]]);
+
+    assert_eq!(output(&t, "terraform.main.outputs.size"), "3");
 
     t.edit("main.tf", "\"one\"", "\"two\"").forget_calls();
     t.stack(&["plan", "--out", "next.plan"])

@@ -4,6 +4,7 @@ mod needs;
 mod pipeline;
 mod storage;
 
+use crate::graph::StateReads;
 use stack_hcl_parse::stack::{Environment, Stack};
 use stack_hcl_parse::syntax::Diagnostic;
 
@@ -24,7 +25,12 @@ pub(super) fn pipeline(
         stack: stack.name().to_owned(),
         repository: work_tree.as_ref().map(|it| it.top().to_owned()),
         default_branch: work_tree.as_ref().and_then(WorkTree::default_branch),
-        jobs: jobs(stack, analyses),
+        // The same jobs serve every environment, so they have the order of each.
+        jobs: jobs(
+            stack,
+            &(analyses.iter().flat_map(|(_, it)| it.graph.state_reads())).collect(),
+        ),
+        declared_jobs: jobs(stack, &StateReads::new()),
         ..Pipeline::default()
     };
     for (chosen, analysis) in analyses {
@@ -56,14 +62,12 @@ pub(crate) fn environments(stack: &Stack) -> Result<Vec<Option<String>>, Diagnos
     }
 }
 
-/// The same jobs serve every environment, so they have the order of each.
-fn jobs(stack: &Stack, analyses: &[(Option<String>, Analysis)]) -> Vec<StageJob> {
-    let state_reads = analyses.iter().flat_map(|(_, it)| it.graph.state_reads());
+fn jobs(stack: &Stack, state_reads: &StateReads) -> Vec<StageJob> {
     let job = |group: Group| StageJob {
         stages: group.stages.iter().map(ToString::to_string).collect(),
         needs: group.needs.into_iter().collect(),
     };
-    groups(stack.blocks(), &state_reads.collect())
+    groups(stack.blocks(), state_reads)
         .into_iter()
         .map(job)
         .collect()

@@ -16,6 +16,8 @@ pub struct Pipeline {
     pub environments: Vec<PipelineEnvironment>,
     /// Dependencies first.
     pub jobs: Vec<StageJob>,
+    /// The jobs without the order that remote states give.
+    pub(crate) declared_jobs: Vec<StageJob>,
     /// Those of `terraform`, `tofu`, `helm` and `nomad` that are run.
     pub tools: BTreeSet<&'static str>,
     /// The other programs that tasks and data sources look for on `PATH`.
@@ -62,12 +64,23 @@ impl Pipeline {
     /// Changes when a pipeline has to be written again, and not when blocks are only rearranged.
     /// Pipelines keep it, so what it covers must stay the same.
     pub fn digest(&self, fans_out: bool) -> String {
+        self.digest_of(&self.jobs, fans_out)
+    }
+
+    /// The digest of a pipeline whose jobs have only the order that the stack file declares. Earlier
+    /// releases wrote those, and they keep running.
+    #[doc(hidden)]
+    pub fn declared_digest(&self, fans_out: bool) -> String {
+        self.digest_of(&self.declared_jobs, fans_out)
+    }
+
+    fn digest_of(&self, jobs: &[StageJob], fans_out: bool) -> String {
         let names = |job: &StageJob| job.stages.iter().cloned().collect::<BTreeSet<_>>();
         let entry = |job: &StageJob| {
-            let needs = job.needs.iter().filter_map(|need| self.jobs.get(*need));
+            let needs = job.needs.iter().filter_map(|need| jobs.get(*need));
             (names(job), needs.map(names).collect::<BTreeSet<_>>())
         };
-        let jobs: BTreeSet<_> = self.jobs.iter().filter(|_| fans_out).map(entry).collect();
+        let jobs: BTreeSet<_> = jobs.iter().filter(|_| fans_out).map(entry).collect();
         let environments: BTreeSet<_> = (self.environments.iter())
             .map(|one| (&one.name, one.protected))
             .collect();

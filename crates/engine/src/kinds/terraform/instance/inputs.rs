@@ -178,20 +178,37 @@ impl Placeholders {
                 )
             });
         let file = write(request, placeholders.collect())?;
-        let reached = tree.downstream(unknown);
-        let mut overrides = String::new();
-        for output in tree.root_outputs().iter().filter(|output| {
-            tree.output(&output.name)
-                .is_some_and(|node| reached.contains(&node))
-        }) {
-            let _ = writeln!(overrides, "output {:?} {{\n  value = null\n}}", output.name);
-        }
+        let overrides = null_outputs(tree, &tree.downstream(unknown));
         Ok(Self { file, overrides })
+    }
+
+    /// Also nulls the outputs among `blocked`, and says whether that is a change.
+    pub(crate) fn hold_back(
+        &mut self,
+        tree: &ModuleTree,
+        inputs: &Inputs,
+        blocked: &NodeSet,
+    ) -> bool {
+        let overrides = null_outputs(
+            tree,
+            &(blocked | &tree.downstream(inputs.unknown_nodes(tree))),
+        );
+        std::mem::replace(&mut self.overrides, overrides) != self.overrides
     }
 
     pub(crate) fn flags(&self) -> Option<OsString> {
         self.file.as_deref().map(flag)
     }
+}
+
+fn null_outputs(tree: &ModuleTree, among: &NodeSet) -> String {
+    let mut overrides = String::new();
+    for name in tree.root_outputs().iter().map(|output| &output.name) {
+        if tree.output(name).is_some_and(|node| among.contains(&node)) {
+            let _ = writeln!(overrides, "output {name:?} {{\n  value = null\n}}");
+        }
+    }
+    overrides
 }
 
 fn of_type(ty: &Type) -> Json {

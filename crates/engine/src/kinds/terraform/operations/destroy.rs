@@ -94,13 +94,10 @@ async fn plan_from(
 
     provider_settings::check(request, workdir, state, Against::Stored(state))?;
     let placeholders = Placeholders::new(request, tree, &module.inputs)?;
+    let no_replacements = BTreeSet::new();
     let planner = Planner {
-        request,
-        workdir,
-        facts,
-        placeholders: &placeholders,
-        replace: &BTreeSet::new(),
         gates_only: true,
+        ..Planner::new(request, workdir, facts, &placeholders, &no_replacements)
     };
     let env = request.env_of_all_gates();
     let targets: Vec<InstanceAddress> = (plan.rounds.first().into_iter())

@@ -32,7 +32,23 @@ pub(crate) struct Planner<'a> {
     pub gates_only: bool,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
+    pub(super) fn new(
+        request: &'a Request,
+        workdir: &'a Workdir,
+        facts: Facts<'a>,
+        placeholders: &'a Placeholders,
+        replace: &'a BTreeSet<InstanceAddress>,
+    ) -> Self {
+        Self {
+            request,
+            workdir,
+            facts,
+            placeholders,
+            replace,
+            gates_only: false,
+        }
+    }
     /// Plans until no more gates open. Gives the last plan, and the `env` of the open gates.
     pub(super) async fn plan_all_it_can(&self) -> Result<(TrialPlan, EnvChanges), Failure> {
         let (mut opening, mut closed) = trial::first_gates(self.facts);

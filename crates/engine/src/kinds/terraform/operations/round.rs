@@ -107,19 +107,12 @@ async fn plan_from(
         return Ok(Some(stage_plan::all_deferred(request, Some(workdir))));
     }
     provider_settings::check(request, workdir, state, Against::Nothing)?;
-    let placeholders = match scope.preview {
+    let mut placeholders = match scope.preview {
         true => Placeholders::default(),
         false => Placeholders::new(request, tree, &module.inputs)?,
     };
     let replace = &replacements(request, facts)?;
-    let planner = Planner {
-        request,
-        workdir,
-        facts,
-        placeholders: &placeholders,
-        replace,
-        gates_only: false,
-    };
+    let planner = Planner::new(request, workdir, facts, &placeholders, replace);
 
     let mut retries = 0;
     let (mut trial, env, decision) = loop {
@@ -141,6 +134,18 @@ async fn plan_from(
         triggered,
         reasons,
     } = decision;
+    if let Next::PlanRound(targets) = &next {
+        (trial.targets, trial.has_misread) = (Some(targets.clone()), false);
+        planner.plan(&mut trial, &env).await?;
+        // The engine also evaluates each output that needs no other resource than the targets.
+        if !trial.outcome.errors.is_empty()
+            && placeholders.hold_back(tree, &module.inputs, &trial.blocked)
+        {
+            let planner = Planner::new(request, workdir, facts, &placeholders, replace);
+            planner.plan(&mut trial, &env).await?;
+        }
+    }
+    let planner = Planner::new(request, workdir, facts, &placeholders, replace);
     let (round, applies) = match next {
         Next::RereadsMatch => {
             let state = history.stale.as_ref().map_or(state, |stale| &stale.state);
@@ -148,8 +153,6 @@ async fn plan_from(
             return Ok(Some(stage_plan::unchanged(request, workdir, value)));
         }
         Next::PlanRound(targets) => {
-            (trial.targets, trial.has_misread) = (Some(targets.clone()), false);
-            planner.plan(&mut trial, &env).await?;
             planner.check(&trial.outcome.errors)?;
             next::check_round(&trial, &targets).map_err(|stuck| planner.explain(stuck))?;
             (Some(targets), true)
