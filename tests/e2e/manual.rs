@@ -132,7 +132,10 @@ fn module(text: &str) -> String {
     for name in all(r"\.outputs\.(\w+)", text) {
         module += &format!("output \"{name}\" {{ value = null }}\n");
     }
-    for address in all(r#"(?:resources\[|after *= *\[)"(\w+\.\w+)""#, text) {
+    for address in all(
+        r#"(?:resources\[|(?:after|alongside) *= *\[)"(\w+\.\w+)""#,
+        text,
+    ) {
         module += &format!("resource \"{}\" {{}}\n", address.replace('.', "\" \""));
     }
     for name in all(r#"gate "provider\.(\w+)"#, text) {

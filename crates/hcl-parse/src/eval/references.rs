@@ -147,25 +147,28 @@ pub(crate) fn file_paths(expr: &Expr) -> Vec<&Expression> {
 /// them, and the conditions and collections that lead to it.
 pub(crate) fn parts_behind(expr: &Expr, at: &Range<usize>) -> Vec<Range<usize>> {
     let range = |node: &Expression| Span::of(expr.file(), node).range();
-    let (mut parts, mut node) = (Vec::new(), expr.node());
+    let (mut parts, mut node, mut call) = (Vec::new(), expr.node(), None);
     loop {
         let mut inside = inside_expression(node);
         if let [Task::Template(template)] = inside[..] {
             let values = template.iter().filter_map(Element::as_interpolation);
             inside = values.map(|it| Task::Expression(&it.expr)).collect();
         }
-        // A function blames a whole argument, or the text between its quotes.
-        let holds = |child: Range<usize>| {
-            let is_blamed = node.is_func_call() && at.len() + 2 >= child.len();
-            child.start <= at.start && at.end <= child.end && !is_blamed
-        };
+        let holds = |child: Range<usize>| child.start <= at.start && at.end <= child.end;
         let child = inside.into_iter().find_map(|task| match task {
             Task::Expression(child) if holds(range(child)) => Some(child),
             _ => None,
         });
         let Some(child) = child else {
-            parts.push(range(node));
+            // A function blames a whole argument, the text between its quotes, or the first part of that.
+            let is_blamed = at.len() + 2 >= range(node).len() || node.is_string_template();
+            parts.push(range(call.filter(|_| is_blamed).unwrap_or(node)));
             return parts;
+        };
+        call = match node {
+            Expression::FuncCall(_) => Some(node),
+            Expression::StringTemplate(_) | Expression::Parenthesis(_) => call,
+            _ => None,
         };
         match node {
             Expression::Conditional(it) => parts.push(range(&it.cond_expr)),

@@ -134,8 +134,7 @@ fn of_expression(tree: &ModuleTree, origins: &[Origins], plan: &PlanFile) -> Opt
         &Vec::from_iter(data.iter().copied()),
     ));
     // A local cannot wait for what writes its file, but what uses the local can.
-    let awaited = tree.upstream(tree.downstream(file_readers)).into_iter();
-    before.extend(awaited.filter(|id| may_write_files(tree, *id)));
+    before.extend(awaited_writers(tree, file_readers));
     Some(Reading { kind, data, before })
 }
 
@@ -168,8 +167,16 @@ fn modules_looked_into(tree: &ModuleTree, data: &[NodeId]) -> NodeSet {
         .collect()
 }
 
-fn may_write_files(tree: &ModuleTree, id: NodeId) -> bool {
-    providers::runs_commands(tree, id) || !tree.files_written(id).is_empty()
+/// The commands that the users of `readers` come after, and the files that they name in `depends_on`.
+fn awaited_writers(tree: &ModuleTree, readers: Vec<NodeId>) -> impl Iterator<Item = NodeId> {
+    let earlier = tree.upstream(tree.downstream(readers));
+    let edges = earlier.iter().flat_map(|id| &tree.node(*id).edges);
+    let waits = edges.filter(|edge| edge.role == Role::DependsOn);
+    let named = tree.upstream(waits.map(|edge| edge.to));
+    earlier.into_iter().filter(move |id| {
+        providers::runs_commands(tree, *id)
+            || (named.contains(id) && !tree.files_written(*id).is_empty())
+    })
 }
 
 /// The resources that write a file that one of `readers` names.

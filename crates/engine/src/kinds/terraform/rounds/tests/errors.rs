@@ -113,6 +113,12 @@ fn an_error_can_be_a_matter_of_order_only_where_the_plan_read_the_world() {
         ("a look-up", with_input("data.http.page.list[7]"), ROUND),
         ("a file", with_input("file(local.name)[7]"), ROUND),
         (
+            "the first part of a file's path",
+            with_input(r#"file("${data.http.page.id}/${local.name}")"#)
+                .plan("+ terraform_data.a; <= data.http.page; ! terraform_data.x @data.http.page.id no file"),
+            ROUND,
+        ),
+        (
             "a file that nothing pending is before",
             with_input("file(var.list)[7]"),
             MISTAKE,
