@@ -32,6 +32,7 @@ pub(super) fn run(session: &mut Session, args: &RunArgs) -> Result<Exit, Failure
     session.annotate(ci_job::failures(&report.failures));
     Ok(match report.status {
         Status::Succeeded if report.has_drift() => Exit::Changes,
+        Status::Succeeded if !report.is_complete() => Exit::Error,
         status => status.into(),
     })
 }

@@ -141,8 +141,12 @@ fn keep_edits(change: &mut Change, drift: &[Drift]) -> bool {
     let repairs = |field: &FieldChange| {
         let is_restart = own.is_some_and(|own| own.kind == DriftKind::Stopped);
         let mut drifted = own.into_iter().flat_map(|own| &own.fields);
+        let is_undone = |drifted: &FieldChange| {
+            let is_hidden = drifted.before == Some(FieldValue::Sensitive);
+            drifted.before == field.after || (is_hidden && drifted.after == field.before)
+        };
         (is_restart && field.path == "Stop")
-            || drifted.any(|drifted| drifted.path == field.path && drifted.before == field.after)
+            || drifted.any(|drifted| drifted.path == field.path && is_undone(drifted))
     };
     change.fields.retain(|field| match field.after {
         Some(FieldValue::Unknown) => false,

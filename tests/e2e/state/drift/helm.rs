@@ -92,3 +92,67 @@ fn an_upgrade_or_an_uninstall_by_hand_is_drift() {
     helm(&["uninstall", "app"]);
     assert_eq!(found(&app, 2), ["helm.app: release/app deleted"]);
 }
+
+const WORKLOAD: &str = r#"
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: 0
+  selector: {matchLabels: {app: web}}
+  template:
+    metadata: {labels: {app: web}, annotations: {}}
+    spec:
+      hostNetwork: false
+      tolerations: []
+      containers:
+        - name: web
+          image: web:1
+          ports: [{containerPort: 80}]
+          env: [{name: EMPTY, value: ""}, {name: MODE, value: safe}]
+          resources: {limits: {cpu: 0.5, memory: 1024Mi}}
+"#;
+
+#[test]
+fn credentials_that_only_read_find_an_edited_object() {
+    let app = App::new(&format!("{TEMPLATE}{WORKLOAD}"));
+    let values =
+        r#"values = { message = "hello", tier = "a", password = sensitive("a-password") }"#;
+    app.stack_file("", &format!("wait = false\n{values}"))
+        .apply();
+    let kubectl = |line: &str| app.kubectl(&Vec::from_iter(line.split(' '))).success();
+    kubectl(
+        "create role reader --verb=get,list --resource=secrets,configmaps,resourcequotas,deployments.apps",
+    );
+    kubectl("create rolebinding reader --role=reader --user=reader");
+    let mut config = kubectl("config view --raw --minify --output=json").json();
+    config["users"][0]["user"]["as"] = "reader".into();
+    app.write("admin", kubectl("config view --raw --minify").stdout);
+    app.write("reader", config.to_string());
+    app.set_env("KUBECONFIG", app.path("reader"));
+    assert_clean(&app);
+
+    let admin = app.path("admin");
+    let by_hand = |line: &str| {
+        let mut args = vec!["--kubeconfig", admin.to_str().unwrap()];
+        args.extend(line.split(' '));
+        app.kubectl(&args).success();
+    };
+    by_hand("annotate deployment/web added=by-someone-else");
+    assert_clean(&app);
+    by_hand("set env deployment/web MODE=unsafe");
+    by_hand(r#"patch configmap/settings --patch {"data":{"tier":null,"hidden":"theirs"}}"#);
+    assert_eq!(
+        found(&app, 2),
+        [
+            r#"helm.app: ConfigMap/NS/settings changed, data.hidden sensitive > sensitive, data.tier sensitive > absent"#,
+            r#"helm.app: Deployment/NS/web changed, spec.template.spec.containers[0].env[1].value "safe" > "unsafe""#,
+        ]
+    );
+
+    by_hand(
+        r#"patch role/reader --type=json --patch [{"op":"add","path":"/rules","value":[{"apiGroups":[""],"resources":["secrets"],"verbs":["get","list"]}]}]"#,
+    );
+    assert_eq!(found(&app, 1), ["helm.app: unchecked"; 3]);
+}

@@ -47,3 +47,25 @@ fn an_edited_unless_is_no_drift_and_a_broken_one_is_an_error() {
     assert_eq!(report["complete"], false);
     assert_eq!(report["failures"][0]["address"], "task.second");
 }
+
+#[test]
+fn a_task_whose_edit_may_hide_drift_fails_the_check() {
+    let t = Test::isolated();
+    let stack = STACK.replace("unless ", "env = { A = 1 }\n  dir = \".\"\n  unless ");
+    t.write("other/file", "").write("stack.hcl", &stack).apply();
+    t.edit("stack.hcl", "A = 1", "A = 2");
+    assert_clean(&t);
+
+    let unsure = [
+        "task.second: unapplied run command",
+        "task.second: unchecked",
+    ];
+    t.write("stack.hcl", stack.replace("\".\"", "\"other\""));
+    assert_eq!(findings(&t, 1), unsure);
+
+    std::fs::remove_file(t.path("done")).unwrap();
+    t.write("stack.hcl", stack.replace("A = 1", "A = 2"));
+    assert_eq!(findings(&t, 1), unsure);
+    t.write("stack.hcl", stack.replace("\"touch\"", "\"mkdir\""));
+    assert_eq!(findings(&t, 2)[0], "task.second: command undone");
+}

@@ -119,3 +119,46 @@ resource "vault_kv_secret" "login" {{
         .exits(2)
         .never_says("first-password");
 }
+
+#[test]
+#[ignore = "full tier"]
+fn an_edit_before_a_provider_or_one_that_deletes_neither_is_drift_nor_hides_it() {
+    let t = Test::shared();
+    let address = &t.vault().url;
+    let name = t.unique("drift");
+    t.write(
+        "main.tf",
+        format!(
+            r#"
+resource "terraform_data" "option" {{ count = 0 }}
+resource "terraform_data" "server" {{
+  input            = "{address}"
+  triggers_replace = 1
+  depends_on       = [terraform_data.option]
+}}
+provider "vault" {{ address = terraform_data.server.output }}
+resource "vault_mount" "kv" {{
+  count       = 1
+  path        = "{name}"
+  type        = "kv"
+  description = "ours"
+}}"#
+        ),
+    );
+    t.apply();
+    let tune = |flag: &str| t.run("vault", &["secrets", "tune", flag, &name]).success();
+    tune("-max-lease-ttl=900");
+    t.edit("main.tf", "count       = 1", "count       = 0");
+    t.stack(&["plan"]).success().never_says("changed outside");
+
+    tune("-description=theirs");
+    let drift = r#"terraform.main: vault_mount.kv[0] changed, description "ours" > "theirs""#;
+    t.stack(&["plan"]).success().says("changed outside");
+    assert_eq!(findings(&t, 2)[0], drift);
+
+    t.edit("main.tf", "count       = 0", "count       = 1");
+    t.edit("main.tf", "triggers_replace = 1", "triggers_replace = 2");
+    assert_eq!(findings(&t, 2)[0], drift);
+    t.edit("main.tf", "count = 0", "count = 1");
+    assert_eq!(findings(&t, 2)[0], drift);
+}

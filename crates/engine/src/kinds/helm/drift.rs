@@ -1,7 +1,7 @@
 //! Compares the cluster with the revision that was last applied. The chart has no part in it.
 
 use super::instance::Helm;
-use super::kubernetes::{Comparison, Live, Object, live, masking};
+use super::kubernetes::{Comparison, Live, Object, Written, live, masking};
 use super::release::{APPLIED_REVISION, AppliedRevision, Condition};
 use super::render::hide_old_secrets;
 use crate::failure::Failure;
@@ -48,7 +48,13 @@ pub(super) async fn find(helm: &Helm, was_applied: bool) -> Result<DriftCheck, F
         .await?;
     let comparison = Comparison::of(&applied, helm.step.secrets());
     let mut repairs = Vec::new();
-    let found = live::compare_all(&connection.api, &applied.objects).await?;
+    let is_latest = (earlier.as_ref())
+        .is_none_or(|ours| ours.release["manifest"] == latest.release["manifest"]);
+    let written = match is_latest && latest.condition() == Condition::Deployed {
+        true => Written::Last,
+        false => Written::Unsure,
+    };
+    let found = live::compare_all(&connection.api, &applied.objects, written).await?;
     for (object, live) in applied.objects.iter().zip(found) {
         if let Live::Unchecked(why) = &live {
             (findings.unchecked).push(format!("{}: {why}", object.address()));

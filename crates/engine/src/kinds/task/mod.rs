@@ -79,8 +79,7 @@ impl Driver for Task {
     }
 
     fn memos(&self) -> Memos {
-        let digest = drift::unless_digest(self).map(Into::into);
-        vec![(drift::UNLESS_DIGEST, digest)]
+        drift::memos(self)
     }
 
     async fn apply(&mut self, ticket: Ticket) -> Result<Applied, Failure> {

@@ -6,6 +6,7 @@
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value as Json, json};
 
+use super::managed_fields;
 use super::manifest::Object;
 use crate::system::kube::{Api, ApiError};
 
@@ -24,12 +25,23 @@ pub(crate) enum Live {
     Unchecked(String),
 }
 
-pub(crate) async fn compare_all(api: &Api, objects: &[Object]) -> Result<Vec<Live>, ApiError> {
-    let each: Vec<_> = objects.iter().map(|object| compare(api, object)).collect();
+/// Whether the objects to compare are what Helm last wrote to the cluster.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Written {
+    Last,
+    Unsure,
+}
+
+pub(crate) async fn compare_all(
+    api: &Api,
+    objects: &[Object],
+    written: Written,
+) -> Result<Vec<Live>, ApiError> {
+    let each: Vec<_> = objects.iter().map(|it| compare(api, it, written)).collect();
     stream::iter(each).buffered(AT_ONCE).try_collect().await
 }
 
-async fn compare(api: &Api, object: &Object) -> Result<Live, ApiError> {
+async fn compare(api: &Api, object: &Object, written: Written) -> Result<Live, ApiError> {
     if object.is_opaque() {
         return Ok(Live::Unchecked("its YAML is not understood".to_owned()));
     }
@@ -44,9 +56,16 @@ async fn compare(api: &Api, object: &Object) -> Result<Live, ApiError> {
         if contains(&found, &declared) {
             return Ok(Live::Same);
         }
-        let wanted = api
+        let wanted = match api
             .dry_run_apply(collection, object.name(), &declared)
-            .await?;
+            .await
+        {
+            // A dry run needs the right to write.
+            Err(error) if error.code() == Some(403) && written == Written::Last => {
+                managed_fields::restored(&found, &declared).ok_or(error)?
+            }
+            answer => answer?,
+        };
         let (found, wanted) = (without_bookkeeping(found), without_bookkeeping(wanted));
         Ok::<_, ApiError>(if found == wanted {
             Live::Same
@@ -90,9 +109,10 @@ async fn rejection(api: &Api, object: &Object) -> Option<String> {
 /// Sets what still differs after an upgrade: without server-side apply, Helm leaves a custom
 /// resource as it finds it unless the chart has changed it.
 pub(crate) async fn repair(api: &Api, object: &Object) -> Result<(), ApiError> {
-    if let (Live::Differs { found, wanted }, Some(collection)) =
-        (compare(api, object).await?, &object.collection)
-    {
+    if let (Live::Differs { found, wanted }, Some(collection)) = (
+        compare(api, object, Written::Unsure).await?,
+        &object.collection,
+    ) {
         let patch = merge_patch(&found, &wanted);
         api.patch(collection, object.name(), "helm", &patch).await?;
     }

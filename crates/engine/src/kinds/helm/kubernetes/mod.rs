@@ -5,12 +5,13 @@ pub(super) mod changes;
 pub(super) mod diagnosis;
 pub(super) mod document;
 pub(super) mod live;
+mod managed_fields;
 mod manifest;
 pub(super) mod masking;
 pub(super) mod yaml;
 
 pub(super) use self::changes::{Comparison, abridged};
 pub(super) use self::diagnosis::PodMonitor;
-pub(super) use self::live::Live;
+pub(super) use self::live::{Live, Written};
 pub(super) use self::manifest::{DEFINITION, Manifest, Object};
 pub(super) use self::masking::{FieldsByObject, map_leaves};

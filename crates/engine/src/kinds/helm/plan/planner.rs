@@ -9,7 +9,8 @@ use super::tunnels::{tunnel_moves, with_moved_tunnels};
 use crate::failure::Failure;
 use crate::kinds::helm::forecast::{Forecast, FutureCluster, footprint};
 use crate::kinds::helm::kubernetes::{
-    Comparison, FieldsByObject, Live, Manifest, Object, abridged, changes, document, live, masking,
+    Comparison, FieldsByObject, Live, Manifest, Object, Written, abridged, changes, document, live,
+    masking,
 };
 use crate::kinds::helm::release::{Condition, Connection, History, Revision};
 use crate::kinds::helm::render::{Renderer, Rendering, integers, with_other_secrets};
@@ -129,8 +130,8 @@ impl<'a> Planner<'a> {
     }
 
     /// With the cluster as the earlier stages leave it.
-    async fn compare(&self, objects: &[Object]) -> Result<Vec<Live>, Failure> {
-        let mut found = live::compare_all(&self.connection.api, objects).await?;
+    async fn compare(&self, objects: &[Object], written: Written) -> Result<Vec<Live>, Failure> {
+        let mut found = live::compare_all(&self.connection.api, objects, written).await?;
         for (object, live) in objects.iter().zip(&mut found) {
             if self.forecast.deleter(&object.id()).is_some() {
                 *live = Live::Missing;
@@ -158,7 +159,7 @@ impl<'a> Planner<'a> {
             let again = self.render_again().await?;
             return self.list(&[], again).await.map(Some);
         };
-        let live = self.compare(&self.old.objects).await?;
+        let live = self.compare(&self.old.objects, Written::Last).await?;
         for (object, live) in self.old.objects.iter().zip(&live) {
             if let Live::Unchecked(why) = live {
                 let note = format!("{} was not checked for drift: {why}", object.address());
@@ -277,7 +278,7 @@ impl<'a> Planner<'a> {
             hooks: Vec::new(),
         };
         definitions.locate(api, &[]).await?;
-        let found = self.compare(&definitions.objects).await?;
+        let found = self.compare(&definitions.objects, Written::Unsure).await?;
         let mut changes: Vec<_> = (definitions.objects.iter().zip(found))
             .filter(|(_, live)| matches!(live, Live::Missing))
             .map(|(definition, _)| comparison.create(definition))
@@ -289,7 +290,7 @@ impl<'a> Planner<'a> {
         };
         let mut others = new.objects.clone();
         others.retain(|object| deployed(object).is_none());
-        let mut found = self.compare(&others).await?.into_iter();
+        let mut found = self.compare(&others, Written::Unsure).await?.into_iter();
         let mut to_check = Vec::new();
         for object in &new.objects {
             let change = match deployed(object) {
@@ -322,7 +323,7 @@ impl<'a> Planner<'a> {
         }
         let operation = self.operation();
         changes.extend(comparison.hooks(&self.old, operation));
-        let found = live::compare_all(api, &self.stale).await?;
+        let found = live::compare_all(api, &self.stale, Written::Unsure).await?;
         for (object, live) in self.stale.iter().zip(found) {
             if !matches!(live, Live::Missing) {
                 changes.push(changes::removal(object));

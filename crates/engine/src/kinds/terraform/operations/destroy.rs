@@ -18,7 +18,7 @@ use crate::kinds::terraform::cli::workdir::Workdir;
 use crate::kinds::terraform::cli::{init, stored_state};
 use crate::kinds::terraform::instance::inputs::Placeholders;
 use crate::kinds::terraform::instance::request::Request;
-use crate::kinds::terraform::report::{changes, diagnosis, stage_plan};
+use crate::kinds::terraform::report::{changes, diagnosis, outside, stage_plan};
 use crate::kinds::terraform::rounds::destroy::{self, Refresh, Unrefreshed};
 use crate::kinds::terraform::rounds::facts::{Facts, History};
 use crate::kinds::terraform::rounds::triggers::Triggered;
@@ -173,6 +173,7 @@ async fn plan_from(
     // A preview shows the later rounds' deletes too.
     if is_last || !scope.preview {
         plan.changes = changes::of_resources(module, &outcome.plan);
+        outside::keep_marks_of(&outside::in_plan(module, &outcome.plan), &mut plan.changes);
     }
     let round = |file| SavedRound {
         file,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 use stack_hcl_parse::eval::{Value, View};
-use stack_hcl_parse::terraform::{InstanceAddress, Mode, NodeId, NodeSet};
+use stack_hcl_parse::terraform::{InstanceAddress, Mode, ModuleTree, NodeId, NodeSet};
 
 use crate::failure::Failure;
 use crate::kinds::terraform::cli::plan::{Folder, PlanCommand};
@@ -93,18 +93,21 @@ async fn check_deferred(
         .filter(|drift| drift.kind == DriftKind::Deleted)
         .filter_map(|drift| node_of(&drift.address))
         .collect();
+    // A block that is neither stored nor among these has no instances, as with `count = 0`.
+    let pending: NodeSet = (plan.changes.iter().map(|change| &change.address))
+        .chain(plan.deferred.iter().map(|deferred| &deferred.address))
+        .filter_map(|address| node_of(address))
+        .collect();
+    let is_missing =
+        |id: &NodeId| deleted.contains(id) || (pending.contains(id) && !stored.contains(id));
     let gate_envs = || request.config.gates.iter().map(|gate| gate.env.known());
     // A provider that lacks a value falls back to its default server.
     let can_be_reached = |node: &NodeId| {
         let providers = tree.upstream([*node]).into_iter();
         let providers = providers.filter(|id| tree.node(*id).provider_type().is_some());
-        let is_missing = |id: &NodeId| {
-            tree.node(*id).mode() == Some(Mode::Managed)
-                && (!stored.contains(id) || deleted.contains(id))
-        };
         workdir.module.inputs.unknown().next().is_none()
             && gate_envs().all(|env| env.is_some())
-            && !tree.upstream(providers).iter().any(is_missing)
+            && !resources_read_by(tree, providers).iter().any(is_missing)
     };
     let (reachable, unreachable): (NodeSet, NodeSet) =
         deferred.into_iter().partition(can_be_reached);
@@ -143,14 +146,22 @@ async fn check_deferred(
     }
     let sensitivity = Sensitivity::new(&workdir.module);
     let described = outcome.plan.drift.iter().filter_map(|seen| {
-        let set = outside::arguments(
-            &workdir.module,
-            seen.node.filter(|node| reachable.contains(node))?,
-        );
-        outside::describe(&workdir.module, seen, &sensitivity, |field| {
-            set.contains(outside::attribute(&field.path))
-        })
+        let node = seen.node.filter(|node| reachable.contains(node))?;
+        let set = outside::Arguments::of(&workdir.module, node);
+        outside::describe(&workdir.module, seen, &sensitivity, |it| set.covers(it))
     });
     findings.drift.extend(described);
     Ok(())
+}
+
+/// A refresh takes a resource's values from the state, so what lies before it does not matter.
+fn resources_read_by(tree: &ModuleTree, readers: impl Iterator<Item = NodeId>) -> NodeSet {
+    let is_resource = |id: &NodeId| tree.node(*id).mode() == Some(Mode::Managed);
+    let (mut seen, mut open) = (NodeSet::new(), Vec::from_iter(readers));
+    while let Some(id) = open.pop() {
+        if seen.insert(id) && !is_resource(&id) {
+            open.extend(tree.node(id).edges.iter().map(|edge| edge.to));
+        }
+    }
+    seen.into_iter().filter(is_resource).collect()
 }

@@ -101,6 +101,7 @@ pub(crate) fn of_trial<T>(
     }
     plan.changes = changes::of_resources(module, &outcome.plan);
     plan.refresh_drift = outside::in_plan(module, &outcome.plan);
+    outside::keep_marks_of(&plan.refresh_drift, &mut plan.changes);
     if request.situation.preview {
         plan.changes
             .extend(later_changes(&module.tree, trial, replaced));
