@@ -35,6 +35,7 @@ macro_rules! guides {
 
 guides! {
     approval,
+    between_stages,
     drift,
     environments,
     existing_code,
@@ -42,6 +43,7 @@ guides! {
     large_stacks,
     nomad => nomad,
     pipelines,
+    policies,
     removing,
     rounds,
     secrets,
