@@ -128,3 +128,24 @@ resource "kubernetes_config_map_v1" "c" {
     t.run("kubectl", &["get", "configmap/from-the-file"])
         .exits(1);
 }
+
+#[test]
+fn a_gate_that_waits_for_a_finished_task_defers_nothing() {
+    let t = Test::isolated();
+    let stack = r#"
+terraform "main" {
+  source = "./main"
+  gate "terraform_data.user" { depends_on = [task.login] }
+}
+task "login" {
+  depends_on = [terraform.main.resources["terraform_data.server"]]
+  command    = ["true"]
+}
+"#;
+    let module =
+        "resource \"terraform_data\" \"server\" {}\nresource \"terraform_data\" \"user\" {}\n";
+    t.write("stack.hcl", stack)
+        .write("main/main.tf", module)
+        .apply();
+    t.stack(&["plan", "--detailed-exitcode"]).success();
+}

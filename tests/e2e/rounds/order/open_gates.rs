@@ -49,10 +49,13 @@ fn a_state_from_an_older_provider_is_planned_and_destroyed_in_rounds() {
                 resource \"terraform_data\" \"other\" { input = var.note }\n";
     let t = applied_with_known_address(rest);
     let age = || {
-        let state = t.read("terraform.tfstate");
-        assert!(state.contains("\"schema_version\": 1"));
-        let older = state.replace("\"schema_version\": 1", "\"schema_version\": 0");
-        t.write("terraform.tfstate", older);
+        let state: serde_json::Value = serde_json::from_str(&t.read("terraform.tfstate")).unwrap();
+        let (state, current) = (state.to_string(), "\"schema_version\":1");
+        assert!(state.contains(current));
+        t.write(
+            "terraform.tfstate",
+            state.replace(current, "\"schema_version\":0"),
+        );
     };
     age();
     t.set_env("TF_VAR_note", "two").apply();

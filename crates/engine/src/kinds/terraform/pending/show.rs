@@ -53,15 +53,16 @@ pub(crate) fn show(module: &Module, plan: &mut StagePlan) {
             waits.entry(node).or_default().extend(&read.waits_for);
         }
     }
+    // An early part has deferred entries of its own, and is unchanged all the same.
+    if plan.action == StageAction::None && !waits.is_empty() {
+        plan.action = StageAction::Deferred;
+    }
     let listed: BTreeSet<String> = plan.deferred.iter().map(|it| it.address.clone()).collect();
     let deferred = waits.into_iter().map(|(node, stages)| Deferred {
         address: tree.label(node),
         waits_for: stages.into_iter().cloned().collect(),
     });
     (plan.deferred).extend(deferred.filter(|it| !listed.contains(&it.address)));
-    if plan.action == StageAction::None && !plan.deferred.is_empty() {
-        plan.action = StageAction::Deferred;
-    }
 }
 
 /// The resources, data sources and module calls that `reader` is, or that first take its value.
