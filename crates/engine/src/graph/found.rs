@@ -27,21 +27,27 @@ pub(super) enum Order {
     Never,
 }
 
+/// What each block refers to, and each block's node, whose index is its position.
+pub(super) fn declared(blocks: &[Block]) -> (DiGraph<(), ()>, HashMap<&BlockAddress, NodeIndex>) {
+    let mut graph = DiGraph::new();
+    let ids: HashMap<_, _> = (blocks.iter())
+        .map(|block| (block.address(), graph.add_node(())))
+        .collect();
+    for (position, block) in blocks.iter().enumerate() {
+        let targets = block.references().iter();
+        for target in targets.filter_map(|reference| ids.get(&reference.target)) {
+            graph.update_edge(NodeIndex::new(position), *target, ());
+        }
+    }
+    (graph, ids)
+}
+
 /// No order that this gives makes a cycle. Where stages read each other, that of the source counts.
 pub(super) fn order(blocks: &[Block], reads: &StateReads) -> Vec<Found> {
     if reads.is_empty() {
         return Vec::new();
     }
-    let mut needs = DiGraph::<(), ()>::new();
-    let ids: HashMap<&BlockAddress, NodeIndex> = (blocks.iter())
-        .map(|block| (block.address(), needs.add_node(())))
-        .collect();
-    for (position, block) in blocks.iter().enumerate() {
-        let targets = block.references().iter();
-        for target in targets.filter_map(|reference| ids.get(&reference.target)) {
-            needs.add_edge(NodeIndex::new(position), *target, ());
-        }
-    }
+    let (mut needs, ids) = declared(blocks);
     let mut pairs: Vec<(NodeIndex, NodeIndex)> = (reads.iter())
         .filter_map(|(reader, keeper)| Some((*ids.get(reader)?, *ids.get(keeper)?)))
         .filter(|(reader, keeper)| reader != keeper)

@@ -1,8 +1,8 @@
 //! Splits a stack into groups of stages that can each be applied by a run of its own.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::graph::NodeIndex;
 use stack_hcl_parse::stack::{Block, BlockAddress};
 
 use super::found::{self, Order, StateReads};
@@ -17,16 +17,7 @@ pub(crate) struct Group {
 
 /// Dependencies first. Data and tunnels are in no group: each run that needs one has its own.
 pub(crate) fn groups(blocks: &[Block], state_reads: &StateReads) -> Vec<Group> {
-    let mut graph = DiGraph::<(), ()>::new();
-    let ids: HashMap<&BlockAddress, NodeIndex> = (blocks.iter())
-        .map(|block| (block.address(), graph.add_node(())))
-        .collect();
-    for (position, block) in blocks.iter().enumerate() {
-        let targets = block.references().iter();
-        for target in targets.filter_map(|reference| ids.get(&reference.target)) {
-            graph.update_edge(NodeIndex::new(position), *target, ());
-        }
-    }
+    let (mut graph, _) = found::declared(blocks);
     for one in found::order(blocks, state_reads) {
         if one.order != Order::Never {
             graph.update_edge(NodeIndex::new(one.reader), NodeIndex::new(one.keeper), ());
