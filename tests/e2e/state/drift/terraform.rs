@@ -64,21 +64,29 @@ fn a_destroy_by_hand_is_drift_and_a_new_resource_is_not() {
     );
 }
 
+/// A server that stands for the test's Vault, with more `arguments`, and a provider configured from it.
+fn gated_vault(t: &Test, arguments: &str) -> String {
+    let address = &t.vault().url;
+    format!(
+        r#"resource "terraform_data" "server" {{
+  input            = "{address}"
+  triggers_replace = 1
+  {arguments}
+}}
+provider "vault" {{ address = terraform_data.server.output }}"#
+    )
+}
+
 #[test]
 #[ignore = "full tier"]
 fn changed_fields_are_told_from_edits_also_in_what_the_plan_defers() {
     let t = Test::shared();
-    let address = &t.vault().url;
-    let name = t.unique("drift");
+    let (server, name) = (gated_vault(&t, ""), t.unique("drift"));
     t.write(
         "main.tf",
         format!(
             r#"
-resource "terraform_data" "server" {{
-  input            = "{address}"
-  triggers_replace = 1
-}}
-provider "vault" {{ address = terraform_data.server.output }}
+{server}
 resource "vault_mount" "kv" {{
   path                      = "{name}"
   type                      = "kv"
@@ -124,19 +132,14 @@ resource "vault_kv_secret" "login" {{
 #[ignore = "full tier"]
 fn an_edit_before_a_provider_or_one_that_deletes_neither_is_drift_nor_hides_it() {
     let t = Test::shared();
-    let address = &t.vault().url;
+    let server = gated_vault(&t, "depends_on = [terraform_data.option]");
     let name = t.unique("drift");
     t.write(
         "main.tf",
         format!(
             r#"
 resource "terraform_data" "option" {{ count = 0 }}
-resource "terraform_data" "server" {{
-  input            = "{address}"
-  triggers_replace = 1
-  depends_on       = [terraform_data.option]
-}}
-provider "vault" {{ address = terraform_data.server.output }}
+{server}
 resource "vault_mount" "kv" {{
   count       = 1
   path        = "{name}"
