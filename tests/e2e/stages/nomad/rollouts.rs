@@ -89,3 +89,24 @@ fn a_change_between_plan_and_register_is_not_overwritten() {
     app.failed_apply().says("was changed after it was planned");
     assert_eq!(app.get("")["Priority"], 70);
 }
+
+#[test]
+#[ignore = "full tier"]
+fn the_plan_says_what_becomes_of_the_allocations() {
+    let app = App::new();
+    app.job(Job {
+        job: "priority = 50\nmeta { owner = \"one\" }",
+        group: "count = 2",
+        ..Job::default()
+    });
+    app.t.apply();
+    for (from, to, fate) in [
+        ("one", "two", "2 allocations will be replaced"),
+        ("= 50", "= 60", "2 allocations will be updated in place"),
+        ("count = 2", "count = 0", "2 allocations will be stopped"),
+    ] {
+        app.edit_job(from, to);
+        assert_eq!(app.planned()["notes"][0], format!("group g: {fate}"));
+        app.edit_job(to, from);
+    }
+}

@@ -7,6 +7,6 @@ pub(super) mod replies;
 pub(super) use self::client::{Api, JobKey, LiveJob};
 pub(super) use self::connection::Connection;
 pub(super) use self::replies::{
-    Allocation, Deployment, Diff, DiffKind, Evaluation, FieldDiff, JobPlan, JobState, Placement,
-    Registration, TaskState, Versions,
+    Allocation, Deployment, Diff, DiffKind, Evaluation, FieldDiff, FirstStep, JobPlan, JobState,
+    Placement, Registration, TaskState, Versions,
 };

@@ -109,6 +109,36 @@ pub(crate) struct JobPlan {
     pub unplaced: BTreeMap<String, Placement>,
     #[serde(default)]
     pub warnings: String,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub annotations: Annotations,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Annotations {
+    #[serde(rename = "DesiredTGUpdates", deserialize_with = "or_empty")]
+    pub groups: BTreeMap<String, FirstStep>,
+    #[serde(rename = "PreemptedAllocs", deserialize_with = "or_empty")]
+    pub preempted: Vec<Preempted>,
+}
+
+/// How many of a group's allocations get which treatment in the first step of a rollout.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+pub(crate) struct FirstStep {
+    pub ignore: u64,
+    pub place: u64,
+    pub migrate: u64,
+    pub stop: u64,
+    pub in_place_update: u64,
+    pub destructive_update: u64,
+    pub canary: u64,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Preempted {
+    #[serde(rename = "JobID")]
+    pub job: String,
 }
 
 /// The difference in a job, a group, a task or an object inside one.
@@ -126,9 +156,6 @@ pub(crate) struct Diff {
     pub task_groups: Vec<Diff>,
     #[serde(deserialize_with = "or_empty")]
     pub tasks: Vec<Diff>,
-    /// Of a group: how many allocations get which treatment.
-    #[serde(deserialize_with = "or_empty")]
-    pub updates: BTreeMap<String, u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

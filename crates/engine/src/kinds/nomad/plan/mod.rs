@@ -2,6 +2,7 @@
 
 pub(super) mod carry_over;
 pub(super) mod changes;
+mod notes;
 pub(super) mod ticket;
 pub(super) mod update;
 
@@ -9,10 +10,10 @@ use serde_json::Value as Json;
 
 use self::ticket::{Action, Ticket};
 use self::update::Update;
-use super::api::{Api, Connection, JobKey, JobPlan, LiveJob, connection};
-use super::health::{Health, Snapshot, placement};
+use super::api::{Api, Connection, JobKey, LiveJob, connection};
+use super::health::{Health, Snapshot};
 use super::instance::{Nomad, key_of};
-use super::jobspec::{FieldValues, Rendered, document, fields, render};
+use super::jobspec::{Rendered, document, fields, render};
 use super::value;
 use crate::failure::{Failure, FailureKind};
 use crate::kinds::driver::Planned;
@@ -176,8 +177,9 @@ async fn compare(
     add_value(plan, &api.job.id, rendered);
     let Some(live) = live else {
         if rendered.unknown.is_empty() {
-            plan.notes
-                .extend(dry_run_notes(&api.plan(&job).await?, rendered));
+            let answer = api.plan(&job).await?;
+            plan.notes.extend(notes::of_placement(&answer, rendered));
+            plan.notes.extend(notes::of_warnings(&answer));
         }
         plan.action = StageAction::Create;
         plan.changes = changes::creation(&api.job.id, rendered);
@@ -199,9 +201,10 @@ async fn compare(
     fields::replace_unknown(&mut job, &rendered.unknown, &live.json);
     let keeps_counts = nomad.config.preserve_counts;
     carry_over::from_live(&mut job, &live, keeps_counts, &mut rendered.unknown);
-    let answer = match api.plan(&job).await {
+    let mut answer = match api.plan(&job).await {
         // Without its unknown parts the job may not be valid, which says nothing of the real one.
         Err(failure) if failure.kind == FailureKind::Error && !rendered.unknown.is_empty() => {
+            plan.notes.push(notes::MAY_REPLACE.to_owned());
             return Ok(());
         }
         answer => answer?,
@@ -211,6 +214,8 @@ async fn compare(
         return Err(api.changed_since_plan());
     }
     plan.changes = Update::new(nomad, api, rendered, &live).changes(&answer.diff);
+
+    plan.notes.extend(notes::of_warnings(&answer));
 
     let mut register = true;
     if plan.changes.is_empty() && is_known {
@@ -224,14 +229,26 @@ async fn compare(
         plan.changes.push(change);
         register = again;
         carry_over::set_retry(&mut job, (live.state.version + 1).to_string().into());
+        if again {
+            answer = api.plan(&job).await?;
+        }
     } else if let Some(change) = plan.changes.first_mut().filter(|_| live.state.stop) {
         change.note = Some("stopped outside".to_owned());
         change.drift = true;
-    } else if is_known && plan.changes.len() == 1 && leaves_allocations_alone(&answer) {
+    } else if is_known
+        && plan.changes.len() == 1
+        && notes::leaves_allocations_alone(&answer, &live.state)
+    {
         planned.value = value::of_live(api, &live.state).await?;
     }
+    if register {
+        plan.notes
+            .extend(notes::of_allocations(&answer, &live.state));
+    }
     if rendered.unknown.is_empty() {
-        plan.notes.extend(dry_run_notes(&answer, rendered));
+        plan.notes.extend(notes::of_placement(&answer, rendered));
+    } else {
+        plan.notes.push(notes::MAY_REPLACE.to_owned());
     }
     plan.action = StageAction::Update;
     if is_known {
@@ -287,27 +304,6 @@ fn move_job(rendered: &mut Rendered, key: &JobKey) -> Vec<String> {
         }
     }
     notes
-}
-
-fn leaves_allocations_alone(answer: &JobPlan) -> bool {
-    let mut updates = answer.diff.task_groups.iter().flat_map(|it| &it.updates);
-    updates.all(|(what, count)| *count == 0 || matches!(&**what, "ignore" | "in-place update"))
-}
-
-/// What Nomad's dry run has to say beside the diff.
-fn dry_run_notes(answer: &JobPlan, rendered: &Rendered) -> Vec<String> {
-    let secrets = FieldValues::at(&rendered.job, &rendered.sensitive);
-    let unplaced = placement::reasons(&answer.unplaced)
-        .into_iter()
-        .map(|reason| match secrets.has(&reason) {
-            true => "cannot be placed as things stand".to_owned(),
-            false => format!("cannot be placed as things stand: {reason}"),
-        });
-    let lines = answer.warnings.lines();
-    let warnings = lines.filter_map(|line| line.trim().strip_prefix("* "));
-    unplaced
-        .chain(warnings.map(|warning| format!("Nomad warns: {warning}")))
-        .collect()
 }
 
 /// Puts the job as a whole among the values that an approval covers.

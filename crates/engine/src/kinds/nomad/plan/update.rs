@@ -1,6 +1,6 @@
 //! The changes to a job that exists, from Nomad's diff.
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use super::changes::{
     field_change, group_address, group_path, is_free_text, job_address, list_new, new_group,
@@ -101,7 +101,7 @@ impl<'a> Update<'a> {
 
     fn group(&self, diff: &Diff) -> Option<Change> {
         let address = group_address(self.id, &diff.name);
-        let mut change = match diff.kind {
+        Some(match diff.kind {
             DiffKind::None => return None,
             DiffKind::Added => new_group(self.id, &diff.name, self.rendered),
             DiffKind::Deleted => Change::new(address, ChangeAction::Delete),
@@ -122,16 +122,7 @@ impl<'a> Update<'a> {
                 }
                 change
             }
-        };
-        if self.rendered.unknown.is_empty() {
-            let updates: Vec<_> = (diff.updates.iter())
-                .filter(|(what, count)| **count > 0 && *what != "ignore")
-                .map(|(what, count)| format!("{count} {what}"))
-                .collect();
-            change.note =
-                (!updates.is_empty()).then(|| format!("allocations: {}", updates.join(", ")));
-        }
-        Some(change)
+        })
     }
 
     fn list_differences(&self, prefix: &str, diff: &Diff, list: &mut Vec<FieldChange>) {
@@ -149,8 +140,18 @@ impl<'a> Update<'a> {
             list.extend(self.difference(path, field));
         }
         for object in diff.objects.iter().filter(|it| it.kind != DiffKind::None) {
-            let prefix = format!("{prefix}{}{}.", object.name, self.label(object));
-            self.list_differences(&prefix, object, list);
+            let path = format!("{prefix}{}{}", object.name, self.label(object));
+            let listed = list.len();
+            self.list_differences(&format!("{path}."), object, list);
+            // A block with nothing in it still counts by being there.
+            if list.len() == listed && object.kind != DiffKind::Edited {
+                let empty = |kind| (object.kind == kind).then(|| FieldValue::Known(json!({})));
+                list.push(field_change(
+                    path,
+                    empty(DiffKind::Deleted),
+                    empty(DiffKind::Added),
+                ));
+            }
         }
     }
 
