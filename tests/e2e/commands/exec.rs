@@ -65,3 +65,32 @@ fn helm_sees_the_stage_s_cluster_and_namespace() {
         .says("deployed");
     t.stack(&["unlock"]).success().says("Nothing was locked");
 }
+
+#[test]
+fn a_command_runs_when_init_fails_and_never_on_another_state() {
+    let t = Test::isolated();
+    let stack = r#"
+terraform "app" {
+  source = "./app"
+  backend "local" { path = "kept.tfstate" }
+}"#;
+    t.write("stack.hcl", stack)
+        .write("app/main.tf", "resource \"terraform_data\" \"old\" {}\n");
+    t.apply();
+    let exec = |script: &str| {
+        let engine = t.engine().program();
+        t.stack(&["exec", "terraform.app", "--", "sh", "-c", script, engine])
+    };
+    t.write("app/later.tf", "module \"later\" { source = \"./later\" }");
+    exec("mkdir later && touch later/main.tf && $0 init && $0 state list")
+        .success()
+        .says("the command runs anyway")
+        .says("terraform_data.old");
+
+    t.edit("stack.hcl", "path =", "unheard_of =");
+    t.edit("stack.hcl", "\"local\"", "\"http\"");
+    exec("echo started && $0 init && $0 apply -auto-approve")
+        .exits(1)
+        .says("started")
+        .says("Backend initialization required");
+}

@@ -47,6 +47,17 @@ impl Test {
         &self,
         respond: impl Fn(&Request) -> (u16, Body) + Send + Sync + 'static,
     ) -> HttpServer {
+        self.http_server_with_headers(move |request| {
+            let (status, body) = respond(request);
+            (status, Vec::new(), body)
+        })
+    }
+
+    /// As [`Self::http_server`], with header lines such as `Location: /x`.
+    pub fn http_server_with_headers<Body: AsRef<[u8]>>(
+        &self,
+        respond: impl Fn(&Request) -> (u16, Vec<String>, Body) + Send + Sync + 'static,
+    ) -> HttpServer {
         let port = free_port();
         let listener = must(TcpListener::bind((Ipv4Addr::LOCALHOST, port)));
         let server = HttpServer {
@@ -66,8 +77,8 @@ impl Test {
                 thread::spawn(move || {
                     let request = read_request(&stream).unwrap_or_default();
                     requests.lock().unwrap().push(request.clone());
-                    let (status, body) = respond(&request);
-                    let _ = write_response(&stream, status, body.as_ref());
+                    let (status, headers, body) = respond(&request);
+                    let _ = write_response(&stream, status, &headers, body.as_ref());
                 });
             }
         });
@@ -122,9 +133,16 @@ fn read_request(stream: &TcpStream) -> Option<Request> {
     Some(request)
 }
 
-fn write_response(mut stream: &TcpStream, status: u16, body: &[u8]) -> io::Result<()> {
+fn write_response(
+    mut stream: &TcpStream,
+    status: u16,
+    headers: &[String],
+    body: &[u8],
+) -> io::Result<()> {
+    let headers: String = headers.iter().map(|line| format!("{line}\r\n")).collect();
     let length = body.len();
-    let head =
-        format!("HTTP/1.1 {status} -\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n");
+    let head = format!(
+        "HTTP/1.1 {status} -\r\n{headers}Content-Length: {length}\r\nConnection: close\r\n\r\n"
+    );
     stream.write_all(&[head.as_bytes(), body].concat())
 }

@@ -131,6 +131,7 @@ impl Secrets {
             least < Masking::Plans || user.contains(':') || is_distinctive(user)
         };
         ranges.extend(url_credentials(text).into_iter().filter(counts));
+        ranges.extend(ssh_keys(text));
         ranges
     }
 
@@ -178,6 +179,14 @@ fn is_whole_word(text: &str, range: Range<usize>) -> bool {
         .any(|escape| before.ends_with(escape));
     (after_escape || !before.ends_with(char::is_alphanumeric))
         && !after.starts_with(char::is_alphanumeric)
+}
+
+/// Where `text` has the private key of a git source.
+fn ssh_keys(text: &str) -> impl Iterator<Item = Range<usize>> {
+    static KEY: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"[?&]sshkey=([A-Za-z0-9+/=%]{8,})").ok());
+    let found = KEY.iter().flat_map(|pattern| pattern.captures_iter(text));
+    found.filter_map(|parts| Some(parts.get(1)?.range()))
 }
 
 /// Where `text` has a URL's `user:password`, or a token in place of an HTTP user.

@@ -154,16 +154,29 @@ pub enum Probe {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
     Local(PathBuf),
+    /// Something to fetch: a git repository, or a module of a registry.
     Git(GitSource),
 }
 
-/// `git::URL//dir?ref=R`
+pub(super) const REGISTRY_SCHEME: &str = "tfr://";
+
+/// `git::URL//dir?ref=R`. For a registry's module, `url` is `tfr://[HOST]/NAMESPACE/NAME/SYSTEM`
+/// and `reference` is the version constraint.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GitSource {
+    /// It may hold a credential: a password, or a private key after `?sshkey=`.
     pub url: String,
     /// Relative, and never leaves the repository.
     pub subdir: PathBuf,
     pub reference: Option<String>,
+}
+
+impl GitSource {
+    /// The host, which is empty for the engine's own registry, and `NAMESPACE/NAME/SYSTEM`.
+    #[doc(hidden)]
+    pub fn registry_address(&self) -> Option<(&str, &str)> {
+        self.url.strip_prefix(REGISTRY_SCHEME)?.split_once('/')
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -6,13 +6,12 @@
 //! origin    the URL
 //! ```
 
+use crate::system::context::ToolContext;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use stack_hcl_parse::stack::GitSource;
 use stack_hcl_parse::syntax::Diagnostic;
-use tokio::sync::oneshot;
 
 use super::mirror;
 use crate::failure::Failure;
@@ -27,12 +26,11 @@ const MOST_PACK_FILES: usize = 100;
 
 pub(super) struct Follower {
     home: PathBuf,
-    source: GitSource,
+    url: String,
+    reference: Option<String>,
     host: Host,
     /// What `tree/` holds in full.
     commit: Option<String>,
-    /// A fetch that has not answered. It cannot be ended, and no other may run beside it.
-    fetching: Option<oneshot::Receiver<Result<String, Failure>>>,
     _lock: File,
 }
 
@@ -73,14 +71,10 @@ impl Follower {
         }
         Ok(Self {
             home,
-            source: GitSource {
-                url: url.to_owned(),
-                subdir: PathBuf::new(),
-                reference,
-            },
+            url: url.to_owned(),
+            reference,
             host: host.clone(),
             commit: None,
-            fetching: None,
             _lock: lock,
         })
     }
@@ -111,40 +105,30 @@ impl Follower {
         Ok(())
     }
 
-    async fn fetch(&mut self) -> Result<String, Failure> {
-        let (mut receiver, timeout) = match self.fetching.take() {
-            Some(receiver) => (receiver, Duration::ZERO),
-            None => (self.start_fetch()?, FETCH_TIMEOUT),
-        };
-        tokio::select! {
-            biased;
-            fetched = &mut receiver => fetched.map_err(std::io::Error::other)?,
-            () = self.host.interrupts.raised() => Err(Failure::interrupted()),
-            () = tokio::time::sleep(timeout) => {
-                self.fetching = Some(receiver);
-                let url = without_credentials(&self.source.url);
-                Err(Diagnostic::error(format!("the fetch of {url} has not finished")).into())
-            }
-        }
-    }
-
-    fn start_fetch(&self) -> std::io::Result<oneshot::Receiver<Result<String, Failure>>> {
+    async fn fetch(&self) -> Result<String, Failure> {
         let home = self.home.join("cache");
-        let (source, host) = (self.source.clone(), self.host.clone());
         let packs = std::fs::read_dir(home.join("repository/objects/pack"));
         if packs.is_ok_and(|packs| packs.count() > MOST_PACK_FILES) {
             fs_err::remove_dir_all(home.join("repository"))?;
         }
-        create_private_dir(&home)?;
-        let (sender, receiver) = oneshot::channel();
-        std::thread::Builder::new().spawn(move || {
-            let fetched = Cache::open(&home, &host).and_then(|cache| {
-                let commit = cache.check_out(&source, Path::new(""))?;
-                cache.detach_head(&commit)?;
-                Ok(commit)
-            });
-            let _ = sender.send(fetched);
-        })?;
-        Ok(receiver)
+        let context = ToolContext::silent(self.host.clone(), &home, "fetch")?;
+        let context = context.with_deadline(Some(FETCH_TIMEOUT));
+        let fetch = async {
+            let (cache, here) = (
+                Cache::open(&home, &context).await?,
+                std::env::current_dir()?,
+            );
+            let reference = self.reference.as_deref();
+            let commit = cache.check_out(&self.url, reference, &here).await?;
+            cache.detach_head(&commit)?;
+            Ok::<_, Failure>(commit)
+        };
+        match fetch.await {
+            Err(_) if context.is_overdue() => {
+                let url = without_credentials(&self.url);
+                Err(Diagnostic::error(format!("the fetch of {url} has not finished")).into())
+            }
+            fetched => fetched,
+        }
     }
 }

@@ -118,11 +118,18 @@ impl Driver for Terraform {
     type Ticket = Ticket;
 
     async fn shell(&mut self) -> Result<Option<Shell>, Failure> {
-        self.open().await?;
-        let Some(workdir) = self.workdir.as_mut().filter(|workdir| workdir.can_run()) else {
+        let Some(mut workdir) = Workdir::open(&self.request).await?.filter(Workdir::can_run) else {
             return Ok(None);
         };
-        init::ensure(&self.request, workdir).await?;
+        let init_flags = init::ensure_or_warn(&self.request, &mut workdir).await?;
+        if workdir.is_initialised {
+            stored_state::check_workspace(&self.request, &mut workdir).await?;
+        }
+        self.workdir = Some(workdir);
+        self.open().await?;
+        let Some(workdir) = &self.workdir else {
+            return Ok(None);
+        };
         let flags = workdir.module.inputs.flags();
         let flags = Vec::from_iter(flags.iter().map(|it| shell_word(&it.to_string_lossy())));
         let takers = ["apply", "console", "destroy", "import", "plan", "refresh"];
@@ -131,6 +138,7 @@ impl Driver for Terraform {
             .env_remove("TF_IN_AUTOMATION")
             .env_remove("TF_INPUT"))
         .envs(takers.map(|taker| (format!("TF_CLI_ARGS_{taker}"), flags.join(" "))))
+        .env_words("TF_CLI_ARGS_init", init_flags.into_iter())
         .env_changes(&self.request.env_of_all_gates());
         let guard = Box::new(workdir.hold_override("").await?);
         Ok(Some(Shell { command, guard }))

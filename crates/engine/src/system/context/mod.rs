@@ -10,7 +10,7 @@ mod work_dir;
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -48,6 +48,22 @@ pub(crate) trait Reporter: Send + Sync {
     fn time(self: Arc<Self>, delay: Delay) -> Box<dyn Send>;
 }
 
+struct Silent;
+
+impl Reporter for Silent {
+    fn status(&self, _: String) {}
+
+    fn holds_back(&self, _: &str) -> bool {
+        false
+    }
+
+    fn logged(&self, _: String) {}
+
+    fn time(self: Arc<Self>, _: Delay) -> Box<dyn Send> {
+        Box::new(())
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Delay {
     Fetch,
@@ -80,6 +96,13 @@ impl ToolContext {
             cancelled: None,
             host: None,
         }
+    }
+
+    /// A context outside any run, which reports to nobody. Its working files are in `root`.
+    pub(crate) fn silent(host: Host, root: &Path, name: &str) -> Result<Self, Failure> {
+        let work = WorkDir::open(root, "default")?;
+        let shared = SharedContext::new(host, Secrets::default(), work, drop);
+        Ok(Self::new(Arc::new(shared), name, Arc::new(Silent)))
     }
 
     /// A copy that must finish within `timeout` from now, or by its earlier deadline. At the
@@ -244,30 +267,12 @@ impl ToolContext {
 pub(super) mod testing {
     use super::*;
 
-    struct Silent;
-
-    impl Reporter for Silent {
-        fn status(&self, _: String) {}
-
-        fn holds_back(&self, _: &str) -> bool {
-            false
-        }
-
-        fn logged(&self, _: String) {}
-
-        fn time(self: Arc<Self>, _: Delay) -> Box<dyn Send> {
-            Box::new(())
-        }
-    }
-
     /// A context named `task.test` that inherits only `PATH`, and the folder that is its root.
     pub(crate) fn context() -> (ToolContext, TempDir) {
         let root = tempfile::tempdir().unwrap();
         let path = std::env::vars_os().filter(|(name, _)| name == "PATH");
         let host = Host::new(path.collect(), Default::default());
-        let work = WorkDir::open(root.path(), "default").unwrap();
-        let shared = SharedContext::new(host, Secrets::default(), work, drop);
-        let context = ToolContext::new(Arc::new(shared), "task.test", Arc::new(Silent));
+        let context = ToolContext::silent(host, root.path(), "task.test").unwrap();
         (context, root)
     }
 }

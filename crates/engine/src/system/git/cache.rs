@@ -1,18 +1,20 @@
 //! One URL's bare repository, and a folder of files for each commit that is used.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use git2::build::CheckoutBuilder;
-use git2::{
-    Commit, ErrorClass, ErrorCode, FetchOptions, FetchPrune, Oid, ProxyOptions, Repository,
-};
-use stack_hcl_parse::stack::GitSource;
+use git2::{Commit, Oid, Repository};
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::credentials::{self, without_credentials};
+use super::remote::Remote;
+use super::{library, program};
 use crate::failure::Failure;
-use crate::system::host::Host;
+use crate::system::context::ToolContext;
+use crate::system::folders::create_private_dir;
+use crate::system::process::FileLock;
+use crate::system::sync::off_thread;
 
 /// A checkout that has been unused for this long is removed. No run lasts as long.
 const UNUSED_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -22,94 +24,100 @@ const BRANCHES_AND_TAGS: [&str; 2] = [
     "+refs/tags/*:refs/source/tags/*",
 ];
 
-/// The caller must hold a lock on `home`.
 pub(crate) struct Cache<'a> {
     home: &'a Path,
-    host: &'a Host,
-    repository: Repository,
+    context: &'a ToolContext,
+    /// A thread that outlives its caller keeps the lock.
+    lock: Arc<FileLock>,
 }
 
 impl<'a> Cache<'a> {
-    pub(crate) fn open(home: &'a Path, host: &'a Host) -> Result<Self, Failure> {
-        let dir = home.join("repository");
-        // A fetch that was killed may have left lock files, and it is only a cache.
-        let repository = match Repository::open_bare(&dir) {
-            Ok(repository) if !home.join("fetching").exists() => repository,
-            _ => {
-                remove_dir(&dir)?;
-                let _ = std::fs::remove_file(home.join("fetching"));
-                Repository::init_bare(&dir).map_err(|error| damaged(&error))?
-            }
-        };
-        Ok(Self {
+    /// Waits until nobody else uses `home`.
+    pub(crate) async fn open(home: &'a Path, context: &'a ToolContext) -> Result<Self, Failure> {
+        create_private_dir(home)?;
+        let cache = Self {
             home,
-            host,
-            repository,
-        })
+            context,
+            lock: Arc::new(FileLock::acquire(home, context).await?),
+        };
+        // A fetch that was killed may have left lock files, and it is only a cache.
+        if home.join("fetching").exists() || cache.repository().is_err() {
+            remove_dir(&cache.git_dir())?;
+            let _ = std::fs::remove_file(home.join("fetching"));
+            Repository::init_bare(cache.git_dir()).map_err(|error| damaged(&error))?;
+        }
+        Ok(cache)
     }
 
-    /// Puts the source's files in `home/COMMIT`, and returns the commit. A relative URL starts at `root`.
-    pub(crate) fn check_out(&self, source: &GitSource, root: &Path) -> Result<String, Failure> {
-        let url = if source.url.starts_with('.') {
-            root.join(&source.url).display().to_string()
-        } else {
-            source.url.clone()
-        };
-        let commit = self.resolve(&url, source.reference.as_deref())?;
-        let tree = self.home.join(commit.id().to_string());
+    /// Puts the files of `reference` in `home/COMMIT`, and returns the commit. A relative URL
+    /// starts at `root`.
+    pub(crate) async fn check_out(
+        &self,
+        url: &str,
+        reference: Option<&str>,
+        root: &Path,
+    ) -> Result<String, Failure> {
+        let remote = Remote::new(url, root);
+        let commit = self.resolve(&remote, reference).await?;
+        let tree = self.home.join(commit.to_string());
         if !tree.is_dir() {
             let partial = self.home.join("partial");
             remove_dir(&partial)?;
-            self.write_files(&url, &commit, &partial, 0)?;
+            self.write_with_submodules(remote, commit, &partial).await?;
             fs_err::rename(partial, tree)?;
         }
-        Ok(commit.id().to_string())
+        Ok(commit.to_string())
     }
 
     pub(crate) fn detach_head(&self, commit: &str) -> Result<(), Failure> {
         let id = Oid::from_str(commit).map_err(|error| damaged(&error))?;
-        (self.repository.set_head_detached(id)).map_err(|error| damaged(&error))
+        (self.repository()?.set_head_detached(id)).map_err(|error| damaged(&error))
     }
 
-    fn resolve(&self, url: &str, reference: Option<&str>) -> Result<Commit<'_>, Failure> {
-        let shown = without_credentials(url);
+    fn git_dir(&self) -> PathBuf {
+        self.home.join("repository")
+    }
+
+    fn repository(&self) -> Result<Repository, Failure> {
+        Repository::open_bare(self.git_dir()).map_err(|error| damaged(&error))
+    }
+
+    async fn resolve(&self, remote: &Remote, reference: Option<&str>) -> Result<Oid, Failure> {
+        let shown = remote.shown();
         let Some(reference) = reference.filter(|name| *name != "HEAD") else {
-            self.fetch(url, &["+HEAD:refs/source/default"])?;
-            return self.named("default").ok_or_else(|| {
+            let exists = self.fetch(remote, &["+HEAD:refs/source/default"]).await?;
+            return self.named("default").filter(|_| exists).ok_or_else(|| {
                 Diagnostic::error(format!("{shown} has no default branch"))
                     .with_help("name a branch, tag or commit with `?ref=`")
                     .into()
             });
         };
-        let is_hex = reference.len() >= 4 && reference.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let by_id = || {
-            self.repository
-                .find_commit_by_prefix(reference)
-                .ok()
-                .filter(|_| is_hex)
-        };
-        let is_full_id = is_hex && reference.len() == 40;
+        let is_full_id = is_commit_id(reference);
         // A commit never changes, so a known one needs no network.
-        if let Some(commit) = by_id().filter(|_| is_full_id) {
+        if let Some(commit) = self.with_id(reference).filter(|_| is_full_id) {
             return Ok(commit);
         }
-        self.fetch(url, &BRANCHES_AND_TAGS)?;
-        let names = match reference.strip_prefix("refs/") {
+        self.fetch(remote, &BRANCHES_AND_TAGS).await?;
+        let mut names = match reference.strip_prefix("refs/") {
             Some(name) => vec![name.to_owned()],
             None => vec![format!("tags/{reference}"), format!("heads/{reference}")],
         };
         // Such as `refs/pull/7/head`, or a commit that no branch holds.
         if reference.starts_with("refs/") && git2::Reference::is_valid_name(reference) {
             let refspec = format!("+{reference}:refs/source/{}", names.concat());
-            self.fetch(url, &[&refspec])?;
-        } else if is_full_id && by_id().is_none() {
+            if !self.fetch(remote, &[&refspec]).await? {
+                names.clear();
+            }
+        } else if is_full_id && self.with_id(reference).is_none() {
             // Not every server allows it; then the commit is reported as missing.
-            let _ = self.fetch(url, &[reference]);
+            let _ = self.fetch(remote, &[reference]).await;
+        } else if let Some(branch) = reference.strip_prefix("origin/") {
+            // Terraform looks the name up in a clone.
+            names.push(format!("heads/{branch}"));
         }
-        names
-            .iter()
-            .find_map(|name| self.named(name))
-            .or_else(by_id)
+        let named = names.iter().filter(|_| !is_full_id);
+        (named.filter_map(|name| self.named(name)).next())
+            .or_else(|| self.with_id(reference))
             .ok_or_else(|| {
                 Diagnostic::error(format!(
                     "{shown} has no branch, tag or commit `{reference}`"
@@ -119,80 +127,115 @@ impl<'a> Cache<'a> {
             })
     }
 
-    fn named(&self, name: &str) -> Option<Commit<'_>> {
-        let name = format!("refs/source/{name}");
-        let reference = self.repository.find_reference(&name).ok()?;
-        reference.peel_to_commit().ok()
+    fn with_id(&self, prefix: &str) -> Option<Oid> {
+        let is_hex = prefix.len() >= 4 && prefix.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let repository = self.repository().ok().filter(|_| is_hex)?;
+        Some(repository.find_commit_by_prefix(prefix).ok()?.id())
+    }
+
+    fn named(&self, name: &str) -> Option<Oid> {
+        let (name, repository) = (format!("refs/source/{name}"), self.repository().ok()?);
+        let reference = repository.find_reference(&name).ok()?;
+        Some(reference.peel_to_commit().ok()?.id())
     }
 
     fn names(&self) -> Vec<String> {
-        let references = self.repository.references().into_iter().flatten().flatten();
+        let Ok(repository) = self.repository() else {
+            return Vec::new();
+        };
+        let references = repository.references().into_iter().flatten().flatten();
         references
             .filter_map(|reference| Some(reference.name().ok()?.splitn(4, '/').nth(3)?.to_owned()))
             .collect()
     }
 
-    fn fetch(&self, url: &str, refspecs: &[&str]) -> Result<(), Failure> {
-        let mut proxy = ProxyOptions::new();
-        proxy.auto();
-        let mut options = FetchOptions::new();
-        options
-            .remote_callbacks(credentials::callbacks(self.host))
-            .proxy_options(proxy)
-            .prune(FetchPrune::On)
-            .download_tags(git2::AutotagOption::None)
-            .update_fetchhead(false);
+    /// `false` if the remote says that it lacks a ref that was asked for by name.
+    async fn fetch(&self, remote: &Remote, refspecs: &[&str]) -> Result<bool, Failure> {
+        let refspecs = Vec::from_iter(refspecs.iter().map(|&it| it.to_owned()));
         let marker = self.home.join("fetching");
         fs_err::write(&marker, "")?;
-        // An anonymous remote, so that a URL with a password is written nowhere.
-        let remote = self.repository.remote_anonymous(url);
-        let result =
-            remote.and_then(|mut remote| remote.fetch(refspecs, Some(&mut options), Some("fetch")));
+        let result = match self.context.host().which("git") {
+            Some(_) => program::fetch(self.context, &self.git_dir(), remote, &refspecs).await,
+            None => self.fetch_with_library(remote, refspecs).await,
+        };
+        self.context.may_start()?;
         fs_err::remove_file(marker)?;
-        result.map_err(|error| cannot_fetch(url, &error))
+        result
     }
 
-    fn write_files(
+    async fn fetch_with_library(
         &self,
-        url: &str,
-        commit: &Commit,
+        remote: &Remote,
+        refspecs: Vec<String>,
+    ) -> Result<bool, Failure> {
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        let (host, remote) = (self.context.host().clone(), remote.clone());
+        let (git_dir, lock) = (self.git_dir(), Arc::clone(&self.lock));
+        // libgit2 can block on the network, and the runtime would wait for one of its own threads.
+        std::thread::Builder::new().spawn(move || {
+            let result = library::fetch(&host, &git_dir, &remote, &refspecs);
+            drop(lock);
+            let _ = sender.send(result);
+        })?;
+        let fetched = self.context.until_stopped(receiver).await?;
+        fetched.map_err(std::io::Error::other)??;
+        Ok(true)
+    }
+
+    async fn write_with_submodules(
+        &self,
+        remote: Remote,
+        commit: Oid,
         dir: &Path,
-        depth: usize,
     ) -> Result<(), Failure> {
-        fs_err::create_dir_all(dir)?;
-        let mut options = CheckoutBuilder::new();
-        options.force().recreate_missing(true).update_index(false);
-        let mut write = || {
-            // Only this handle gets a work tree: the repository stays bare.
-            let repository = Repository::open_bare(self.repository.path())?;
-            repository.set_workdir(dir, false)?;
-            let object = repository.find_object(commit.id(), None)?;
-            repository.checkout_tree(&object, Some(&mut options))
-        };
-        write().map_err(|error| damaged(&error))?;
-        for (path, relative_url, id) in submodules(commit, dir).map_err(|error| damaged(&error))? {
-            let inner_url = submodule_url(url, &relative_url);
-            if depth >= DEEPEST_SUBMODULE || (is_local(&inner_url) && !is_local(url)) {
-                let message = format!(
-                    "the submodule {} is nested too deeply, or points at a local folder",
-                    path.display()
-                );
-                return Err(Diagnostic::error(message).into());
+        let mut to_write = vec![(remote, commit, dir.to_owned(), 0)];
+        while let Some((remote, commit, dir, depth)) = to_write.pop() {
+            fs_err::create_dir_all(&dir)?;
+            let (git_dir, to) = (self.git_dir(), dir.clone());
+            let written = off_thread(move || write_files(&git_dir, commit, &to)).await;
+            let written = written.map_err(std::io::Error::other)?;
+            for (path, url, id) in written.map_err(|error| damaged(&error))? {
+                let inner = remote.submodule(&url);
+                if depth >= DEEPEST_SUBMODULE || (inner.is_local() && !remote.is_local()) {
+                    let message = format!(
+                        "the submodule {} is nested too deeply, or points at a local folder",
+                        path.display()
+                    );
+                    return Err(Diagnostic::error(message).into());
+                }
+                // Objects are named by their content, so one repository can hold them all.
+                let commit = self.resolve(&inner, Some(&id.to_string())).await?;
+                to_write.push((inner, commit, dir.join(path), depth + 1));
             }
-            // Objects are named by their content, so one repository can hold them all.
-            let inner = self.resolve(&inner_url, Some(&id.to_string()))?;
-            self.write_files(&inner_url, &inner, &dir.join(path), depth + 1)?;
         }
         Ok(())
     }
 }
 
+pub(super) fn is_commit_id(text: &str) -> bool {
+    text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// The path, URL and commit of a submodule.
+type Submodule = (PathBuf, String, Oid);
+
+/// Returns the commit's submodules, which it leaves empty.
+fn write_files(git_dir: &Path, commit: Oid, dir: &Path) -> Result<Vec<Submodule>, git2::Error> {
+    let mut options = CheckoutBuilder::new();
+    options.force().recreate_missing(true).update_index(false);
+    // Only this handle gets a work tree: the repository stays bare.
+    let repository = Repository::open_bare(git_dir)?;
+    repository.set_workdir(dir, false)?;
+    let commit = repository.find_commit(commit)?;
+    repository.checkout_tree(commit.as_object(), Some(&mut options))?;
+    submodules(&commit, dir)
+}
+
 /// The folder of each commit in `home`.
 pub(crate) fn checkouts(home: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = std::fs::read_dir(home).into_iter().flatten().flatten();
-    let is_commit = |name: &[u8]| name.len() == 40 && name.iter().all(u8::is_ascii_hexdigit);
     entries
-        .filter(move |entry| is_commit(entry.file_name().as_encoded_bytes()))
+        .filter(|entry| entry.file_name().to_str().is_some_and(is_commit_id))
         .map(|entry| entry.path())
 }
 
@@ -216,8 +259,8 @@ pub(crate) fn remove_checkout(home: &Path, checkout: &Path) -> std::io::Result<(
     fs_err::remove_dir_all(aside)
 }
 
-/// The path, URL and commit of each submodule of `commit`, whose files are in `dir`.
-fn submodules(commit: &Commit, dir: &Path) -> Result<Vec<(PathBuf, String, Oid)>, git2::Error> {
+/// Those that `git submodule update --init` would fetch. The commit's files are in `dir`.
+fn submodules(commit: &Commit, dir: &Path) -> Result<Vec<Submodule>, git2::Error> {
     let file = dir.join(".gitmodules");
     if !file.symlink_metadata().is_ok_and(|file| file.is_file()) {
         return Ok(Vec::new());
@@ -236,32 +279,12 @@ fn submodules(commit: &Commit, dir: &Path) -> Result<Vec<(PathBuf, String, Oid)>
                 .all(|part| matches!(part, Component::Normal(_)));
             if let (true, Ok(url), Ok(link)) = (is_inside, url, tree.get_path(&path))
                 && link.kind() == Some(git2::ObjectType::Commit)
+                && !(config.get_string(&format!("{section}.update"))).is_ok_and(|it| it == "none")
             {
                 found.push((path, url, link.id()));
             }
         })?;
     Ok(found)
-}
-
-fn submodule_url(parent: &str, url: &str) -> String {
-    if !url.starts_with("./") && !url.starts_with("../") {
-        return url.to_owned();
-    }
-    let mut resolved = format!("{}/", parent.trim_end_matches('/'));
-    for part in url.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        if part == ".." {
-            resolved.pop();
-            resolved.truncate(resolved.rfind(['/', ':']).map_or(0, |at| at + 1));
-        } else {
-            resolved.extend([part, "/"]);
-        }
-    }
-    resolved.trim_end_matches('/').to_owned()
-}
-
-fn is_local(url: &str) -> bool {
-    let start = url.split('/').next().unwrap_or_default();
-    url.starts_with("file:") || !start.contains(':')
 }
 
 fn remove_dir(dir: &Path) -> std::io::Result<()> {
@@ -276,23 +299,4 @@ fn damaged(error: &git2::Error) -> Failure {
     Diagnostic::error(format!("cannot check out the source: {}", error.message()))
         .with_help("`.stack/git` is only a cache, and may be deleted")
         .into()
-}
-
-fn cannot_fetch(url: &str, error: &git2::Error) -> Failure {
-    let problem = Diagnostic::error(format!(
-        "cannot fetch {}: {}",
-        without_credentials(url),
-        error.message().trim()
-    ));
-    match (error.code(), error.class()) {
-        (ErrorCode::Auth, _) if url.starts_with("http") => {
-            problem.with_help("set up a git credential helper for this host; `git ls-remote URL` must work without a prompt")
-        }
-        (ErrorCode::Auth, _) => problem.with_help("add a key that may read it to ssh-agent (`ssh-add`)"),
-        (ErrorCode::Certificate, ErrorClass::Ssh) => {
-            problem.with_help("the host's key must be in ~/.ssh/known_hosts: connect once with `ssh`")
-        }
-        _ => problem,
-    }
-    .into()
 }

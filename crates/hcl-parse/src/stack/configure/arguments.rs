@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::reader::{Mode, Reader};
-use super::{literal, shape};
+use super::{literal, remote_source, shape};
 use crate::eval::{Value, View};
 use crate::stack::config::{CommandSetting, Entries, EnvSetting, Setting, Source};
 use crate::stack::disk::paths;
@@ -262,16 +262,18 @@ impl<'a> Arguments<'a> {
         self.or_default(env, BTreeMap::new())
     }
 
-    /// A folder or file, or `git::URL//dir?ref=R`.
+    /// Whether `text` is a relative path whose first folder exists.
+    pub fn starts_in_a_folder(&self, text: &str) -> bool {
+        let first = text.split('/').next().unwrap_or_default();
+        !first.is_empty() && self.dir().join(first).is_dir()
+    }
+
+    /// A folder or file, or a git repository in one of Terraform's forms.
     pub fn source(&self, text: &str) -> Result<Source, String> {
-        if let Some(rest) = text.strip_prefix("git::") {
-            return literal::git_source(rest).map(Source::Git);
+        if remote_source::is_git(text) && !self.starts_in_a_folder(text) {
+            return remote_source::git(text).map(Source::Git);
         }
-        if text.contains("://")
-            || text.contains("::")
-            || text.starts_with("git@")
-            || text.starts_with("github.com/")
-        {
+        if text.contains("://") || text.contains("::") {
             return Err(
                 "it must be a local path, or a git repository written as git::URL//DIR?ref=REF"
                     .into(),

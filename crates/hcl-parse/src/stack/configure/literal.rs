@@ -1,15 +1,13 @@
 //! Parses the formats that strings hold, such as durations and URLs. No message quotes the text,
 //! which may be sensitive.
 
-use std::path::{Component, Path};
 use std::time::Duration;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use percent_encoding::percent_decode_str;
 
 use super::duration::{DurationError, parse_duration};
-use crate::stack::config::{GitSource, TunnelTarget};
+use crate::stack::config::TunnelTarget;
 use crate::terraform::Engine;
 
 pub fn engine(text: &str) -> Result<Engine, String> {
@@ -119,36 +117,4 @@ pub fn tunnel_target(text: &str) -> Result<TunnelTarget, String> {
         Some(("service" | "services" | "svc", name)) => Ok(TunnelTarget::Service(name.to_owned())),
         _ => Err("it must be \"pod/NAME\" or \"service/NAME\"".into()),
     }
-}
-
-/// What follows `git::`: `URL//dir?ref=R`.
-pub fn git_source(text: &str) -> Result<GitSource, String> {
-    let (location, query) = text.split_once('?').unwrap_or((text, ""));
-    let mut reference = None;
-    for parameter in query.split('&').filter(|parameter| !parameter.is_empty()) {
-        reference = match parameter.split_once('=') {
-            Some(("ref", name)) if name.contains("//") => {
-                return Err("the folder comes before `?ref=`: git::URL//DIR?ref=REF".into());
-            }
-            Some(("ref", name)) if !name.is_empty() => {
-                Some(percent_decode_str(name).decode_utf8_lossy().into_owned())
-            }
-            _ => return Err("a git source takes one parameter: ?ref=BRANCH, TAG or COMMIT".into()),
-        };
-    }
-    let (scheme, rest) = location.split_at(location.find("://").map_or(0, |at| at + "://".len()));
-    let (repository, subdir) = rest.split_once("//").unwrap_or((rest, ""));
-    if repository.is_empty() || location.starts_with('-') {
-        return Err("a git source is git::URL//DIR?ref=REF, and this one has no URL".into());
-    }
-    let mut parts: Vec<_> = Path::new(subdir).components().collect();
-    parts.retain(|part| *part != Component::CurDir);
-    if !parts.iter().all(|it| matches!(it, Component::Normal(_))) {
-        return Err("the folder after `//` must stay inside the repository".into());
-    }
-    Ok(GitSource {
-        url: format!("{scheme}{repository}"),
-        subdir: parts.iter().collect(),
-        reference,
-    })
 }

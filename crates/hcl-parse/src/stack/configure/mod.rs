@@ -7,6 +7,7 @@ pub mod duration;
 pub mod instances;
 pub mod literal;
 pub mod reader;
+pub mod remote_source;
 pub mod scope;
 pub mod shape;
 pub mod sources;

@@ -118,7 +118,7 @@ fn is_shared(request: &Request, workdir: &Workdir) -> bool {
     names::instance_name(request).is_some()
         || workdir.storage.has_private_backend()
         || request.config.workspace.is_some()
-        || workdir.module.commit.is_some()
+        || workdir.module.revision.is_some()
 }
 
 /// The files that may keep an unsaved state, best first.

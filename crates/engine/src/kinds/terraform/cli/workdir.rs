@@ -6,7 +6,6 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use stack_hcl_parse::syntax::Diagnostic;
 use stack_hcl_parse::terraform::{Engine, ModuleTree};
 
 use super::override_file::OverrideFile;
@@ -17,10 +16,10 @@ use crate::kinds::terraform::instance::engine::{self, Version};
 use crate::kinds::terraform::instance::inputs::Inputs;
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
+use crate::kinds::terraform::instance::source::{self, Fetched};
 use crate::kinds::terraform::state::env_vars::{self, EnvOverrides};
 use crate::kinds::terraform::state::names::{self, DEFAULT_WORKSPACE};
 use crate::kinds::terraform::state::storage::Storage;
-use crate::system::git;
 use crate::system::kube::Access;
 use crate::system::paths::relative;
 use crate::system::process::Command;
@@ -42,17 +41,17 @@ pub(crate) struct Workdir {
 }
 
 impl Workdir {
-    /// Starts no tool. `None` if the module or its state cannot be located yet.
+    /// Starts a tool only to fetch the module. `None` if the module or its state cannot be located yet.
     pub(crate) async fn open(request: &Request) -> Result<Option<Self>, Failure> {
         let Request { step, config, .. } = request;
-        let Some(source) = config.source.known() else {
+        let Some(Fetched {
+            dir,
+            engine,
+            revision,
+        }) = source::fetch(request).await?
+        else {
             return Ok(None);
         };
-        let checkout = git::checkout(step, source, config.source.span()).await?;
-        let dir = fs_err::canonicalize(&checkout.dir).map_err(|error| {
-            Diagnostic::error(error.to_string()).at(config.source.span(), "this module")
-        })?;
-        let engine = engine::choose_engine(config.engine, Some(&dir), step.host());
         let Some(overrides) = EnvOverrides::of(request)? else {
             return Ok(None);
         };
@@ -76,7 +75,7 @@ impl Workdir {
             _ => None,
         };
         let environment = environment.filter(|_| config.var_files.known().is_some());
-        let (step, commit) = (step.clone(), checkout.commit);
+        let step = step.clone();
         Ok(Some(Self {
             module: Module {
                 step,
@@ -86,7 +85,7 @@ impl Workdir {
                 tree,
                 inputs,
                 pending_reads: Default::default(),
-                commit,
+                revision,
             },
             storage,
             version: None,
@@ -126,7 +125,8 @@ impl Workdir {
     pub(crate) fn describe(&self) -> String {
         let mut text = self.module.engine.program().to_owned();
         text.extend(self.version.iter().map(|it| format!(" {}", it.text)));
-        text.extend(self.module.commit.iter().map(|it| format!(", commit {it}")));
+        let revision = self.module.revision.iter();
+        text.extend(revision.map(|it| format!(", {}", it.describe())));
         format!("{text}, {}", self.storage.describe())
     }
 

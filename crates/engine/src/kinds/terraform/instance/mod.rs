@@ -4,4 +4,6 @@ pub(super) mod engine;
 pub(super) mod inputs;
 pub(super) mod module;
 pub(super) mod pending_reads;
+mod registry;
 pub(super) mod request;
+pub(super) mod source;

@@ -21,8 +21,32 @@ pub(crate) struct Module {
     pub tree: ModuleTree,
     pub inputs: Inputs,
     pub pending_reads: PendingReads,
-    /// The commit that is checked out, if the module comes from git.
-    pub commit: Option<String>,
+    /// `None` for a local module.
+    pub revision: Option<Revision>,
+}
+
+/// What a fetched module's source has resolved to.
+#[derive(Clone)]
+pub(crate) enum Revision {
+    Commit(String),
+    Version(String),
+}
+
+impl Revision {
+    /// Its key in a plan's `resolved`, and its value.
+    pub(crate) fn entry(&self) -> (String, String) {
+        match self {
+            Self::Commit(commit) => ("commit".to_owned(), commit.clone()),
+            Self::Version(version) => ("module_version".to_owned(), version.clone()),
+        }
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        match self {
+            Self::Commit(commit) => format!("commit {commit}"),
+            Self::Version(version) => format!("module {version}"),
+        }
+    }
 }
 
 impl Module {

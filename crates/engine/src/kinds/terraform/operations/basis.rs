@@ -28,7 +28,7 @@ pub(crate) async fn of(workdir: &Workdir) -> Result<Basis, Failure> {
     let mut basis = Basis::default();
     basis.facts.extend([
         format!("{} {}", module.engine.program(), version.text),
-        module.commit.clone().unwrap_or_default(),
+        module.revision.iter().map(|it| it.entry().1).collect(),
         workdir.storage.describe(),
     ]);
     for name in SELECTORS {

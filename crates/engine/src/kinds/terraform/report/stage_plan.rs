@@ -37,8 +37,8 @@ pub(crate) fn planned<T>(
     if let Some(workdir @ Workdir { module, .. }) = workdir {
         plan.target = Some(workdir.describe());
         plan.has_secret_keys = Sensitivity::new(module).reaches_keys;
-        let commit = module.commit.clone().map(|it| ("commit".to_owned(), it));
-        plan.resolved.extend(commit);
+        plan.resolved
+            .extend(module.revision.iter().map(|it| it.entry()));
     }
     Planned {
         plan,

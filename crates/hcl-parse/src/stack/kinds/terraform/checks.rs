@@ -1,5 +1,7 @@
 //! Checks a Terraform stage against its module, if that is a local one.
 
+use super::schema::SOURCE;
+use crate::stack::configure::remote_source;
 use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
@@ -71,7 +73,11 @@ impl TerraformChecks {
                 } else {
                     "is a file, not a folder"
                 };
-                files.report("module", dir, &terraform.source, flaw, None);
+                let written = config.arguments.get(SOURCE.name);
+                let help = (written.as_ref().and_then(Value::as_str))
+                    .filter(|text| remote_source::is_registry_address(text))
+                    .map(|_| "for a module from a registry, set `version`");
+                files.report("module", dir, &terraform.source, flaw, help);
             }
             files.each("var file", &terraform.var_files);
         }

@@ -1,7 +1,7 @@
 //! Turns a `terraform` block's arguments into its config.
 
-use super::passthrough;
 use super::schema::{self, gate};
+use super::{passthrough, source};
 use crate::stack::config::{BackendConfig, Entries, GateConfig, TerraformConfig, ToolConfig};
 use crate::stack::configure::arguments::Arguments;
 use crate::stack::configure::literal;
@@ -38,10 +38,10 @@ fn configure(arguments: &mut Arguments<'_>, block: &Block, _: &Instance) -> Tool
             env: gate.env(&gate::ENV),
             ready: gate.ready_checks(),
         });
-    let source = arguments.parsed(&schema::SOURCE, |text| arguments.source(text));
+    let source = source::of(arguments, block);
     let backend = arguments.nested(&backend::SCHEMA).next();
     ToolConfig::Terraform(Box::new(TerraformConfig {
-        source: arguments.or_unknown(source),
+        source,
         inputs: arguments.entries(&schema::INPUTS),
         var_files: arguments.paths(&schema::VAR_FILES),
         workspace: arguments.parsed(&schema::WORKSPACE, literal::workspace),

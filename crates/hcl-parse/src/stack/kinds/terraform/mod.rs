@@ -7,4 +7,5 @@ mod local_module;
 pub mod passthrough;
 mod readers;
 pub mod schema;
+mod source;
 mod state;

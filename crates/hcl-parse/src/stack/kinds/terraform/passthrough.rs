@@ -1,5 +1,6 @@
 //! `passthrough = true`: a stage whose module's variables are the stack's.
 
+use crate::stack::configure::remote_source;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -64,6 +65,12 @@ fn source_of(block: &Block, has_another: bool) -> Result<Option<&str>, Diagnosti
     };
     let source = block.body.expr(&schema::SOURCE);
     let source = source.and_then(|it| it.node().as_str());
+    let is_fetched = |source: &str| {
+        source.contains("::")
+            || source.contains("://")
+            || remote_source::is_git(source)
+            || block.body.expr(&schema::VERSION).is_some()
+    };
     let elsewhere = "leave it out, and pass the module's variables in `inputs`";
     match evaluate_constant(flag).as_ref().map(Value::expose) {
         Ok(View::Bool(false)) => Ok(None),
@@ -71,7 +78,7 @@ fn source_of(block: &Block, has_another: bool) -> Result<Option<&str>, Diagnosti
         Ok(View::Bool(true)) if block.has_for_each() => {
             refuse("cannot go with `for_each`", elsewhere)
         }
-        Ok(View::Bool(true)) => match source.filter(|source| !source.contains("::")) {
+        Ok(View::Bool(true)) => match source.filter(|source| !is_fetched(source)) {
             None => refuse(
                 "needs a `source` that is a local path, written out",
                 elsewhere,

@@ -8,8 +8,12 @@ use crate::stack::schema::{backend, common};
 
 arguments! {
     SOURCE = text("source",
-        "The root module: a folder, or a git repository written as `git::URL//DIR?ref=REF`.")
+        "The root module: a folder, a git repository such as `git::URL//DIR?ref=REF`, or a \
+         registry's address. [Sources](sources.md) lists the forms.")
         .required();
+    VERSION = rule("version", Shape::Quoted,
+        "The version of a registry's module, or a constraint such as `~> 1.2`.")
+        .otherwise("The newest");
     INPUTS = rule("inputs", Shape::Object,
         "Values for the module's variables. They win over `var_files`.")
         .purpose(Purpose::Inputs).per_entry();

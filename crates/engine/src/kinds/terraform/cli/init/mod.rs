@@ -3,6 +3,7 @@
 mod plugin_cache;
 pub(crate) mod providers;
 
+use crate::system::shell::shell_word;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
@@ -17,7 +18,7 @@ use super::remote::{Backend, Remote};
 use super::workdir::Workdir;
 use super::{failure, files, unsaved};
 use crate::event::Activity;
-use crate::failure::Failure;
+use crate::failure::{Failure, FailureKind};
 use crate::kinds::terraform::instance::engine;
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
@@ -37,12 +38,40 @@ pub(crate) async fn ensure(request: &Request, workdir: &mut Workdir) -> Result<(
     ensure_installed(request, workdir, !workdir.storage.has_private_backend()).await?;
     connect_backend(request, workdir).await?;
     follow_backend(request, workdir).await?;
-    let is_local_module_of_a_stack = !request.implicit && workdir.module.commit.is_none();
+    let is_local_module_of_a_stack = !request.implicit && workdir.module.revision.is_none();
     if is_local_module_of_a_stack && let Some(file) = &request.stack_file {
         initialised::register_stack_file(&workdir.module.dir, file);
     }
     workdir.is_initialised = true;
     Ok(())
+}
+
+/// For `stack exec`, whose command may be the very one that mends `init`. Returns the flags that an
+/// `init` by hand needs.
+pub(crate) async fn ensure_or_warn(
+    request: &Request,
+    workdir: &mut Workdir,
+) -> Result<Vec<String>, Failure> {
+    let mut flags: Vec<std::ffi::OsString> = Vec::new();
+    if let Err(failure) = ensure(request, workdir).await {
+        if failure.kind == FailureKind::Interrupted {
+            return Err(failure);
+        }
+        for problem in failure.diagnostics {
+            let message = format!("{}; the command runs anyway", problem.message());
+            let detail = problem.detail().unwrap_or_default();
+            (request.step).notice(Diagnostic::warning(message).with_detail(detail));
+        }
+        let lacks_backend = workdir.storage.backend.is_some() && workdir.remote.is_none();
+        if lacks_backend && connect_backend(request, workdir).await.is_err() {
+            // With a backend that is never set up, the command cannot reach another state.
+            use_remote(workdir, Remote::blank(&workdir.module.step)?)?;
+            flags.push("-backend=false".into());
+        }
+    }
+    flags.extend(workdir.early_variables());
+    let words = flags.iter().map(|it| shell_word(&it.to_string_lossy()));
+    Ok(words.collect())
 }
 
 /// From here on, the state's place is the one that the engine has been set up for.
@@ -334,11 +363,12 @@ async fn connect_modules_backend(request: &Request, workdir: &mut Workdir) -> Re
 /// The private data folder borrows the installed modules and providers.
 fn use_remote(workdir: &mut Workdir, remote: Remote) -> Result<(), Failure> {
     let installed = &workdir.module.data_dir;
-    if !installed.join("providers").is_dir() {
-        files::check_data_dir(&workdir.module)?;
-        fs_err::create_dir_all(installed.join("providers"))?;
-    }
     for name in ["modules", "providers"] {
+        if !installed.join(name).is_dir() {
+            files::check_data_dir(&workdir.module)?;
+            create_data_dir(installed)?;
+            fs_err::create_dir_all(installed.join(name))?;
+        }
         symlink(installed.join(name), remote.data_dir().join(name))?;
     }
     workdir.remote = Some(remote);
