@@ -17,11 +17,13 @@ mod secrets;
 mod sources;
 mod step;
 
+pub use commands::authoring::fmt::Formatting;
+pub use commands::authoring::init::{LeftOut, Starter, StarterStage};
+pub use commands::authoring::tool::ImportedTool;
 pub use commands::ci::{Pipeline, PipelineEnvironment, PipelineInput, StageJob};
 pub use commands::drift::DriftReport;
 pub use commands::exec::Workplace;
-pub use commands::fmt::Formatting;
-pub use commands::init::{LeftOut, Starter, StarterStage};
+pub use commands::import::{Import, ImportedFile, ImportedStage, LeftOver, Verdict, Verification};
 pub use commands::project::Project;
 pub use commands::render::RenderedStage;
 pub use commands::status::{StackStatus, StageState, StageStatus};

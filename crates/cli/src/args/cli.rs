@@ -6,8 +6,8 @@ use clap::{Args, Parser, Subcommand};
 
 use super::ci::CiArgs;
 use super::commands::{
-    ApplyArgs, CompletionsArgs, DestroyArgs, ExecArgs, FmtArgs, GraphArgs, InitArgs, OutputArgs,
-    PlanArgs, RenderArgs, RoundsArgs, RunArgs, StackNames, UnlockArgs,
+    ApplyArgs, CompletionsArgs, DestroyArgs, ExecArgs, FmtArgs, GraphArgs, ImportArgs, InitArgs,
+    OutputArgs, PlanArgs, RenderArgs, RoundsArgs, RunArgs, StackNames, UnlockArgs,
 };
 use super::watch::WatchArgs;
 
@@ -168,6 +168,13 @@ pub(crate) enum Command {
   stack init
   stack -C infra init --stdout")]
     Init(InitArgs),
+
+    /// Write a stack.hcl that takes over from Terragrunt or Helmfile
+    #[command(after_help = "Examples:
+  stack import terragrunt
+  stack -C live/prod import terragrunt --verify
+  stack import helmfile --stdout")]
+    Import(ImportArgs),
 
     /// Lay the stack's files out as terraform fmt would
     #[command(after_help = "Examples:

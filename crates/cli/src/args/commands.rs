@@ -240,6 +240,25 @@ pub(crate) struct InitArgs {
 }
 
 #[derive(Debug, Args)]
+pub(crate) struct ImportArgs {
+    /// The tool whose files are in this folder
+    #[arg(value_enum)]
+    pub tool: OldTool,
+    /// Also plan, and exit with 2 unless each stage is the old one, is not empty and shows no change; a stack file that exists is kept
+    #[arg(long)]
+    pub verify: bool,
+    /// Print the files, and write nothing
+    #[arg(long, conflicts_with = "verify")]
+    pub stdout: bool,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum OldTool {
+    Terragrunt,
+    Helmfile,
+}
+
+#[derive(Debug, Args)]
 pub(crate) struct FmtArgs {
     /// HCL files, or - for stdin [default: the stack file and those that it includes]
     #[arg(value_name = "FILE")]

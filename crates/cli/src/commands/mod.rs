@@ -1,12 +1,10 @@
 //! The commands. Each calls the engine and hands the result to a view.
 
 mod apply;
-mod ci;
+mod authoring;
 mod drift;
 mod exec;
-mod format;
 pub(crate) mod help;
-mod init;
 mod inspect;
 mod ledger;
 mod output;
@@ -14,6 +12,7 @@ mod plan;
 mod render;
 mod watch;
 
+use self::authoring::{ci, format, import, init};
 use crate::args::{Cli, Command};
 use crate::exit::{self, Exit};
 use crate::session::Session;
@@ -36,6 +35,7 @@ pub(crate) fn run(cli: Cli) -> Exit {
         Command::Exec(args) => exec::run(&mut session, args),
         Command::Ci(args) => ci::run(&mut session, args),
         Command::Init(args) => init::run(&mut session, args),
+        Command::Import(args) => import::run(&mut session, args),
         Command::Fmt(args) => format::run(&mut session, args),
         Command::Completions(args) => help::completions::run(&mut session, args),
     };

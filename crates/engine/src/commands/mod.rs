@@ -1,11 +1,11 @@
 //! One file or folder for each thing that a [`Project`](project::Project) can do.
 
+pub(crate) mod authoring;
 mod check;
 pub(crate) mod ci;
 pub(crate) mod drift;
 pub(crate) mod exec;
-pub(crate) mod fmt;
-pub(crate) mod init;
+pub(crate) mod import;
 mod output;
 pub(crate) mod project;
 pub(crate) mod render;

@@ -13,6 +13,7 @@ use super::check::LoadedStack;
 use super::ci::{self, Pipeline};
 use super::drift::{self, DriftReport};
 use super::exec::{self, Workplace};
+use super::import::{self, Import, Verification};
 use super::render::{self, RenderedStage};
 use super::status::{self, StackStatus};
 use super::{output, since, unlock};
@@ -187,6 +188,20 @@ impl Project {
             let options = render::options(&self.loaded.stack, options)
                 .map_err(|error| self.analysis().err().unwrap_or(error.into()))?;
             render::stages(&self.begin(&options, frontend).await?).await
+        };
+        self.masked(work).await
+    }
+
+    /// Plans, and says of each stage of `import` whether it has taken over what the old tool made.
+    pub async fn verify_import(
+        &self,
+        import: &Import,
+        options: &Options,
+        frontend: Arc<dyn Frontend>,
+    ) -> Result<Verification, Failure> {
+        let work = async {
+            let preview = run::preview(&self.begin(options, frontend).await?, Goal::Apply).await?;
+            Ok(import::verify(import, preview, &self.loaded.secrets))
         };
         self.masked(work).await
     }

@@ -47,6 +47,14 @@ pub(crate) fn started(starter: &Starter, file: &Path) -> Page {
         )));
     }
     page.push(Line::new().plain("Read the file's comments, then run `stack plan`."));
+    for tool in starter.importers.iter().map(|it| it.as_str()) {
+        let found = Line::of(Tone::Warning, format!("This folder has {tool} files."));
+        page.gap();
+        page.push(found.plain(format!(
+            " To carry over what they say, delete {} and run `stack import {tool}`.",
+            file.display()
+        )));
+    }
     page
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod authoring;
 pub(crate) mod drift;
 pub(crate) mod graph;
+pub(crate) mod import;
 pub(crate) mod render;
 pub(crate) mod rounds;
 pub(crate) mod status;

@@ -13,7 +13,7 @@ use crate::session::Session;
 use crate::view::json;
 use crate::view::results::authoring;
 
-pub(super) fn run(session: &mut Session, args: &FmtArgs) -> Result<Exit, Failure> {
+pub(crate) fn run(session: &mut Session, args: &FmtArgs) -> Result<Exit, Failure> {
     let dir = session.folder(None)?;
     let done = match args.files.as_slice() {
         [] => Formatting::of_stack(&dir, session.shared().file.as_deref(), !args.check)?,

@@ -12,7 +12,7 @@ use crate::session::Session;
 use crate::view::json;
 use crate::view::results::authoring;
 
-pub(super) fn run(session: &mut Session, args: &InitArgs) -> Result<Exit, Failure> {
+pub(crate) fn run(session: &mut Session, args: &InitArgs) -> Result<Exit, Failure> {
     let dir = session.folder(None)?;
     let name = session
         .shared()

@@ -6,8 +6,7 @@ mod text;
 mod walk;
 mod wiring;
 
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Serialize;
@@ -15,6 +14,8 @@ use stack_hcl_parse::stack::StageAddress;
 use stack_hcl_parse::syntax::Diagnostic;
 
 pub use self::choose::LeftOut;
+use super::new_file::{self, cannot_write};
+use super::tool::ImportedTool;
 use crate::kinds::starter::Candidate;
 use crate::system::paths::relative;
 
@@ -26,6 +27,9 @@ pub struct Starter {
     /// Those that the file declares. None has a default.
     pub variables: Vec<String>,
     pub text: String,
+    /// The tools that have files in the folder, for which `stack import` writes a better file.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub importers: BTreeSet<ImportedTool>,
 }
 
 #[derive(Debug, Serialize)]
@@ -47,7 +51,7 @@ impl Starter {
             let (path, reason) = (relative(path, &base), reason.to_owned());
             left_out.push(LeftOut { path, reason });
         };
-        let found = walk::candidates(root, &mut leave);
+        let (found, importers) = walk::candidates(root, &mut leave);
         let mut found = choose::stages(found, root, &mut leave);
         names::assign(&mut found, root);
         left_out.sort_by(|a, b| a.path.cmp(&b.path));
@@ -61,30 +65,14 @@ impl Starter {
             left_out,
             variables,
             text,
+            importers,
         })
     }
 
     /// Fails if anything has that name, even a broken link.
     pub fn write(&self, file: &Path) -> Result<(), Diagnostic> {
-        let create = || {
-            let mut new = tempfile::Builder::new()
-                .permissions(PermissionsExt::from_mode(0o666))
-                .tempfile_in(file.parent().unwrap_or(file))?;
-            new.write_all(self.text.as_bytes())?;
-            new.persist_noclobber(file)?;
-            io::Result::Ok(())
-        };
-        create().map_err(|error| match file.symlink_metadata() {
-            Ok(_) => Diagnostic::error(format!("{} exists, and is left as it is", file.display()))
-                .with_help(
-                    "`stack init --stdout` prints what it would write; modules need no init of \
-                     their own, as `stack plan` sees to that",
-                ),
-            Err(_) => cannot_write(file, &error),
-        })
+        let help = "`stack init --stdout` prints what it would write; modules need no init of \
+                    their own, as `stack plan` sees to that";
+        new_file::write(file, &self.text, help)
     }
-}
-
-fn cannot_write(file: &Path, error: &io::Error) -> Diagnostic {
-    Diagnostic::error(format!("cannot write {}: {error}", file.display()))
 }

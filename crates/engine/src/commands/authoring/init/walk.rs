@@ -1,9 +1,11 @@
 //! Searches the folders of a repository for what may become a stage.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use stack_hcl_parse::stack::{STACK_FILE, StageKind};
 
+use crate::commands::authoring::tool::ImportedTool;
 use crate::kinds;
 use crate::kinds::starter::{Candidate, Folder, name_of};
 use crate::system::git::Ignores;
@@ -20,7 +22,11 @@ const JUNK: [&str; 7] = [
 ];
 
 /// Parents first. A link to a folder is not followed.
-pub(super) fn candidates(root: &Path, leave: &mut dyn FnMut(&Path, &str)) -> Vec<Candidate> {
+pub(super) fn candidates(
+    root: &Path,
+    leave: &mut dyn FnMut(&Path, &str),
+) -> (Vec<Candidate>, BTreeSet<ImportedTool>) {
+    let mut tools = BTreeSet::new();
     let rules = StageKind::ALL.map(|kind| kinds::traits(kind).starter);
     let rules = || rules.iter().flatten();
     let ignores = Ignores::of(root);
@@ -40,6 +46,7 @@ pub(super) fn candidates(root: &Path, leave: &mut dyn FnMut(&Path, &str)) -> Vec
         entries.retain(|entry| !name_of(entry).starts_with('.'));
         entries.retain(|entry| !ignores.as_ref().is_some_and(|it| it.covers(entry)));
         entries.sort();
+        tools.extend(entries.iter().filter_map(|it| ImportedTool::owning(it)));
 
         let folders = entries.iter().filter(|it| it.is_dir() && !it.is_symlink());
         for inner in folders.rev() {
@@ -58,5 +65,5 @@ pub(super) fn candidates(root: &Path, leave: &mut dyn FnMut(&Path, &str)) -> Vec
         };
         found.extend(rules().flat_map(|it| (it.find)(&folder)));
     }
-    found
+    (found, tools)
 }

@@ -7,8 +7,8 @@ use stack_hcl_parse::stack::STACK_FILE;
 use stack_hcl_parse::syntax::{self, Diagnostic};
 
 use super::choose::LeftOut;
-use super::names::Taken;
 use super::wiring;
+use crate::commands::authoring::identifiers::Taken;
 use crate::kinds;
 use crate::kinds::starter::{Candidate, Input, StarterRules, name_of};
 use crate::system::paths::relative;

@@ -1,10 +1,11 @@
 //! Names for stages and variables: valid, short, and each used once.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 
 use stack_hcl_parse::stack::StageKind;
 
+use crate::commands::authoring::identifiers::{Taken, folded, identifier};
 use crate::kinds::{self, starter::Candidate};
 
 /// Folders that say what is in them, and not what it is for.
@@ -64,47 +65,4 @@ fn words(found: &Candidate, root: &Path) -> Vec<String> {
         words.push(found.name.clone());
     }
     words
-}
-
-/// `01 Core (new)` gives `core_new`.
-fn identifier(text: &str) -> String {
-    let fits = |c: char| c != '_' && hcl::Identifier::new(format!("a{c}")).is_ok();
-    let lower = text.to_lowercase();
-    let words: Vec<_> = lower
-        .split(|c| !fits(c))
-        .filter(|word| !word.is_empty())
-        .collect();
-    let name = words.join("_");
-    let from_letter =
-        name.trim_start_matches(|c: char| hcl::Identifier::new(c.to_string()).is_err() || c == '_');
-    match from_letter.trim_end_matches(['-', '_']) {
-        "" => format!("stage_{name}")
-            .trim_end_matches(['-', '_'])
-            .to_owned(),
-        name => name.to_owned(),
-    }
-}
-
-/// Two names that differ only in case, or in `-` and `_`, would share one Helm release.
-fn folded(name: &str) -> String {
-    name.to_lowercase().replace('-', "_")
-}
-
-#[derive(Default)]
-pub(super) struct Taken(HashSet<String>);
-
-impl Taken {
-    /// `wish`, made valid, and numbered if it is taken.
-    pub fn take(&mut self, wish: &str) -> String {
-        let wish = match hcl::Identifier::new(wish) {
-            Ok(_) => wish.to_owned(),
-            Err(_) => identifier(wish),
-        };
-        let (mut name, mut number) = (wish.clone(), 1);
-        while !self.0.insert(folded(&name)) {
-            number += 1;
-            name = format!("{wish}_{number}");
-        }
-        name
-    }
 }

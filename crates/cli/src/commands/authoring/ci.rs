@@ -15,7 +15,7 @@ use crate::view::json;
 use crate::view::results::authoring;
 use crate::view::text::words;
 
-pub(super) fn run(session: &mut Session, args: &CiArgs) -> Result<Exit, Failure> {
+pub(crate) fn run(session: &mut Session, args: &CiArgs) -> Result<Exit, Failure> {
     let project = session.load(None)?;
     let facts = project.pipeline(&args.environments)?;
     if let Some(expected) = &args.check {

@@ -1,0 +1,6 @@
+//! The commands that write files.
+
+pub(super) mod ci;
+pub(super) mod format;
+pub(super) mod import;
+pub(super) mod init;
