@@ -23,6 +23,7 @@ pub(crate) use references::{
 };
 pub use references::{Step, Traversal, references};
 pub use scope::Scope;
+pub(crate) use values::merge::{Marks, deep_merge};
 pub(crate) use values::quote::read_escape;
 pub use values::quote::{object_key, quote};
 pub use values::{Number, Type, Value, View};

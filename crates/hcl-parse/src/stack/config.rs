@@ -314,6 +314,7 @@ pub enum ClusterLogin {
 pub enum Chart {
     /// A folder or an archive.
     Source(Source),
+    /// With an empty `name`, `url` is that of the chart's archive.
     Repository {
         url: String,
         name: String,
@@ -324,7 +325,11 @@ pub enum Chart {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct HelmConfig {
+    /// Unknown if the stage has `manifests` instead.
     pub chart: Setting<Chart>,
+    /// A list of objects and YAML texts, any part of which may be unknown.
+    #[doc(hidden)]
+    pub manifests: Option<Value>,
     pub version: Option<Setting<String>>,
     pub username: Option<Setting<String>>,
     pub password: Option<Setting<String>>,
@@ -334,10 +339,54 @@ pub struct HelmConfig {
     pub namespace: Setting<String>,
     pub cluster: Option<Setting<ClusterConfig>>,
     pub values_files: Setting<Vec<PathBuf>>,
+    /// If the stage gives a list, all of it merged.
     pub values: Entries,
+    /// A null wherever that list first drops what `values_files` have, and then sets a map.
+    #[doc(hidden)]
+    pub cleared_values: Value,
     pub wait: bool,
     pub rollback_on_failure: bool,
     pub take_ownership: bool,
+    pub wait_for_jobs: bool,
+    pub force_replace: bool,
+    pub create_namespace: bool,
+    pub precheck: bool,
+    #[doc(hidden)]
+    pub crds: Crds,
+    #[doc(hidden)]
+    pub ignore_changes: Vec<IgnoredFields>,
+    /// `namespace` is written in the block, and is not the default.
+    #[doc(hidden)]
+    pub names_its_namespace: bool,
+}
+
+/// What a release does with a chart's `crds/`.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Crds {
+    Create,
+    Upgrade,
+    Skip,
+}
+
+/// One entry of `ignore_changes`. With no namespace or name, it is for any.
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IgnoredFields {
+    /// The entry's key, as it is written.
+    pub address: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+    pub paths: Vec<Vec<FieldStep>>,
+}
+
+#[doc(hidden)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FieldStep {
+    Key(String),
+    /// `None` is every item.
+    Item(Option<usize>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

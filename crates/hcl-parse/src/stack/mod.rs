@@ -17,8 +17,6 @@ mod variables;
 
 pub use address::{AddressError, BlockAddress, DataKind, StageAddress, StageKind};
 pub use check::Checked;
-#[doc(hidden)]
-pub use config::DeclaredGate;
 pub use config::{
     BackendConfig, Chart, ClusterAccess, ClusterConfig, ClusterLogin, CommandData, CommandSetting,
     DataConfig, DataSource, Entries, EnvSetting, GateConfig, GateDeclaration, GitSource,
@@ -26,6 +24,8 @@ pub use config::{
     StageConfig, StateData, TaskConfig, TerraformConfig, ToolConfig, TunnelConfig, TunnelTarget,
     VaultData,
 };
+#[doc(hidden)]
+pub use config::{Crds, DeclaredGate, FieldStep, IgnoredFields};
 #[doc(hidden)]
 pub use configure::duration::{DurationError, parse_duration};
 pub use disk::module_folder::is_automatic_var_file;

@@ -5,6 +5,7 @@ mod addresses;
 mod checks;
 mod evaluation;
 mod folder;
+mod helm;
 mod loading;
 mod mistakes;
 mod references;

@@ -44,6 +44,10 @@ const FORMS: &[(&str, &str)] = &[
     ),
     ("merge(a...)", "[[{ k = 1 }, { l = 2 }]]"),
     (
+        "deepmerge(a, b, c)",
+        "[{ k = { l = 1, m = [2] } }, { k = { m = null }, n = 3 }, { n = { o = 4 } }]",
+    ),
+    (
         "convert(a, list(object({ k = optional(string, 1) })))",
         r#"[[{ k = "x" }, { k = null }]]"#,
     ),

@@ -15,6 +15,14 @@ fn known_parts_stay_known() {
         ("length([u, u])", "2"),
         ("keys({ a = u })", r#"["a"]"#),
         ("merge({ a = u }, { b = 1 })", r#"{"a" = ?, "b" = 1}"#),
+        (
+            "deepmerge({ a = { b = u, c = [1] } }, null, { a = { c = [2], d = null } }).a",
+            r#"{"b" = ?, "c" = [2], "d" = null}"#,
+        ),
+        (
+            "deepmerge({ a = u, b = u, c = us }, { a = { x = 1 }, b = 1, c = {} })",
+            r#"{"a" = ?, "b" = 1, "c" = {}}"#,
+        ),
         ("concat([u], [1])", "[?, 1]"),
         ("flatten([[us], [1]])", "[?, 1]"),
         ("[for x in [u, 1] : x + 1]", "[?, 2]"),

@@ -2,6 +2,7 @@
 
 mod convert;
 pub(crate) mod equality;
+pub(crate) mod merge;
 pub(crate) mod number;
 pub(crate) mod quote;
 mod render;

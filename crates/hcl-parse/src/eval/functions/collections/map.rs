@@ -1,5 +1,6 @@
 //! Maps and objects.
 
+use crate::eval::values::merge::{Marks, deep_merge};
 use std::collections::BTreeMap;
 
 use crate::eval::functions::signature::Kind::{Any, Nullable, Text, Texts};
@@ -7,6 +8,10 @@ use crate::eval::functions::signature::{Answer, Call, Fault, Function, function,
 use crate::eval::values::{Type, Value, View};
 
 pub(in crate::eval) const FUNCTIONS: &[Function] = &[
+    function("deepmerge", &[Nullable], Any, merge_deeply)
+        .last_optional()
+        .variadic()
+        .structural(),
     function("keys", &[Any], Any, keys).structural().quick(),
     function("lookup", &[Any, Text, Nullable], Any, lookup)
         .last_optional()
@@ -92,6 +97,17 @@ fn merge(call: &mut Call) -> Answer {
         }
         _ => Value::object(merged),
     })
+}
+
+fn merge_deeply(call: &mut Call) -> Answer {
+    let mut merged = Value::object(BTreeMap::new());
+    for (index, value) in call.arguments.iter().enumerate() {
+        if !value.is_null() {
+            call.mapping(index)?;
+            merged = deep_merge(&merged, value, Marks::Whole);
+        }
+    }
+    Ok(merged)
 }
 
 fn transpose(call: &mut Call) -> Answer {
