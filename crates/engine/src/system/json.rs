@@ -11,3 +11,15 @@ pub(crate) fn items(list: &Json) -> impl Iterator<Item = &Json> {
 pub(crate) fn text(string: &Json) -> &str {
     string.as_str().unwrap_or_default()
 }
+
+/// As Helm merges: maps by key, and anything else is replaced.
+pub(crate) fn merge(base: &mut Json, top: &Json) {
+    match (base, top) {
+        (Json::Object(base), Json::Object(top)) => {
+            for (key, item) in top {
+                merge(base.entry(key).or_insert(Json::Null), item);
+            }
+        }
+        (base, top) => *base = top.clone(),
+    }
+}

@@ -104,3 +104,40 @@ fn an_edit_of_the_source_and_one_of_the_cluster_are_both_shown() {
     app.apply();
     app.assert_settled();
 }
+
+#[test]
+#[ignore = "full tier"]
+fn an_ignored_field_is_set_once_and_then_left_to_the_cluster() {
+    let random = SECRET.replace("from-the-chart", "{{ randAlpha 9 }} ");
+    let app = App::new(&format!("{SETTINGS}{DEPLOYMENT}{random}"));
+    let ignored = r#"wait = false
+        ignore_changes = { "Deployment/web" = ["spec.replicas"], Secret = ["data.password"], Job = ["spec"] }"#;
+    let plan = app.stage(ignored).saved();
+    assert!((plan.fields("Deployment/NS/web").iter()).any(|it| it == "spec.replicas: - > 1"));
+    plan.notes("names Job, which the release does not have");
+    app.apply_saved();
+    let login = app.object("secret/login")["data"].clone();
+    app.kubectl(&["scale", "deployment/web", "--replicas=5"])
+        .success();
+    app.assert_settled();
+    app.stack(&["drift"]).success();
+
+    let plan = app
+        .stage(&format!("{ignored}\nvalues = {{ tag = 2, replicas = 3 }}"))
+        .saved();
+    assert_eq!(plan.changes(), ["update Deployment/NS/web"]);
+    assert_eq!(plan.fields("Deployment/NS/web").len(), 1);
+    app.kubectl(&["scale", "deployment/web", "--replicas=6"])
+        .success();
+    app.apply_saved();
+    let web = app.object("deployment/web");
+    assert_eq!(web["spec"]["replicas"], 6);
+    assert_eq!(
+        web["spec"]["template"]["spec"]["containers"][0]["image"],
+        "web:2"
+    );
+    // Two scales and the upgrade: the count was never anything else in between.
+    assert_eq!(web["metadata"]["generation"], 4);
+    assert_eq!(app.object("secret/login")["data"], login);
+    app.assert_settled();
+}

@@ -227,3 +227,52 @@ fn changed_skips_a_release_until_its_chart_or_values_are_edited() {
         app.edit(file, to, from);
     }
 }
+
+#[test]
+#[ignore = "full tier"]
+fn a_task_runs_when_the_revision_changes() {
+    let app = App::new(SETTINGS);
+    let task = r#"task "after" {
+      command = ["sh", "-c", "echo ${helm.app.revision} >>revisions"]
+    }"#;
+    for arguments in ["", "", "values = { message = \"x\" }"] {
+        app.stack_file(task, arguments).saved();
+        app.apply_saved();
+    }
+    assert_eq!(app.read("revisions"), "1\n2\n");
+}
+
+#[test]
+#[ignore = "full tier"]
+fn a_change_that_helm_can_make_is_not_taken_for_a_refusal() {
+    let app = App::new(DEPLOYMENT);
+    app.edit(
+        "chart/templates/all.yaml",
+        "{containerPort: 80}",
+        "{name: http, containerPort: 80}",
+    );
+    app.stage("wait = false").apply();
+    app.edit(
+        "chart/templates/all.yaml",
+        "containerPort: 80",
+        "containerPort: 81",
+    );
+    app.apply().never_says("refuse");
+
+    app.kubectl(&["label", "deployment/web", "added=1"])
+        .success();
+    app.stage("wait = false\nforce_replace = true\nvalues = { tag = 2 }")
+        .apply();
+    assert!(app.object("deployment/web")["metadata"]["labels"]["added"].is_null());
+
+    let invalid = "wait = false\nvalues = { replicas = -1 }";
+    app.stage(invalid)
+        .try_apply()
+        .exits(1)
+        .says("Helm was not started");
+    assert_eq!(app.revisions().len(), 3);
+    app.stage(&format!("{invalid}\nprecheck = false"))
+        .try_apply()
+        .exits(1);
+    assert_eq!(app.revisions()[3], "failed");
+}

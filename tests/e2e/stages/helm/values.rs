@@ -74,3 +74,31 @@ fn a_bad_values_file_is_named_without_being_quoted() {
         .exits(1)
         .says("values.yaml must hold `name: value` entries");
 }
+
+#[test]
+#[ignore = "full tier"]
+fn layers_give_what_the_same_files_give_to_helm() {
+    let app = App::new(&SETTINGS.replace(".Values.message", "toJson .Values"));
+    app.write("chart/values.yaml", "a: {default: 1, dropped: 2}");
+    // Neither a comment after a quote nor a tab in a list is standard YAML.
+    app.write(
+        "0.yaml",
+        "b: {old: \"1\"}#why\nc: [\n1,\n\t2]\nd: \"one\ntwo\"\n",
+    );
+    let layers = [
+        r#"{"a": {"list": [1, 2], "x": 1}, "b": null}"#,
+        r#"{"a": {"list": [3], "dropped": null}, "b": {"new": 2}}"#,
+    ];
+    app.write("1.yaml", layers[0]).write("2.yaml", layers[1]);
+    app.helm(&[
+        "install",
+        "app",
+        "chart",
+        "--create-namespace",
+        "--values=0.yaml,1.yaml,2.yaml",
+    ])
+    .success();
+    let values = layers.join(", ");
+    app.stage(&format!("values_files = [\"0.yaml\"]\nvalues = [{values}]"))
+        .assert_settled();
+}

@@ -1,20 +1,25 @@
 //! Carries out a plan: installs, upgrades or uninstalls, and finishes what Helm leaves undone.
 
+use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::stack::Crds;
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::instance::Helm;
-use super::kubernetes::{Manifest, Object, PodMonitor, diagnosis, live, masking};
+use super::kubernetes::precheck::Method;
+use super::kubernetes::{Ignored, Manifest, Object, PodMonitor, diagnosis, live, masking};
 use super::plan::ticket::{Ticket, Upgrade};
 use super::plan::tunnels::tunnels_in_values;
+use super::prepare;
 use super::release::{
     APPLIED_REVISION, AppliedRevision, Condition, Connection, DIGEST_LABEL, History,
     INTEGERS_LABEL, MEMO, Memo, integers_label, labels,
 };
-use super::render::{Renderer, sensitivity};
+use super::render::{PostRenderer, Renderer, sensitivity};
 use crate::failure::{Failure, FailureKind};
 use crate::plan::{Change, ChangeAction};
 
-pub(super) async fn run(helm: &Helm, ticket: Ticket) -> Result<(), Failure> {
+/// Returns the new revision, which is null after an uninstall.
+pub(super) async fn run(helm: &Helm, ticket: Ticket) -> Result<Value, Failure> {
     let Ticket {
         mut connection,
         history,
@@ -30,6 +35,9 @@ pub(super) async fn run(helm: &Helm, ticket: Ticket) -> Result<(), Failure> {
     if upgrade.as_ref().is_some_and(|it| it.chart.was_edited()) {
         return Err(outdated(helm, "the chart"));
     }
+    if let Some(upgrade) = &upgrade {
+        prepare::stop_if_refused(helm, &connection, &upgrade.refusals)?;
+    }
     let has_secret_names = upgrade.as_ref().is_some_and(|it| it.has_secret_names);
     let shown = |change: &Change| match has_secret_names {
         true => (helm.step.secrets().mask(&change.address), change.action),
@@ -37,15 +45,16 @@ pub(super) async fn run(helm: &Helm, ticket: Ticket) -> Result<(), Failure> {
     };
 
     let work = async {
-        let applied = match &upgrade {
+        let (applied, revision) = match &upgrade {
             Some(upgrade) => {
                 install(helm, &mut connection, history.as_ref(), upgrade, &changes).await?
             }
             None => uninstall(helm, &mut connection)
                 .await
-                .map(|()| Manifest::default())?,
+                .map(|()| (Manifest::default(), Value::null()))?,
         };
-        remove_leftovers(&connection, &stale, &applied).await
+        remove_leftovers(&connection, &stale, &applied).await?;
+        Ok(revision)
     };
     let shown = || changes.iter().map(shown).collect();
     helm.step.changing(shown, work).await
@@ -62,14 +71,21 @@ fn timeout_flag(helm: &Helm) -> String {
     format!("--timeout={seconds}s")
 }
 
-/// Returns the objects that Helm applied. They differ from the plan's if the chart renders at random.
+/// Returns the objects that Helm applied, and the revision. The objects differ from the plan's if
+/// the chart renders at random.
 async fn install(
     helm: &Helm,
     connection: &mut Connection,
     history: Option<&History>,
     upgrade: &Upgrade,
     changes: &[Change],
-) -> Result<Manifest, Failure> {
+) -> Result<(Manifest, Value), Failure> {
+    let (chart, files) = (&upgrade.chart, &upgrade.files);
+    let method = Renderer::connected(helm, connection, history, chart, files).method();
+    prepare::upgrade_definitions(helm, connection, upgrade, method).await?;
+    if chart.is_plain() {
+        prepare::make_prerequisites(helm, connection, &upgrade.manifest).await?;
+    }
     let latest = history.map(|history| &history.latest);
     if let Some(pending) = latest.filter(|latest| latest.condition() == Condition::Pending) {
         connection.store().mark_failed(pending).await?;
@@ -114,7 +130,9 @@ async fn install(
     })?;
     let applied = connection.manifest_of(&now).await?;
     if !now.is_applied_server_side() {
-        for object in applied.objects.iter().filter(is_changed) {
+        let entries = &helm.config.ignore_changes;
+        let ignored = Ignored::read(&connection.api, entries, &applied.objects).await?;
+        for object in ignored.filled(&applied.objects).iter().filter(is_changed) {
             live::repair(&connection.api, object).await?;
         }
     }
@@ -123,7 +141,7 @@ async fn install(
         .set_memo(APPLIED_REVISION, Some(&revision))
         .await?;
     save_memo(helm, &done).await?;
-    Ok(applied)
+    Ok((applied, now.value()))
 }
 
 async fn save_memo(helm: &Helm, memo: &Memo) -> Result<(), Failure> {
@@ -145,13 +163,18 @@ async fn call_helm(
     let (config, cli) = (&helm.config, &connection.cli);
     let release = &connection.release;
     let renderer = Renderer::connected(helm, connection, history, chart, &upgrade.files);
-    // The plan has shown whose edits this overwrites. A release of Helm 3 stays client-side.
-    let server_side = cli.applies_server_side()
-        && history.is_none_or(|history| history.latest.is_applied_server_side());
+    // The plan has shown whose edits this overwrites.
+    let server_side = renderer.method() == Method::ServerSide;
     let client_side = cli.applies_server_side() && !server_side;
     let flags = [
-        (connection.lacks_namespace().await?, "--create-namespace"),
+        (
+            config.create_namespace && connection.lacks_namespace().await?,
+            "--create-namespace",
+        ),
         (config.wait, "--wait"),
+        (config.wait && config.wait_for_jobs, "--wait-for-jobs"),
+        (config.crds == Crds::Skip, "--skip-crds"),
+        (config.force_replace, cli.replace_flag()),
         (config.rollback_on_failure, cli.rollback_flag()),
         (server_side, "--server-side=true"),
         (server_side, "--force-conflicts"),
@@ -169,6 +192,12 @@ async fn call_helm(
     let owner = labels::owner_labels(stack, &helm.step.shared().environment);
     arguments.extend(owner.map(|label| format!("--labels={label}")));
 
+    let post_renderer = match config.ignore_changes.is_empty() {
+        true => None,
+        false => Some(PostRenderer::new(connection, &config.ignore_changes)?),
+    };
+    arguments.extend(post_renderer.iter().flat_map(PostRenderer::flags));
+
     let (verb, status) = match history.is_some_and(|history| history.ever_deployed) {
         true => ("upgrade", "upgrading"),
         false => ("install", "installing"),
@@ -176,8 +205,11 @@ async fn call_helm(
     helm.step.status(status);
     let mut monitor = PodMonitor::new(&helm.step, &connection.api, manifest);
     // Helm's errors can quote a whole Secret, so they are logged only once that is hidden.
-    let command = renderer.command(&arguments, &config.values.value);
-    let result = monitor.during(command.secret_output().run()).await;
+    let command = (renderer.command(&arguments, &config.values.value)).secret_output();
+    let result = match &post_renderer {
+        Some(post_renderer) => monitor.during(post_renderer.run(command)).await,
+        None => monitor.during(command.run()).await,
+    };
     let hide = masking::secret_masker(manifest);
     let was_waiting = result
         .as_ref()

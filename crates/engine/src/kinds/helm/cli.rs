@@ -6,6 +6,7 @@ use stack_hcl_parse::syntax::Diagnostic;
 
 use crate::failure::Failure;
 use crate::step::Step;
+use crate::system::host::find_program;
 use crate::system::process::Command;
 
 /// The first version with `--take-ownership`.
@@ -56,6 +57,13 @@ impl Cli {
             .env_remove("HELM_NAMESPACE")
     }
 
+    /// Another program, with the stage's `env`. `None` if it is not installed.
+    pub(super) fn program(&self, name: &str) -> Option<Command> {
+        let path = self.var("PATH").map(|path| ("PATH".into(), path.into()));
+        find_program(&BTreeMap::from_iter(path), name.as_ref())?;
+        Some(self.step.command(name).envs(&self.env))
+    }
+
     /// A variable as Helm will see it.
     pub(super) fn var(&self, name: &str) -> Option<&str> {
         let own = self.env.get(name).map(String::as_str);
@@ -65,6 +73,18 @@ impl Cli {
 
     pub(super) fn applies_server_side(&self) -> bool {
         self.major >= 4
+    }
+
+    pub(super) fn post_renderers_are_plugins(&self) -> bool {
+        self.major >= 4
+    }
+
+    pub(super) fn replace_flag(&self) -> &'static str {
+        if self.major >= 4 {
+            "--force-replace"
+        } else {
+            "--force"
+        }
     }
 
     pub(super) fn rollback_flag(&self) -> &'static str {

@@ -1,7 +1,7 @@
 //! Compares the cluster with the revision that was last applied. The chart has no part in it.
 
 use super::instance::Helm;
-use super::kubernetes::{Comparison, Live, Object, Written, live, masking};
+use super::kubernetes::{Comparison, Ignored, Live, Object, Written, live, masking};
 use super::release::{APPLIED_REVISION, AppliedRevision, Condition};
 use super::render::hide_old_secrets;
 use crate::failure::Failure;
@@ -54,7 +54,9 @@ pub(super) async fn find(helm: &Helm, was_applied: bool) -> Result<DriftCheck, F
         true => Written::Last,
         false => Written::Unsure,
     };
-    let found = live::compare_all(&connection.api, &applied.objects, written).await?;
+    let (api, entries) = (&connection.api, &helm.config.ignore_changes);
+    let ignored = Ignored::read(api, entries, &applied.objects).await?;
+    let found = live::compare_all(api, &ignored.filled(&applied.objects), written).await?;
     for (object, live) in applied.objects.iter().zip(found) {
         if let Live::Unchecked(why) = &live {
             (findings.unchecked).push(format!("{}: {why}", object.address()));

@@ -75,11 +75,13 @@ impl Helm {
         Ok(Some(connection))
     }
 
-    pub(crate) fn value(&self) -> Value {
+    /// `revision` is null if there is no release, and unknown if it is about to change.
+    pub(crate) fn value(&self, revision: Value) -> Value {
         let text =
             |setting: &Setting<String>| setting.known().map_or_else(Value::unknown, Value::string);
         let entry = |(key, setting): (&str, _)| (key.to_owned(), text(setting));
-        Value::object(self.name_settings().map(entry).into())
+        let entries = self.name_settings().map(entry).into_iter();
+        Value::object(entries.chain([("revision".to_owned(), revision)]).collect())
     }
 
     pub(crate) fn timeout(&self) -> Duration {

@@ -5,6 +5,7 @@ use std::sync::{Mutex, OnceLock};
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{HelmConfig, StageConfig};
 
+use super::chart::plain;
 use super::instance::Helm;
 use super::project;
 use crate::kinds::driver::Memos;
@@ -45,9 +46,13 @@ pub(crate) static TRAITS: Traits = Traits {
 
 impl Kind for HelmConfig {
     fn driver(&self, step: Step, stage: &StageConfig, situation: Situation) -> Handle {
+        let mut config = self.clone();
+        if let Some(manifests) = &self.manifests {
+            config.values.value = plain::values(manifests);
+        }
         let helm = Helm {
             step: step.clone(),
-            config: self.clone(),
+            config,
             situation,
             common: stage.clone(),
             in_sync: OnceLock::new(),

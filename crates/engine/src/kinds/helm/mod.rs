@@ -12,9 +12,12 @@ mod instance;
 mod kind;
 mod kubernetes;
 mod plan;
+mod prepare;
 mod project;
 mod release;
 mod render;
+
+use stack_hcl_parse::eval::Value;
 
 use self::instance::Helm;
 pub(crate) use self::kind::TRAITS;
@@ -33,8 +36,8 @@ impl Driver for Helm {
     async fn observe(&mut self) -> Result<Observed, Failure> {
         Ok(match self.find(Goal::Apply).await? {
             None => Observed::Unknown,
-            Some((_, None)) => Observed::Absent(self.value()),
-            Some((_, Some(_))) => Observed::Present(self.value()),
+            Some((_, None)) => Observed::Absent(self.value(Value::null())),
+            Some((_, Some(history))) => Observed::Present(self.value(history.latest.value())),
         })
     }
 
@@ -102,7 +105,7 @@ impl Driver for Helm {
     }
 
     async fn apply(&mut self, ticket: Ticket) -> Result<Applied, Failure> {
-        apply::run(self, ticket).await?;
-        Ok(Applied::Done(self.value()))
+        let revision = apply::run(self, ticket).await?;
+        Ok(Applied::Done(self.value(revision)))
     }
 }

@@ -35,6 +35,14 @@ pub(crate) struct Collection {
     pub namespaced: bool,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Write {
+    Create,
+    Replace,
+    /// Server-side, in the name of this manager, which takes over the fields of others.
+    Apply(&'static str),
+}
+
 impl Collection {
     /// A namespaced kind of the core group, such as `pods`.
     pub(crate) fn core(plural: &str, namespace: &str) -> Self {
@@ -43,6 +51,11 @@ impl Collection {
 
     pub(crate) fn namespaces() -> Self {
         Self::new("v1", "namespaces", None)
+    }
+
+    /// The objects of a kind in all namespaces.
+    pub(crate) fn everywhere(api_version: &str, plural: &str) -> Self {
+        Self::new(api_version, plural, None)
     }
 
     fn new(api_version: &str, plural: &str, namespace: Option<&str>) -> Self {
@@ -176,22 +189,46 @@ impl Api {
         }
     }
 
-    /// What the server would store if `object` were applied over what is there. Changes nothing.
-    pub(crate) async fn dry_run_apply(
+    /// What the server would store after `write`. Changes nothing.
+    pub(crate) async fn dry_run(
         &self,
+        write: Write,
         within: &Collection,
-        name: &str,
         object: &Json,
     ) -> Result<Json, ApiError> {
-        // Under Helm's own name, the fields that Helm adds by itself would seem to go.
-        let query = [
-            ("dryRun", "All"),
-            ("force", "true"),
-            ("fieldManager", "stack-plan"),
-        ];
-        let url = with_query(&within.item(name), &query);
-        let header = ("content-type", "application/apply-patch+yaml");
-        self.parse(&self.send(Method::PATCH, &url, header, Some(object)).await?)
+        self.write(write, within, object, vec![("dryRun", "All")])
+            .await
+    }
+
+    /// A server-side apply in the name of `manager`.
+    pub(crate) async fn apply(
+        &self,
+        manager: &'static str,
+        within: &Collection,
+        object: &Json,
+    ) -> Result<Json, ApiError> {
+        self.write(Write::Apply(manager), within, object, Vec::new())
+            .await
+    }
+
+    async fn write(
+        &self,
+        write: Write,
+        within: &Collection,
+        object: &Json,
+        mut query: Vec<(&str, &str)>,
+    ) -> Result<Json, ApiError> {
+        let item = within.item(text(&object["metadata"]["name"]));
+        let (method, path, content) = match write {
+            Write::Create => (Method::POST, &within.path, JSON),
+            Write::Replace => (Method::PUT, &item, JSON),
+            Write::Apply(manager) => {
+                query.extend([("force", "true"), ("fieldManager", manager)]);
+                (Method::PATCH, &item, "application/apply-patch+yaml")
+            }
+        };
+        let (url, header) = (with_query(path, &query), ("content-type", content));
+        self.parse(&self.send(method, &url, header, Some(object)).await?)
     }
 
     /// Applies a JSON merge patch in the name of `manager`.

@@ -20,7 +20,7 @@ use tokio::sync::Mutex;
 use super::process::Command;
 use crate::failure::Failure;
 use crate::system::context::ToolContext;
-pub(crate) use api::{Api, ApiError, Collection, version_path};
+pub(crate) use api::{Api, ApiError, Collection, Write, version_path};
 use kubeconfig::Connection;
 
 /// The address of one cluster, and a login to it.

@@ -7,6 +7,7 @@ use serde_json::Value as Json;
 
 use super::fetcher::Fetcher;
 use super::files;
+use super::helmignore::HelmIgnore;
 use super::settings::{Settings, host_of};
 use crate::event::Activity;
 use crate::failure::Failure;
@@ -14,6 +15,8 @@ use crate::kinds::helm::kubernetes::yaml;
 use crate::system::folders::entries;
 use crate::system::json::{items, text};
 use crate::system::paths::normalize;
+
+const FAILED: &str = "cannot build the chart's dependencies";
 
 /// Whether `charts/` lacks a dependency, or holds another version than the lock file names.
 pub(super) fn are_missing(chart: &Path) -> bool {
@@ -81,7 +84,7 @@ fn copy(chart: &Path, copy_root: &Path, order: &mut Vec<PathBuf>) -> Result<(), 
     if order.contains(&target) {
         return Ok(());
     }
-    for file in files::walk(chart) {
+    for file in files::walk(chart, HelmIgnore::of(chart)) {
         let (source, name) = file?;
         let path = target.join(name);
         fs_err::create_dir_all(path.parent().unwrap_or(&target))?;
@@ -114,23 +117,27 @@ async fn build_in_place(fetcher: &Fetcher<'_>, chart: &Path) -> Result<(), Failu
     let mut settings = Settings::new(fetcher.cli)?;
     for source in sources {
         if let Some(alias) = source.strip_prefix('@').or(source.strip_prefix("alias:")) {
-            settings.add_alias(alias);
+            if let Some(url) = settings.add_alias(alias) {
+                settings.add_index(alias, &fetcher.index(&url, None, FAILED).await?)?;
+            }
         } else if source.starts_with("oci://") {
             login
                 .into_iter()
                 .for_each(|login| settings.add_registry(source, login));
         } else if is_remote(&source) {
-            settings.add_repository(source, login);
+            let name = settings.add_repository(source, login);
+            settings.add_index(&name, &fetcher.index(source, login, FAILED).await?)?;
         }
     }
-    let command = settings.command()?.args(["dependency", "build"]).arg(chart);
+    let arguments = ["dependency", "build", "--skip-refresh"];
+    let command = settings.command()?.args(arguments).arg(chart);
     let output = command
         .args(fetcher.plain_http.then_some("--plain-http"))
         .run_logged()
         .await?;
     match output.success() {
         true => Ok(()),
-        false => Err(fetcher.failure(&output, "cannot build the chart's dependencies")),
+        false => Err(fetcher.failure(&output, FAILED)),
     }
 }
 

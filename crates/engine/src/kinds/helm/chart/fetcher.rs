@@ -18,7 +18,8 @@ pub(super) struct Fetcher<'a> {
 }
 
 impl Fetcher<'_> {
-    /// `name` is the chart's in the repository at `url`; with none, `url` is an OCI reference.
+    /// `name` is the chart's in the repository at `url`. With none, `url` is an OCI reference, and
+    /// with an empty one it is that of an archive.
     pub(super) async fn remote(
         &self,
         url: &str,
@@ -48,6 +49,30 @@ impl Fetcher<'_> {
         Ok(temp.join(shared.once(key, answer).await?))
     }
 
+    /// The file that holds the index of the repository at `url`. A run fetches it once.
+    pub(super) async fn index(
+        &self,
+        url: &str,
+        login: Option<&Login>,
+        message: &str,
+    ) -> Result<PathBuf, Failure> {
+        let fetch = async {
+            let mut settings = Settings::new(self.cli)?;
+            let name = settings.add_repository(url, login);
+            let command = settings.command()?.args(["repo", "update"]);
+            let output = command.run_logged().await?;
+            if !output.success() || output.stderr.contains("Unable to get an update") {
+                return Err(self.failure(&output, message));
+            }
+            let index = self.cli.step.temp_dir()?.keep().join("index.yaml");
+            fs_err::rename(settings.index_of(&name), &index)?;
+            Ok(index)
+        };
+        let mut key = vec!["chart index", url.trim_end_matches('/')];
+        key.extend(login.iter().flat_map(|it| [&*it.username, &*it.password]));
+        self.once(&key, fetch).await
+    }
+
     async fn pull(
         &self,
         url: &str,
@@ -59,7 +84,8 @@ impl Fetcher<'_> {
         let _timed = step.stopwatch(Activity::Init);
         let (url, login_in_url) = split_login(url);
         let login = self.login.clone().or(login_in_url);
-        let what = name.map_or_else(|| url.clone(), |name| format!("{name} from {url}"));
+        let named = name.filter(|name| !name.is_empty());
+        let what = named.map_or_else(|| url.clone(), |name| format!("{name} from {url}"));
         let message = format!("cannot fetch the chart {what}");
         let mut settings = Settings::new(self.cli)?;
         let mut arguments = Vec::from_iter(version.map(|it| format!("--version={it}")));
@@ -71,22 +97,12 @@ impl Fetcher<'_> {
                 arguments.extend(self.plain_http.then(|| "--plain-http".to_owned()));
                 url
             }
-            Some(name)
-                if login.is_some()
-                    || settings.has_login_for(&url)
-                    || step.secrets().appears_in(&url) =>
-            {
-                let repository = settings.add_repository(&url, login.as_ref());
-                let command = settings.command()?.args(["repo", "update"]);
-                let output = command.run_logged().await?;
-                if !output.success() || output.stderr.contains("Unable to get an update") {
-                    return Err(self.failure(&output, &message));
-                }
-                format!("{repository}/{name}")
-            }
+            Some("") => settings.add_archive(&url, login.as_ref())?,
             Some(name) => {
-                arguments.push(format!("--repo={url}"));
-                name.to_owned()
+                let index = self.index(&url, login.as_ref(), &message).await?;
+                let repository = settings.add_repository(&url, login.as_ref());
+                settings.add_index(&repository, &index)?;
+                format!("{repository}/{name}")
             }
         };
         let destination = step.temp_dir()?;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use flate2::read::GzDecoder;
 use sha2::{Digest, Sha256};
 
+use super::helmignore::HelmIgnore;
 use crate::sources::has_extension;
 
 /// Helm's own limit on an unpacked chart.
@@ -17,14 +18,18 @@ pub(crate) struct Files(BTreeMap<PathBuf, Vec<u8>>);
 
 impl Files {
     pub(super) fn read(chart: &Path) -> io::Result<Self> {
+        Self::read_without(chart, HelmIgnore::of(chart))
+    }
+
+    pub(super) fn read_without(chart: &Path, ignored: HelmIgnore) -> io::Result<Self> {
         let mut reader = Reader {
             files: BTreeMap::new(),
             bytes_left: LARGEST_CHART,
         };
         if chart.is_dir() {
-            for file in walk(chart) {
+            for file in walk(chart, ignored) {
                 let (path, name) = file?;
-                // What does not fit is either in `.helmignore` or refused by Helm.
+                // What does not fit is refused by Helm.
                 if fs_err::metadata(&path)?.len() < reader.bytes_left / 4 {
                     reader.add(name, fs_err::File::open(path)?, 0)?;
                 }
@@ -48,6 +53,23 @@ impl Files {
             .map(|(_, content)| content.as_slice())
     }
 
+    /// The files that decide which CRDs are in `crds/`, each with its path in a folder.
+    pub(super) fn behind_definitions(&self) -> impl Iterator<Item = (PathBuf, &[u8])> {
+        self.0.iter().filter_map(|(path, content)| {
+            let (mut subchart, mut rest) = (PathBuf::new(), path.as_path());
+            while let Ok(below) = rest.strip_prefix("charts") {
+                let mut parts = below.iter();
+                // Helm would take a folder that is named like an archive for one.
+                subchart.push(format!("charts/{}-files", parts.next()?.display()));
+                rest = parts.as_path();
+            }
+            let choose = ["Chart.yaml", "requirements.yaml", "values.yaml"].map(Path::new);
+            let stays_inside = rest.iter().all(|part| part != "..");
+            (choose.contains(&rest) || (rest.starts_with("crds") && stays_inside))
+                .then(|| (subchart.join(rest), content.as_slice()))
+        })
+    }
+
     /// Short enough for a label. Lock files are left out, as they hold the time of their making.
     pub(super) fn digest(&self) -> String {
         let mut digest = Sha256::new();
@@ -60,14 +82,23 @@ impl Files {
 }
 
 /// Each file below `chart`, with its name there. Working folders such as `.git` are left out.
-pub(super) fn walk(chart: &Path) -> impl Iterator<Item = io::Result<(PathBuf, PathBuf)>> {
-    let is_working = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name().to_str();
-        entry.depth() > 0 && matches!(name, Some(".git" | ".stack" | ".terraform"))
+pub(super) fn walk(
+    chart: &Path,
+    ignored: HelmIgnore,
+) -> impl Iterator<Item = io::Result<(PathBuf, PathBuf)>> {
+    let is_left_out = move |entry: &walkdir::DirEntry| {
+        let inside = entry.path().strip_prefix(chart).unwrap_or(chart);
+        match entry.file_name().to_str() {
+            _ if entry.depth() == 0 => false,
+            Some(".git" | ".stack" | ".terraform") => true,
+            // A copy of the chart needs these to build the same dependencies.
+            Some(".helmignore" | "Chart.lock" | "requirements.lock") => false,
+            _ => ignored.leaves_out(inside, entry.file_type().is_dir()),
+        }
     };
     let entries = walkdir::WalkDir::new(chart).follow_links(true).into_iter();
     entries
-        .filter_entry(move |entry| !is_working(entry))
+        .filter_entry(move |entry| !is_left_out(entry))
         .filter_map(move |entry| match entry {
             Ok(entry) if entry.file_type().is_file() => {
                 let name = entry.path().strip_prefix(chart).ok()?.to_owned();

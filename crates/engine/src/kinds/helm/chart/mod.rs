@@ -4,6 +4,9 @@
 pub(super) mod dependencies;
 mod fetcher;
 mod files;
+mod helmignore;
+pub(super) mod kustomize;
+pub(super) mod plain;
 mod settings;
 
 use std::path::{Path, PathBuf};
@@ -12,9 +15,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 use stack_hcl_parse::stack::{self, HelmConfig, Source};
 use stack_hcl_parse::syntax::{Diagnostic, Span};
+use tempfile::TempDir;
 
 use self::fetcher::Fetcher;
 use self::files::Files;
+use self::helmignore::HelmIgnore;
 use self::settings::Login;
 use super::cli::Cli;
 use super::kubernetes::yaml;
@@ -29,11 +34,18 @@ pub(crate) struct Chart {
     pub files: Files,
     pub digest: String,
     commit: Option<String>,
+    /// The chart's folder, if it was made of plain manifests.
+    generated: Option<TempDir>,
 }
 
 impl Chart {
     /// `None` while an argument that chooses the chart is unknown.
     pub(crate) async fn fetch(cli: &Cli, config: &HelmConfig) -> Result<Option<Self>, Failure> {
+        let span = config.chart.span();
+        if let Some(manifests) = &config.manifests {
+            let generated = plain::of_manifests(cli, manifests, config)?;
+            return Ok(Some(Self::generated(generated, None, span)?));
+        }
         let optional = [&config.version, &config.username, &config.password];
         let optional = optional.map(|it| it.as_ref().map_or(Some(None), |it| it.known().map(Some)));
         let (Some(chart), [Some(version), Some(username), Some(password)]) =
@@ -45,7 +57,6 @@ impl Chart {
             username: username.cloned().unwrap_or_default(),
             password: password.cloned().unwrap_or_default(),
         });
-        let span = config.chart.span();
         let fetcher = Fetcher {
             cli,
             span,
@@ -60,6 +71,23 @@ impl Chart {
                 (fetcher.remote(url, Some(name), version).await?, None)
             }
         };
+        if path.is_dir() && !path.join("Chart.yaml").is_file() {
+            let generated = plain::of_folder(cli, &path, config).await?;
+            let chart = generated.map(|it| Self::generated(it, commit, span));
+            return Ok(chart.transpose()?);
+        }
+        Ok(Some(Self::at(path, commit, span)?))
+    }
+
+    fn generated(dir: TempDir, commit: Option<String>, span: &Span) -> Result<Self, Diagnostic> {
+        let chart = Self::at(dir.path().to_owned(), commit, span)?;
+        Ok(Self {
+            generated: Some(dir),
+            ..chart
+        })
+    }
+
+    fn at(path: PathBuf, commit: Option<String>, span: &Span) -> Result<Self, Diagnostic> {
         let files = read(&path, span)?;
         let metadata = yaml::document(files.get("Chart.yaml").unwrap_or_default());
         let field = |name: &str| match &metadata[name] {
@@ -67,14 +95,36 @@ impl Chart {
             other => text(other).to_owned(),
         };
         let digest = files.digest();
-        Ok(Some(Self {
+        Ok(Self {
             path,
             name: field("name"),
             version: field("version"),
             files,
             digest,
             commit,
-        }))
+            generated: None,
+        })
+    }
+
+    /// A copy with no templates, which prints the `crds/` that its values switch on and cannot fail.
+    pub(crate) fn only_definitions(&self, dir: &Path, span: &Span) -> Result<Self, Failure> {
+        for (name, content) in self.files.behind_definitions() {
+            let path = dir.join(name);
+            fs_err::create_dir_all(path.parent().unwrap_or(dir))?;
+            fs_err::write(path, content)?;
+        }
+        Ok(Self::at(dir.to_owned(), self.commit.clone(), span)?)
+    }
+
+    /// Whether it only prints manifests, so that nothing but its objects matters.
+    pub(crate) fn is_plain(&self) -> bool {
+        self.generated.is_some()
+    }
+
+    /// Earlier versions of `stack` took the digest of what `.helmignore` leaves out too.
+    pub(crate) fn has_digest(&self, digest: &str) -> bool {
+        let with_all = || Files::read_without(&self.path, HelmIgnore::default());
+        digest == self.digest || with_all().is_ok_and(|files| files.digest() == digest)
     }
 
     /// The commit and the version, which a saved plan is tied to.
@@ -88,7 +138,10 @@ impl Chart {
     pub(crate) fn description(&self) -> String {
         let commit = self.commit.as_ref().map(|it| format!(" (commit {it})"));
         let commit = commit.unwrap_or_default();
-        format!("chart {} {}{commit}", self.name, self.version)
+        match self.is_plain() {
+            true => format!("plain manifests{commit}"),
+            false => format!("chart {} {}{commit}", self.name, self.version),
+        }
     }
 
     pub(crate) fn was_edited(&self) -> bool {
@@ -98,6 +151,9 @@ impl Chart {
     /// The text of each `{{ … }}` in the chart and its subcharts.
     pub(crate) fn actions(&self) -> Vec<String> {
         let mut actions = Vec::new();
+        if self.is_plain() {
+            return actions;
+        }
         let templates = self.files.under("templates");
         for content in templates.chain(self.files.get("values.yaml")) {
             let text = String::from_utf8_lossy(content);
@@ -142,13 +198,8 @@ async fn local(
             (checkout.dir, checkout.commit)
         }
     };
-    if !path.is_file() && !path.join("Chart.yaml").is_file() {
-        let what = if path.is_dir() {
-            "has no Chart.yaml"
-        } else {
-            "does not exist"
-        };
-        let problem = Diagnostic::error(format!("the chart {} {what}", path.display()))
+    if !path.exists() {
+        let problem = Diagnostic::error(format!("the chart {} does not exist", path.display()))
             .at(fetcher.span, "")
             .with_help("a chart from a repository needs `repository` too");
         // An earlier stage may be about to write it.

@@ -1,6 +1,7 @@
 //! Private Helm settings for fetching charts. The user's own are read, and never written to.
 //! Credentials travel in these files, not on a command line.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use base64::Engine as _;
@@ -14,6 +15,8 @@ use crate::kinds::helm::cli::Cli;
 use crate::kinds::helm::kubernetes::yaml;
 use crate::system::json::{items, text};
 use crate::system::process::Command;
+
+const CACHE: &str = ".repository";
 
 #[derive(Clone)]
 pub(super) struct Login {
@@ -72,14 +75,28 @@ impl<'a> Settings<'a> {
         self.user_entries.iter().find(same)
     }
 
-    /// Whether the user's own settings hold a login or certificates for `url`.
-    pub(super) fn has_login_for(&self, url: &str) -> bool {
-        self.user_entry(url).is_some_and(|entry| {
-            ["username", "certFile", "caFile"]
-                .iter()
-                .any(|field| !text(&entry[field]).is_empty())
-                || entry["insecure_skip_tls_verify"] == true
-        })
+    /// Adds a repository whose only chart is the archive at `url`, and returns that chart's name.
+    /// So the URL and its login stay off the command line.
+    pub(super) fn add_archive(&mut self, url: &str, login: Option<&Login>) -> io::Result<String> {
+        let holds_it = |known: &&str| url.starts_with(&format!("{}/", known.trim_end_matches('/')));
+        let known = self.user_entries.iter().map(|entry| text(&entry["url"]));
+        let known = known.filter(holds_it).max_by_key(|it| it.len());
+        let origin = Vec::from_iter(url.split('/').take(3)).join("/");
+        let name = self.add_repository(&known.map_or(origin, String::from), login);
+        let entry = json!({"apiVersion": "v2", "name": "chart", "version": "1.0.0", "urls": [url]});
+        let index = json!({"apiVersion": "v1", "entries": {"chart": [entry]}});
+        self.add_index(&name, &self.write("index.yaml", &yaml::from_json(&index))?)?;
+        Ok(format!("{name}/chart"))
+    }
+
+    /// Gives the repository `name` an index, so that Helm does not fetch one.
+    pub(super) fn add_index(&self, name: &str, index: &Path) -> io::Result<()> {
+        fs_err::create_dir_all(self.dir.path().join(CACHE))?;
+        fs_err::copy(index, self.index_of(name)).map(drop)
+    }
+
+    pub(super) fn index_of(&self, name: &str) -> PathBuf {
+        (self.dir.path().join(CACHE)).join(format!("{name}-index.yaml"))
     }
 
     /// Adds a repository, and returns the name that it goes by.
@@ -97,10 +114,14 @@ impl<'a> Settings<'a> {
         name
     }
 
-    /// Adds the user's repository of that name, if there is one.
-    pub(super) fn add_alias(&mut self, name: &str) {
-        let entry = self.user_entries.iter().find(|entry| entry["name"] == name);
-        self.repositories.extend(entry.cloned());
+    /// Adds the user's repository of that name, if there is one, and returns its URL.
+    pub(super) fn add_alias(&mut self, name: &str) -> Option<String> {
+        let entry = self
+            .user_entries
+            .iter()
+            .find(|entry| entry["name"] == name)?;
+        self.repositories.push(entry.clone());
+        Some(text(&entry["url"]).to_owned())
     }
 
     /// Without one of these, the user's own registry logins count.
@@ -123,7 +144,7 @@ impl<'a> Settings<'a> {
         let repositories = self.write("repositories.yaml", &repositories)?;
         let mut command = (self.cli.command().dir(dir).read_only())
             .env("HELM_REPOSITORY_CONFIG", repositories)
-            .env("HELM_REPOSITORY_CACHE", dir.join(".repository"))
+            .env("HELM_REPOSITORY_CACHE", dir.join(CACHE))
             .env("HELM_CONTENT_CACHE", dir.join(".content"));
         if !self.registries.is_empty() {
             let registries = json!({ "auths": self.registries }).to_string();
@@ -133,7 +154,7 @@ impl<'a> Settings<'a> {
         Ok(command)
     }
 
-    fn write(&self, name: &str, content: &str) -> std::io::Result<PathBuf> {
+    fn write(&self, name: &str, content: &str) -> io::Result<PathBuf> {
         let path = self.dir.path().join(name);
         let file = self.cli.step.private_file("", content.as_bytes())?;
         file.persist(&path)?;

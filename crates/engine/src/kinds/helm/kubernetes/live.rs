@@ -8,10 +8,12 @@ use serde_json::{Value as Json, json};
 
 use super::managed_fields;
 use super::manifest::Object;
-use crate::system::kube::{Api, ApiError};
+use crate::system::kube::{Api, ApiError, Write};
 
-const AT_ONCE: usize = 8;
-const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+pub(super) const AT_ONCE: usize = 8;
+pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// Under Helm's own name, the fields that Helm adds by itself would seem to go.
+pub(super) const AS_A_PLAN: Write = Write::Apply("stack-plan");
 
 pub(crate) enum Live {
     Missing,
@@ -23,6 +25,16 @@ pub(crate) enum Live {
     },
     /// It exists or may exist, and this is why no more can be said.
     Unchecked(String),
+}
+
+impl Live {
+    pub(super) fn between(found: Json, wanted: Json) -> Self {
+        let (found, wanted) = (without_bookkeeping(found), without_bookkeeping(wanted));
+        match found == wanted {
+            true => Self::Same,
+            false => Self::Differs { found, wanted },
+        }
+    }
 }
 
 /// Whether the objects to compare are what Helm last wrote to the cluster.
@@ -56,54 +68,19 @@ async fn compare(api: &Api, object: &Object, written: Written) -> Result<Live, A
         if contains(&found, &declared) {
             return Ok(Live::Same);
         }
-        let wanted = match api
-            .dry_run_apply(collection, object.name(), &declared)
-            .await
-        {
+        let wanted = match api.dry_run(AS_A_PLAN, collection, &declared).await {
             // A dry run needs the right to write.
             Err(error) if error.code() == Some(403) && written == Written::Last => {
                 managed_fields::restored(&found, &declared).ok_or(error)?
             }
             answer => answer?,
         };
-        let (found, wanted) = (without_bookkeeping(found), without_bookkeeping(wanted));
-        Ok::<_, ApiError>(if found == wanted {
-            Live::Same
-        } else {
-            Live::Differs { found, wanted }
-        })
+        Ok::<_, ApiError>(Live::between(found, wanted))
     };
     match compared.await {
         Err(error) if error.code().is_some() => Ok(Live::Unchecked(error.to_string())),
         other => other,
     }
-}
-
-/// Why the server would refuse each object that it finds invalid. Helm's own dry run does not ask.
-pub(crate) async fn rejections(api: &Api, objects: Vec<&Object>) -> Vec<String> {
-    let each: Vec<_> = objects.into_iter().map(|it| rejection(api, it)).collect();
-    let answers = stream::iter(each).buffered(AT_ONCE);
-    answers.filter_map(std::future::ready).collect().await
-}
-
-async fn rejection(api: &Api, object: &Object) -> Option<String> {
-    let (collection, declared) = (object.collection.as_ref()?, declared(object));
-    let answer = api
-        .dry_run_apply(collection, object.name(), &declared)
-        .await;
-    let error = answer.err()?;
-    let text = error.to_string();
-    // In a dry run over the old object, a new field can clash with one that Helm would remove.
-    let may_be_leftover = ["may not specify more than", "may not be specified when"];
-    let invalid = error.code() == Some(422) || text.contains("typed patch object");
-    let why = if object.is_secret() {
-        "it is not valid"
-    } else {
-        &text
-    };
-    let is_refused = invalid && !may_be_leftover.iter().any(|phrase| text.contains(phrase));
-    let address = object.address();
-    is_refused.then(|| format!("the cluster is likely to refuse {address}: {why}"))
 }
 
 /// Sets what still differs after an upgrade: without server-side apply, Helm leaves a custom
@@ -134,7 +111,7 @@ fn merge_patch(from: &Json, to: &Json) -> Json {
 }
 
 /// What the manifest declares of the object, without the fields that others fill in.
-fn declared(object: &Object) -> Json {
+pub(super) fn declared(object: &Object) -> Json {
     let mut body = object.body.clone();
     prune(&mut body);
     if let Some(fields) = body.as_object_mut() {
@@ -168,7 +145,7 @@ fn prune(json: &mut Json) {
     }
 }
 
-fn contains(whole: &Json, part: &Json) -> bool {
+pub(super) fn contains(whole: &Json, part: &Json) -> bool {
     match (whole, part) {
         (Json::Object(_) | Json::Null, Json::Object(fields)) => {
             fields.iter().all(|(key, item)| contains(&whole[key], item))

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::yaml;
 use crate::plan::{Definition, ObjectId};
-use crate::system::json::{items, text};
+use crate::system::json::{items, merge, text};
 use crate::system::kube::{Api, ApiError, Collection};
 
 pub(crate) const DEFINITION: &str = "CustomResourceDefinition";
@@ -60,6 +60,11 @@ impl Object {
 
     pub(crate) fn annotation(&self, name: &str) -> &str {
         text(&self.body["metadata"]["annotations"][name])
+    }
+
+    /// Sets one of its `labels` or `annotations`.
+    pub(crate) fn mark(&mut self, group: &str, name: &str, value: &str) {
+        merge(&mut self.body, &json!({"metadata": {group: {name: value}}}));
     }
 
     pub(crate) fn address(&self) -> String {
@@ -148,7 +153,7 @@ impl Object {
         self.collection.is_none() && !self.is_opaque() && self.defined_by(definitions).is_none()
     }
 
-    fn defined_by<'a>(&self, definitions: &'a [Definition]) -> Option<&'a Definition> {
+    pub(crate) fn defined_by<'a>(&self, definitions: &'a [Definition]) -> Option<&'a Definition> {
         (definitions.iter()).find(|it| it.defines(self.group(), self.kind()))
     }
 }
@@ -205,6 +210,22 @@ impl Manifest {
         (object.find_in(&self.objects)).or_else(|| object.find_in(&self.hooks))
     }
 
+    /// Whether both have the same objects, in any order, and whether or not they spell out their
+    /// namespace. Both must have been located.
+    pub(crate) fn has_same_objects(&self, other: &Self) -> bool {
+        let body = |object: &Object| {
+            let mut body = object.body.clone();
+            if let Some(Json::Object(metadata)) = body.get_mut("metadata") {
+                metadata.shift_remove("namespace");
+            }
+            body
+        };
+        let is_in = |one: &Self, other: &Self| {
+            (one.all()).all(|it| other.find(it).is_some_and(|own| body(own) == body(it)))
+        };
+        is_in(self, other) && is_in(other, self)
+    }
+
     /// The hooks that `operation` runs: `install`, `upgrade` or `delete`.
     pub(crate) fn hooks_of(&self, operation: &str) -> impl Iterator<Item = &Object> {
         self.hooks
@@ -252,7 +273,7 @@ impl Manifest {
 }
 
 /// Each document by itself, so that one that we cannot parse does not hide the rest.
-fn split(rendered: &str) -> Vec<String> {
+pub(super) fn split(rendered: &str) -> Vec<String> {
     let mut documents = Vec::new();
     let mut current = String::new();
     for line in rendered.split_inclusive('\n') {

@@ -1,11 +1,36 @@
 //! YAML as Helm and Kubernetes read it: version 1.1, where `yes` is true and `0644` is octal.
 
+use std::borrow::Cow;
+
 use serde::{Serialize, Serializer};
 use serde_json::Value as Json;
 use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
 /// Every document that is not empty. An error gives the line, as its text may hold a secret.
 pub(crate) fn documents(text: &str) -> Result<Vec<Json>, u64> {
+    let mut text = Cow::Borrowed(text);
+    loop {
+        let (line, column) = match parse(&text) {
+            Ok(documents) => return Ok(documents),
+            Err(place) => place,
+        };
+        // Helm takes a comment right after a quote or a bracket, and the standard does not.
+        let lines = text
+            .split_inclusive('\n')
+            .take(line.saturating_sub(1) as usize);
+        let start: usize = lines.map(str::len).sum();
+        let rest = text.split_at(start).1;
+        match rest.char_indices().nth(column.saturating_sub(1) as usize) {
+            Some((at, '#')) if rest.split_at(at).0.ends_with(|c: char| !c.is_whitespace()) => {
+                text.to_mut().insert(start + at, ' ');
+            }
+            _ => return Err(line),
+        }
+    }
+}
+
+/// An error gives the line and the column.
+fn parse(text: &str) -> Result<Vec<Json>, (u64, u64)> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_depth: 128,
@@ -23,7 +48,11 @@ pub(crate) fn documents(text: &str) -> Result<Vec<Json>, u64> {
         with_snippet: false,
     };
     let mut documents: Vec<Json> = serde_saphyr::from_multiple_with_options(text, options)
-        .map_err(|error| error.location().map_or(1, |location| location.line()))?;
+        .map_err(|error| {
+            error
+                .location()
+                .map_or((1, 1), |at| (at.line(), at.column()))
+        })?;
     documents.retain(|document| !document.is_null());
     Ok(documents)
 }
@@ -92,6 +121,13 @@ mod tests {
         let expected = json!({"mode": 420, "ok": true, "quoted": "yes", "80": "b", "list": [1]});
         assert_eq!(documents(text), Ok(vec![expected]));
         assert_eq!(documents("a: 1\nb: c: d\n"), Err(2));
+    }
+
+    #[test]
+    fn a_comment_needs_no_space_after_a_quote_or_a_bracket() {
+        let text = "é: \"2.0\"# one\nb: []#two\nc: 'x'#\nd: {e: 1}#\nf: a\"#b\n";
+        let expected = json!({"é": "2.0", "b": [], "c": "x", "d": {"e": 1}, "f": "a\"#b"});
+        assert_eq!(documents(text), Ok(vec![expected]));
     }
 
     #[test]

@@ -4,6 +4,7 @@ use stack_hcl_parse::stack::Chart;
 
 use crate::failure::Failure;
 use crate::kinds::driver::Basis;
+use crate::kinds::helm::chart::kustomize;
 use crate::kinds::helm::cli::Cli;
 use crate::kinds::helm::instance::Helm;
 use crate::system::git;
@@ -11,16 +12,21 @@ use crate::system::git;
 /// `None` if the chart may have a newer version than last time.
 pub(crate) async fn of(helm: &Helm) -> Result<Option<Basis>, Failure> {
     let (step, config) = (&helm.step, &helm.config);
-    let (Some(env), Some(chart)) = (helm.common.env.known(), config.chart.known()) else {
+    let Some(env) = helm.common.env.known() else {
         return Ok(None);
     };
     let version = config.version.as_ref().and_then(|version| version.known());
-    let commit = match chart {
-        Chart::Source(source) => {
-            let checkout = git::checkout(step, source, config.chart.span());
-            checkout.await?.commit
+    let commit = match config.chart.known() {
+        None if config.manifests.is_some() => None,
+        Some(Chart::Source(source)) => {
+            let checkout = git::checkout(step, source, config.chart.span()).await?;
+            // It may name what is on a server.
+            if kustomize::file_in(&checkout.dir).is_some() {
+                return Ok(None);
+            }
+            checkout.commit
         }
-        _ if version.is_some_and(|version| is_exact(version)) => None,
+        Some(_) if version.is_some_and(|version| is_exact(version)) => None,
         _ => return Ok(None),
     };
     let mut basis = Basis::default();

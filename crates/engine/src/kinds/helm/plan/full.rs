@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use stack_hcl_parse::stack::Crds;
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::doubts::Doubts;
@@ -13,6 +14,7 @@ use crate::kinds::driver::Planned;
 use crate::kinds::helm::chart::Chart;
 use crate::kinds::helm::forecast::{Forecast, FutureCluster, footprint};
 use crate::kinds::helm::instance::Helm;
+use crate::kinds::helm::kubernetes::definitions;
 use crate::kinds::helm::release::{Connection, History};
 use crate::kinds::helm::render::{NOT_OURS, Renderer, ValuesFiles, hide_old_secrets};
 use crate::plan::{Effects, StageAction};
@@ -26,8 +28,8 @@ pub(super) async fn plan(
     let chart = chart.ok_or_else(|| {
         Diagnostic::error("the chart is not known").at(helm.config.chart.span(), "")
     })?;
-    let files =
-        ValuesFiles::read(&helm.step, &helm.config.values_files)?.with_deployed(history.as_ref());
+    let files = ValuesFiles::read(&connection.cli, &helm.config).await?;
+    let files = files.with_deployed(history.as_ref());
     let mut planned = blank_plan(helm, StageAction::None, Some(&connection), Some(&chart));
     if let Some(history) = &history {
         let notes = existing::check_upgrade(helm, &connection, &chart, history)?;
@@ -60,10 +62,15 @@ pub(super) async fn plan(
     let plan = &mut planned.plan;
     if let Some(changes) = planner.changes().await? {
         planner.show(changes, plan);
+        definitions::count_losses(&connection.api, planner.stale.iter().collect(), plan).await;
+        for refusal in &planner.refusals {
+            plan.notes.push(refusal.clone());
+        }
     }
     plan.notes.append(&mut planner.notes);
     let (rendering, old) = (&planner.rendering, &planner.old);
     doubts.add_to(plan, rendering, old, &planner.kinds).await?;
+    planner.crds.add_to(plan);
     if helm.situation.wants_document {
         planned.sends = planner.document(plan).await?;
     }
@@ -83,7 +90,13 @@ pub(super) async fn plan(
     }
     let (changes, stale) = (plan.changes.clone(), planner.stale);
     let upgrade = Upgrade {
-        manifest: planner.rendering.manifest,
+        manifest: planner.whole,
+        definitions: match helm.config.crds {
+            Crds::Upgrade => planner.crds.written,
+            Crds::Create | Crds::Skip => Vec::new(),
+        },
+        unchecked: planner.unchecked,
+        refusals: planner.refusals,
         as_new: planner.as_new,
         secret_fields: planner.secret_fields,
         has_secret_names: planner.has_secret_names,

@@ -1,6 +1,7 @@
 //! Plans a release: in full, as far as its arguments are known, or for its removal.
 
 pub(super) mod basis;
+mod crds;
 mod doubts;
 mod existing;
 mod full;
@@ -24,15 +25,20 @@ use crate::plan::Goal;
 pub(super) async fn for_apply(helm: &Helm) -> Result<Planned<Ticket>, Failure> {
     let (values, secrets) = (&helm.config.values.value, helm.step.secrets());
     secrets.add_value(values);
-    for key in secret_keys(values, false) {
+    // Each layer, since a merged map no longer tells which keys were those of a sensitive one.
+    let layers = helm.common.arguments.get("values");
+    for key in (layers.iter().chain([values])).flat_map(|it| secret_keys(it, false)) {
         secrets.add(key);
     }
     match helm.find(Goal::Apply).await {
         Ok(Some((connection, history))) if partial::unknown_arguments(helm).is_empty() => {
-            let revision = history.as_ref().map(|it| AppliedRevision::of(&it.latest));
-            let planned = full::plan(helm, connection, history).await?;
-            if let Some(revision) = revision.filter(|_| !planned.plan.action.is_pending()) {
+            let latest = history.as_ref().map(|it| &it.latest);
+            let revision = latest.map(|it| (AppliedRevision::of(it), it.value()));
+            let mut planned = full::plan(helm, connection, history).await?;
+            if let Some((revision, number)) = revision.filter(|_| !planned.plan.action.is_pending())
+            {
                 let _ = helm.in_sync.set(revision);
+                planned.value = helm.value(number);
             }
             Ok(planned)
         }

@@ -8,11 +8,11 @@ use stack_hcl_parse::eval::Value;
 use super::tunnels::with_moved_tunnels;
 use crate::failure::Failure;
 use crate::kinds::helm::chart::Chart;
-use crate::kinds::helm::kubernetes::{Manifest, Object, abridged};
+use crate::kinds::helm::kubernetes::{Manifest, Object, abridged, ignored};
 use crate::kinds::helm::release::{Connection, DIGEST_LABEL, Revision};
-use crate::kinds::helm::render::{Renderer, Rendering, values};
+use crate::kinds::helm::render::{Renderer, Rendering};
 use crate::plan::diff;
-use crate::system::json::{items, text};
+use crate::system::json::{items, merge, text};
 
 /// What is new about the release itself, whether or not any object shows it.
 #[derive(Default)]
@@ -34,6 +34,9 @@ impl ReleaseChanges {
     ) -> Self {
         let chart = renderer.chart;
         let mut changes = Self::default();
+        if chart.is_plain() {
+            return changes;
+        }
         let installed = (deployed.chart("name"), deployed.chart("version"));
         let metadata = (rendering.release.as_ref()).map(|release| &release["chart"]["metadata"]);
         let wanted = metadata.map_or((&*chart.name, &*chart.version), |own| {
@@ -50,7 +53,7 @@ impl ReleaseChanges {
                 let mut all = serde_json::json!({});
                 for part in [&release["chart"]["values"], config] {
                     if part.is_object() {
-                        values::merge(&mut all, part);
+                        merge(&mut all, part);
                     }
                 }
                 all
@@ -76,7 +79,8 @@ pub(super) fn is_same_chart(
 ) -> bool {
     let (chart, stored) = (renderer.chart, &deployed.release["chart"]);
     let (digest, release) = (deployed.label(DIGEST_LABEL), rendering.release.as_ref());
-    digest.is_none_or(|digest| digest == chart.digest)
+    !chart.is_plain()
+        && digest.is_none_or(|digest| chart.has_digest(digest))
         && release.is_some_and(|release| release["chart"]["values"] == stored["values"])
         && items(&stored["templates"]).all(|template| is_in(chart, template))
 }
@@ -89,10 +93,18 @@ pub(super) async fn about_upgrade(
     definitions: &[Object],
     operation: &str,
 ) -> Result<Vec<String>, Failure> {
-    let (helm, chart, history) = (renderer.helm, renderer.chart, renderer.history);
+    let (helm, history) = (renderer.helm, renderer.history);
     let mut notes = Vec::new();
     if history.is_none() && connection.lacks_namespace().await? {
-        notes.push(format!("creates the namespace {}", connection.namespace));
+        let namespace = &connection.namespace;
+        notes.push(match helm.config.create_namespace {
+            true => format!("creates the namespace {namespace}"),
+            false => format!("the cluster does not have the namespace {namespace} yet"),
+        });
+    }
+    if helm.config.force_replace && history.is_some() {
+        notes
+            .push("replaces each object as a whole, so it loses what others have added".to_owned());
     }
     let hooks: Vec<_> = new.hooks_of(operation).map(Object::address).collect();
     if !hooks.is_empty() {
@@ -106,16 +118,6 @@ pub(super) async fn about_upgrade(
         let kinds = undefined.join(", ");
         notes.push(format!("the cluster does not have the CRD for {kinds} yet"));
     }
-    let stored = history
-        .iter()
-        .flat_map(|history| items(&history.baseline().release["chart"]["files"]));
-    let is_definition =
-        |file: &&Json| std::path::Path::new(text(&file["name"])).starts_with("crds");
-    if stored.filter(is_definition).any(|file| !is_in(chart, file)) {
-        notes.push(
-            "the chart's crds/ has changed, which Helm does not apply in an upgrade".to_owned(),
-        );
-    }
     let is_on_delete = |it: &&Object| it.body["spec"]["updateStrategy"]["type"] == "OnDelete";
     let unwatched = new.objects.iter().find(is_on_delete);
     if let Some(object) = unwatched.filter(|_| helm.config.wait && helm.common.ready.is_empty()) {
@@ -125,6 +127,19 @@ pub(super) async fn about_upgrade(
         ));
     }
     Ok(notes)
+}
+
+/// An entry of `ignore_changes` that names no object is likely a mistake.
+pub(super) fn about_ignored(renderer: &Renderer, new: &Manifest) -> Vec<String> {
+    let entries = renderer.helm.config.ignore_changes.iter();
+    let idle = entries.filter(|entry| !new.objects.iter().any(|it| ignored::names(entry, it)));
+    idle.map(|it| {
+        format!(
+            "`ignore_changes` names {}, which the release does not have",
+            it.address
+        )
+    })
+    .collect()
 }
 
 /// Whether `chart` has a file as a release stores it.

@@ -3,17 +3,21 @@
 //! Helm has no unknown values. So the chart is rendered with several sets of stand-ins, and only
 //! what comes out the same each time is shown. Such a plan has no ticket, and names no delete.
 
-use stack_hcl_parse::stack::Setting;
+use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::stack::{Crds, Setting};
 
+use super::crds::ComparedCrds;
 use super::stand_ins::{self, Renderings};
 use super::ticket::{Ticket, blank_plan};
-use crate::failure::Failure;
+use crate::failure::{Failure, FailureKind};
 use crate::kinds::driver::Planned;
 use crate::kinds::helm::chart::Chart;
 use crate::kinds::helm::cli::Cli;
 use crate::kinds::helm::forecast::{Forecast, FutureCluster, footprint};
 use crate::kinds::helm::instance::Helm;
-use crate::kinds::helm::kubernetes::{Comparison, Live, Manifest, Object, document, masking};
+use crate::kinds::helm::kubernetes::{
+    Comparison, Ignored, Live, Manifest, Object, document, map_leaves, masking,
+};
 use crate::kinds::helm::release::{Connection, History};
 use crate::kinds::helm::render::{Renderer, ValuesFiles, hide_old_secrets};
 use crate::plan::{Deferred, Goal, StageAction};
@@ -28,17 +32,24 @@ pub(super) fn unknown_arguments(helm: &Helm) -> Vec<String> {
         ("release", config.release.known().is_some()),
         ("namespace", config.namespace.known().is_some()),
         ("env", helm.common.env.known().is_some()),
-        ("chart", config.chart.known().is_some()),
+        (
+            "chart",
+            config.chart.known().is_some() || config.manifests.is_some(),
+        ),
         ("values_files", config.values_files.known().is_some()),
         ("version", is_known(&config.version)),
         ("username", is_known(&config.username)),
         ("password", is_known(&config.password)),
     ];
     let unknown = arguments.into_iter().filter(|(_, known)| !known);
-    let values = config.values.value.unknown_paths().into_iter();
+    let (name, values) = match &config.manifests {
+        Some(manifests) => ("manifests", manifests),
+        None => ("values", &config.values.value),
+    };
+    let values = values.unknown_paths().into_iter();
     let values = values.map(|path| match path.chars().next() {
-        None | Some('[') => format!("values{path}"),
-        Some(_) => format!("values.{path}"),
+        None | Some('[') => format!("{name}{path}"),
+        Some(_) => format!("{name}.{path}"),
     });
     let names = unknown.map(|(name, _)| name.to_owned());
     names.chain(values).collect()
@@ -92,7 +103,7 @@ pub(super) async fn plan(
     };
 
     helm.step.status("rendering the chart");
-    let files = ValuesFiles::read(&helm.step, &helm.config.values_files)?;
+    let files = ValuesFiles::read(&cli, &helm.config).await?;
     let forecast = match connection {
         Some(connection) => Forecast::of(&helm.situation, connection).await?,
         None => Forecast::default(),
@@ -142,6 +153,12 @@ pub(super) async fn plan(
         {
             manifest.locate(&connection.api, &definitions).await?;
         }
+        let entries = &helm.config.ignore_changes;
+        let ignored = Ignored::read(&connection.api, entries, &old.objects).await?;
+        let others = renderings.others.iter_mut().chain(&mut renderings.secret);
+        for manifest in others.chain([&mut old, &mut renderings.first]) {
+            ignored.strip(manifest);
+        }
     } else if misses_cluster {
         plan.notes
             .push("the chart asks about the cluster, and was rendered without one, so any value may yet differ".to_owned());
@@ -179,17 +196,41 @@ pub(super) async fn plan(
             .map(|(address, it)| (address, it.partial()))
             .collect();
     }
+    let mut definitions = settled_definitions(&renderer, values).await?;
+    definitions.retain(|it| it.find_in(&first.objects).is_none());
     if helm.situation.wants_document && values.is_wholly_known() && !misses_cluster && !is_unsettled
     {
-        let definitions = match is_new {
-            true => renderer.definitions(values, first).await?,
-            false => Vec::new(),
-        };
-        planned.sends = document::of(&comparison, &definitions, plan);
+        let are_sent = is_new || helm.config.crds == Crds::Upgrade;
+        let sent = if are_sent { &definitions[..] } else { &[] };
+        planned.sends = document::of(&comparison, sent, plan);
     }
+    let crds = match connection {
+        Some(connection) => ComparedCrds::of(definitions, connection, &forecast).await?,
+        None if is_new => ComparedCrds::all_missing(definitions),
+        None => ComparedCrds::all_missing(Vec::new()),
+    };
+    let crds = crds.plan(&renderer, is_new, first, &mut Vec::new())?;
+    plan.changes.splice(..0, crds.changes.iter().cloned());
+    crds.add_to(plan);
     masking::hide_old_fields(&mut plan.changes, &helm.memo().secret_fields);
     if !is_new && !plan.changes.is_empty() {
         plan.action = StageAction::Update;
     }
     Ok(planned)
+}
+
+/// The CRDs of the subcharts that no unknown value can switch off.
+async fn settled_definitions(
+    renderer: &Renderer<'_>,
+    values: &Value,
+) -> Result<Vec<Object>, Failure> {
+    let switched_off = map_leaves(values, false, &|leaf, _| match leaf.is_known() {
+        true => leaf.clone(),
+        false => Value::bool(false),
+    });
+    match renderer.definitions(&switched_off).await {
+        // An unknown value may be a subchart's map.
+        Err(it) if it.kind == FailureKind::Error && !values.is_wholly_known() => Ok(Vec::new()),
+        found => found,
+    }
 }

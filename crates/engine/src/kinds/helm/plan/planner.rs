@@ -3,14 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use stack_hcl_parse::stack::Crds;
+
+use super::crds::{ComparedCrds, CrdPlan};
 use super::notes::{self, ReleaseChanges};
 use super::randomness;
 use super::tunnels::{tunnel_moves, with_moved_tunnels};
 use crate::failure::Failure;
 use crate::kinds::helm::forecast::{Forecast, FutureCluster, footprint};
 use crate::kinds::helm::kubernetes::{
-    Comparison, FieldsByObject, Live, Manifest, Object, Written, abridged, changes, document, live,
-    masking,
+    Comparison, FieldsByObject, Ignored, Live, Manifest, Object, Written, abridged, changes,
+    document, live, masking, precheck,
 };
 use crate::kinds::helm::release::{Condition, Connection, History, Revision};
 use crate::kinds::helm::render::{Renderer, Rendering, integers, with_other_secrets};
@@ -22,11 +25,17 @@ pub(super) struct Planner<'a> {
     renderer: &'a Renderer<'a>,
     connection: &'a Connection,
     forecast: &'a Forecast,
+    /// Without the ignored fields, as are `old` and every other rendering.
     pub rendering: Rendering,
+    /// The objects with those fields.
+    pub whole: Manifest,
+    ignored: Ignored<'a>,
     /// What Helm upgrades from; empty for a new release.
     pub old: Manifest,
-    /// What only the chart's `crds/` has.
-    definitions: Vec<Object>,
+    pub crds: CrdPlan,
+    /// The changed objects that the server can judge only once `crds` are applied.
+    pub unchecked: Vec<Object>,
+    pub refusals: Vec<String>,
     /// The kinds that the chart or an earlier stage defines.
     pub kinds: Vec<Definition>,
     /// Objects of earlier revisions that the chart no longer has.
@@ -47,18 +56,20 @@ impl<'a> Planner<'a> {
     ) -> Result<Self, Failure> {
         let (history, values) = (renderer.history, &renderer.helm.config.values.value);
         integers::choose(renderer, values).await?;
+        let crds = renderer.definitions(values).await?;
+        let crds = ComparedCrds::of(crds, connection, cluster.forecast).await?;
+        let config = &renderer.helm.config;
+        let mut kinds = Vec::new();
+        if config.crds == Crds::Upgrade || history.is_none_or(|it| !it.ever_deployed) {
+            kinds = crds.changed_kinds();
+        }
+        // `crds/` is applied before Helm renders, though not in a dry run.
+        if renderer.mentions("APIVersions") {
+            cluster.assume(kinds.clone());
+        }
         let mut rendering = renderer.render(values).await?;
         let as_new = history.is_some_and(|history| !history.ever_deployed)
             && rendering.manifest.hooks_of("install").next().is_some();
-        let definitions = match history.is_none() || as_new {
-            true => renderer.definitions(values, &rendering.manifest).await?,
-            false => Vec::new(),
-        };
-        let mut kinds: Vec<_> = definitions.iter().filter_map(Object::definition).collect();
-        // Helm installs `crds/` before it renders, though not in a dry run.
-        if renderer.mentions("APIVersions") && cluster.assume(kinds.clone()) {
-            rendering = renderer.render(values).await?;
-        }
         let new = &mut rendering.manifest;
         kinds.extend(
             new.definitions()
@@ -76,20 +87,29 @@ impl<'a> Planner<'a> {
             let gone = |it: &&Object| it.find_in(&new.objects).or(it.find_in(&stale)).is_none();
             stale.extend(old.objects.iter().filter(gone).cloned().collect::<Vec<_>>());
         }
+        let crds = crds.plan(renderer, history.is_none() || as_new, new, &mut stale)?;
+        let ignored = Ignored::read(&connection.api, &config.ignore_changes, &new.objects).await?;
+        let (whole, notes) = (new.clone(), notes::about_ignored(renderer, new));
+        ignored.strip(new);
+        ignored.strip(&mut old);
         Ok(Self {
             renderer,
             connection,
             forecast: cluster.forecast,
             rendering,
+            whole,
+            ignored,
             old,
-            definitions,
+            refusals: crds.refusals.clone(),
+            crds,
+            unchecked: Vec::new(),
             kinds,
             stale,
             as_new,
             secret_fields: FieldsByObject::new(),
             has_secret_names: false,
             values: BTreeMap::new(),
-            notes: Vec::new(),
+            notes,
         })
     }
 
@@ -112,10 +132,11 @@ impl<'a> Planner<'a> {
         let new = &self.rendering.manifest;
         let changed: BTreeSet<_> = plan.changes.iter().map(|it| &it.address).collect();
         let is_changed = |object: &&Object| changed.contains(&object.address());
-        // With server-side apply, an install also updates the CRDs that are there.
-        let overwrites = self.connection.cli.applies_server_side();
-        let definitions = (self.definitions.iter()).filter(|it| overwrites || is_changed(it));
-        let written = new.objects.iter().filter(is_changed).chain(definitions);
+        let written = new
+            .objects
+            .iter()
+            .filter(is_changed)
+            .chain(&self.crds.written);
         let mut footprint =
             footprint::of(written.chain(new.hooks_of(self.operation())), &self.stale);
         footprint.is_open_ended |= !plan.deferred.is_empty();
@@ -131,7 +152,8 @@ impl<'a> Planner<'a> {
 
     /// With the cluster as the earlier stages leave it.
     async fn compare(&self, objects: &[Object], written: Written) -> Result<Vec<Live>, Failure> {
-        let mut found = live::compare_all(&self.connection.api, objects, written).await?;
+        let filled = self.ignored.filled(objects);
+        let mut found = live::compare_all(&self.connection.api, &filled, written).await?;
         for (object, live) in objects.iter().zip(&mut found) {
             if self.forecast.deleter(&object.id()).is_some() {
                 *live = Live::Missing;
@@ -172,9 +194,15 @@ impl<'a> Planner<'a> {
         let own_changes = ReleaseChanges::since(self.renderer, &self.rendering, deployed, &tunnels);
         let unchanged = Comparison::of(&self.old, helm.step.secrets());
         let mut pairs = self.old.objects.iter().zip(&live);
-        let drifted = pairs.any(|(old, live)| unchanged.update(old, old, live).is_some());
-        let bodies = self.rendering.manifest.all().map(|it| &it.body);
-        let same_rendering = bodies.eq(self.old.all().map(|it| &it.body));
+        let drifted = !self.crds.changes.is_empty()
+            || pairs.any(|(old, live)| unchanged.update(old, old, live).is_some());
+        let new = &self.rendering.manifest;
+        // Helmfile, and the post-renderer for ignored fields, lay the same objects out otherwise.
+        let may_be_laid_out =
+            self.renderer.chart.is_plain() || !helm.config.ignore_changes.is_empty();
+        let bodies = new.all().map(|it| &it.body);
+        let same_rendering = bodies.eq(self.old.all().map(|it| &it.body))
+            || (may_be_laid_out && new.has_same_objects(&self.old));
         if same_rendering && own_changes.is_empty() && !drifted {
             return Ok(None);
         }
@@ -219,9 +247,9 @@ impl<'a> Planner<'a> {
         let secret = self.render_with_other_secrets().await?;
         let comparison = Comparison {
             secret: secret.as_ref(),
-            ..Comparison::of(&self.rendering.manifest, self.renderer.helm.step.secrets())
+            ..Comparison::of(&self.whole, self.renderer.helm.step.secrets())
         };
-        Ok(document::of(&comparison, &self.definitions, plan))
+        Ok(document::of(&comparison, &self.crds.sent, plan))
     }
 
     /// `None` if no value is secret.
@@ -240,7 +268,8 @@ impl<'a> Planner<'a> {
             return Ok(None);
         }
         let values = &self.renderer.helm.config.values.value;
-        let again = self.renderer.render_like(&self.rendering, values).await?;
+        let mut again = self.renderer.render_like(&self.rendering, values).await?;
+        again.iter_mut().for_each(|it| self.ignored.strip(it));
         let differing = again
             .iter()
             .flat_map(|again| randomness::differing_objects(&self.rendering.manifest, again));
@@ -261,7 +290,8 @@ impl<'a> Planner<'a> {
         again: Option<Manifest>,
     ) -> Result<Vec<Change>, Failure> {
         let (renderer, api) = (self.renderer, &self.connection.api);
-        let secret = self.render_with_other_secrets().await?;
+        let mut secret = self.render_with_other_secrets().await?;
+        secret.iter_mut().for_each(|it| self.ignored.strip(it));
         let new = &self.rendering.manifest;
         let secrets = renderer.helm.step.secrets();
         let comparison = Comparison {
@@ -273,16 +303,7 @@ impl<'a> Planner<'a> {
 
         self.secret_fields = comparison.secret_fields();
 
-        let mut definitions = Manifest {
-            objects: self.definitions.clone(),
-            hooks: Vec::new(),
-        };
-        definitions.locate(api, &[]).await?;
-        let found = self.compare(&definitions.objects, Written::Unsure).await?;
-        let mut changes: Vec<_> = (definitions.objects.iter().zip(found))
-            .filter(|(_, live)| matches!(live, Live::Missing))
-            .map(|(definition, _)| comparison.create(definition))
-            .collect();
+        let mut changes = self.crds.changes.clone();
 
         let deployed = |object: &Object| {
             let mut pairs = self.old.objects.iter().zip(live);
@@ -291,8 +312,8 @@ impl<'a> Planner<'a> {
         let mut others = new.objects.clone();
         others.retain(|object| deployed(object).is_none());
         let mut found = self.compare(&others, Written::Unsure).await?.into_iter();
-        let mut to_check = Vec::new();
-        for object in &new.objects {
+        let (mut to_check, mut redefined) = (Vec::new(), Vec::new());
+        for (object, whole) in new.objects.iter().zip(&self.whole.objects) {
             let change = match deployed(object) {
                 Some((old, live)) => comparison.update(old, object, live),
                 None => {
@@ -317,8 +338,9 @@ impl<'a> Planner<'a> {
                 .or(self.forecast.definer(&id.group, &id.kind))
                 .is_none()
             {
-                to_check.extend(change.as_ref().map(|_| object));
+                to_check.extend(change.as_ref().map(|_| whole.clone()));
             }
+            redefined.extend(change.as_ref().and_then(|_| object.definition()));
             changes.extend(change.map(|change| after(deleter, change)));
         }
         let operation = self.operation();
@@ -333,11 +355,16 @@ impl<'a> Planner<'a> {
         self.notes.extend(comparison.notes_on_hiding(&changes));
         self.has_secret_names = comparison.has_secret_names();
         self.values = comparison.values(&changes, &self.old);
-        let rejections = live::rejections(api, to_check).await;
+        to_check.retain(|it| it.defined_by(&redefined).is_none());
+        let upgraded = Vec::from_iter(self.crds.written.iter().filter_map(Object::definition));
+        let to_check = self.ignored.filled(&to_check).into_iter();
+        let (later, now): (Vec<_>, Vec<_>) =
+            to_check.partition(|it| it.defined_by(&upgraded).is_some());
+        self.unchecked = later;
+        (self.refusals).extend(precheck::refusals(api, &now, renderer.method()).await);
         let remarks =
-            notes::about_upgrade(renderer, self.connection, new, &self.definitions, operation)
-                .await?;
-        self.notes.extend(rejections.into_iter().chain(remarks));
+            notes::about_upgrade(renderer, self.connection, new, &self.crds.sent, operation);
+        self.notes.extend(remarks.await?);
         Ok(changes)
     }
 }

@@ -1,5 +1,7 @@
 //! What a plan hands to the apply, and the plan that every planner starts from.
 
+use stack_hcl_parse::eval::Value;
+
 use crate::kinds::driver::Planned;
 use crate::kinds::helm::chart::Chart;
 use crate::kinds::helm::instance::Helm;
@@ -23,6 +25,12 @@ pub(crate) struct Upgrade {
     pub chart: Chart,
     pub files: ValuesFiles,
     pub manifest: Manifest,
+    /// The CRDs to apply before Helm starts.
+    pub definitions: Vec<Object>,
+    /// The changed objects of their kinds, which the server can judge only then.
+    pub unchecked: Vec<Object>,
+    /// What the server has refused in a dry run.
+    pub refusals: Vec<String>,
     pub as_new: bool,
     pub secret_fields: FieldsByObject,
     pub has_secret_names: bool,
@@ -49,7 +57,7 @@ pub(crate) fn blank_plan(
 
     Planned {
         plan,
-        value: helm.value(),
+        value: helm.value(Value::unknown()),
         place: connection.map(|it| it.place(&helm.situation.tunnels)),
         ticket: None,
         sends: Default::default(),

@@ -5,7 +5,7 @@ use super::{existing, partial};
 use crate::failure::Failure;
 use crate::kinds::driver::Planned;
 use crate::kinds::helm::instance::Helm;
-use crate::kinds::helm::kubernetes::{Object, changes};
+use crate::kinds::helm::kubernetes::{Object, changes, definitions};
 use crate::plan::{Goal, StageAction};
 
 pub(crate) async fn plan(helm: &Helm) -> Result<Planned<Ticket>, Failure> {
@@ -27,7 +27,8 @@ pub(crate) async fn plan(helm: &Helm) -> Result<Planned<Ticket>, Failure> {
     let plan = &mut planned.plan;
     plan.action = StageAction::Delete;
     let objects = latest.objects.iter().chain(&stale);
-    plan.changes = objects.map(changes::removal).collect();
+    plan.changes = objects.clone().map(changes::removal).collect();
+    definitions::count_losses(&connection.api, objects.collect(), plan).await;
     let hooks: Vec<_> = latest.hooks_of("delete").map(Object::address).collect();
     if !hooks.is_empty() {
         plan.notes

@@ -8,7 +8,7 @@ use stack_hcl_parse::stack::{Chart, HelmConfig, Source, StageConfig};
 
 pub(super) use self::starter::STARTER;
 use super::chart::dependencies::local_dependencies;
-
+use super::chart::kustomize::local_references;
 use crate::kinds::inspect::{Inspect, Module, NO_LOGIN, Needs};
 use crate::sources::{Search, Sources, Use, real};
 use crate::system::host::Host;
@@ -19,7 +19,7 @@ impl Inspect for HelmConfig {
         match self.chart.known() {
             Some(Chart::Source(Source::Local(chart))) => add_chart(sources, chart, Use::Given),
             Some(_) => {}
-            // A `removed` block needs no chart.
+            // A `removed` block needs no chart, and nor do `manifests`.
             None => sources.is_unsure |= stage.arguments.get("chart").is_some(),
         }
     }
@@ -40,7 +40,7 @@ impl Inspect for HelmConfig {
 fn add_chart(sources: &mut Sources, chart: &Path, usage: Use) {
     if sources.own_folders.insert(real(chart)) {
         sources.add(chart, usage);
-        for dependency in local_dependencies(chart) {
+        for dependency in [local_dependencies(chart), local_references(chart)].concat() {
             add_chart(sources, &dependency, Use::Read);
         }
     }

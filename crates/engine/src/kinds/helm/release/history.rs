@@ -8,6 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde_json::{Value as Json, json};
+use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::syntax::Diagnostic;
 
 use crate::failure::Failure;
@@ -84,6 +85,11 @@ pub(crate) struct Revision {
 }
 
 impl Revision {
+    /// What other blocks read as `revision`.
+    pub(crate) fn value(&self) -> Value {
+        Value::from_json(&self.number.into())
+    }
+
     pub(crate) fn status(&self) -> &str {
         text(&self.release["info"]["status"])
     }

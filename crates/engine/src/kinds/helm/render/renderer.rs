@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::stack::Crds;
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::values::ValuesFiles;
@@ -14,6 +15,7 @@ use crate::kinds::helm::chart::Chart;
 use crate::kinds::helm::cli::Cli;
 use crate::kinds::helm::forecast::{FutureCluster, Lookup};
 use crate::kinds::helm::instance::Helm;
+use crate::kinds::helm::kubernetes::precheck::Method;
 use crate::kinds::helm::kubernetes::{DEFINITION, Manifest, Object};
 use crate::kinds::helm::release::{Condition, Connection, History};
 use crate::plan::Definition;
@@ -86,6 +88,9 @@ impl<'a> Renderer<'a> {
 
     /// The chart's actions, and the values, which it may run as templates too.
     pub(crate) fn texts(&self) -> Vec<String> {
+        if self.chart.is_plain() {
+            return Vec::new();
+        }
         let values = self.files.merged_with(&self.helm.config.values.value);
         let defaults = self.chart.files.get("values.yaml").unwrap_or_default();
         let defaults = String::from_utf8_lossy(defaults);
@@ -97,6 +102,16 @@ impl<'a> Renderer<'a> {
 
     pub(crate) fn mentions(&self, word: &str) -> bool {
         self.texts().iter().any(|text| text.contains(word))
+    }
+
+    /// How Helm writes the objects. A release of Helm 3 stays client-side.
+    pub(crate) fn method(&self) -> Method {
+        let was_server_side = (self.history).is_none_or(|it| it.latest.is_applied_server_side());
+        match self.helm.config.force_replace {
+            true => Method::Replace,
+            false if self.cli.applies_server_side() && was_server_side => Method::ServerSide,
+            false => Method::Patch,
+        }
     }
 
     /// Without `--reset-values`, empty values would mean the last ones.
@@ -196,17 +211,30 @@ impl<'a> Renderer<'a> {
     }
 
     /// What `crds/` holds, in the chart and in the subcharts that are switched on.
-    pub(crate) async fn definitions(
-        &self,
-        values: &Value,
-        own: &Manifest,
-    ) -> Result<Vec<Object>, Failure> {
-        if self.chart.files.under("crds").next().is_none() {
+    pub(crate) async fn definitions(&self, values: &Value) -> Result<Vec<Object>, Failure> {
+        let config = &self.helm.config;
+        if config.crds == Crds::Skip || self.chart.files.under("crds").next().is_none() {
             return Ok(Vec::new());
         }
-        let rendered = self.try_template(values, &["--include-crds"]).await?;
-        let mut all = rendered.unwrap_or_default().objects;
-        all.retain(|object| object.kind() == DEFINITION && object.find_in(&own.objects).is_none());
+        let dir = self.helm.step.temp_dir()?;
+        let chart = (self.chart).only_definitions(dir.path(), config.chart.span())?;
+        let renderer = Renderer {
+            chart: &chart,
+            cluster: None,
+            ..*self
+        };
+        let arguments = renderer.template(&["--include-crds"]).await?;
+        let output = renderer.run(arguments, values, |it| it).await?;
+        if !output.success() {
+            return Err(self.failure(&output));
+        }
+        let printed = Manifest::parse(&String::from_utf8_lossy(&output.stdout), self.namespace);
+        let mut all = Vec::new();
+        for object in printed.objects.into_iter().chain(printed.hooks) {
+            if object.kind() == DEFINITION && object.find_in(&all).is_none() {
+                all.push(object);
+            }
+        }
         Ok(all)
     }
 

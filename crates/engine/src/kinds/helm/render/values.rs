@@ -2,19 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::path::PathBuf;
+
 use std::sync::Mutex;
 
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::{Value, View};
-use stack_hcl_parse::stack::Setting;
+use stack_hcl_parse::stack::HelmConfig;
 use stack_hcl_parse::syntax::{Diagnostic, SourceFile};
 use tempfile::TempDir;
 
 use crate::failure::Failure;
+use crate::kinds::helm::cli::Cli;
 use crate::kinds::helm::kubernetes::yaml;
 use crate::kinds::helm::release::History;
 use crate::step::Step;
+use crate::system::json::merge;
 use crate::system::process::Command;
 use crate::system::sync::locked;
 
@@ -31,7 +33,8 @@ pub(crate) struct ValuesFiles {
 }
 
 impl ValuesFiles {
-    pub(crate) fn read(step: &Step, setting: &Setting<Vec<PathBuf>>) -> Result<Self, Failure> {
+    pub(crate) async fn read(cli: &Cli, config: &HelmConfig) -> Result<Self, Failure> {
+        let (step, setting) = (&cli.step, &config.values_files);
         let mut files = Self {
             dir: step.temp_dir()?,
             names: Vec::new(),
@@ -57,27 +60,38 @@ impl ValuesFiles {
             let text = source.text().trim_start_matches('\u{feff}');
             let invalid =
                 |why: String| Diagnostic::error(format!("{shown} {why}")).at(setting.span(), "");
-            let documents = yaml::documents(text).map_err(|line| {
-                invalid(format!("is not valid YAML at line {line}")).with_help(
-                    "look there for tabs, uneven indentation, or text with `: ` that needs quotes",
-                )
-            })?;
-            for document in &documents {
-                if !document.is_object() {
-                    return Err(invalid("must hold `name: value` entries".to_owned()).into());
-                }
-                merge(&mut files.merged, document);
+            let documents = match yaml::documents(text) {
+                Ok(documents) => documents,
+                Err(line) => vec![read_by_helm(cli, text).await?.ok_or_else(|| {
+                    invalid(format!("is not valid YAML at line {line}")).with_help(
+                        "look there for tabs, uneven indentation, or text with `: ` that needs quotes",
+                    )
+                })?],
+            };
+            if !documents.iter().all(Json::is_object) {
+                return Err(invalid("must hold `name: value` entries".to_owned()).into());
             }
-            if !documents.is_empty() {
-                let name = format!("values-{}.yaml", files.names.len() + 1);
-                let ending = if text.ends_with('\n') { "" } else { "\n" };
-                let copy = step.private_file("", format!("{text}{ending}").as_bytes())?;
-                copy.persist(files.dir.path().join(&name))
-                    .map_err(io::Error::from)?;
-                files.names.push(name);
-            }
+            files.add(step, text, &documents)?;
+        }
+        if !files.names.is_empty() {
+            let cleared = to_json(&config.cleared_values, false);
+            files.add(step, &yaml::from_json(&cleared), &[cleared])?;
         }
         Ok(files)
+    }
+
+    fn add(&mut self, step: &Step, text: &str, documents: &[Json]) -> io::Result<()> {
+        let is_empty = |it: &Json| it.as_object().is_some_and(|entries| entries.is_empty());
+        if documents.iter().all(is_empty) {
+            return Ok(());
+        }
+        documents.iter().for_each(|it| merge(&mut self.merged, it));
+        let name = format!("values-{}.yaml", self.names.len() + 1);
+        let ending = if text.ends_with('\n') { "" } else { "\n" };
+        let copy = step.private_file("", format!("{text}{ending}").as_bytes())?;
+        copy.persist(self.dir.path().join(&name))?;
+        self.names.push(name);
+        Ok(())
     }
 
     /// Takes in the values that are deployed, if there is a release.
@@ -115,6 +129,24 @@ impl ValuesFiles {
     }
 }
 
+/// Helm's parser takes some text that is not standard YAML. `None` if it refuses this too.
+async fn read_by_helm(cli: &Cli, text: &str) -> Result<Option<Json>, Failure> {
+    const ABOUT: &str = "{apiVersion: v2, name: values, version: 1.0.0}";
+    const TEMPLATE: &str = "{apiVersion: v1, kind: Values, values: {{ toJson .Values }} }";
+    let chart = cli.step.temp_dir()?;
+    fs_err::create_dir(chart.path().join("templates"))?;
+    fs_err::write(chart.path().join("Chart.yaml"), ABOUT)?;
+    fs_err::write(chart.path().join("templates/values.yaml"), TEMPLATE)?;
+    let command = cli
+        .command()
+        .args(["template", "--values=-"])
+        .arg(chart.path());
+    let command = command.stdin(format!("{text}\n").into_bytes()).read_only();
+    let output = command.secret_output().run().await?;
+    let printed = yaml::document(&output.stdout);
+    Ok(printed.get("values").cloned().filter(|_| output.success()))
+}
+
 /// Only `--set` makes an integer. One that is secret, or too long for it, is passed as text.
 pub(crate) fn to_json(value: &Value, inside_secret: bool) -> Json {
     let secret = inside_secret || value.is_sensitive();
@@ -150,18 +182,6 @@ fn keep_rounded(json: &mut Json, value: &Value, deployed: &Json) {
             .iter()
             .for_each(|(key, it)| keep_rounded(&mut json[key], it, &deployed[key])),
         _ => {}
-    }
-}
-
-/// As Helm merges: maps by key, and anything else is replaced.
-pub(crate) fn merge(base: &mut Json, top: &Json) {
-    match (base, top) {
-        (Json::Object(base), Json::Object(top)) => {
-            for (key, item) in top {
-                merge(base.entry(key).or_insert(Json::Null), item);
-            }
-        }
-        (base, top) => *base = top.clone(),
     }
 }
 

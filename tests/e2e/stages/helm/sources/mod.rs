@@ -1,5 +1,7 @@
 //! Charts from archives, repositories, registries and git, and their dependencies.
 
+mod manifests;
+
 use std::fs;
 
 use stack_e2e::{HttpServer, Running, Terminal, free_port, http};
@@ -264,4 +266,47 @@ fn dependencies_are_built_without_touching_the_chart_or_helms_settings() {
     fs::remove_dir_all(app.path("chart/charts")).unwrap();
     app.publish("0.1.9");
     app.stage("").assert_settled();
+}
+
+#[test]
+#[ignore = "full tier"]
+fn an_index_is_fetched_once_for_all_stages_and_not_at_all_for_a_url() {
+    let app = App::new(SETTINGS);
+    for version in ["0.1.0", "0.2.0"] {
+        app.publish(version);
+    }
+    let server = app.serve_repository(true);
+    let (url, namespace) = (&server.url, &app.namespace);
+    let indexes = || {
+        let requests = server.requests();
+        requests
+            .iter()
+            .filter(|it| it.path == "/index.yaml")
+            .count()
+    };
+    app.stage(&format!("chart = \"{url}/app-0.1.0.tgz\"\n{LOGIN}"))
+        .apply();
+    assert_eq!((app.message(), indexes()), ("0.1.0".into(), 0));
+
+    let parent = app.release("parent", "", LOGIN);
+    let parent = parent.replace(namespace, &format!("{namespace}-parent"));
+    let about = app.read("parent/Chart.yaml");
+    let dependency = format!("dependencies: [{{name: app, version: 0.1.0, repository: '{url}'}}]");
+    app.write("parent/Chart.yaml", about + &dependency);
+    let source = format!("chart = \"app\"\nrepository = \"{url}\"\n{LOGIN}");
+    app.stack_file(&parent, &source).apply();
+    assert_eq!((app.message(), indexes()), ("0.2.0".into(), 1));
+    app.assert_password_was_not_seen();
+}
+
+#[test]
+#[ignore = "full tier"]
+fn what_helmignore_leaves_out_is_not_read() {
+    let app = App::new(SETTINGS);
+    app.write("chart/.helmignore", ".venv/\n*.old.tgz\n")
+        .write("chart/.venv/kept", "")
+        .write("chart/charts/broken.old.tgz", "not an archive");
+    std::os::unix::fs::symlink("../gone", app.path("chart/.venv/python")).unwrap();
+    assert_eq!(app.saved().changes(), ["create ConfigMap/NS/settings"]);
+    app.apply_saved();
 }

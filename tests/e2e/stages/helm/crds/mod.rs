@@ -1,5 +1,7 @@
 //! Charts with kinds that the cluster does not know yet.
 
+mod upgrade;
+
 use super::{App, SETTINGS, widget, widget_definition};
 
 #[test]
