@@ -197,7 +197,7 @@ impl Counts {
             ChangeAction::Update => self.update += 1,
             ChangeAction::Replace => self.replace += 1,
             ChangeAction::Delete => self.delete += 1,
-            ChangeAction::Import | ChangeAction::Move | ChangeAction::Forget => {}
+            _ => {}
         }
     }
 }

@@ -28,10 +28,12 @@ on to them, and the third kills them. A closed stdout, a lost terminal or SIGHUP
 |---|---|
 | `+` `~` `±` `-` | create, update, replace, delete |
 | `←` `→` `/` | import, move, forget (leave as it is, and stop managing) |
-| `▸` | a task that will run |
+| `▸` | a task that will run, or a Terraform action that will be invoked |
+| `≤` | a data source that will be read during the apply |
 | `?` | deferred: it can be planned once what it waits for is applied |
 | `=` | no changes |
-| `!` | in a plan, orphaned: applied before, and no longer in the stack file; in `drift`, changed outside |
+| `!` | on a stage, orphaned: applied before, and no longer in the stack file; beside the totals, a warning; in `drift`, changed outside |
+| `✗` | a step that failed, or a refusal |
 ";
 
 fn reference() -> String {

@@ -6,7 +6,7 @@ use stack_engine::plan::{Goal, Plan, StageAction, StagePlan};
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::outputs;
-use super::plan::{self, stage};
+use super::plan::{self, attention, stage};
 use super::problems::ProblemView;
 use super::results::graph::{self, Vertex};
 use super::run::history::History;
@@ -45,10 +45,15 @@ pub(crate) fn comment(
     let failed = unplanned.iter().map(|step| step_row(step, plan.goal));
     comment.table("Action", failed.chain(planned).collect());
 
-    let destructive_changes = plan::destructive_changes(plan);
+    let destructive_changes = attention::destructive_changes(plan, detail);
     if !destructive_changes.is_empty() {
         comment.block("> [!WARNING]\n> This plan deletes or replaces:");
         comment.fenced("", "diff", &destructive_changes, "", COMMENT_BYTES / 4);
+    }
+    let warnings = attention::warnings(plan, detail);
+    if !warnings.is_empty() {
+        comment.block("> [!IMPORTANT]\n> This plan has warnings:");
+        comment.text(&warnings, COMMENT_BYTES / 4);
     }
     comment.text(&problems.failed_steps(failures), COMMENT_BYTES / 4);
     comment.text(&stage::notes(&plan.notes), COMMENT_BYTES / 16);
@@ -263,7 +268,11 @@ impl Comment {
         for line in whole.lines() {
             let (head, rest) = line.split_at(line.floor_char_boundary(LINE_BYTES));
             text += head;
-            text += if rest.is_empty() { "\n" } else { "…\n" };
+            text += if rest.is_empty() {
+                "\n"
+            } else {
+                "… (cut to fit)\n"
+            };
             self.cut |= !rest.is_empty();
         }
         if text.is_empty() && open.is_empty() {

@@ -24,7 +24,21 @@ impl StagePlan {
             check.output = secrets.mask(&check.output);
             check.unchecked.iter_mut().for_each(mask);
         }
-        for change in &mut plan.changes {
+        for warning in &mut plan.warnings {
+            for text in [&mut warning.message, &mut warning.detail] {
+                *text = secrets.mask(text);
+            }
+            warning.address.iter_mut().for_each(mask);
+        }
+        let changes = plan.reads.iter_mut().chain(&mut plan.changes);
+        for change in changes.chain(&mut plan.invocations) {
+            if let Some(id) = change
+                .import_id
+                .as_mut()
+                .filter(|id| id.holds_secret(&hide))
+            {
+                *id = FieldValue::Sensitive;
+            }
             change
                 .note
                 .iter_mut()
@@ -61,21 +75,29 @@ impl FieldChange {
     /// If either side holds a secret, both are hidden, as the other is most likely a secret too.
     pub(super) fn mask(&mut self, hide: &impl Fn(&str) -> String) {
         self.path = hide(&self.path);
-        let holds_secret = |side: &&mut FieldValue| {
-            let FieldValue::Known(value) = side else {
-                return false;
-            };
-            let text = value
-                .as_str()
-                .map_or_else(|| value.to_string(), str::to_owned);
-            hide(&text) != text
-        };
+        for member in &mut self.members {
+            member.path = hide(&member.path);
+            (member.unchanged)
+                .retain(|path, value| hide(path) == *path && !holds_secret(value, hide));
+        }
+        self.members.retain(|member| !member.unchanged.is_empty());
         let mut sides: Vec<_> = self.before.iter_mut().chain(&mut self.after).collect();
         sides.retain(|side| matches!(side, FieldValue::Known(_)));
-        if sides.iter().any(holds_secret) {
+        if sides.iter().any(|side| side.holds_secret(hide)) {
             sides
                 .into_iter()
                 .for_each(|side| *side = FieldValue::Sensitive);
         }
     }
+}
+
+impl FieldValue {
+    fn holds_secret(&self, hide: &impl Fn(&str) -> String) -> bool {
+        matches!(self, Self::Known(value) if holds_secret(value, hide))
+    }
+}
+
+fn holds_secret(value: &serde_json::Value, hide: &impl Fn(&str) -> String) -> bool {
+    let text = (value.as_str()).map_or_else(|| value.to_string(), str::to_owned);
+    hide(&text) != text
 }

@@ -13,7 +13,7 @@ mod mask;
 mod model;
 
 pub(crate) use approval::{Approved, ApprovedStage};
-pub(crate) use diff::diff;
+pub(crate) use diff::{diff, omitted};
 pub(crate) use document::{Document, Format, Sends, masked_json};
 pub(crate) use drift::DriftCheck;
 pub use drift::StageDrift;

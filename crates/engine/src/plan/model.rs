@@ -42,11 +42,20 @@ pub struct StagePlan {
     /// The stages that come before this one, directly or through locals and data.
     pub depends_on: Vec<StageAddress>,
     pub changes: Vec<Change>,
+    /// The data sources that are read during the apply, with the arguments that are known.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reads: Vec<Change>,
+    /// The Terraform actions that the changes trigger.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub invocations: Vec<Change>,
     /// Changes to what other stages can read.
     pub outputs: Vec<FieldChange>,
     pub deferred: Vec<Deferred>,
     pub rounds: Vec<Round>,
     pub notes: Vec<String>,
+    /// Each also has a line among the `notes`, for scripts that look for it there.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
     /// What each policy that covers the stage made of this plan.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub policies: Vec<PolicyCheck>,
@@ -77,6 +86,24 @@ impl StagePlan {
         (self.policies.iter()).any(|check| check.outcome == PolicyOutcome::Refused)
     }
 
+    /// The reads, changes and invocations.
+    #[doc(hidden)]
+    pub fn all_changes(&self) -> impl Iterator<Item = &Change> {
+        (self.reads.iter().chain(&self.changes)).chain(&self.invocations)
+    }
+
+    /// The notes that do not repeat a warning.
+    #[doc(hidden)]
+    pub fn other_notes(&self) -> Vec<String> {
+        let is_own = |note: &&String| !self.warnings.iter().any(|it| note.contains(&it.message));
+        self.notes.iter().filter(is_own).cloned().collect()
+    }
+
+    pub(crate) fn warn(&mut self, warning: Warning) {
+        self.notes.push(warning.message.clone());
+        self.warnings.push(warning);
+    }
+
     pub(crate) fn new(address: StageAddress, action: StageAction) -> Self {
         Self {
             address,
@@ -84,10 +111,13 @@ impl StagePlan {
             target: None,
             depends_on: Vec::new(),
             changes: Vec::new(),
+            reads: Vec::new(),
+            invocations: Vec::new(),
             outputs: Vec::new(),
             deferred: Vec::new(),
             rounds: Vec::new(),
             notes: Vec::new(),
+            warnings: Vec::new(),
             policies: Vec::new(),
             resolved: Default::default(),
             refresh_drift: Vec::new(),
@@ -117,6 +147,51 @@ pub enum StageAction {
 impl StageAction {
     pub fn is_pending(self) -> bool {
         !matches!(self, Self::None | Self::Orphaned)
+    }
+}
+
+/// Something that the reader of a plan should see before deciding.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Warning {
+    pub message: String,
+    /// The tool's own words.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+    /// What it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    #[serde(flatten)]
+    pub location: Option<Location>,
+    /// The server is expected to refuse the change.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub refusal: bool,
+}
+
+impl Warning {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self {
+            message: message.into(),
+            detail: String::new(),
+            address: None,
+            location: None,
+            refusal: false,
+        }
+    }
+
+    pub(crate) fn refusal(message: impl Into<String>) -> Self {
+        Self {
+            refusal: true,
+            ..Self::new(message)
+        }
+    }
+
+    /// For the `paths` that the tool's own plan has and ours lacks. The tests fail on it.
+    pub(crate) fn of_omissions(paths: Vec<String>) -> Option<Self> {
+        (!paths.is_empty()).then(|| Self {
+            detail: paths.join("\n"),
+            ..Self::new("the tool's own plan has changes that are not shown here; please report this as a bug in stack")
+        })
     }
 }
 
@@ -156,6 +231,22 @@ pub struct Change {
     /// It repairs something that was changed outside `stack`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub drift: bool,
+    /// What becomes of the old object when the new one is made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replacement: Option<Replacement>,
+    /// The id, or the identity, of the object that is imported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub import_id: Option<FieldValue>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Replacement {
+    DeleteFirst,
+    CreateFirst,
+    /// The old object is dropped from the state and left as it is.
+    Forget,
 }
 
 impl Change {
@@ -166,6 +257,8 @@ impl Change {
             fields: Vec::new(),
             note: None,
             drift: false,
+            replacement: None,
+            import_id: None,
         }
     }
 }
@@ -182,6 +275,10 @@ pub enum ChangeAction {
     Move,
     /// Dropped from the state and left as it is.
     Forget,
+    /// Only among a stage's `reads`.
+    Read,
+    /// Only among a stage's `invocations`.
+    Invoke,
 }
 
 impl ChangeAction {
@@ -199,6 +296,34 @@ pub struct FieldChange {
     pub before: Option<FieldValue>,
     pub after: Option<FieldValue>,
     pub forces_replacement: bool,
+    /// The members of lists that the field is in, the outermost first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<Member>,
+}
+
+impl FieldChange {
+    #[doc(hidden)]
+    pub fn new(
+        path: impl Into<String>,
+        before: Option<FieldValue>,
+        after: Option<FieldValue>,
+    ) -> Self {
+        Self {
+            path: path.into(),
+            before,
+            after,
+            forces_replacement: false,
+            members: Vec::new(),
+        }
+    }
+}
+
+/// A member of a list or a set, and enough of it to tell which one it is.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Member {
+    pub path: String,
+    pub unchanged: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

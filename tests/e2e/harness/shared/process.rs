@@ -163,6 +163,8 @@ impl Running {
         // Shown only if the test fails.
         println!("{run}");
         self.is_reported = true;
+        // `stack` holds each of its plans against the tool's own, so every test checks this.
+        run.never_says("has changes that are not shown here");
         run
     }
 

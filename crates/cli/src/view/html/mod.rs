@@ -16,7 +16,7 @@ pub(crate) use self::context::Context;
 use self::document::Content;
 pub(crate) use self::document::{Escaper, GENERATOR};
 use super::outputs;
-use super::plan::{self, stage};
+use super::plan::{self, attention, stage};
 use super::run::summary;
 use super::run::timeline::Timings;
 use super::text::{Line, Page, Tone};
@@ -31,13 +31,15 @@ pub(crate) fn plan(
     let planned = plan.stages.iter().map(|one| Card::planned(context, one));
     let unplanned_cards = (unplanned.iter()).map(|step| Card::ended(context, step, plan.goal));
     let failures = context.problems.failed_steps(failures);
-    let destructive = plan::destructive_changes(plan);
+    let destructive = attention::destructive_changes(plan, context.detail);
+    let warnings = attention::warnings(plan, context.detail);
     Content {
         heading: plan::heading(plan),
         verdict: plan::totals(plan, unplanned),
         alerts: vec![
             (Tone::Error, "Errors", failures),
             (Tone::Bad, "This plan deletes or replaces", destructive),
+            (Tone::Warning, "Warnings", warnings),
             (Tone::Pending, "Notes", stage::notes(&plan.notes)),
         ],
         cards: planned.chain(unplanned_cards).collect(),
@@ -59,7 +61,15 @@ pub(crate) fn report(context: &Context<'_>, ended: &Summary, notices: &[Diagnost
             .collect(),
     };
     let failures = context.problems.failed_steps(&ended.steps);
-    let notices = context.problems.diagnostics(notices);
+    let mut notices = context.problems.diagnostics(notices);
+    if let Some(plan) = context
+        .history
+        .previewed
+        .as_ref()
+        .filter(|_| ended.steps.is_empty())
+    {
+        notices.section(attention::warnings(plan, context.detail));
+    }
     Content {
         heading: summary::heading(ended.goal, context.history),
         verdict: summary::verdict(ended),

@@ -1,153 +1,174 @@
-//! Shows the fields that change, in aligned columns. Long values are shown as line diffs.
-
-use std::time::Duration;
+//! Shows the fields that change, in aligned columns, each with its value before and after.
 
 use serde_json::Value as Json;
-use similar::{ChangeTag, TextDiff};
-use stack_engine::plan::{FieldChange, FieldValue};
+use stack_engine::plan::{FieldChange, FieldValue, Member};
 
-use crate::view::text::{Line, Page, Tone, words};
+use super::{text_diff, values};
+use crate::view::text::{Detail, Line, Page, Tone, words};
 
-pub(super) const UNKNOWN: &str = "(known after apply)";
-/// A path that is longer than this is left out of the alignment, so that it does not push the other
-/// values to the right.
-const ALIGNED_PATH: usize = 44;
-pub(super) const INLINE_VALUE: usize = 72;
+/// Without `-v`, the fields of one object or document stop after this many rows.
+const MOST_ROWS: usize = 100;
 
-/// Shows each field's value before and after the change.
-pub(crate) fn differences(fields: &[FieldChange]) -> Page {
-    let column = value_column(fields.iter().map(|field| field.path.as_str())) + 2;
-    let mut page = Page::new();
+pub(crate) fn differences<'a>(
+    fields: impl IntoIterator<Item = &'a FieldChange>,
+    detail: Detail,
+) -> Page {
+    let fields = Vec::from_iter(fields);
+    let column = values::value_column(fields.iter().map(|field| field.path.as_str())) + 2;
+    let (mut page, mut left_out) = (Page::new(), Vec::new());
+    let mut members: &[Member] = &[];
     for field in fields {
+        if page.lines().len() >= detail.limit(MOST_ROWS) && !field.forces_replacement {
+            left_out.push(field.path.as_str());
+            continue;
+        }
+        for member in field.members.iter().filter(|it| !members.contains(it)) {
+            page.append(identity(member));
+        }
+        members = &field.members;
         let (sign, tone) = match (&field.before, &field.after) {
             (None, _) => ("+ ", Tone::Good),
             (_, None) => ("- ", Tone::Bad),
             _ => ("~ ", Tone::Changed),
         };
-        let lead = Line::of(tone, sign)
-            .plain(&field.path)
-            .pad_to(column)
-            .faint(" = ");
+        let lead = Line::of(tone, sign).plain(&field.path).pad_to(column);
+        let lead = lead.faint(" = ");
         let warning = words::when(field.forces_replacement, "  # forces replacement");
-        let (head, body) = difference(field.before.as_ref(), field.after.as_ref());
+        let (head, body) = difference(field, values::room_after(&lead, detail), detail);
         page.push(lead.wrap_here().append(head).add(Tone::Bad, warning));
         page.append(body.indented(4));
     }
+    page.append(cut_fields(&left_out));
     page
+}
+
+/// Stands for the fields at `paths`, and says which attributes they belong to.
+pub(super) fn cut_fields(paths: &[&str]) -> Page {
+    if paths.is_empty() {
+        return Page::new();
+    }
+    let mut attributes = Vec::from_iter(paths.iter().filter_map(|it| it.split(['.', '[']).next()));
+    attributes.retain(|name| !name.is_empty());
+    attributes.sort_unstable();
+    attributes.dedup();
+    let lead = words::when(!attributes.is_empty(), ", in ");
+    let whose = format!("{lead}{}", words::listed(&attributes, 4));
+    values::cut(paths.len(), "field").faint(whose).into()
+}
+
+/// Says which member of a list the fields below it belong to.
+fn identity(member: &Member) -> Page {
+    let unchanged = member.unchanged.iter();
+    let fields = unchanged.map(|(path, value)| format!("{path} = {}", values::one_line(value)));
+    let text = format!("{} has {}", member.path, Vec::from_iter(fields).join(", "));
+    values::folded(
+        &Line::of(Tone::Faint, "# "),
+        Tone::Faint,
+        &text,
+        Detail::Brief,
+    )
 }
 
 /// Returns the text that follows the `=`, and the lines that go below it.
-fn difference(before: Option<&FieldValue>, after: Option<&FieldValue>) -> (Line, Page) {
-    let (old, new) = (before.and_then(long_text), after.and_then(long_text));
+fn difference(field: &FieldChange, room: usize, detail: Detail) -> (Line, Page) {
+    if let Some(inside) = field.as_json() {
+        return document("JSON", &inside, detail);
+    }
+    let (before, after) = (field.before.as_ref(), field.after.as_ref());
+    let (old, new) = (
+        before.and_then(values::long_text),
+        after.and_then(values::long_text),
+    );
+    if old.is_none() && new.is_none() {
+        return of_one_line(before, after, room, detail);
+    }
+    // A side that is one long line is compared as a text too.
+    let [old, new] = [(old, before), (new, after)].map(|(text, side)| {
+        text.or_else(|| Some(values::one_line(known(side)?) + "\n").filter(|it| it.len() > room))
+    });
     let side = |value: Option<&FieldValue>, text: &Option<String>, tone| match (value, text) {
-        (_, Some(text)) => Line::of(
-            Tone::Faint,
-            format!("({})", words::counted(text.lines().count(), "line")),
-        ),
-        (Some(value), None) => inline(value, tone),
+        (_, Some(text)) => size(text.lines().count(), "line"),
+        (Some(value), None) => values::inline(value, tone),
         (None, None) => Line::new(),
     };
-    let head = words::joined(
-        [side(before, &old, Tone::Bad), side(after, &new, Tone::Good)],
-        " → ",
-    );
+    let head = arrow(side(before, &old, Tone::Bad), side(after, &new, Tone::Good));
     // The new value is hidden and may keep the old lines, so they are not shown as deleted.
-    if new.is_none() && matches!(after, Some(FieldValue::Unknown | FieldValue::Sensitive)) {
+    if is_hidden(after) {
+        let old = old.filter(|_| detail == Detail::Full).unwrap_or_default();
+        let quoted = |line| Line::of(Tone::Faint, "│ ").plain(line);
+        return (head, old.lines().map(quoted).collect());
+    }
+    let lines = text_diff::lines(&old.unwrap_or_default(), &new.unwrap_or_default(), detail);
+    // YAML reads best as lines, unless it was written anew.
+    let may_be_shorter = detail == Detail::Brief && lines.lines().len() > 12;
+    let yaml = may_be_shorter.then(|| field.as_yaml()).flatten();
+    yaml.map(|inside| document("YAML", &inside, detail))
+        .filter(|(_, body)| body.lines().len() * 2 < lines.lines().len())
+        .unwrap_or((head, lines))
+}
+
+fn document(format: &str, inside: &[FieldChange], detail: Detail) -> (Line, Page) {
+    let remark = words::when(inside.is_empty(), "  only the layout changes");
+    let head = Line::of(Tone::Faint, format!("({format}){remark}"));
+    (head, differences(inside, detail))
+}
+
+fn of_one_line(
+    before: Option<&FieldValue>,
+    after: Option<&FieldValue>,
+    room: usize,
+    detail: Detail,
+) -> (Line, Page) {
+    let inline = |side: Option<_>, tone| side.map_or_else(Line::new, |it| values::inline(it, tone));
+    let (old, new) = (inline(before, Tone::Bad), inline(after, Tone::Good));
+    let [was, now] = [before, after].map(|side| known(side).map(values::one_line));
+    let head = arrow(old.clone(), new.clone());
+    if head.width() <= room {
         return (head, Page::new());
     }
-    let (old, new) = (old.unwrap_or_default(), new.unwrap_or_default());
-    if old == new && !old.is_empty() {
-        return (head.faint("  only the layout changes"), Page::new());
+    if old.width().max(new.width()) <= values::ROW {
+        let lead = Line::of(
+            Tone::Plain,
+            words::when(!old.is_empty() && !new.is_empty(), "→ "),
+        );
+        let rows = [Line::indented(lead.width()).append(old), lead.append(new)];
+        return (
+            Line::new(),
+            rows.into_iter().filter(|row| !row.is_empty()).collect(),
+        );
     }
-    (head, line_diff(&old, &new))
-}
-
-fn line_diff(old: &str, new: &str) -> Page {
-    // After the time limit the diff may be longer than necessary, but it is still correct.
-    let diff = TextDiff::configure()
-        .timeout(Duration::from_secs(2))
-        .diff_lines(old, new);
-    let ending_changes =
-        !old.is_empty() && !new.is_empty() && old.ends_with('\n') != new.ends_with('\n');
-    let mut page = Page::new();
-    for group in diff.grouped_ops(2) {
-        if group.first().is_some_and(|op| op.old_range().start > 0) {
-            page.push(Line::of(Tone::Faint, "  ⋮"));
-        }
-        for change in group.iter().flat_map(|op| diff.iter_changes(op)) {
-            let (sign, tone) = match change.tag() {
-                ChangeTag::Equal => (' ', Tone::Faint),
-                ChangeTag::Delete => ('-', Tone::Bad),
-                ChangeTag::Insert => ('+', Tone::Good),
-            };
-            let text = change.value().strip_suffix('\n').unwrap_or(change.value());
-            let lacks_ending = ending_changes && change.missing_newline();
-            let remark = words::when(lacks_ending, "  (no final newline)");
-            page.push(Line::of(tone, format!("{sign} {text}")).faint(remark));
-        }
-    }
-    page
-}
-
-/// Returns the value as several lines if it would not read well on one: multi-line text, a JSON
-/// document or a long collection.
-pub(super) fn long_text(value: &FieldValue) -> Option<String> {
-    let FieldValue::Known(json) = value else {
-        return None;
+    let length = |text: &Option<String>, line: Line| match text {
+        Some(text) => size(text.chars().count(), "character"),
+        None => line,
     };
-    match json {
-        Json::String(text) if text.trim_end().contains('\n') => Some(text.clone()),
-        Json::String(text) if text.len() > INLINE_VALUE => {
-            let document: Json = serde_json::from_str(text).ok()?;
-            // The document is reformatted only if parsing it lost nothing, such as digits or a
-            // repeated key.
-            let faithful = serde_json::to_string(&document).is_ok_and(|again| again == *text);
-            (faithful && (document.is_object() || document.is_array()))
-                .then(|| format!("{document:#}\n"))
+    let head = arrow(length(&was, old), length(&now, new));
+    let body = match (was, now) {
+        (Some(was), Some(now)) => text_diff::words(&was, &now),
+        (Some(was), None) if is_hidden(after) => {
+            values::folded(&Line::of(Tone::Faint, "│ "), Tone::Plain, &was, detail)
         }
-        Json::Array(_) | Json::Object(_) if one_line(json).len() > INLINE_VALUE => {
-            Some(format!("{json:#}\n"))
-        }
+        (was, now) => text_diff::lines(&was.unwrap_or_default(), &now.unwrap_or_default(), detail),
+    };
+    (head, body)
+}
+
+fn arrow(old: Line, new: Line) -> Line {
+    words::joined([old, new], " → ")
+}
+
+pub(super) fn size(count: usize, noun: &str) -> Line {
+    Line::of(Tone::Faint, format!("({})", words::counted(count, noun)))
+}
+
+fn known(side: Option<&FieldValue>) -> Option<&Json> {
+    match side? {
+        FieldValue::Known(json) => Some(json),
         _ => None,
     }
 }
 
-pub(super) fn inline(value: &FieldValue, tone: Tone) -> Line {
-    match value {
-        FieldValue::Known(json) => Line::of(tone, one_line(json)),
-        FieldValue::Unknown => Line::of(Tone::Pending, UNKNOWN),
-        _ => Line::of(Tone::Faint, "(sensitive)"),
-    }
-}
-
-fn one_line(json: &Json) -> String {
-    match json {
-        Json::Array(items) => {
-            let items: Vec<String> = items.iter().map(one_line).collect();
-            format!("[{}]", items.join(", "))
-        }
-        Json::Object(entries) if !entries.is_empty() => {
-            let entry = |(key, value): (&String, &Json)| {
-                let bare =
-                    !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
-                match bare {
-                    true => format!("{key} = {}", one_line(value)),
-                    false => format!("{} = {}", Json::from(key.as_str()), one_line(value)),
-                }
-            };
-            let entries: Vec<String> = entries.iter().map(entry).collect();
-            format!("{{ {} }}", entries.join(", "))
-        }
-        scalar => scalar.to_string(),
-    }
-}
-
-pub(super) fn value_column<'a>(paths: impl Iterator<Item = &'a str>) -> usize {
-    let widths = paths.map(|path| Line::of(Tone::Plain, path).width());
-    widths
-        .filter(|width| *width <= ALIGNED_PATH)
-        .max()
-        .unwrap_or(0)
+fn is_hidden(side: Option<&FieldValue>) -> bool {
+    side.is_some() && known(side).is_none()
 }
 
 #[cfg(test)]
@@ -158,41 +179,60 @@ mod tests {
     use crate::view::text::Appearance;
 
     fn shown(before: Json, after: FieldValue) -> String {
-        let (head, body) = difference(Some(&FieldValue::Known(before)), Some(&after));
-        let mut page = Page::from(head);
-        page.append(body);
-        page.render(Appearance::default())
+        let field = FieldChange::new("a", Some(FieldValue::Known(before)), Some(after));
+        differences([&field], Detail::Brief).render(Appearance::default())
     }
 
     #[test]
-    fn text_shows_the_lines_that_change() {
-        let after = FieldValue::Known(json!("a\nb\nc\nd\nE\nf"));
-        assert_eq!(
-            shown(json!("a\nb\nc\nd\ne\nf\n"), after),
-            "(6 lines) → (6 lines)\n  ⋮\n  c\n  d\n- e\n- f\n+ E\n+ f  (no final newline)\n"
-        );
+    fn a_json_document_in_a_string_is_compared_by_structure() {
+        let policy = |actions: &str| {
+            json!(format!(
+                r#"{{"Statement":[{{"Effect":"Allow","Resource":"a\u003eb","Action":[{actions}]}}]}}"#
+            ))
+        };
+        let after = FieldValue::Known(policy(r#""s3:Get", "iam:*""#));
+        let expected = [
+            "~ a = (JSON)",
+            r#"    # Statement[0] has Effect = "Allow", Resource = "a>b""#,
+            r#"    + Statement[0].Action[1] = "iam:*""#,
+            "",
+        ];
+        assert_eq!(shown(policy(r#""s3:Get""#), after), expected.join("\n"));
     }
 
     #[test]
-    fn a_json_document_in_a_string_is_unfolded() {
-        let policy =
-            |effect| json!(json!({ "Resource": "x".repeat(80), "Effect": effect }).to_string());
-        let text = shown(policy("Allow"), FieldValue::Known(policy("Deny")));
-        assert!(
-            text.contains("-   \"Effect\": \"Allow\"\n+   \"Effect\": \"Deny\"\n"),
-            "{text}"
-        );
+    fn yaml_that_was_written_anew_is_compared_by_structure() {
+        let yaml = |quote: &str, last: u8| {
+            let entries = (0..20).map(|n| format!("{quote}k{n}{quote}: 1\n"));
+            json!(format!("{}last: {last}\n", String::from_iter(entries)))
+        };
+        let text = shown(yaml("", 1), FieldValue::Known(yaml("\"", 2)));
+        assert_eq!(text, "~ a = (YAML)\n    ~ last = 1 → 2\n");
+    }
+
+    #[test]
+    fn values_of_any_length_fit_and_show_their_change() {
+        for length in [10, 50, 95, 120, 5000] {
+            let text = |word| json!(format!("{0} {word} {0}", "ab ".repeat(length / 6)));
+            let text = shown(text("before"), FieldValue::Known(text("after")));
+            assert!(text.contains("before") && text.contains("after"), "{text}");
+            assert!(
+                text.lines().all(|it| it.chars().count() <= values::WIDTH),
+                "{text}"
+            );
+            assert!(text.lines().count() <= 5, "{text}");
+        }
     }
 
     #[test]
     fn a_string_cannot_pass_for_an_unknown() {
         assert_eq!(
-            shown(json!(UNKNOWN), FieldValue::Unknown),
-            "\"(known after apply)\" → (known after apply)\n"
+            shown(json!(values::UNKNOWN), FieldValue::Unknown),
+            "~ a = \"(known after apply)\" → (known after apply)\n"
         );
         assert_eq!(
             shown(json!("a\nb"), FieldValue::Sensitive),
-            "(2 lines) → (sensitive)\n"
+            "~ a = (2 lines) → (sensitive)\n"
         );
     }
 }

@@ -2,57 +2,126 @@
 
 use serde_json::Value as Json;
 use stack_engine::plan::{FieldChange, FieldValue};
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::fields::{self, INLINE_VALUE, UNKNOWN};
-use crate::view::text::{Detail, Line, Page, Tone, words};
+use super::fields;
+use super::values::{self, INLINE_VALUE, UNKNOWN};
+use crate::view::text::{Detail, Line, Page, Tone};
 
-/// Without `-v`, a new object shows this many fields, and this many lines of each. A change to an
-/// existing object is never shortened.
+/// Without `-v`, a new object shows this many fields, and this many lines of each.
 const FIELDS: usize = 30;
-const LINES: usize = 12;
+const LINES: usize = 30;
+/// An object with this many fields is mostly a schema, and shows as few as a deleted one.
+const SCHEMA: usize = 500;
+const FIELDS_OF_DELETED: usize = 4;
 /// A prefix that several paths share becomes a heading if it is at least this long.
 const HEADING: usize = 12;
 
 /// A path and its value.
 type Entry<'a> = (&'a str, FieldValue);
 
-pub(crate) fn created(fields: &[FieldChange], detail: Detail) -> Page {
+pub(super) fn created(fields: &[FieldChange], detail: Detail) -> Page {
+    let limit = match fields.len() {
+        ..SCHEMA => FIELDS,
+        _ => FIELDS_OF_DELETED,
+    };
+    shortened(entries(fields), limit, detail)
+}
+
+/// The arguments of a data source or an action. They may be all that a plan shows of a policy, so
+/// each one that is set is listed.
+pub(super) fn arguments(fields: &[FieldChange], detail: Detail) -> Page {
+    let mut all = entries(fields);
+    all.retain(|(_, value)| detail == Detail::Full || !is_blank(value));
+    shortened(all, usize::MAX, detail)
+}
+
+/// The few fields that say best which object goes.
+pub(super) fn deleted(fields: &[FieldChange], detail: Detail) -> Page {
     let mut all = entries(fields);
     if detail == Detail::Full {
         return nested(&all, detail);
     }
+    all.retain(|(_, value)| !is_blank(value));
+    let rank = |(path, value): &Entry<'_>| {
+        let is_short_text = matches!(value, FieldValue::Known(Json::String(text))
+            if text.len() <= values::ROW && !text.contains('\n'));
+        let name = path.to_lowercase();
+        let mut endings = ["name", "identifier"].into_iter();
+        let is_name = endings.any(|ending| name.ends_with(ending));
+        (
+            !is_short_text,
+            *path != "id",
+            !is_name,
+            path.matches(['.', '[']).count(),
+        )
+    };
+    let (shown, hidden) = best(all, FIELDS_OF_DELETED, rank);
+    let mut page = nested(&shown, detail);
+    page.extend((!hidden.is_empty()).then(|| values::cut(hidden.len(), "field")));
+    page
+}
+
+fn shortened(mut all: Vec<Entry<'_>>, limit: usize, detail: Detail) -> Page {
+    if detail == Detail::Full {
+        return nested(&all, detail);
+    }
     all.retain(|(_, value)| *value != FieldValue::Known(Json::Null));
-    let (mut computed, mut shown): (Vec<_>, Vec<_>) = all
+    let (mut computed, given): (Vec<_>, Vec<_>) = all
         .into_iter()
         .partition(|(path, value)| *value == FieldValue::Unknown && !path.contains('.'));
-    let hidden = if shown.len() > FIELDS + 2 {
-        shown.len() - FIELDS
+    let limit = if given.len() > limit.saturating_add(2) {
+        limit
     } else {
-        0
+        usize::MAX
     };
-    for _ in 0..hidden {
-        let least = shown.iter().rposition(|(path, _)| is_metadata(path));
-        shown.remove(least.unwrap_or(shown.len() - 1));
-    }
+    // A script or a policy is the last thing to be left out.
+    let rank = |(path, value): &Entry<'_>| {
+        (
+            is_metadata(path) || is_blank(value),
+            limit < FIELDS || values::long_text(value).is_none(),
+        )
+    };
+    let (mut shown, hidden) = best(given, limit, rank);
     if computed.len() <= 3 {
         shown.append(&mut computed);
     }
     let mut page = nested(&shown, detail);
-    if !computed.is_empty() {
-        let paths: Vec<&str> = computed.iter().map(|(path, _)| *path).collect();
-        let lead = Line::new().wrap_here().plain(paths.join(", "));
-        page.push(lead.faint(" = ").add(Tone::Pending, UNKNOWN));
+    let paths = Vec::from_iter(computed.iter().map(|(path, _)| *path));
+    for row in values::in_rows(&paths) {
+        page.push(
+            Line::new()
+                .wrap_here()
+                .plain(row.join(", "))
+                .faint(" = ")
+                .add(Tone::Pending, UNKNOWN),
+        );
     }
-    if hidden > 0 {
-        page.push(Line::new().faint(format!("… {hidden} more fields (-v shows them)")));
-    }
+    page.append(fields::cut_fields(&hidden));
     page
 }
 
-pub(crate) fn deleted(fields: &[FieldChange], detail: Detail) -> Page {
-    let mut all = entries(fields);
-    all.retain(|(path, _)| detail == Detail::Full || matches!(*path, "id" | "name"));
-    nested(&all, detail)
+/// The `limit` entries of the lowest rank, in their own order, and the paths of the others.
+fn best<'a, R: Ord>(
+    entries: Vec<Entry<'a>>,
+    limit: usize,
+    rank: impl Fn(&Entry<'a>) -> R,
+) -> (Vec<Entry<'a>>, Vec<&'a str>) {
+    let mut ranked = Vec::from_iter(entries.iter().map(rank).zip(0..));
+    ranked.sort();
+    let kept: BTreeSet<usize> = ranked.into_iter().take(limit).map(|(_, at)| at).collect();
+    let (mut shown, mut hidden) = (Vec::new(), Vec::new());
+    for (at, entry) in entries.into_iter().enumerate() {
+        match kept.contains(&at) {
+            true => shown.push(entry),
+            false => hidden.push(entry.0),
+        }
+    }
+    (shown, hidden)
+}
+
+fn is_blank(value: &FieldValue) -> bool {
+    matches!(value, FieldValue::Known(json) if ["\"\"", "[]", "{}"].contains(&&*json.to_string()))
 }
 
 fn entries(fields: &[FieldChange]) -> Vec<Entry<'_>> {
@@ -66,24 +135,26 @@ fn entries(fields: &[FieldChange]) -> Vec<Entry<'_>> {
 /// `a[0]`, `a[1]` and so on become one entry `a`, where all are known and they fit on a line.
 fn with_short_lists<'a>(entries: &[Entry<'a>]) -> Vec<Entry<'a>> {
     let list_of = |path: &'a str| Some(path.strip_suffix(']')?.rsplit_once('[')?.0);
+    let mut sizes: BTreeMap<&str, usize> = BTreeMap::new();
+    for (path, _) in entries {
+        for list in path.match_indices('[').filter_map(|(at, _)| path.get(..at)) {
+            *sizes.entry(list).or_default() += 1;
+        }
+    }
     let mut folded = Vec::new();
     for run in entries.chunk_by(|(a, _), (b, _)| list_of(a).is_some() && list_of(a) == list_of(b)) {
         let list = run.first().and_then(|(path, _)| list_of(path));
         let list = list.unwrap_or_default();
         let item = |(index, (path, value)): (usize, &Entry<'_>)| match value {
             FieldValue::Known(json)
-                if *path == format!("{list}[{index}]") && fields::long_text(value).is_none() =>
+                if *path == format!("{list}[{index}]") && values::long_text(value).is_none() =>
             {
                 Some(json.clone())
             }
             _ => None,
         };
         let items: Option<Json> = run.iter().enumerate().map(item).collect();
-        let is_item = |(path, _): &&Entry<'_>| {
-            path.strip_prefix(list)
-                .is_some_and(|rest| rest.starts_with('['))
-        };
-        let has_more = || entries.iter().filter(is_item).count() > run.len();
+        let has_more = || sizes.get(list) != Some(&run.len());
         match items
             .filter(|items| items.to_string().len() + run.len() <= INLINE_VALUE && !has_more())
         {
@@ -107,7 +178,7 @@ fn nested(mut entries: &[Entry<'_>], detail: Detail) -> Page {
         .iter()
         .filter(|(heading, _)| heading.is_none())
         .flat_map(|(_, block)| *block);
-    let column = fields::value_column(single.map(|(path, _)| *path));
+    let column = values::value_column(single.map(|(path, _)| *path));
     let mut page = Page::new();
     for (heading, block) in blocks {
         let Some(heading) = heading else {
@@ -152,8 +223,23 @@ fn below<'a>(path: &'a str, prefix: &str) -> Option<&'a str> {
 
 fn entry((path, value): &Entry<'_>, column: usize, detail: Detail) -> Page {
     let lead = Line::of(Tone::Plain, path).pad_to(column).faint(" = ");
-    let Some(text) = fields::long_text(value) else {
-        return lead.append(fields::inline(value, Tone::Plain)).into();
+    let margin = Line::indented(2).faint("│").plain(" ");
+    let Some(text) = values::long_text(value) else {
+        let inline = values::inline(value, Tone::Plain);
+        return match value {
+            FieldValue::Known(json) if inline.width() > values::room_after(&lead, detail) => {
+                let mut page = Page::from(lead);
+                let text = values::one_line(json);
+                page.append(values::folded(
+                    &Line::indented(2),
+                    Tone::Plain,
+                    &text,
+                    detail,
+                ));
+                page
+            }
+            _ => lead.append(inline).into(),
+        };
     };
     let count = text.lines().count();
     let kept = if count > LINES + 2 {
@@ -161,15 +247,11 @@ fn entry((path, value): &Entry<'_>, column: usize, detail: Detail) -> Page {
     } else {
         count
     };
-    let mut page = Page::from(lead.faint(format!("({})", words::counted(count, "line"))));
+    let mut page = Page::from(lead.append(fields::size(count, "line")));
     for line in text.lines().take(kept) {
-        page.push(Line::indented(2).faint("│").plain(" ").plain(line));
+        page.append(values::folded(&margin, Tone::Plain, line, detail));
     }
-    if count > kept {
-        page.push(
-            Line::indented(2).faint(format!("│ … {} more lines (-v shows them)", count - kept)),
-        );
-    }
+    page.extend((count > kept).then(|| margin.append(values::cut(count - kept, "line"))));
     page
 }
 

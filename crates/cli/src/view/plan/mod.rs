@@ -1,9 +1,13 @@
-//! Shows a plan as text: each stage's changes, an overview and the totals.
+//! Shows a plan as text: each stage's changes, an overview, what needs attention, and the totals.
 
+pub(crate) mod attention;
+pub(crate) mod changes;
 pub(crate) mod fields;
 mod listing;
 pub(crate) mod policies;
 pub(crate) mod stage;
+mod text_diff;
+mod values;
 
 use stack_engine::event::{Outcome, StepReport};
 use stack_engine::plan::{Change, ChangeAction, Goal, Plan, StageAction, StagePlan};
@@ -21,9 +25,13 @@ pub(crate) fn page(plan: &Plan, failures: &[StepReport], detail: Detail) -> Page
         page.append(inside.indented(2));
     }
     page.section(stage::notes(&plan.notes));
-    page.section(overview(plan, unplanned));
-    page.gap();
-    page.push(totals(plan, unplanned));
+    let mut summary = overview(plan, unplanned);
+    summary.section(attention::page(plan, detail));
+    if !summary.is_empty() {
+        page.section(Line::of(Tone::Faint, "─".repeat(40)).into());
+    }
+    page.append(summary);
+    page.section(totals(plan, unplanned).into());
     page
 }
 
@@ -79,22 +87,8 @@ fn overview(plan: &Plan, unplanned: &[StepReport]) -> Page {
         let why = Line::of(Tone::Faint, why);
         rows.push(vec![name, Line::of(tone, word), Line::new(), why]);
     }
-    let mut page = Page::from(Line::of(Tone::Faint, "─".repeat(40)));
-    page.table(0, rows);
-    page
-}
-
-/// A line for each thing that would be deleted or replaced.
-pub(crate) fn destructive_changes(plan: &Plan) -> Page {
     let mut page = Page::new();
-    for stage in &plan.stages {
-        let destructive = |change: &&Change| change.action.is_destructive();
-        for change in stage.changes.iter().filter(destructive) {
-            let done = words::change_style(change.action).done;
-            let what = format!("{}: {} will be {done}", stage.address, change.address);
-            page.push(Line::of(Tone::Bad, "- ").plain(what));
-        }
-    }
+    page.table(0, rows);
     page
 }
 
@@ -150,7 +144,9 @@ pub(crate) fn totals(plan: &Plan, unplanned: &[StepReport]) -> Line {
         (count, tone, format!("to {word}"))
     });
     let deferred: usize = plan.stages.iter().map(|stage| stage.deferred.len()).sum();
+    let invocations = plan.stages.iter().map(|stage| stage.invocations.len());
     let others = [
+        (invocations.sum(), Tone::Pending, "to invoke".to_owned()),
         (stages(StageAction::Run), Tone::Pending, "to run".to_owned()),
         (deferred, Tone::Pending, "deferred".to_owned()),
     ];
@@ -188,7 +184,10 @@ pub(crate) fn unapproved(stage: &StagePlan, changes: &[Change], detail: Detail) 
         .add(Tone::Strong, stage.address.to_string());
     let mut page = Page::from(lead.plain(" now needs changes that the approved plan did not show"));
     let mut inside = stage::target_and_needs(stage, detail);
-    inside.section(stage::changes(stage, changes, detail));
+    // A deferred part's policy documents and actions come to light with its changes.
+    let all = stage.reads.iter().chain(changes).chain(&stage.invocations);
+    inside.section(changes::changes(stage, all, detail));
+    inside.section(attention::listed("", &stage.warnings, detail));
     page.append(inside.indented(2));
     page
 }

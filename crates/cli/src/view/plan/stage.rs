@@ -1,9 +1,10 @@
 //! Shows one stage's plan.
 
 use stack_engine::event::Counts;
-use stack_engine::plan::{Change, ChangeAction, Deferred, Reason, Round, StageAction, StagePlan};
+use stack_engine::plan::{Change, Deferred, Reason, Round, StageAction, StagePlan};
 
-use super::{fields, listing, policies};
+use super::changes::changes;
+use super::{fields, policies};
 use crate::view::text::{Detail, Line, Page, Tone, words};
 
 pub(crate) fn action(action: StageAction) -> (&'static str, Tone, &'static str) {
@@ -71,7 +72,7 @@ pub(crate) fn target_and_needs(stage: &StagePlan, detail: Detail) -> Page {
     page
 }
 
-/// Shows everything that goes under the stage's title.
+/// Shows what goes under the stage's title. Its warnings stand elsewhere.
 pub(crate) fn details(stage: &StagePlan, detail: Detail) -> Page {
     let mut page = target_and_needs(stage, detail);
     page.section(body(stage, detail));
@@ -79,7 +80,7 @@ pub(crate) fn details(stage: &StagePlan, detail: Detail) -> Page {
 }
 
 pub(crate) fn body(stage: &StagePlan, detail: Detail) -> Page {
-    let mut page = changes(stage, &stage.changes, detail);
+    let mut page = changes(stage, stage.all_changes(), detail);
     page.section(deferred(stage, detail));
     if has_targeted_rounds(&stage.rounds) {
         page.section(rounds(&stage.rounds, detail));
@@ -87,9 +88,9 @@ pub(crate) fn body(stage: &StagePlan, detail: Detail) -> Page {
     if !stage.outputs.is_empty() {
         page.gap();
         page.push(Line::of(Tone::Strong, "Outputs"));
-        page.append(fields::differences(&stage.outputs).indented(2));
+        page.append(fields::differences(&stage.outputs, detail).indented(2));
     }
-    page.section(notes(&stage.notes));
+    page.section(notes(&stage.other_notes()));
     page.section(policies::checks(stage, detail));
     page
 }
@@ -100,53 +101,6 @@ pub(crate) fn notes(notes: &[String]) -> Page {
         .iter()
         .for_each(|note| page.paragraph(Line::of(Tone::Pending, "note: "), Tone::Plain, note));
     page
-}
-
-pub(crate) fn changes<'a>(
-    stage: &StagePlan,
-    changes: impl IntoIterator<Item = &'a Change>,
-    detail: Detail,
-) -> Page {
-    let mut page = Page::new();
-    for change in changes {
-        if stage.action == StageAction::Run {
-            page.append(listing::created(&change.fields, detail));
-            let note = change.note.as_deref().unwrap_or_default();
-            page.paragraph(Line::new(), Tone::Faint, note);
-        } else {
-            page.push(change_title(stage, change));
-            let fields = match change.action {
-                ChangeAction::Create => listing::created(&change.fields, detail),
-                ChangeAction::Delete => listing::deleted(&change.fields, detail),
-                _ => fields::differences(&change.fields),
-            };
-            page.append(fields.indented(4));
-        }
-    }
-    page
-}
-
-fn change_title(stage: &StagePlan, change: &Change) -> Line {
-    let style = words::change_style(change.action);
-    let mut line = Line::of(style.tone, style.sign)
-        .plain(" ")
-        .wrap_here()
-        .add(Tone::Strong, &change.address);
-    let is_expected = matches!(
-        (stage.action, change.action),
-        (_, ChangeAction::Create | ChangeAction::Update)
-            | (StageAction::Delete, ChangeAction::Delete)
-    );
-    if !is_expected {
-        line = line
-            .plain("  ")
-            .add(style.tone, format!("will be {}", style.done));
-    }
-    let drift = change.drift.then_some("changed outside");
-    match change.note.as_deref().or(drift) {
-        Some(note) => line.plain("  ").add(Tone::Changed, format!("({note})")),
-        None => line,
-    }
 }
 
 fn deferred(stage: &StagePlan, detail: Detail) -> Page {

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use stack_engine::event::{Event, Outcome, Phase, ResourceState};
-use stack_engine::plan::{Change, ChangeAction, StagePlan};
+use stack_engine::plan::{Change, ChangeAction, StagePlan, Warning};
 
-use crate::view::plan::stage;
+use crate::view::plan::{attention, changes, stage};
 use crate::view::run::summary;
 use crate::view::screen::board::{self, Board};
 use crate::view::text::{Detail, Line, Page, Tone, escape, words};
@@ -104,9 +104,19 @@ impl ProgressLog {
         self.take_unshown(stage, stage.target.iter().chain(&stage.notes));
     }
 
+    /// Marks `changes` as shown, with the stage's reads, invocations and warnings.
     pub fn mark_changes_shown(&mut self, stage: &StagePlan, changes: &[Change]) {
-        let keys = changes.iter().map(|change| key(stage, change));
-        self.shown_changes.extend(keys);
+        let all = stage.reads.iter().chain(changes).chain(&stage.invocations);
+        self.shown_changes.extend(all.map(|it| key(stage, it)));
+        self.take_unshown_warnings(stage);
+    }
+
+    fn take_unshown_warnings<'a>(&mut self, stage: &'a StagePlan) -> Vec<&'a Warning> {
+        let fresh = |warning: &&Warning| {
+            let text = format!("{}\n{}", warning.message, warning.detail);
+            self.shown_texts.insert((stage.address.to_string(), text))
+        };
+        stage.warnings.iter().filter(fresh).collect()
     }
 
     fn take_unshown<'a>(
@@ -127,12 +137,14 @@ impl ProgressLog {
             page.paragraph(Line::new(), Tone::Faint, &target);
         }
         let is_unseen = |change: &&Change| !self.shown_changes.contains(&key(plan, change));
-        let unseen = plan.changes.iter().filter(is_unseen);
+        let unseen = plan.all_changes().filter(is_unseen);
         // On a terminal, the line that says `created` is enough for something new.
         let terse = self.live && self.detail == Detail::Brief;
         let unseen = unseen.filter(|change| !terse || change.action != ChangeAction::Create);
-        page.append(stage::changes(plan, unseen, self.detail));
-        page.append(stage::notes(&self.take_unshown(plan, &plan.notes)));
+        page.append(changes::changes(plan, unseen, self.detail));
+        page.append(stage::notes(&self.take_unshown(plan, &plan.other_notes())));
+        let warnings = self.take_unshown_warnings(plan);
+        page.append(attention::listed("", warnings, self.detail));
         page
     }
 

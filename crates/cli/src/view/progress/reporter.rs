@@ -226,8 +226,9 @@ impl Reporter {
                 let ask = Line::of(Tone::Plain, lead)
                     .append(plan::subject(whole))
                     .plain("?");
-                let totals = plan::totals(whole, &[]).into();
-                (plan::page(whole, &[], detail), totals, ask)
+                let mut recap = plan::attention::page(whole, detail);
+                recap.section(plan::totals(whole, &[]).into());
+                (plan::page(whole, &[], detail), recap, ask)
             }
             Question::Unapproved {
                 plan: stage,

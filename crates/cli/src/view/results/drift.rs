@@ -35,7 +35,9 @@ pub(crate) fn page(report: &DriftReport, detail: Detail) -> Page {
             page.section(inside);
         }
     };
-    section("Changed outside (applied → found)", &drifted);
+    section("Changed outside (applied → found)", &|stage| {
+        drifted(stage, detail)
+    });
     section("Not drift: in the source, and not applied yet", &|stage| {
         unapplied(stage, detail)
     });
@@ -55,7 +57,7 @@ fn name(sign: &str, tone: Tone, stage: &StageDrift) -> Line {
     (Line::of(tone, sign).plain(" ")).add(Tone::Strong, stage.address.to_string())
 }
 
-fn drifted(stage: &StageDrift) -> Page {
+fn drifted(stage: &StageDrift, detail: Detail) -> Page {
     if stage.drift.is_empty() {
         return Page::new();
     }
@@ -64,7 +66,7 @@ fn drifted(stage: &StageDrift) -> Page {
     inside.paragraph(Line::new(), Tone::Faint, target);
     for drift in &stage.drift {
         inside.push(title(drift));
-        inside.append(fields::differences(&drift.fields).indented(4));
+        inside.append(fields::differences(&drift.fields, detail).indented(4));
     }
     under(name("!", Tone::Warning, stage), inside)
 }

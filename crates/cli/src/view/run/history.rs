@@ -1,5 +1,6 @@
 //! Collects a run's events, for the reports that are written when it has ended.
 
+use crate::view::plan::{attention, changes};
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
@@ -115,6 +116,7 @@ impl History {
         let Some(rounds) = self.applied.get(&step.step) else {
             page.section(Line::of(Tone::Warning, "Planned, and not applied:").into());
             page.append(stage::body(first, detail));
+            page.section(attention::listed("", &first.warnings, detail));
             return page;
         };
         if !matches!(step.outcome, Outcome::Done) {
@@ -128,7 +130,8 @@ impl History {
             if let Some(round) = plan.rounds.first().filter(|_| has_targeted_rounds) {
                 page.append(stage::round(index, round, detail));
             }
-            page.append(stage::changes(plan, &plan.changes, detail));
+            page.append(changes::changes(plan, plan.all_changes(), detail));
+            page.append(attention::listed("", &plan.warnings, detail));
         }
         page
     }

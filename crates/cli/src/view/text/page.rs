@@ -207,6 +207,11 @@ impl Page {
         self.0.extend(lines);
     }
 
+    pub fn extend_last(&mut self, ending: Line) {
+        let last = self.0.pop().unwrap_or_default();
+        self.push(last.append(ending));
+    }
+
     /// Adds `other` after an empty line, unless `other` is empty.
     pub fn section(&mut self, other: Self) {
         if !other.is_empty() {

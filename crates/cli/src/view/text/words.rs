@@ -27,6 +27,8 @@ pub(crate) fn change_style(action: ChangeAction) -> ChangeStyle {
         ChangeAction::Import => ("←", Tone::Pending, "importing", "imported"),
         ChangeAction::Move => ("→", Tone::Pending, "moving", "moved"),
         ChangeAction::Forget => ("/", Tone::Changed, "forgetting", "forgotten"),
+        ChangeAction::Read => ("≤", Tone::Pending, "reading", "read during the apply"),
+        ChangeAction::Invoke => ("▸", Tone::Pending, "invoking", "invoked"),
         _ => ("~", Tone::Changed, "changing", "changed"),
     };
     ChangeStyle {

@@ -177,12 +177,8 @@ impl Driver for Fake {
         let mut plan = StagePlan::new(self.address.clone(), action);
         for (name, action, value) in &changes {
             let mut change = Change::new(address_of(name), *action);
-            change.fields.push(FieldChange {
-                path: "value".to_owned(),
-                before: None,
-                after: value.clone().map(|value| FieldValue::Known(value.into())),
-                forces_replacement: false,
-            });
+            let shown = value.clone().map(|value| FieldValue::Known(value.into()));
+            change.fields.push(FieldChange::new("value", None, shown));
             plan.changes.push(change);
             let after = value
                 .iter()

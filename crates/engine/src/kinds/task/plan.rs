@@ -178,10 +178,5 @@ fn command_field(name: &str, command: &CommandSetting) -> FieldChange {
         Some(_) if command.is_sensitive() => FieldValue::Sensitive,
         Some(list) => FieldValue::Known(list.clone().into()),
     };
-    FieldChange {
-        path: name.to_owned(),
-        before: None,
-        after: Some(value),
-        forces_replacement: false,
-    }
+    FieldChange::new(name, None, Some(value))
 }

@@ -40,6 +40,8 @@ pub(crate) fn merge_plans(plans: impl Iterator<Item = StagePlan>) -> Vec<StagePl
         plan.rounds.splice(..0, earlier.rounds.drain(..));
         earlier.notes.retain(|note| !plan.notes.contains(note));
         plan.notes.splice(..0, earlier.notes.drain(..));
+        earlier.warnings.retain(|it| !plan.warnings.contains(it));
+        plan.warnings.splice(..0, earlier.warnings.drain(..));
         if earlier.is_refused() && !plan.is_refused() {
             plan.policies = std::mem::take(&mut earlier.policies);
         }

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use stack_hcl_parse::eval::Value;
 
 use super::live::Live;
-use super::manifest::{DEFINITION, Manifest, Object};
+use super::manifest::{Manifest, Object};
 use super::masking::{self, FieldsByObject, OtherRenderings, masked_object};
 use crate::plan::{Change, ChangeAction, FieldChange, FieldValue, PlannedValue, diff};
 use crate::secrets::Secrets;
@@ -132,12 +132,10 @@ impl<'a> Comparison<'a> {
     }
 
     pub(crate) fn create(&self, new: &Object) -> Change {
-        let mut change = Change::new(new.address(), ChangeAction::Create);
-        // A definition is thousands of lines of schema.
-        if new.kind() != DEFINITION {
-            change.fields = self.fields(None, new);
+        Change {
+            fields: self.fields(None, new),
+            ..Change::new(new.address(), ChangeAction::Create)
         }
-        change
     }
 
     /// For an object of a deployed release; `live` is how `old` compares with the cluster.

@@ -108,12 +108,7 @@ pub(crate) fn field_change(
     before: Option<FieldValue>,
     after: Option<FieldValue>,
 ) -> FieldChange {
-    FieldChange {
-        path,
-        before,
-        after,
-        forces_replacement: false,
-    }
+    FieldChange::new(path, before, after)
 }
 
 /// A path from its group, or from the job, spelt as in Nomad's diffs: `task["web"].Env[PORT]`.

@@ -119,8 +119,10 @@ impl PlanCommand<'_> {
             }
         }
         learn_secrets(module, &plan);
-        // An error may become the reason for a round, and quote what a data source has read.
-        let state = (!errors.is_empty()).then(|| plan_file::state_inside(&file));
+        // A plan shows a provider's warnings, and errors as the reasons for a round. They may quote
+        // what a data source has read.
+        let may_quote = !errors.is_empty() || warnings.iter().any(|it| it.address.is_some());
+        let state = may_quote.then(|| plan_file::state_inside(&file));
         if let Some(state) = state.flatten() {
             for object in state.objects().iter().filter(|it| !it.is_managed()) {
                 module.step.secrets().add_value(&state.attributes(object));
@@ -133,6 +135,7 @@ impl PlanCommand<'_> {
             is_invalid: !errors.is_empty() && !is_written,
             errors,
             warnings,
+            announced: [streamed.planned, streamed.invoked].concat(),
             plan,
             unchanged,
             file: Some(file),
@@ -198,6 +201,9 @@ fn learn_secrets(module: &Module, plan: &PlanFile) {
         for side in [change.sides.before(), change.sides.after()] {
             secrets.add_value(&sensitivity.mark(change.node, side));
         }
+    }
+    for invocation in &plan.invocations {
+        secrets.add_value(&invocation.config());
     }
     for sides in plan.outputs.values() {
         secrets.add_value(&sides.before());

@@ -21,6 +21,8 @@ pub(crate) struct Streamed {
     pub warnings: Vec<Problem>,
     /// The address of each planned change.
     pub planned: Vec<String>,
+    /// The address of each action that those changes trigger.
+    pub invoked: Vec<String>,
     /// What an apply did, or began to do, to each address.
     pub touched: Vec<(String, ChangeAction, ResourceState)>,
 }
@@ -35,6 +37,7 @@ struct Line {
     diagnostic: Option<Problem>,
     hook: Subject,
     change: Subject,
+    invocation: Subject,
     state: Option<IgnoredAny>,
 }
 
@@ -42,6 +45,7 @@ struct Line {
 #[serde(default)]
 struct Subject {
     resource: Resource,
+    action_addr: Resource,
     action: String,
 }
 
@@ -62,7 +66,7 @@ pub(super) async fn follow_into(
 ) -> Result<Streamed, Failure> {
     let (step, redactor) = (&module.step, Redactor::new(module));
     let (mut errors, mut warnings, mut planned) = (Vec::new(), Vec::new(), Vec::new());
-    let mut touched = Vec::new();
+    let (mut touched, mut invoked) = (Vec::new(), Vec::new());
     let on_line = |text: &str| {
         let Ok(line) = serde_json::from_str::<Line>(text) else {
             // An event that cannot be read may hold outputs.
@@ -89,6 +93,9 @@ pub(super) async fn follow_into(
         if line.kind == "planned_change" {
             planned.push(line.change.resource.addr);
         }
+        if line.kind == "planned_action_invocation" {
+            invoked.push(line.invocation.action_addr.addr);
+        }
         if let Some(mut problem) = line.diagnostic.map(Problem::with_real_path) {
             redactor.problem(&mut problem);
             step.log(&problem.for_log());
@@ -110,6 +117,7 @@ pub(super) async fn follow_into(
         errors,
         warnings,
         planned,
+        invoked,
         touched,
     })
 }

@@ -11,6 +11,8 @@ use crate::plan::Sends;
 pub(crate) struct PlanOutcome {
     pub errors: Vec<Problem>,
     pub warnings: Vec<Problem>,
+    /// The address of each change and action that the engine announced while it planned.
+    pub announced: Vec<String>,
     /// The plan as far as the engine got. It is empty if nothing changes.
     pub plan: PlanFile,
     pub unchanged: bool,

@@ -1,5 +1,6 @@
 //! A saved plan, as `show -json` gives it.
 
+use crate::plan::Replacement;
 use std::collections::BTreeMap;
 use std::io::{Cursor, Read, Write};
 use std::path::Path;
@@ -30,6 +31,7 @@ pub(crate) struct PlanFile {
     /// The changes from the stored state to what the refresh found.
     pub drift: Vec<ResourceChange>,
     pub outputs: BTreeMap<String, Sides>,
+    pub invocations: Vec<Invocation>,
     /// The outputs that are wholly known, with their types.
     typed_outputs: Json,
 }
@@ -60,9 +62,42 @@ pub(crate) struct Sides {
     importing: Option<Json>,
 }
 
+/// An `action` that a change triggers.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Invocation {
+    pub address: String,
+    #[serde(rename = "lifecycle_action_trigger")]
+    pub trigger: Option<Trigger>,
+    config_values: Json,
+    config_unknown: Json,
+    config_sensitive: Json,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Trigger {
+    #[serde(rename = "triggering_resource_address")]
+    pub resource: String,
+    /// Such as `AfterCreate`.
+    #[serde(rename = "action_trigger_event")]
+    pub event: String,
+}
+
+impl Invocation {
+    pub(crate) fn config(&self) -> Value {
+        marked(
+            &self.config_values,
+            &self.config_unknown,
+            &self.config_sensitive,
+        )
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Document {
+    action_invocations: Vec<Invocation>,
     resource_changes: Vec<Entry>,
     resource_drift: Vec<Entry>,
     output_changes: BTreeMap<String, Sides>,
@@ -127,6 +162,7 @@ impl PlanFile {
             resources,
             drift: drift.collect::<Result<_, _>>()?,
             outputs: document.output_changes,
+            invocations: document.action_invocations,
             typed_outputs: document.planned_values.outputs,
         })
     }
@@ -208,7 +244,13 @@ impl ResourceChange {
             .is_some_and(|resource| resource.mode != Mode::Managed)
     }
 
-    /// It belongs in a plan that people read.
+    /// It is a data source that the apply reads.
+    pub(crate) fn is_read(&self) -> bool {
+        let mode = self.address.resource.as_ref().map(|resource| resource.mode);
+        self.verb == Verb::Read && mode == Some(Mode::Data)
+    }
+
+    /// It changes a managed resource, or its place in the state.
     pub(crate) fn is_change(&self) -> bool {
         !self.is_data()
             && (self.verb != Verb::Keep || self.is_import() || self.moved_from.is_some())
@@ -232,6 +274,26 @@ impl Sides {
     /// Whether a replacement makes the new object before it deletes the old one.
     pub(crate) fn creates_first(&self) -> bool {
         self.actions == ["create", "delete"]
+    }
+
+    pub(crate) fn replacement(&self) -> Option<Replacement> {
+        match self.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+            ["delete", "create"] => Some(Replacement::DeleteFirst),
+            ["create", "delete"] => Some(Replacement::CreateFirst),
+            ["create", "forget"] | ["forget", "create"] => Some(Replacement::Forget),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn changes_sensitivity(&self) -> bool {
+        self.before_sensitive != self.after_sensitive
+    }
+
+    /// The id or the identity of an import.
+    pub(crate) fn import_id(&self) -> Option<Value> {
+        let importing = self.importing.as_ref()?;
+        let given = importing.get("id").or(importing.get("identity"));
+        Some(given.map_or_else(Value::unknown, Value::from_json))
     }
 
     /// Whether `text` is a value of only one side.

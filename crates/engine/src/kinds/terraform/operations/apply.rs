@@ -1,5 +1,6 @@
 //! Applies a plan file, and records what that leaves for later rounds.
 
+use crate::kinds::terraform::formats::problem::Problem;
 use std::collections::BTreeSet;
 
 use stack_hcl_parse::eval::Value;
@@ -17,7 +18,7 @@ use crate::kinds::terraform::formats::state::State;
 use crate::kinds::terraform::instance::inputs::Placeholders;
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
-use crate::kinds::terraform::report::{diagnosis, value, waiting};
+use crate::kinds::terraform::report::{diagnosis, value, waiting, warnings};
 use crate::kinds::terraform::rounds::facts::History;
 use crate::kinds::terraform::rounds::{next, triggers};
 use crate::kinds::terraform::secrets::sensitivity;
@@ -40,6 +41,7 @@ pub(crate) enum Ticket {
 pub(crate) struct SavedRound {
     pub(crate) file: TempPath,
     pub(crate) plan: PlanFile,
+    pub(crate) warnings: Vec<Problem>,
     pub(crate) env: EnvChanges,
     pub(crate) placeholders: Placeholders,
     pub(crate) is_last: bool,
@@ -69,6 +71,9 @@ pub(crate) async fn apply(
     let (file, placeholders) = (ticket.file, &ticket.placeholders);
     let streamed = plan::apply(request, workdir, &file, placeholders, &ticket.env).await?;
     drop(file);
+    for notice in warnings::of_apply(&workdir.module, &streamed.warnings, &ticket.warnings) {
+        step.notice(notice);
+    }
     let succeeded = streamed.output.success();
     let owed = match ticket.is_last && succeeded {
         true => BTreeSet::new(),

@@ -1,7 +1,10 @@
 //! Plans the next round of a destroy, also of a module that is half built.
 
 use crate::kinds::terraform::formats::moves;
-use std::collections::BTreeSet;
+use crate::kinds::terraform::formats::plan_file::PlanFile;
+use crate::kinds::terraform::instance::module::Module;
+use crate::kinds::terraform::secrets::sensitivity::Sensitivity;
+use std::collections::{BTreeMap, BTreeSet};
 
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::syntax::Diagnostic;
@@ -18,7 +21,9 @@ use crate::kinds::terraform::cli::workdir::Workdir;
 use crate::kinds::terraform::cli::{init, stored_state};
 use crate::kinds::terraform::instance::inputs::Placeholders;
 use crate::kinds::terraform::instance::request::Request;
-use crate::kinds::terraform::report::{changes, diagnosis, outside, stage_plan};
+use crate::kinds::terraform::report::{
+    changes, diagnosis, omissions, outside, stage_plan, warnings,
+};
 use crate::kinds::terraform::rounds::destroy::{self, Refresh, Unrefreshed};
 use crate::kinds::terraform::rounds::facts::{Facts, History};
 use crate::kinds::terraform::rounds::triggers::Triggered;
@@ -73,9 +78,15 @@ async fn plan_from(
         return Ok(Some(unchanged));
     }
     let mut plan = StagePlan::new(request.common.address.clone(), StageAction::Delete);
+    let sensitivity = Sensitivity::for_display(module);
     plan.changes = (objects.iter())
-        .map(|object| moves::new_address(tree, &object.address))
-        .map(|address| Change::new(address.to_string(), ChangeAction::Delete))
+        .map(|object| Change {
+            fields: changes::stored_id(module, state, &object.address, &sensitivity),
+            ..Change::new(
+                moves::new_address(tree, &object.address).to_string(),
+                ChangeAction::Delete,
+            )
+        })
         .collect();
     plan.changes.dedup();
     plan.rounds = destroy::rounds(facts, objects);
@@ -154,6 +165,7 @@ async fn plan_from(
             // A policy is shown all rounds at once, or none yet.
             let is_whole = whole.errors.is_empty();
             outcome.sends = if is_whole { whole.sends } else { Sends::Later };
+            add_fields(module, &whole.plan, &mut plan);
         }
         let errors = whole.errors.into_iter();
         (outcome.errors)
@@ -172,12 +184,15 @@ async fn plan_from(
     }
     // A preview shows the later rounds' deletes too.
     if is_last || !scope.preview {
-        plan.changes = changes::of_resources(module, &outcome.plan);
+        changes::list(module, &outcome.plan, &mut plan);
         outside::keep_marks_of(&outside::in_plan(module, &outcome.plan), &mut plan.changes);
+        omissions::check(&outcome, |_| false, &mut plan);
     }
+    warnings::add(module, &outcome.warnings, !is_last, &mut plan);
     let round = |file| SavedRound {
         file,
         plan: outcome.plan,
+        warnings: outcome.warnings,
         env,
         placeholders,
         is_last,
@@ -190,6 +205,20 @@ async fn plan_from(
         sends: outcome.sends,
         ..planned(plan, ticket)
     }))
+}
+
+/// Gives the deletes that were listed from the state all that the engine's plan shows of them.
+fn add_fields(module: &Module, whole: &PlanFile, plan: &mut StagePlan) {
+    let sensitivity = Sensitivity::for_display(module);
+    let deletes = whole
+        .deletes()
+        .map(|it| changes::describe(module, it, &sensitivity));
+    let mut fields = BTreeMap::from_iter(deletes.map(|it| (it.address, it.fields)));
+    for change in &mut plan.changes {
+        if let Some(fields) = fields.remove(&change.address) {
+            change.fields = fields;
+        }
+    }
 }
 
 async fn may_refresh(planner: &Planner<'_>) -> Result<bool, Failure> {

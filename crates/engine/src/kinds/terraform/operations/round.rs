@@ -187,6 +187,7 @@ async fn plan_from(
         let round = SavedRound {
             file,
             plan,
+            warnings: trial.outcome.warnings,
             env,
             placeholders,
             is_last,

@@ -254,12 +254,7 @@ mod tests {
         let found = json!({"m": [{"a": {}}], "n": 0, "on": false, "p": r#"{"b": 2, "a": 1}"#});
         assert_eq!(changed(stored, found), ["on"]);
 
-        let hidden = [FieldChange {
-            path: "data".to_owned(),
-            before: None,
-            after: Some(FieldValue::Sensitive),
-            forces_replacement: false,
-        }];
+        let hidden = [FieldChange::new("data", None, Some(FieldValue::Sensitive))];
         let count = |data| real_changes(&hidden, &json!({}), &json!({"data": data})).len();
         assert_eq!([count(json!({})), count(json!({"a": "b"}))], [0, 1]);
     }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use stack_hcl_parse::eval::Value;
-use stack_hcl_parse::terraform::{InstanceAddress, Mode, ModuleTree, NodeId};
+use stack_hcl_parse::terraform::{InstanceAddress, Mode, NodeId};
 
-use super::{changes, outside, value, waiting};
+use super::{changes, omissions, outside, value, waiting, warnings};
 use crate::kinds::driver::Planned;
 use crate::kinds::terraform::cli::workdir::Workdir;
 use crate::kinds::terraform::formats::plan_file::Verb;
@@ -19,15 +19,6 @@ use crate::kinds::terraform::rounds::trial::TrialPlan;
 use crate::kinds::terraform::rounds::wait::{Cause, Wait};
 use crate::kinds::terraform::secrets::sensitivity::{self, Sensitivity};
 use crate::plan::{Change, ChangeAction, Deferred, Round, StageAction, StagePlan};
-
-/// The engine warns of every use of `-target`, and of values for the variables that a scratch copy drops.
-const EXPECTED_WARNINGS: [&str; 5] = [
-    "Resource targeting",
-    "changes may be incomplete",
-    "undeclared variable",
-    "Incompletely-matched",
-    "Ignoring variable",
-];
 
 pub(crate) fn planned<T>(
     workdir: Option<&Workdir>,
@@ -99,17 +90,24 @@ pub(crate) fn of_trial<T>(
     if request.situation.early.is_some() && round.is_none() && !request.situation.preview {
         return planned(Some(workdir), plan, value);
     }
-    plan.changes = changes::of_resources(module, &outcome.plan);
+    changes::list(module, &outcome.plan, &mut plan);
     plan.refresh_drift = outside::in_plan(module, &outcome.plan);
     outside::keep_marks_of(&plan.refresh_drift, &mut plan.changes);
     if request.situation.preview {
         plan.changes
-            .extend(later_changes(&module.tree, trial, replaced));
+            .extend(later_changes(module, state, trial, replaced));
     }
     plan.outputs = changes::of_outputs(module, &outcome.plan, &trial.blocked);
     changes::add_values(module, &outcome.plan, &trial.blocked, &mut plan);
     plan.deferred = deferred(module, trial);
-    plan.notes = warnings(module, trial);
+    warnings::add(
+        module,
+        &outcome.warnings,
+        trial.targets.is_some(),
+        &mut plan,
+    );
+    let is_planned = |output: &str| changes::is_planned(module, &trial.blocked, output);
+    omissions::check(outcome, is_planned, &mut plan);
     let targets = round.as_deref().unwrap_or_default();
     plan.notes
         .extend(waiting::early_deletes(facts, trial, targets));
@@ -172,10 +170,12 @@ pub(crate) fn of_trial<T>(
 
 /// What a preview knows of the changes that are blocked.
 fn later_changes(
-    tree: &ModuleTree,
+    module: &Module,
+    state: &State,
     trial: &TrialPlan,
     replaced: &BTreeSet<&InstanceAddress>,
 ) -> Vec<Change> {
+    let (tree, sensitivity) = (&module.tree, Sensitivity::for_display(module));
     let change = |address: &InstanceAddress, action, note: &str| Change {
         note: Some(note.to_owned()),
         ..Change::new(address.to_string(), action)
@@ -190,7 +190,10 @@ fn later_changes(
         .filter(|address| moves::block_of(tree, address).is_none())
         .map(|address| match tree.is_forgotten(address) {
             true => change(address, ChangeAction::Forget, "no longer in the module"),
-            false => change(address, ChangeAction::Delete, "no longer in the module"),
+            false => Change {
+                fields: changes::stored_id(module, state, address, &sensitivity),
+                ..change(address, ChangeAction::Delete, "no longer in the module")
+            },
         });
     replaced.chain(gone).collect()
 }
@@ -217,25 +220,6 @@ fn deferred(module: &Module, trial: &TrialPlan) -> Vec<Deferred> {
         })
     };
     listed.filter_map(entry).collect()
-}
-
-fn warnings(module: &Module, trial: &TrialPlan) -> Vec<String> {
-    let mut seen = BTreeSet::new();
-    (trial.outcome.warnings.iter())
-        .filter(|warning| {
-            !EXPECTED_WARNINGS
-                .iter()
-                .any(|phrase| warning.summary.contains(phrase))
-                && seen.insert(&warning.summary)
-        })
-        .map(|warning| {
-            let position = module
-                .span_of(warning)
-                .map(|span| format!(" ({span})"))
-                .unwrap_or_default();
-            format!("warning: {}{position}", warning.summary)
-        })
-        .collect()
 }
 
 /// What other stages will read once the whole module is applied, as far as `trial` can tell.

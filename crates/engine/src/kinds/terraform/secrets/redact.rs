@@ -72,7 +72,7 @@ impl<'a> Redactor<'a> {
             problem.detail = self.without_computed_lines(&problem.detail);
         } else if problem.summary.ends_with("provisioner error") {
             problem.detail = without_command(&problem.detail);
-        } else if problem.address.is_none() {
+        } else if problem.address.is_none() || !problem.is_error() {
             problem.detail = self.without_computed_quotes(&problem.detail);
         }
     }

@@ -243,6 +243,11 @@ impl<'a> Sensitivity<'a> {
         (self.earlier.get(label)).is_some_and(|names| names.contains(name) || names.contains(""))
     }
 
+    /// Whether secrets go into the module, and no memo says where the last apply put them.
+    pub(crate) fn has_lost_track(&self) -> bool {
+        self.reaches_everything || (self.earlier.is_empty() && !self.is_empty())
+    }
+
     /// One instance's attributes, with a mark on those that are made of a secret.
     pub(crate) fn mark(&self, resource: Option<NodeId>, instance: Value) -> Value {
         let resource = resource.filter(|node| self.has_secret(*node));

@@ -1,5 +1,8 @@
 //! The plan as people read it: one page, or a pull-request comment.
 
+mod contents;
+mod size;
+
 use stack_e2e::{Engine, Test};
 
 use crate::transcript;
