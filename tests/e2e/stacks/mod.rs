@@ -2,5 +2,6 @@
 
 mod eks;
 mod flagship;
+mod library_modules;
 mod teams;
 mod vault_on_kubernetes;

@@ -73,7 +73,7 @@ pub(crate) fn texts_of(analysis: &Analysis) -> Result<Texts, Diagnostic> {
     let stack = analysis.context.stack();
     let mut all = Texts::new();
     for file in stack.files().iter().filter(|_| !stack.is_implicit()) {
-        all.extend(texts(file)?);
+        append(&mut all, texts(file)?);
     }
     Ok(all)
 }
@@ -86,9 +86,19 @@ fn texts_at(analysis: &Analysis, reference: &str) -> Result<Texts, Diagnostic> {
             .replace("\r\n", "\n");
         let old = SourceFile::new(file.path(), file.name(), old.trim_start_matches('\u{feff}'));
         // If it could not be parsed then, all of it is new.
-        all.extend(texts(&old).unwrap_or_default());
+        append(&mut all, texts(&old).unwrap_or_default());
     }
     Ok(all)
+}
+
+/// A provider's aliases have one header, so they count as one block.
+fn append(all: &mut Texts, more: impl IntoIterator<Item = (Vec<String>, String)>) {
+    for (header, text) in more {
+        match header.first().map(String::as_str) {
+            Some("provider") => all.entry(header).or_default().push_str(&text),
+            _ => drop(all.insert(header, text)),
+        }
+    }
 }
 
 fn texts(file: &Arc<SourceFile>) -> Result<Texts, Diagnostic> {
@@ -103,10 +113,15 @@ fn texts(file: &Arc<SourceFile>) -> Result<Texts, Diagnostic> {
         } else {
             let labels = block.labels.iter().map(|label| label.as_str().to_owned());
             let header = [keyword].into_iter().chain(labels).collect();
-            texts.insert(header, Span::of(file, block).text().trim().to_owned());
+            let text = Span::of(file, block).text().trim().to_owned();
+            append(&mut texts, [(header, text)]);
         }
     }
     Ok(texts)
+}
+
+fn blocks_in(providers: Option<&String>) -> usize {
+    providers.map_or(0, |text| text.matches("provider ").count())
 }
 
 /// What was edited in the stack files.
@@ -116,6 +131,8 @@ struct Edits {
     texts: BTreeSet<String>,
     variables: BTreeSet<String>,
     every_variable: bool,
+    /// By name: whether the top-level `provider` was edited, and its text.
+    providers: BTreeMap<String, (bool, String)>,
     /// The top-level `backend` or the `stack` block was edited.
     settings: bool,
     /// The text of the top-level `backend`.
@@ -133,8 +150,16 @@ impl Edits {
             {
                 edits.backend.clone_from(text);
             }
+            if let (Some("provider"), Some(name), Some(text)) = (keyword, header.get(1), text) {
+                let block = (then.get(header) != Some(text), text.clone());
+                edits.providers.insert(name.clone(), block);
+            }
             match keyword {
                 _ if then.get(header) == text => {}
+                // There is no telling any more which stages had a block that is gone.
+                Some("provider") if blocks_in(text) < blocks_in(then.get(header)) => {
+                    edits.settings = true;
+                }
                 Some("variable") => edits.variables.extend(header.get(1).cloned()),
                 Some("environment") => edits.variables.extend(context.variables().keys().cloned()),
                 Some("backend" | "stack") => edits.settings = true,
@@ -152,6 +177,10 @@ impl Edits {
         );
         self.texts.contains(text)
             || self.touch_a_variable_of(text)
+            || (block
+                .provider_names()
+                .filter_map(|it| self.providers.get(it)))
+            .any(|(is_edited, text)| *is_edited || self.touch_a_variable_of(text))
             || (takes_settings && (self.settings || self.touch_a_variable_of(&self.backend)))
     }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{BlockAddress, Context, StageConfig};
-use stack_hcl_parse::terraform::{Engine, ModuleTree, ModuleValues, Reads};
+use stack_hcl_parse::terraform::{Engine, GeneratedFile, ModuleTree, ModuleValues, Reads};
 
 use super::commands::{add_data, add_probes};
 use super::files::{Sources, Use};
@@ -36,6 +36,14 @@ impl<'a> Search<'a> {
     pub(crate) fn module(&mut self, dir: &Path) -> Rc<ModuleTree> {
         let read = || Rc::new(ModuleTree::read(dir, Engine::Tofu, None, dir));
         Rc::clone(self.modules.entry(dir.to_owned()).or_insert_with(read))
+    }
+
+    /// As [`Self::module`], with the files that a stage generates.
+    pub(crate) fn module_with(&mut self, dir: &Path, files: &[GeneratedFile]) -> Rc<ModuleTree> {
+        match files {
+            [] => self.module(dir),
+            _ => Rc::new(ModuleTree::read_with(dir, Engine::Tofu, None, dir, files)),
+        }
     }
 
     /// The paths that the expressions in `tree` read, given these values.

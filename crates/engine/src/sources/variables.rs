@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use stack_hcl_parse::eval::{Type, Value, View, evaluate_constant};
-use stack_hcl_parse::stack::{StageConfig, read_var_file};
+use stack_hcl_parse::stack::{StageConfig, parse_var_file, read_var_file};
 use stack_hcl_parse::syntax::{SourceFile, parse_expression};
 use stack_hcl_parse::terraform::{ModuleTree, RootVariable};
 
@@ -43,9 +43,15 @@ impl Variables<'_> {
             values.extend(value.map(|value| (variable.name.clone(), value)));
         }
         for file in self.var_files.iter().flatten() {
-            match read_var_file(file) {
-                Ok(entries) => values.extend(entries.into_iter().map(|it| (it.name, it.value))),
-                Err(_) => values.extend(all_unknown()),
+            let entries = match tree.added_file(file) {
+                Some(generated) => {
+                    (generated.source.clone()).and_then(|it| parse_var_file(it).ok())
+                }
+                None => read_var_file(file).ok(),
+            };
+            match entries {
+                Some(entries) => values.extend(entries.into_iter().map(|it| (it.name, it.value))),
+                None => values.extend(all_unknown()),
             }
         }
         if self.var_files.is_none() || !self.inputs.is_known() {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::address::StageAddress;
 use crate::eval::Value;
 use crate::syntax::{Diagnostic, Span};
-use crate::terraform::Engine;
+use crate::terraform::{Additions, Engine};
 
 /// One argument's value, which may not be known yet.
 #[derive(Clone)]
@@ -192,6 +192,9 @@ pub struct TerraformConfig {
     /// The stage's own, else the stack's.
     pub backend: Option<BackendConfig>,
     pub gates: Vec<GateConfig>,
+    /// Its `generate` blocks, and the `provider` blocks that it may get.
+    #[doc(hidden)]
+    pub additions: Additions,
 }
 
 #[derive(Clone, Debug)]

@@ -39,6 +39,8 @@ pub use model::problems::across_environments;
 pub use model::stack::{Block, Moved, Reads, Reference, Stack, Via};
 #[doc(hidden)]
 pub use schema::purpose::Purpose;
+#[doc(hidden)]
+pub use variables::file::parse as parse_var_file;
 pub use variables::file::{Entry as VarFileEntry, read as read_var_file};
 pub use variables::given::variable_env_names;
 

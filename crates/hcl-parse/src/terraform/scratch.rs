@@ -18,7 +18,7 @@ use crate::syntax::{
 };
 
 /// The file that holds the added locals and resources.
-const ADDED_FILE: &str = "stack_scratch.tf";
+pub(crate) const SCRATCH_FILE: &str = "stack_scratch.tf";
 
 const STATE_SETTINGS: [&str; 3] = ["backend", "cloud", "encryption"];
 
@@ -83,7 +83,7 @@ pub fn scratch_root_from(
             "resource \"terraform_data\" \"stack_read_{index}\" {{\n  input = (\n{input}\n)\n}}\n"
         );
     }
-    files.push((ADDED_FILE.to_owned(), added));
+    files.push((SCRATCH_FILE.to_owned(), added));
     Ok(files)
 }
 

@@ -1,6 +1,7 @@
 //! The stack language, through the crate's public interface.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod additions;
 mod addresses;
 mod checks;
 mod evaluation;

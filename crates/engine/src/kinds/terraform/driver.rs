@@ -127,9 +127,15 @@ impl Driver for Terraform {
         }
         self.workdir = Some(workdir);
         self.open().await?;
-        let Some(workdir) = &self.workdir else {
+        let Some(workdir) = &mut self.workdir else {
             return Ok(None);
         };
+        if workdir.is_initialised && provider_settings::may_lack_a_provider(&self.request, workdir)
+        {
+            // The command may be the one that mends the state.
+            drop(stored_state::read(&self.request, workdir).await);
+        }
+        workdir.module.check_providers()?;
         let flags = workdir.module.inputs.flags();
         let flags = Vec::from_iter(flags.iter().map(|it| shell_word(&it.to_string_lossy())));
         let takers = ["apply", "console", "destroy", "import", "plan", "refresh"];
@@ -140,7 +146,7 @@ impl Driver for Terraform {
         .envs(takers.map(|taker| (format!("TF_CLI_ARGS_{taker}"), flags.join(" "))))
         .env_words("TF_CLI_ARGS_init", init_flags.into_iter())
         .env_changes(&self.request.env_of_all_gates());
-        let guard = Box::new(workdir.hold_override("").await?);
+        let guard = workdir.hold_to_write("").await?;
         Ok(Some(Shell { command, guard }))
     }
 

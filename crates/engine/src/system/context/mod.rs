@@ -2,6 +2,7 @@
 //! files, a log, a deadline, and someone to report to.
 
 mod log;
+pub(crate) mod mirror;
 mod shared;
 mod survivor;
 

@@ -3,9 +3,11 @@
 //! ```text
 //! tmp/ENV/RUN/          one run's temporary files, locked for as long as the run lives
 //! logs/ENV/RUN/STEP.log
+//! modules/ENV/STAGE/    the data folder of a Terraform stage with generated code
 //! ledger/  git/  providers/  versions/
 //! ```
 
+use super::mirror;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -92,6 +94,8 @@ impl WorkDir {
                     continue;
                 }
                 match surviving_tool(&run) {
+                    // A mirror may hold the only copy of a state. The next run tries again.
+                    None if mirror::hand_back_abandoned(&run).is_err() => {}
                     None => drop(std::fs::remove_dir_all(&run)),
                     tool if environment.ends_with(&self.environment) => running = tool,
                     Some(_) => {}

@@ -109,6 +109,19 @@ impl<'a> Arguments<'a> {
         self.nested.push(nested);
     }
 
+    pub fn take_nested(&mut self, schema: &Schema) -> Vec<Arguments<'a>> {
+        let is_wanted = |nested: &mut Arguments<'a>| nested.body.keyword == schema.keyword;
+        self.nested.extract_if(.., is_wanted).collect()
+    }
+
+    /// Puts back the values of blocks that were taken out, each under a name.
+    pub fn set_blocks(&mut self, schema: &Schema, blocks: BTreeMap<String, Value>) {
+        if !blocks.is_empty() {
+            let keyword = schema.keyword.to_owned();
+            self.values.insert(keyword, Value::object(blocks));
+        }
+    }
+
     /// All of them as one object. A block that can repeat is a list.
     pub fn to_value(&self) -> Value {
         let mut all = self.values.clone();

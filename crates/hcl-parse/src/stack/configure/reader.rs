@@ -54,6 +54,16 @@ impl<'a> Reader<'a> {
         self
     }
 
+    /// A reader with the same names in scope, in which a mistake only makes a value unknown.
+    pub fn lenient(&self) -> Self {
+        Self {
+            names: Names { ..self.names },
+            mode: Mode::Leaving,
+            budget: self.budget,
+            problems: RefCell::default(),
+        }
+    }
+
     pub fn context(&self) -> &'a Context {
         self.names.context
     }

@@ -12,8 +12,8 @@ use crate::eval::Constraint;
 use crate::stack::address::{BlockAddress, DataKind, StageKind, is_name};
 use crate::stack::config::GateDeclaration;
 use crate::stack::kinds;
-use crate::stack::kinds::terraform::passthrough;
 use crate::stack::kinds::terraform::schema::gate;
+use crate::stack::kinds::terraform::{additions, passthrough, sharing};
 use crate::stack::model::body::{Argument, Body, check_labels, duplicate};
 use crate::stack::model::environment::Environment;
 use crate::stack::model::stack::{Block, Stack, Variable};
@@ -21,7 +21,7 @@ use crate::stack::schema::block::Schema;
 use crate::stack::schema::stage::{moved, removed};
 use crate::stack::schema::values::settings::{INCLUDE, SCHEMA as SETTINGS};
 use crate::stack::schema::values::{environment, locals, output, variable};
-use crate::stack::schema::{backend, cluster, data, policy, tunnel};
+use crate::stack::schema::{backend, cluster, data, policy, provider, tunnel};
 use crate::syntax::{Diagnostic, Diagnostics, Expr, SourceFile, Span, did_you_mean, parse_body};
 
 pub(super) struct Decoder {
@@ -86,6 +86,7 @@ impl Decoder {
         // This comes after linking, so that the stack file itself cannot read the module's
         // variables.
         passthrough::declare(&mut self.stack, &mut self.problems);
+        self.stack = sharing::settle(self.stack, &mut self.problems);
         let mut problems: Vec<_> = self.problems.into_iter().collect();
         problems.sort_by_cached_key(|problem| {
             let (span, _) = problem.labels().first()?;
@@ -104,6 +105,7 @@ impl Decoder {
             "backend" => return self.backend(file, block),
             "removed" => return self.removed(file, block),
             "policy" => return self.policy(file, block),
+            "provider" => return self.provider(file, block),
             "moved" => {
                 let body = self.body(file, block, &moved::SCHEMA)?;
                 let moved = moves::decode(&body, &mut self.problems)?;
@@ -307,6 +309,19 @@ impl Decoder {
         Some(())
     }
 
+    fn provider(&mut self, file: &Arc<SourceFile>, block: structure::Block) -> Option<()> {
+        let body = self.body(file, block, &provider::SCHEMA)?;
+        additions::check_provider(&body, &mut self.problems);
+        match (self.stack.providers.iter()).find(|it| it.is_same_block(&body)) {
+            Some(first) => self.problems.push(
+                duplicate(&body.title(), &body.header, &first.header)
+                    .with_help("give each a different `alias`"),
+            ),
+            None => self.stack.providers.push(body),
+        }
+        Some(())
+    }
+
     fn policy(&mut self, file: &Arc<SourceFile>, block: structure::Block) -> Option<()> {
         let body = self.body(file, block, &policy::SCHEMA)?;
         let name = body.name();
@@ -382,7 +397,8 @@ fn check_new_name(
 
 fn unknown_block(keyword: &str, span: &Span) -> Diagnostic {
     let help = match keyword {
-        "resource" | "provider" | "module" | "import" => {
+        "generate" => "this belongs in a `terraform` block, or in `defaults \"terraform\"`".to_owned(),
+        "resource" | "module" | "import" => {
             "this belongs in a Terraform module, which a `terraform \"NAME\" { source = … }` block then runs".to_owned()
         }
         _ => format!("the blocks are {}", top_level::keywords().join(", ")),

@@ -1,5 +1,6 @@
 //! Finds what each block refers to, and reports the references that name nothing.
 
+use crate::stack::kinds::terraform::{additions, sharing};
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
@@ -13,9 +14,9 @@ use crate::stack::configure::shape::needed_early;
 use crate::stack::kinds::terraform::schema::gate;
 use crate::stack::model::body::{Argument, Body, literal_entries};
 use crate::stack::model::stack::{Block, Reads, Reference, Stack, Via};
-use crate::stack::schema::backend;
 use crate::stack::schema::rule::{Needed, Rule, Shape};
 use crate::stack::schema::values::variable;
+use crate::stack::schema::{backend, provider};
 use crate::syntax::{Diagnostic, Diagnostics, Expr, Span, StartKey, did_you_mean};
 
 /// The names that a reference can start with.
@@ -77,6 +78,11 @@ pub(super) fn link(stack: &mut Stack, problems: &mut Diagnostics) {
         linker.body(backend, Position::StackBackend, within, &Via::Stage);
     }
     let of_backend = std::mem::take(&mut linker.found);
+    let of_providers = stack.providers.iter().map(|body| {
+        linker.provider(body, Position::StackBackend);
+        std::mem::take(&mut linker.found)
+    });
+    let of_providers: Vec<_> = of_providers.collect();
     let of_blocks: Vec<_> = stack
         .blocks
         .iter()
@@ -90,6 +96,7 @@ pub(super) fn link(stack: &mut Stack, problems: &mut Diagnostics) {
     for (block, references) in stack.blocks.iter_mut().zip(of_blocks) {
         block.references = references;
     }
+    sharing::offer(stack, &of_providers);
 }
 
 impl Linker<'_> {
@@ -101,6 +108,7 @@ impl Linker<'_> {
             _ => Position::OutsideStage,
         };
         self.body(&block.body, position, None, &Via::Stage);
+        additions::check_file_names(&block.body, self.problems);
         let takes_backend = block.body.schema.nested(backend::SCHEMA.keyword).is_some();
         if takes_backend && block.body.nested(&backend::SCHEMA).next().is_none() {
             let (own, others): (Vec<_>, _) = of_backend
@@ -148,10 +156,18 @@ impl Linker<'_> {
             if nested.schema.keyword == gate::SCHEMA.keyword {
                 self.body(nested, position, None, &Via::Gate(gates));
                 gates += 1;
+            } else if std::ptr::eq(nested.schema, &provider::SCHEMA) {
+                additions::check_provider(nested, self.problems);
+                self.provider(nested, position);
             } else {
                 self.body(nested, position, within.or(Some(&nested.keyword)), via);
             }
         }
+    }
+
+    fn provider(&mut self, body: &Body, position: Position) {
+        let via = Via::Input(additions::variable_of(body));
+        self.body(body, position, Some(provider::SCHEMA.keyword), &via);
     }
 
     fn check_dependencies(&mut self, expr: &Expr) {

@@ -5,7 +5,7 @@ use crate::stack::kinds;
 use crate::stack::schema::block::Schema;
 use crate::stack::schema::stage::{moved, removed};
 use crate::stack::schema::values::{environment, locals, output, settings, variable};
-use crate::stack::schema::{backend, cluster, data, policy, tunnel};
+use crate::stack::schema::{backend, cluster, data, policy, provider, tunnel};
 
 /// In the order in which messages and the manual list them.
 pub fn schemas() -> Vec<&'static Schema> {
@@ -16,6 +16,7 @@ pub fn schemas() -> Vec<&'static Schema> {
         &output::SCHEMA,
         &environment::SCHEMA,
         &backend::SCHEMA,
+        &provider::SCHEMA,
         &cluster::SCHEMA,
     ];
     all.extend(StageKind::ALL.map(|kind| kinds::of(kind).schema));

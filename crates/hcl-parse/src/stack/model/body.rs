@@ -6,7 +6,9 @@ use hcl::edit::Span as _;
 use hcl::edit::expr::{Expression, ObjectKey};
 use hcl::edit::structure::{self, Structure};
 
+use super::dynamic;
 use crate::stack::schema::block::Schema;
+use crate::stack::schema::provider;
 use crate::stack::schema::rule::Rule;
 use crate::syntax::{Diagnostic, Diagnostics, Expr, SourceFile, Span, did_you_mean};
 
@@ -46,6 +48,10 @@ impl Body {
         schema: &'static Schema,
         problems: &mut Diagnostics,
     ) -> Self {
+        let mut block = block;
+        if std::ptr::eq(schema, &provider::SCHEMA) {
+            dynamic::flatten(file, &mut block.body, problems);
+        }
         let mut body = Self {
             schema,
             keyword: block.ident.as_str().to_owned(),
@@ -113,9 +119,7 @@ impl Body {
             return problems.push(problem);
         }
         let nested = Self::decode(file, block, schema, problems);
-        let same = |other: &&Self| {
-            other.keyword == nested.keyword && (!schema.repeats || other.labels == nested.labels)
-        };
+        let same = |other: &&Self| other.is_same_block(&nested);
         let may_be_alike = schema.repeats && schema.labels.is_empty();
         let first = (self.blocks.iter().take_while(|_| !may_be_alike).find(same))
             .map(|first| &first.header)
@@ -192,6 +196,17 @@ impl Body {
     pub fn title(&self) -> String {
         let labels: String = self.labels.iter().map(|it| format!(" {it:?}")).collect();
         format!("`{}{labels}`", self.keyword)
+    }
+
+    /// Whether the two have the same keyword and, if such blocks can repeat, the same name.
+    pub fn is_same_block(&self, other: &Self) -> bool {
+        let has_same_name = self.labels == other.labels && self.alias() == other.alias();
+        self.keyword == other.keyword && (!self.schema.repeats || has_same_name)
+    }
+
+    /// A provider's `alias`, if it is written out.
+    pub fn alias(&self) -> Option<&str> {
+        self.named("alias")?.expr.node().as_str()
     }
 
     /// The last label.

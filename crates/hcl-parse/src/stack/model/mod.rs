@@ -2,6 +2,7 @@
 
 pub mod body;
 pub mod context;
+pub mod dynamic;
 pub mod environment;
 pub mod instance;
 pub mod order;

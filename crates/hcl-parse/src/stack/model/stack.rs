@@ -1,5 +1,6 @@
 //! A stack as it is written: its blocks and their references, with nothing evaluated.
 
+use crate::stack::schema::provider;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -29,6 +30,8 @@ pub struct Stack {
     pub(crate) ledger: Option<(String, Span)>,
     pub(crate) backend: Option<Body>,
     pub(crate) variables: BTreeMap<String, Variable>,
+    /// The top-level `provider` blocks. The body of each stage holds those that it may use.
+    pub(crate) providers: Vec<Body>,
     pub(crate) environments: Vec<Environment>,
     pub(crate) moves: Vec<Moved>,
     pub(crate) policies: Vec<Policy>,
@@ -137,6 +140,10 @@ pub struct Block {
     pub(crate) body: Body,
     pub(crate) whole: Span,
     pub(crate) references: Vec<Reference>,
+    /// The shared providers that its module does not use, and that need nothing but locals.
+    pub(crate) spare_providers: Vec<Body>,
+    /// The shared providers that read what this stage does not wait for.
+    pub(crate) withheld_providers: Vec<Body>,
     pub(crate) gates: Vec<GateDeclaration>,
     /// The `alongside` of each gate.
     pub(crate) alongside: Vec<Vec<(String, Span)>>,
@@ -150,6 +157,8 @@ impl Block {
             body,
             whole,
             references: Vec::new(),
+            spare_providers: Vec::new(),
+            withheld_providers: Vec::new(),
             gates: Vec::new(),
             alongside: Vec::new(),
             removal_destroys: None,
@@ -190,6 +199,12 @@ impl Block {
                 waits_for: waits_for(position),
             })
             .collect()
+    }
+
+    /// The names of the `provider` blocks that a stage may use, wherever they are written.
+    #[doc(hidden)]
+    pub fn provider_names(&self) -> impl Iterator<Item = &str> {
+        self.body.nested(&provider::SCHEMA).map(Body::name)
     }
 
     pub fn has_for_each(&self) -> bool {
@@ -251,7 +266,7 @@ pub enum Reads {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Via {
     Stage,
-    /// An entry of a literal `inputs` object.
+    /// An entry of a literal `inputs` object, or the variable that holds a provider's settings.
     Input(String),
     /// The Nth `gate` block, from 0.
     Gate(usize),

@@ -57,19 +57,36 @@ static ANY_BLOCK: Schema = Schema {
     ..block("backend", "A block of the backend.")
 };
 
+// As with a var file, a stage can be found without it, and is never planned with a guess for it.
+static ANY_SETTING: Rule =
+    rule("", Shape::Any, "An argument of the provider.").purpose(Purpose::InputFiles);
+static ANY_SETTINGS: Schema = Schema {
+    open: true,
+    repeats: true,
+    ..block("provider", "A block of the provider.")
+};
+
 impl Schema {
+    /// The rule and the schema of whatever an open block does not list.
+    fn unlisted(&self) -> Option<(&'static Rule, &'static Schema)> {
+        match self.keyword {
+            _ if !self.open => None,
+            "provider" => Some((&ANY_SETTING, &ANY_SETTINGS)),
+            _ => Some((&ANY_ARGUMENT, &ANY_BLOCK)),
+        }
+    }
     pub fn rules(&self) -> impl Iterator<Item = &'static Rule> + use<> {
         self.arguments.iter().chain(self.shared)
     }
 
     pub fn rule(&self, name: &str) -> Option<&'static Rule> {
         let listed = self.rules().find(|rule| rule.name == name);
-        listed.or(self.open.then_some(&ANY_ARGUMENT))
+        listed.or_else(|| Some(self.unlisted()?.0))
     }
 
     pub fn nested(&self, keyword: &str) -> Option<&'static Schema> {
         let listed = self.blocks.iter().find(|schema| schema.keyword == keyword);
-        listed.copied().or(self.open.then_some(&ANY_BLOCK))
+        listed.copied().or_else(|| Some(self.unlisted()?.1))
     }
 
     pub fn attribute_names(&self) -> Vec<&'static str> {

@@ -10,6 +10,7 @@ pub mod cluster;
 pub mod common;
 pub mod data;
 pub mod policy;
+pub mod provider;
 pub mod purpose;
 pub mod rule;
 pub mod stage;

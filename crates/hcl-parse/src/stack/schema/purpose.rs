@@ -18,7 +18,8 @@ pub enum Purpose {
     /// Values that decide what a stage holds, and are not needed to find it: Terraform's `inputs`
     /// and Helm's `values`. Nomad's `inputs` are [`Self::Other`], since they can name the job.
     Inputs,
-    /// Files of such values: Terraform's `var_files` and Helm's `values_files`.
+    /// Files of such values: Terraform's `var_files` and Helm's `values_files`. The arguments of a
+    /// `provider` block count as one.
     InputFiles,
     /// Says which server keeps the stage's place. For Terraform, that is every argument of
     /// `backend`. For the other kinds it is `cluster`, `address` and `env`.

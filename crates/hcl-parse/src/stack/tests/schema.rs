@@ -21,6 +21,8 @@ environment "a" {}
 cluster "a" {}
 terraform "a" {
   source = "."
+  provider "a" {}
+  generate "a" { contents = "" }
   gate "provider.a" {}
   retry {}
   ready { http = "http://a" }

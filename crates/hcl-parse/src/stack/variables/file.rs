@@ -73,7 +73,13 @@ fn made_strings<'a>(before: &Value, after: &'a Value, found: &mut Vec<&'a str>) 
 pub fn read(path: &Path) -> Result<Vec<Entry>, Diagnostics> {
     let file = SourceFile::read(path, path.display().to_string())
         .map_err(|problem| problem.without_text())?;
-    let extension = path
+    parse(file)
+}
+
+/// As [`read`], for a file that may not be on the disk.
+pub fn parse(file: Arc<SourceFile>) -> Result<Vec<Entry>, Diagnostics> {
+    let extension = file
+        .path()
         .extension()
         .map(|extension| extension.to_string_lossy().to_ascii_lowercase());
     let document = match extension.as_deref() {

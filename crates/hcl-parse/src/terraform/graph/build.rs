@@ -1,5 +1,6 @@
 //! Follows module calls from the root, and makes a node for each declaration.
 
+use crate::terraform::source::added::{self, AddedFiles};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -34,7 +35,8 @@ impl ModuleTree {
     /// named relative to `names_from`.
     pub fn read(dir: &Path, engine: Engine, data_dir: Option<&Path>, names_from: &Path) -> Self {
         let resolved = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        Self::read_resolved(resolved(dir), engine, data_dir, resolved(names_from))
+        let added = AddedFiles::new();
+        Self::read_resolved(resolved(dir), engine, data_dir, resolved(names_from), added)
     }
 
     /// A jobspec in HCL, as a module in the file's folder. `None` if it cannot be parsed.
@@ -43,7 +45,7 @@ impl ModuleTree {
         let (dir, folder) = (file.dir().to_owned(), Folder::of_jobspec(file)?);
         let loaded = HashMap::from([(dir.clone(), (Arc::new(folder), Arc::default()))]);
         let (engine, manifest) = (Engine::Terraform, Manifest::default());
-        Some(Self::build(dir.clone(), engine, manifest, dir, loaded))
+        Some(Self::empty().build(dir.clone(), engine, manifest, dir, loaded))
     }
 
     /// As [`read`](Self::read), where `dir` and `names_from` are absolute and hold no links.
@@ -52,12 +54,40 @@ impl ModuleTree {
         engine: Engine,
         data_dir: Option<&Path>,
         names_from: PathBuf,
+        added: AddedFiles,
     ) -> Self {
         let manifest = data_dir.map_or_else(Manifest::default, |data| Manifest::read(&dir, data));
-        Self::build(dir, engine, manifest, names_from, HashMap::new())
+        let mut tree = Self::empty();
+        tree.added = added;
+        tree.build(dir, engine, manifest, names_from, HashMap::new())
+    }
+
+    /// The same tree with other files added to its root. No other folder is read again.
+    pub(crate) fn with_root_read_again(
+        &self,
+        engine: Engine,
+        data_dir: Option<&Path>,
+        names_from: &Path,
+        added: AddedFiles,
+    ) -> Self {
+        let dir = self.module(ModuleId::ROOT).dir.clone();
+        let manifest = data_dir.map_or_else(Manifest::default, |data| Manifest::read(&dir, data));
+        let children = self.modules.iter().zip(&self.contents).skip(1);
+        let loaded = (children.filter(|(module, _)| !module.opaque)).map(|(module, it)| {
+            (
+                module.dir.clone(),
+                (it.folder.clone(), it.requirements.clone()),
+            )
+        });
+        let mut tree = Self::empty();
+        tree.added = added;
+        let mut tree = tree.build(dir, engine, manifest, names_from.into(), loaded.collect());
+        tree.warnings = self.warnings.clone();
+        tree
     }
 
     fn build(
+        self,
         dir: PathBuf,
         engine: Engine,
         manifest: Manifest,
@@ -65,7 +95,7 @@ impl ModuleTree {
         loaded: HashMap<PathBuf, Loaded>,
     ) -> Self {
         let mut builder = Builder {
-            tree: Self::empty(),
+            tree: self,
             engine,
             manifest,
             names_from,
@@ -111,7 +141,8 @@ impl Builder {
         if let Some(loaded) = self.loaded.get(dir) {
             return Ok(loaded.clone());
         }
-        let folder = Folder::read(dir, self.engine, &self.names_from, &mut self.tree.warnings)?;
+        let (added, warnings) = (&self.tree.added, &mut self.tree.warnings);
+        let folder = Folder::read(dir, self.engine, &self.names_from, added, warnings)?;
         let requirements = Arc::new(Requirements::of(&folder));
         let loaded = (Arc::new(folder), requirements);
         self.loaded.insert(dir.to_owned(), loaded.clone());
@@ -187,7 +218,10 @@ impl Builder {
         }
         let name = relative_name(dir, &self.names_from);
         let cannot_read = |error| format!("cannot read {name}: {error}");
-        let dir = dir.canonicalize().map_err(cannot_read)?;
+        let dir = match dir.canonicalize() {
+            Err(_) if added::names_in(&self.tree.added, dir).next().is_some() => dir.to_owned(),
+            real => real.map_err(cannot_read)?,
+        };
         let is_same = |above| self.tree.module(above).dir == dir;
         if self.tree.ancestry(parent).any(is_same) {
             return Err("it calls itself".to_owned());

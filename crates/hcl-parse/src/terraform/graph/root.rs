@@ -124,12 +124,18 @@ impl ModuleTree {
         for nested in &block.body.blocks {
             literal.extend(constants(&nested.body, &format!("{}.", nested.kind)));
         }
+        // A secret must not stay in a data folder, so such a backend is set up afresh in each run.
+        let added = self.added.get(block.header.file().path());
+        let is_secret = added.is_some_and(|file| file.is_sensitive);
+        for value in literal.values_mut() {
+            *value = value.clone().sensitive_if(is_secret);
+        }
         Some(ModuleBackend {
             kind: block.labels.first().unwrap_or(&block.kind).clone(),
             is_empty: block.body.attributes.is_empty() && block.body.blocks.is_empty(),
             span: block.header.clone(),
             text: block.span.text().to_owned(),
-            is_computed: literal.len() < block.body.all_attributes().len(),
+            is_computed: is_secret || literal.len() < block.body.all_attributes().len(),
             literal,
         })
     }

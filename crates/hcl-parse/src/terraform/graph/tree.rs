@@ -1,6 +1,8 @@
 //! The graph, and the questions that it answers.
 
-use std::collections::{BTreeSet, HashMap};
+use crate::eval::Value;
+use crate::terraform::source::added::AddedFiles;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -28,6 +30,9 @@ pub struct ModuleTree {
     pub(crate) configurations: Vec<HashMap<ProviderKey, NodeId>>,
     pub(crate) interface: Interface,
     pub(crate) warnings: Diagnostics,
+    pub(crate) added: AddedFiles,
+    /// The value of each variable that configures a provider from the stack file.
+    pub(crate) given_settings: BTreeMap<String, Value>,
     dependents: Vec<Vec<NodeId>>,
 }
 
@@ -56,6 +61,8 @@ impl ModuleTree {
             configurations: Vec::new(),
             interface: Interface::default(),
             warnings: Diagnostics::new(),
+            added: AddedFiles::new(),
+            given_settings: BTreeMap::new(),
             dependents: Vec::new(),
         }
     }
@@ -323,7 +330,7 @@ impl ModuleTree {
     /// A relative `file` starts from the root's folder, as in Terraform's diagnostics.
     pub fn nodes_at(&self, file: &Path, byte: usize) -> Vec<NodeId> {
         let file = self.module(ModuleId::ROOT).dir.join(file);
-        let dir = file.parent().and_then(|dir| dir.canonicalize().ok());
+        let dir = (file.parent()).map(|dir| dir.canonicalize().unwrap_or_else(|_| dir.to_owned()));
         let is_file = |span: &Span| span.file().path().file_name() == file.file_name();
         let holds = |span: &Span| span.range().contains(&byte) && is_file(span);
         let mut found = Vec::new();

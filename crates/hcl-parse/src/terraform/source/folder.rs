@@ -1,5 +1,6 @@
 //! One folder of Terraform files, read once however often it is called, with overrides applied.
 
+use super::added::{self, AddedFiles};
 use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -54,13 +55,19 @@ impl Folder {
         dir: &Path,
         engine: Engine,
         names_from: &Path,
+        added: &AddedFiles,
         warnings: &mut Diagnostics,
     ) -> io::Result<Self> {
         let mut folder = Self::default();
-        for file_name in configuration_files(dir, engine)? {
+        for file_name in configuration_files(dir, engine, added)? {
             let path = dir.join(&file_name);
             let name = relative_name(&path, names_from);
-            match read_file(&path, &name, warnings) {
+            let file = match added.get(&path) {
+                Some(added) => (added.source.clone())
+                    .ok_or_else(|| Diagnostic::error("its text is not known yet")),
+                None => SourceFile::read_verbatim(&path, &name),
+            };
+            match file.and_then(|file| parse_file(file, warnings)) {
                 Ok((file, body)) => {
                     folder.files.push(file);
                     body.blocks.into_iter().for_each(|block| folder.add(block));
@@ -180,13 +187,11 @@ pub(crate) fn is_json(path: &Path) -> bool {
         .is_some_and(|extension| extension == "json")
 }
 
-fn read_file(
-    path: &Path,
-    name: &str,
+fn parse_file(
+    file: Arc<SourceFile>,
     warnings: &mut Diagnostics,
 ) -> Result<(Arc<SourceFile>, Body), Diagnostic> {
-    let file = SourceFile::read_verbatim(path, name)?;
-    let body = match is_json(path) {
+    let body = match is_json(file.path()) {
         true => json_body::read(&file)?,
         false => read_native(&file, warnings)?,
     };
@@ -222,9 +227,14 @@ fn warning(outcome: String, problem: &Diagnostic, help: &str) -> Diagnostic {
 }
 
 /// The names of the files that `engine` loads from `dir`, in the order in which it merges them.
-fn configuration_files(dir: &Path, engine: Engine) -> io::Result<Vec<String>> {
-    let mut names = BTreeSet::new();
-    for entry in std::fs::read_dir(dir)? {
+fn configuration_files(dir: &Path, engine: Engine, added: &AddedFiles) -> io::Result<Vec<String>> {
+    let names = added::names_in(added, dir).filter(|name| is_configuration_file(name));
+    let mut names: BTreeSet<String> = names.map(str::to_owned).collect();
+    let entries = match std::fs::read_dir(dir) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && !names.is_empty() => None,
+        entries => Some(entries?),
+    };
+    for entry in entries.into_iter().flatten() {
         let entry = entry?;
         if let Ok(name) = entry.file_name().into_string()
             && is_configuration_file(&name)

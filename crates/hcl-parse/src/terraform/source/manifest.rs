@@ -5,6 +5,18 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+/// The engine's usual data folder, from the root module's.
+pub const DATA_DIR: &str = ".terraform";
+
+/// What a path that the engine names stands for. A data folder that is kept outside the root
+/// module's may still go by its usual name.
+pub fn real_path(root: &Path, data_dir: &Path, path: &Path) -> PathBuf {
+    match path.strip_prefix(DATA_DIR) {
+        Ok(inside) => data_dir.join(inside),
+        Err(_) => root.join(path),
+    }
+}
+
 /// The modules that `init` has installed, from `modules/modules.json`.
 #[derive(Default)]
 pub(crate) struct Manifest(HashMap<String, PathBuf>);
@@ -27,7 +39,7 @@ impl Manifest {
     pub fn read(root: &Path, data_dir: &Path) -> Self {
         let bytes = std::fs::read(data_dir.join("modules/modules.json")).unwrap_or_default();
         let records = serde_json::from_slice(&bytes).map_or(Vec::new(), |d: Document| d.modules);
-        let dirs = records.into_iter().map(|it| (it.key, root.join(it.dir)));
+        let dirs = (records.into_iter()).map(|it| (it.key, real_path(root, data_dir, &it.dir)));
         Self(dirs.collect())
     }
 

@@ -1,5 +1,6 @@
 //! Reads a module's files, in either syntax, into blocks and the references that they make.
 
+pub(super) mod added;
 pub(super) mod body;
 pub(super) mod folder;
 pub(super) mod json;

@@ -61,7 +61,7 @@ pub(crate) fn required(folder: &Folder) -> impl Iterator<Item = &Attribute> {
     blocks.flat_map(|block| &block.body.attributes)
 }
 
-fn source_in(requirement: &Expression) -> Option<&str> {
+pub(crate) fn source_in(requirement: &Expression) -> Option<&str> {
     requirement.as_object()?.iter().find_map(|(key, value)| {
         let key = match key {
             ObjectKey::Ident(name) => name.as_str(),

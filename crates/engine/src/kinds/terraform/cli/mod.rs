@@ -3,6 +3,7 @@
 pub(super) mod failure;
 mod files;
 pub(super) mod init;
+mod mirrored;
 mod overlay;
 mod override_file;
 pub(super) mod plan;

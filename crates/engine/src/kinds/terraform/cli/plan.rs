@@ -1,5 +1,6 @@
 //! Runs `plan`, in the module's folder or in a scratch copy, and applies a plan file.
 
+use crate::kinds::terraform::rounds::facts::input_label;
 use std::ffi::OsString;
 
 use stack_hcl_parse::terraform::InstanceAddress;
@@ -173,7 +174,7 @@ impl PlanCommand<'_> {
         Ok(document::of(shown).map_or(Sends::Unknown, |mut document| {
             document.gaps.extend(gap);
             let unknown = workdir.module.inputs.unknown();
-            (document.gaps).extend(unknown.map(|(name, _)| format!("var.{name}")));
+            (document.gaps).extend(unknown.map(|(name, _)| input_label(name)));
             document.into()
         }))
     }
@@ -226,7 +227,7 @@ pub(crate) async fn apply(
 ) -> Result<Streamed, Failure> {
     let module = &workdir.module;
     files::check_module_dir(module)?;
-    let _override = workdir.hold_override(&placeholders.overrides).await?;
+    let held = workdir.hold_to_write(&placeholders.overrides).await?;
     let mut command = workdir
         .command()
         .env_changes(env)
@@ -241,6 +242,8 @@ pub(crate) async fn apply(
     }
     let mut save_errors = SaveErrors::default();
     let streamed = stream::follow_into(module, command.arg(file), &mut save_errors).await;
+    // A mirror hands its `errored.tfstate` back to the module's folder.
+    drop(held);
     unsaved::keep(request, workdir, save_errors)?;
     streamed
 }

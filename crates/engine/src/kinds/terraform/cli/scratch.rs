@@ -1,6 +1,6 @@
 //! A throw-away view of a module, with a copy of its state and no backend. Its plans are never applied.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::fs::symlink;
@@ -8,19 +8,16 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::Value;
-use stack_hcl_parse::terraform::{ModuleId, OVERRIDE_FILE, scratch_root_from};
+use stack_hcl_parse::terraform::{DATA_DIR, LOCK_FILE, ModuleId, OVERRIDE_FILE, scratch_root_from};
 use tempfile::TempDir;
 
 use super::files::write_private;
-use super::overlay;
 use super::workdir::Workdir;
+use super::{mirrored, overlay};
 use crate::failure::Failure;
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::state::names;
 use crate::system::process::Command;
-
-/// How far above a module its `../` paths are made to work, outside a git repository.
-const LEVELS_UP: usize = 4;
 
 /// A resource that every probed module gains, and one that depends on it.
 pub(crate) const PROBE: &str = "stack_probe";
@@ -51,6 +48,7 @@ impl Scratch {
                 || name.contains("terraform.tfstate")
         };
         let dir = mirror(&module.dir, &temp.path().join("root"), is_own)?;
+        add_generated(module, temp.path(), &dir, &is_own)?;
         let mut added = rewritten.clone();
         added.retain(|path, _| !path.file_name().is_some_and(is_own));
         overlay::write(&dir, &module.dir, &added)?;
@@ -114,6 +112,7 @@ impl Scratch {
         for (number, module) in probed.iter().map(|id| root.tree.module(*id)).enumerate() {
             let base = self.temp.path().join(format!("probe-{number}"));
             let copy = mirror(&module.dir, &base, |_| false)?;
+            overlay::write(&copy, &module.dir, &generated(root))?;
             overlay::write(&copy, &module.dir, &root.pending_reads.files)?;
             let probes = format!(
                 "resource \"terraform_data\" \"{PROBE}\" {{}}\n\
@@ -127,7 +126,7 @@ impl Scratch {
             let (Some(key), Some(dir)) = (record["Key"].as_str(), record["Dir"].as_str()) else {
                 continue;
             };
-            let (real, rewritten) = (root.dir.join(dir), &root.pending_reads.files);
+            let (real, rewritten) = (root.real_path(Path::new(dir)), &root.pending_reads.files);
             let out_of_reach = match real.canonicalize() {
                 Ok(real) if !key.is_empty() && overlay::has_files_in(&real, rewritten) => {
                     let own = overlay::own_folder(self.temp.path(), &self.dir, Path::new(dir))?;
@@ -148,6 +147,45 @@ impl Scratch {
     }
 }
 
+fn generated(module: &Module) -> BTreeMap<PathBuf, String> {
+    let files = module.tree.added_files();
+    (files.filter_map(|(path, file)| Some((path.clone(), file.text()?.to_owned())))).collect()
+}
+
+/// Adds the generated files to the copy in `dir`, except the root's code, which `is_rewritten`.
+fn add_generated(
+    module: &Module,
+    top: &Path,
+    dir: &Path,
+    is_rewritten: &dyn Fn(&OsStr) -> bool,
+) -> io::Result<()> {
+    let mut texts = generated(module);
+    texts.retain(|path, _| {
+        path.parent() != Some(&module.dir) || !path.file_name().is_some_and(is_rewritten)
+    });
+    for folder in BTreeSet::from_iter(texts.keys().filter_map(|path| path.parent())) {
+        let mut copy = dir.to_owned();
+        for name in folder.strip_prefix(&module.dir).into_iter().flatten() {
+            overlay::own_folder(top, &copy, Path::new(name))?;
+            copy.push(name);
+            fs_err::create_dir_all(&copy)?;
+        }
+        overlay::write(&copy, folder, &texts)?;
+    }
+    if module.has_own_install() {
+        for (name, real) in [
+            (DATA_DIR, &module.data_dir),
+            (LOCK_FILE, &module.lock_file()),
+        ] {
+            drop(std::fs::remove_file(dir.join(name)));
+            if real.exists() {
+                symlink(real, dir.join(name))?;
+            }
+        }
+    }
+    Ok(())
+}
+
 /// Spells out the root's absolute path where it asks for it, or that would seem to have changed.
 fn with_real_paths(text: &str, dir: &Path) -> String {
     const USES: &str =
@@ -165,13 +203,8 @@ fn with_real_paths(text: &str, dir: &Path) -> String {
 
 /// Makes a folder below `base` whose entries, and those of its parents, are links to the real ones.
 fn mirror(dir: &Path, base: &Path, skip: impl Fn(&OsStr) -> bool) -> io::Result<PathBuf> {
-    let repository = dir
-        .ancestors()
-        .position(|folder| folder.join(".git").exists());
-    let levels: Vec<&Path> = dir
-        .ancestors()
-        .take(repository.unwrap_or(0).max(LEVELS_UP) + 1)
-        .collect();
+    let top = mirrored::top_of(dir);
+    let levels: Vec<&Path> = (dir.ancestors().take_while(|it| it.starts_with(top))).collect();
     let mut copy = base.to_owned();
     for (depth, real) in levels.iter().enumerate().rev() {
         fs_err::create_dir_all(&copy)?;

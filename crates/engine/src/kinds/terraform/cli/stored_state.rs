@@ -16,6 +16,12 @@ use crate::system::shell::shell_word;
 
 /// Reads a local state from its file, which saves a process and an `init`.
 pub(crate) async fn read(request: &Request, workdir: &mut Workdir) -> Result<State, Failure> {
+    let state = pull(request, workdir).await?;
+    workdir.module.provide_for(&state)?;
+    Ok(state)
+}
+
+async fn pull(request: &Request, workdir: &mut Workdir) -> Result<State, Failure> {
     if let Some(state) = workdir.storage.file.as_deref().and_then(State::from_file) {
         return Ok(workdir.set_last_state(state));
     }

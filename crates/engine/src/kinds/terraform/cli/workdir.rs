@@ -1,22 +1,23 @@
 //! A module's working directory: it makes the commands that run on one stage instance's state.
 
-use crate::kinds::terraform::project::variables;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use stack_hcl_parse::terraform::{Engine, ModuleTree};
+use stack_hcl_parse::terraform::{DATA_DIR, Engine, ModuleTree};
 
+use super::mirrored::{Intent, MirrorHome};
 use super::override_file::OverrideFile;
 use super::remote::{Backend, Remote};
 use crate::failure::Failure;
 use crate::kinds::terraform::formats::state::State;
 use crate::kinds::terraform::instance::engine::{self, Version};
-use crate::kinds::terraform::instance::inputs::Inputs;
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
 use crate::kinds::terraform::instance::source::{self, Fetched};
+use crate::kinds::terraform::instance::{given, install};
+use crate::kinds::terraform::project::variables;
 use crate::kinds::terraform::state::env_vars::{self, EnvOverrides};
 use crate::kinds::terraform::state::names::{self, DEFAULT_WORKSPACE};
 use crate::kinds::terraform::state::storage::Storage;
@@ -36,9 +37,14 @@ pub(crate) struct Workdir {
     pub remote: Option<Remote>,
     /// The state as it was last read.
     state: Mutex<Option<Arc<State>>>,
-    /// `None` while the stage's `env`, `cluster` or `var_files` are unknown.
+    /// `None` while the stage's `env`, `cluster`, `var_files` or generated files are unknown.
     environment: Option<(BTreeMap<String, String>, Option<Access>)>,
+    /// Used only while the stack adds something to the module.
+    mirror: Option<MirrorHome>,
 }
+
+/// Keeps the folder that a command runs in as the command needs it.
+pub(crate) type Hold = Box<dyn Send + Sync>;
 
 impl Workdir {
     /// Starts a tool only to fetch the module. `None` if the module or its state cannot be located yet.
@@ -55,16 +61,25 @@ impl Workdir {
         let Some(overrides) = EnvOverrides::of(request)? else {
             return Ok(None);
         };
-        let data_dir = overrides.data_dir(request, &dir);
-        let tree = ModuleTree::read(&dir, engine, Some(&data_dir), &step.shared().root);
-        let inputs = Inputs::new(request, &tree)?;
-        mask_secret_variables(request, &tree);
-        let dirs = (dir.as_path(), data_dir.as_path());
-        let storage = Storage::of(request, &overrides, dirs, &tree, &inputs.values);
+        let unknown_files = || (config.additions.files.iter()).filter(|it| !it.contents.is_known());
+        // Generated code may hold a backend, over which only the stage's own would win.
+        let has_own_backend = config.backend.as_ref().is_some_and(|it| it.in_stage);
+        if unknown_files().any(|it| it.is_code()) && !has_own_backend {
+            return Ok(None);
+        }
+        let data_dir = match install::own_data_dir(request, &dir)? {
+            Some(own) => own,
+            None => overrides.data_dir(request, &dir),
+        };
+        let module = Module::read(request, engine, dir, data_dir, revision)?;
+        let (dir, tree) = (module.dir.as_path(), &module.tree);
+        mask_secret_variables(request, tree);
+        let dirs = (dir, module.data_dir.as_path());
+        let storage = Storage::of(request, &overrides, dirs, tree, &module.inputs.values);
         let Some(mut storage) = storage.await? else {
             return Ok(None);
         };
-        storage.is_where_recorded = storage.is_recorded_as(request, &dir, &tree).await?;
+        storage.is_where_recorded = storage.is_recorded_as(request, dir, tree).await?;
 
         let cluster = config.cluster.as_ref().map(|cluster| cluster.known());
         let environment = match (request.common.env.known(), cluster) {
@@ -74,19 +89,12 @@ impl Workdir {
             }
             _ => None,
         };
-        let environment = environment.filter(|_| config.var_files.known().is_some());
-        let step = step.clone();
+        let knows_files = config.var_files.known().is_some() && unknown_files().next().is_none();
+        let environment = environment.filter(|_| knows_files);
+        let may_add = !config.additions.files.is_empty() || !config.additions.providers.is_empty();
         Ok(Some(Self {
-            module: Module {
-                step,
-                engine,
-                dir,
-                data_dir,
-                tree,
-                inputs,
-                pending_reads: Default::default(),
-                revision,
-            },
+            mirror: may_add.then(|| MirrorHome::new(step)).transpose()?,
+            module,
             storage,
             version: None,
             is_initialised: false,
@@ -121,13 +129,33 @@ impl Workdir {
         *locked(&self.state) = None;
     }
 
-    /// The engine, the commit and the state, for a plan's heading.
+    /// The engine, the commit, the state and where the given providers act, for a plan's heading.
     pub(crate) fn describe(&self) -> String {
         let mut text = self.module.engine.program().to_owned();
         text.extend(self.version.iter().map(|it| format!(" {}", it.text)));
         let revision = self.module.revision.iter();
         text.extend(revision.map(|it| format!(", {}", it.describe())));
-        format!("{text}, {}", self.storage.describe())
+        let parts = [text, self.storage.describe()].into_iter();
+        Vec::from_iter(parts.chain(given::describe(&self.module))).join(", ")
+    }
+
+    fn mirror(&self) -> Option<&MirrorHome> {
+        let has_additions = self.module.tree.added_files().next().is_some();
+        self.mirror.as_ref().filter(|_| has_additions)
+    }
+
+    /// Where the engine runs: in the module's folder, or in its mirror.
+    fn dir(&self) -> PathBuf {
+        let dir = &self.module.dir;
+        (self.mirror()).map_or_else(|| dir.clone(), |mirror| mirror.copy_of(dir))
+    }
+
+    /// Where `init` runs, under [`Self::hold_for_init`]. Providers' settings are nothing to it.
+    pub(super) fn init_dir(&self) -> PathBuf {
+        match self.module.has_own_install() {
+            true => self.dir(),
+            false => self.module.dir.clone(),
+        }
     }
 
     /// A command in `dir`, in the default workspace and with no data folder named.
@@ -145,7 +173,7 @@ impl Workdir {
 
     /// A command on this instance's state. It must run under [`Self::hold_override`].
     pub(crate) fn command(&self) -> Command {
-        let command = self.with_workspace(self.bare_command(&self.module.dir));
+        let command = self.with_workspace(self.bare_command(&self.dir()));
         match &self.remote {
             Some(remote) => command.env("TF_DATA_DIR", remote.data_dir()),
             None => self.with_data_dir(command),
@@ -160,7 +188,10 @@ impl Workdir {
     /// The path is relative, because an absolute one would end up in the `path.module` of fetched modules.
     pub(super) fn with_data_dir(&self, command: Command) -> Command {
         let Module { dir, data_dir, .. } = &self.module;
-        let data_dir = data_dir.strip_prefix(dir).unwrap_or(data_dir);
+        let data_dir = match self.module.has_own_install() {
+            true => Path::new(DATA_DIR),
+            false => data_dir.strip_prefix(dir).unwrap_or(data_dir),
+        };
         command.env("TF_DATA_DIR", data_dir)
     }
 
@@ -179,12 +210,36 @@ impl Workdir {
     }
 
     /// Holds the folder with the override that names the stack's backend, plus `extra`.
-    pub(crate) async fn hold_override(&self, extra: &str) -> Result<OverrideFile, Failure> {
+    pub(crate) async fn hold_override(&self, extra: &str) -> Result<Hold, Failure> {
+        self.hold(extra, Intent::Read).await
+    }
+
+    /// As [`Self::hold_override`], for a command that may write the state.
+    pub(crate) async fn hold_to_write(&self, extra: &str) -> Result<Hold, Failure> {
+        self.hold(extra, Intent::WriteState).await
+    }
+
+    pub(super) async fn hold_for_init(&self) -> Result<Hold, Failure> {
+        let module = &self.module;
+        Ok(match self.mirror().filter(|_| module.has_own_install()) {
+            Some(mirror) => {
+                let state = self.storage.file.as_deref();
+                Box::new(mirror.open(module, state, "", Intent::Install).await?)
+            }
+            None => Box::new(OverrideFile::hold(&module.step, &module.dir, "").await?),
+        })
+    }
+
+    async fn hold(&self, extra: &str, intent: Intent) -> Result<Hold, Failure> {
         let backend = self.storage.backend.as_ref();
         let block =
             backend.map(|backend| format!("terraform {{\n  backend {:?} {{}}\n}}\n", backend.kind));
         let content = block.unwrap_or_default() + extra;
-        OverrideFile::hold(&self.module.step, &self.module.dir, &content).await
+        let (module, state) = (&self.module, self.storage.file.as_deref());
+        Ok(match self.mirror() {
+            Some(mirror) => Box::new(mirror.open(module, state, &content, intent).await?),
+            None => Box::new(OverrideFile::hold(&module.step, &module.dir, &content).await?),
+        })
     }
 
     /// Reaches a backend apart from the module, with the stage's credentials. Its failures say `failed`.
@@ -196,7 +251,8 @@ impl Workdir {
     pub(crate) fn by_hand(&self, request: &Request) -> String {
         let program = self.module.engine.program();
         let is_usual = request.passthrough && names::instance_name(request).is_none();
-        if self.storage.has_private_backend() || self.storage.workspace.is_some() && !is_usual {
+        let needs_stack = self.storage.has_private_backend() || self.mirror().is_some();
+        if needs_stack || self.storage.workspace.is_some() && !is_usual {
             let environment = match self.module.step.shared().environment.as_str() {
                 DEFAULT_WORKSPACE => String::new(),
                 name => format!("--env {} ", shell_word(name)),

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fmt::Write;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
 use stack_hcl_parse::eval::{Type, Value, View};
-use stack_hcl_parse::stack::read_var_file;
+use stack_hcl_parse::stack::{is_automatic_var_file, parse_var_file, read_var_file};
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics, SourceFile};
 use stack_hcl_parse::terraform::{ModuleTree, NodeSet};
 use tempfile::TempPath;
@@ -15,6 +16,7 @@ use tempfile::TempPath;
 use super::request::Request;
 use crate::failure::Failure;
 use crate::kinds::var_file;
+use crate::step::Step;
 use crate::system::env_changes::secret_variables;
 
 /// No flag makes a variable unknown, but this is an unknown of any type while planning.
@@ -22,7 +24,7 @@ const UNKNOWN: &str = "jsondecode(timestamp())";
 
 pub(crate) struct Inputs {
     pub values: BTreeMap<String, Value>,
-    /// The other variables that a secret in `env` sets, or may.
+    /// The other variables that a secret in `env` or in a generated var file sets, or may.
     pub secret_in_env: BTreeSet<String>,
     /// The `env` of the stage or of a gate has other secrets too, which any program can read.
     pub has_secret_env: bool,
@@ -33,6 +35,8 @@ pub(crate) struct Inputs {
     _copies: Vec<TempPath>,
     /// The inputs that are wholly known.
     file: Option<TempPath>,
+    /// The variables among `values` that configure the stack's providers, and a file of the known ones.
+    providers: (Vec<String>, Option<TempPath>),
 }
 
 /// What lets the engine run in the real folder without the unknown inputs. No target may read them.
@@ -104,6 +108,7 @@ impl Inputs {
                 secret_in_env.extend(declared().cloned());
             }
         }
+        secret_in_env.extend(set_by_generated_secrets(tree));
         secret_in_env.retain(|name| !values.contains_key(name));
         Ok(Self {
             values,
@@ -112,8 +117,26 @@ impl Inputs {
             has_secret_flags,
             var_files,
             _copies: copies,
-            file: write(request, known)?,
+            file: write(&request.step, known)?,
+            providers: Default::default(),
         })
+    }
+
+    /// Which providers a module takes may change each time that its tree is read.
+    pub(super) fn set_providers(&mut self, step: &Step, tree: &ModuleTree) -> io::Result<()> {
+        for name in &self.providers.0 {
+            self.values.remove(name);
+        }
+        let mut settings = BTreeMap::from_iter(tree.given_settings());
+        settings
+            .values()
+            .for_each(|it| step.secrets().add_value(it));
+        self.secret_in_env.retain(|it| !settings.contains_key(it));
+        self.values.extend(settings.clone());
+        let names = settings.keys().cloned().collect();
+        settings.retain(|_, value| value.is_wholly_known());
+        self.providers = (names, write(step, settings)?);
+        Ok(())
     }
 
     pub(crate) fn has_secrets(&self) -> bool {
@@ -125,6 +148,7 @@ impl Inputs {
             .iter()
             .map(PathBuf::as_path)
             .chain(self.file.as_deref())
+            .chain(self.providers.1.as_deref())
             .map(flag)
             .collect()
     }
@@ -177,7 +201,7 @@ impl Placeholders {
                     Value::from_json(&of_type(&it.constraint.ty())),
                 )
             });
-        let file = write(request, placeholders.collect())?;
+        let file = write(&request.step, placeholders.collect())?;
         let overrides = null_outputs(tree, &tree.downstream(unknown));
         Ok(Self { file, overrides })
     }
@@ -199,6 +223,17 @@ impl Placeholders {
     pub(crate) fn flags(&self) -> Option<OsString> {
         self.file.as_deref().map(flag)
     }
+}
+
+fn set_by_generated_secrets(tree: &ModuleTree) -> impl Iterator<Item = String> {
+    let is_var_file = |path: &Path| {
+        is_automatic_var_file(&path.file_name().unwrap_or_default().to_string_lossy())
+    };
+    (tree.added_files())
+        .filter(move |(path, file)| file.is_sensitive && is_var_file(path))
+        .filter_map(|(_, file)| parse_var_file(file.source.clone()?).ok())
+        .flatten()
+        .map(|entry| entry.name)
 }
 
 fn null_outputs(tree: &ModuleTree, among: &NodeSet) -> String {
@@ -245,12 +280,12 @@ fn readable_copy(
 }
 
 /// JSON keeps types, and takes `${x}` as it is.
-fn write(request: &Request, values: BTreeMap<String, Value>) -> Result<Option<TempPath>, Failure> {
+fn write(step: &Step, values: BTreeMap<String, Value>) -> io::Result<Option<TempPath>> {
     if values.is_empty() {
         return Ok(None);
     }
     let json = Value::object(values).expose_json_text().unwrap_or_default();
-    let file = request.step.private_file(".tfvars.json", json.as_bytes())?;
+    let file = step.private_file(".tfvars.json", json.as_bytes())?;
     Ok(Some(file))
 }
 

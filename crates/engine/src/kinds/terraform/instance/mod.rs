@@ -1,7 +1,9 @@
 //! One stage instance: what the run asks of it, its module, its inputs and its engine.
 
 pub(super) mod engine;
+pub(super) mod given;
 pub(super) mod inputs;
+pub(super) mod install;
 pub(super) mod module;
 pub(super) mod pending_reads;
 mod registry;

@@ -42,6 +42,7 @@ pub(crate) async fn plan(
     if workdir.can_run() {
         init::ensure(request, workdir).await?;
     }
+    workdir.module.check_providers()?;
     request.step.status("planning");
     let scope = &gather::scope(request, &workdir.module.inputs);
     let mut has_refreshed = false;

@@ -34,10 +34,15 @@ pub(crate) fn gates(
 pub(crate) fn scope(request: &Request, inputs: &Inputs) -> Scope {
     let (situation, config) = (&request.situation, &request.config);
     let list = |blocks: &BTreeSet<String>| Vec::from_iter(blocks.iter().cloned());
+    let span_of = |name: &str| {
+        let mut providers = config.additions.providers.iter();
+        let provider = providers.find(|it| it.variable() == name);
+        provider.map_or(config.inputs.span_of(name), |it| &it.span)
+    };
     let unknown_inputs = inputs.unknown().map(|(name, value)| UnknownInput {
         name: name.clone(),
         value: value.clone(),
-        location: Some(config.inputs.span_of(name).into()),
+        location: Some(span_of(name).into()),
         waits_for: (situation.input_waits.get(name))
             .map_or_else(|| situation.waits_for.clone(), list),
     });

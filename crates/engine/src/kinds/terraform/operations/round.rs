@@ -49,6 +49,10 @@ async fn plan_initialised(
         0 => "planning",
         _ => "planning the next round",
     });
+    if provider_settings::may_lack_a_provider(request, workdir) {
+        stored_state::read(request, workdir).await?;
+    }
+    workdir.module.check_providers()?;
     workdir.module.pending_reads = pending::reads(request, workdir);
     let Module {
         tree,

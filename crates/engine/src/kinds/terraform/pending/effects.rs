@@ -16,7 +16,7 @@ pub(crate) fn add_effects(workdir: &Workdir, value: &Value, plan: &mut StagePlan
     let (module, tree) = (&workdir.module, &workdir.module.tree);
     plan.facts.reads_for_itself = tree.nodes().any(|(_, it)| it.mode() == Some(Mode::Data))
         || (tree.files().iter())
-            .any(|file| std::fs::read_to_string(file).is_ok_and(|text| may_read_files(&text)));
+            .any(|file| tree.text_of(file).is_some_and(|text| may_read_files(&text)));
     if !plan.action.is_pending() {
         return;
     }

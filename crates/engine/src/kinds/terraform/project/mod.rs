@@ -13,7 +13,7 @@ use std::path::Path;
 
 use stack_hcl_parse::stack::{Block, StageAddress, StageConfig, TerraformConfig};
 use stack_hcl_parse::syntax::Diagnostics;
-use stack_hcl_parse::terraform::{Engine, ModuleTree, NodeSet};
+use stack_hcl_parse::terraform::{DATA_DIR, Engine, ModuleTree, NodeSet};
 
 use self::config::{config_of, local_dir};
 use self::links::ModuleLinks;
@@ -46,7 +46,7 @@ impl Inspect for TerraformConfig {
 
 impl Module for TerraformConfig {
     fn secret_inputs(&self, search: &mut Search) -> BTreeSet<String> {
-        let tree = local_dir(self).map(|dir| search.module(dir));
+        let tree = local_dir(self).map(|dir| search.module_with(dir, &self.additions.files));
         tree.map_or_else(BTreeSet::new, |tree| variables::secret_inputs(&tree))
     }
 
@@ -72,7 +72,9 @@ impl Module for TerraformConfig {
     fn state_store(&self, root: &Path, host: &Host) -> StateStore {
         let dir = local_dir(self);
         let engine = choose_engine(self.engine, dir, host);
-        let own = dir.and_then(|dir| ModuleTree::read(dir, engine, None, root).backend());
+        let generated = &self.additions.files;
+        let read = |dir| ModuleTree::read_with(dir, engine, None, root, generated);
+        let own = dir.and_then(|dir| read(dir).backend());
         let given = (self.backend.as_ref()).filter(|given| given.wins_over(own.as_ref()));
         let (backend, path) = match (given, own) {
             (Some(given), _) => (given.kind.clone(), given.arguments.value.get("path")),
@@ -119,6 +121,8 @@ fn local_module(
 ) -> Option<(ModuleTree, Engine)> {
     let dir = local_dir(config)?;
     let engine = choose_engine(config.engine, Some(dir), host);
-    let tree = ModuleTree::read(dir, engine, Some(&dir.join(".terraform")), root);
+    let (data_dir, additions) = (dir.join(DATA_DIR), &config.additions);
+    let (tree, _) =
+        ModuleTree::read_with_providers(dir, engine, Some(&data_dir), root, additions, &[]);
     Some((tree, engine))
 }

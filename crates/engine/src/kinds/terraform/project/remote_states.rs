@@ -65,7 +65,8 @@ fn states_read(stage: &StageConfig, search: &mut Search) -> Vec<StateName> {
     let Some((config, dir)) = config_of(stage).and_then(|it| Some((it, local_dir(it)?))) else {
         return Vec::new();
     };
-    let (tree, context) = (search.module(dir), search.context);
+    let tree = search.module_with(dir, &config.additions.files);
+    let context = search.context;
     if readers(&tree).next().is_none() {
         return Vec::new();
     }
@@ -84,7 +85,7 @@ pub(crate) fn state_kept(stage: &StageConfig, search: &mut Search) -> (StateName
         return Default::default();
     };
     let (dir, environment) = (local_dir(config), context.environment());
-    let own = dir.and_then(|dir| search.module(dir).backend());
+    let own = dir.and_then(|dir| search.module_with(dir, &config.additions.files).backend());
     let place = (context.stack().root(), environment, &stage.address);
     let given = given_backend(config, own.as_ref(), place);
     let block = context.stack().block(&stage.address.block());

@@ -45,8 +45,11 @@ fn add_module(
     search: &mut Search,
 ) {
     let (dir, context) = (sources.follow(dir), search.context);
-    let tree = search.module(&dir);
-    if !sources.own_folders.contains(&dir) {
+    let generated = &config.additions.files;
+    let tree = search.module_with(&dir, generated);
+    if !generated.is_empty() {
+        sources.merge(own_files(&tree, context.stack().root()));
+    } else if !sources.own_folders.contains(&dir) {
         let own = search.own_files.entry(dir.clone());
         let own = own.or_insert_with(|| own_files(&tree, context.stack().root()));
         sources.merge(own.clone());

@@ -8,6 +8,7 @@ use stack_hcl_parse::stack::{StageConfig, TerraformConfig, is_automatic_var_file
 use stack_hcl_parse::terraform::{ModuleId, ModuleTree, NodeId, NodeKind, Role};
 
 use crate::sources::Variables;
+use crate::system::folders::entries;
 
 pub(crate) const ENV_PREFIX: &str = "TF_VAR_";
 
@@ -27,7 +28,9 @@ pub(crate) fn variable_values<'a>(
         var_files: var_files.map(|given| [automatic_var_files(tree), given.clone()].concat()),
         inputs: &config.inputs.value,
     };
-    variables.values(stage, tree, inherited)
+    let mut values = variables.values(stage, tree, inherited);
+    values.extend(tree.given_settings());
+    values
 }
 
 /// The root's variables that the module takes for secrets: it marks them, or hands them as they are
@@ -53,18 +56,16 @@ pub(crate) fn secret_inputs(tree: &ModuleTree) -> BTreeSet<String> {
 
 /// The var files that the engine reads unasked. A later one overrides an earlier one.
 pub(crate) fn automatic_var_files(tree: &ModuleTree) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(&tree.module(ModuleId::ROOT).dir)
-        .into_iter()
-        .flatten()
-        .flatten();
-    let mut names: Vec<_> = entries
-        .filter(|it| is_automatic_var_file(&it.file_name().to_string_lossy()))
-        .collect();
-    names.sort_by_key(|it| {
-        (
-            it.file_name().to_string_lossy().contains(".auto."),
-            it.file_name(),
-        )
-    });
-    names.iter().map(std::fs::DirEntry::path).collect()
+    let dir = &tree.module(ModuleId::ROOT).dir;
+    let generated = tree.added_files().map(|(path, _)| path.clone());
+    let mut paths = entries(dir);
+    paths.extend(generated.filter(|path| path.parent() == Some(dir)));
+    let name = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default();
+        name.to_string_lossy().into_owned()
+    };
+    paths.retain(|path| is_automatic_var_file(&name(path)));
+    paths.sort_by_key(|path| (name(path).contains(".auto."), name(path)));
+    paths.dedup();
+    paths
 }

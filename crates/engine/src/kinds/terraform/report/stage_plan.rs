@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use stack_hcl_parse::eval::Value;
-use stack_hcl_parse::terraform::{InstanceAddress, Mode, NodeId};
+use stack_hcl_parse::terraform::{GivenProvider, InstanceAddress, Mode, NodeId};
 
 use super::{changes, omissions, outside, value, waiting, warnings};
 use crate::kinds::driver::Planned;
@@ -18,7 +18,7 @@ use crate::kinds::terraform::rounds::facts::Facts;
 use crate::kinds::terraform::rounds::trial::TrialPlan;
 use crate::kinds::terraform::rounds::wait::{Cause, Wait};
 use crate::kinds::terraform::secrets::sensitivity::{self, Sensitivity};
-use crate::plan::{Change, ChangeAction, Deferred, Round, StageAction, StagePlan};
+use crate::plan::{Change, ChangeAction, Deferred, Round, StageAction, StagePlan, Warning};
 
 pub(crate) fn planned<T>(
     workdir: Option<&Workdir>,
@@ -27,6 +27,9 @@ pub(crate) fn planned<T>(
 ) -> Planned<T> {
     if let Some(workdir @ Workdir { module, .. }) = workdir {
         plan.target = Some(workdir.describe());
+        for problem in module.provider_problems.iter().filter(|it| !it.is_error()) {
+            plan.warn(Warning::new(problem.message()));
+        }
         plan.has_secret_keys = Sensitivity::new(module).reaches_keys;
         plan.resolved
             .extend(module.revision.iter().map(|it| it.entry()));
@@ -135,7 +138,8 @@ pub(crate) fn of_trial<T>(
         });
     }
     if has_unknown_input && request.situation.early.is_none() {
-        let names = Vec::from_iter(module.inputs.unknown().map(|(name, _)| name.as_str()));
+        let label = |name: &String| GivenProvider::label_of_variable(name).unwrap_or(name.clone());
+        let names = Vec::from_iter(module.inputs.unknown().map(|(name, _)| label(name)));
         plan.notes
             .push(format!("inputs not known yet: {}", names.join(", ")));
     }

@@ -3,6 +3,7 @@
 //! A destroy refreshes by running a normal plan first, which has all the troubles of one. Without
 //! a refresh, each provider is configured from the state.
 
+use stack_hcl_parse::terraform::GivenProvider;
 use std::collections::BTreeSet;
 
 use stack_hcl_parse::terraform::{InstanceAddress, Mode, ModuleTree, NodeId, NodeSet};
@@ -74,9 +75,10 @@ pub(crate) fn unknown_value(facts: Facts<'_>) -> Option<String> {
     if let Some(name) =
         inputs.find(|name| tree.variable(name).is_some_and(|it| needed.contains(&it)))
     {
-        return Some(format!(
-            "var.{name} configures a provider, and is not known yet"
-        ));
+        return Some(match GivenProvider::label_of_variable(name) {
+            Some(provider) => format!("what configures {provider} is not known yet"),
+            None => format!("var.{name} configures a provider, and is not known yet"),
+        });
     }
     let lacks_env =
         |gate: &&Gate| (gate.declared).is_some_and(|it| scope.gates_without_env.contains(&it));

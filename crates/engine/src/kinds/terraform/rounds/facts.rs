@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use stack_hcl_parse::eval::Value;
-use stack_hcl_parse::terraform::{InstanceAddress, ModuleTree, NodeId, NodeSet};
+use stack_hcl_parse::terraform::{GivenProvider, InstanceAddress, ModuleTree, NodeId, NodeSet};
 
 use super::gates::gate::Gate;
 use super::gates::links;
@@ -49,6 +49,11 @@ pub(crate) struct UnknownInput {
     pub location: Option<Location>,
     /// The blocks of the stack that it comes from.
     pub waits_for: Vec<String>,
+}
+
+/// What to call an input: `var.x`, or `provider.aws` for the one that configures that provider.
+pub(crate) fn input_label(name: &str) -> String {
+    GivenProvider::label_of_variable(name).unwrap_or_else(|| format!("var.{name}"))
 }
 
 /// A block that reads what earlier stages have yet to change. A scratch copy reads it as it will be.

@@ -10,7 +10,7 @@ use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::terraform::{Edge, InstanceAddress, Mode, ModuleTree, NodeId, NodeSet};
 
 use super::errors::{self, PlanError, Verdict};
-use super::facts::{Facts, PendingRead, Scope, UnknownInput};
+use super::facts::{Facts, PendingRead, Scope, UnknownInput, input_label};
 use super::gates::gate::{self, Gate};
 use super::gates::links;
 use super::wait::{Cause, Stuck, Wait};
@@ -235,7 +235,7 @@ fn wait_for_input(facts: Facts<'_>, input: &UnknownInput) -> Option<Wait> {
     };
     let reason = Reason {
         kind: GateKind::Input,
-        message: format!("var.{} is not known yet", input.name),
+        message: format!("{} is not known yet", input_label(&input.name)),
         location: input.location.clone(),
     };
     let cause = Cause::Outside(input.waits_for.clone());

@@ -60,6 +60,10 @@ impl<'a> Sensitivity<'a> {
             }
             sensitivity.reaches_everything |= !is_marked && !tree.is_root_complete();
         }
+        for id in made_of_generated_secrets(tree) {
+            sensitivity.whole.insert(id);
+            sensitivity.spread_from(id);
+        }
         for (state, names) in &module.pending_reads.secret_outputs {
             for reader in tree.dependents(*state) {
                 let next = match is_another_name_for_outputs(tree, *reader) {
@@ -347,6 +351,31 @@ fn texts_of(value: &Value) -> Vec<String> {
 
 pub(crate) fn output_label(name: &str) -> String {
     format!("output.{name}")
+}
+
+/// The blocks that a sensitive generated file declares, and those that name such a file. There is
+/// no telling which part of its text is the secret.
+fn made_of_generated_secrets(tree: &ModuleTree) -> Vec<NodeId> {
+    let files = tree.added_files().filter(|(_, file)| file.is_sensitive);
+    let names = Vec::from_iter(files.filter_map(|(path, _)| path.file_name()?.to_str()));
+    if names.is_empty() {
+        return Vec::new();
+    }
+    let is_made_of_one = |id: &NodeId| {
+        tree.node(*id).provider_type().is_none()
+            && (tree.added_parts(*id).any(|file| file.is_sensitive)
+                || names.iter().any(|name| tree.mentions(*id, name)))
+    };
+    let ids = tree.nodes().map(|(id, _)| id).filter(is_made_of_one);
+    // A module's arguments belong to its variables.
+    let with_arguments = |id: NodeId| {
+        let is_argument = move |(_, node): &(NodeId, &Node)| {
+            Some(node.module) == tree.called(id) && matches!(node.kind, NodeKind::Variable(_))
+        };
+        let variables = tree.nodes().filter(is_argument).map(|(id, _)| id);
+        variables.chain([id])
+    };
+    ids.flat_map(with_arguments).collect()
 }
 
 fn programs_with_secrets(module: &Module) -> impl Iterator<Item = NodeId> {

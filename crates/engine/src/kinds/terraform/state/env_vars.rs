@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::stack::{Source, StageConfig, TerraformConfig, ToolConfig};
 use stack_hcl_parse::syntax::Diagnostic;
-use stack_hcl_parse::terraform::Engine;
+use stack_hcl_parse::terraform::{Engine, ModuleTree};
 
 use super::names::{self, DEFAULT_WORKSPACE};
 use crate::kinds::terraform::instance::engine::choose_engine;
@@ -171,9 +171,9 @@ pub(crate) fn backend_may_read_inputs(config: &TerraformConfig, host: &Host) -> 
         _ => None,
     };
     let reads = |dir| {
-        !stack_hcl_parse::terraform::ModuleTree::read(dir, Engine::Tofu, None, dir)
-            .backend_reads()
-            .is_empty()
+        let tree = ModuleTree::read_with(dir, Engine::Tofu, None, dir, &config.additions.files);
+        let mut generated = config.additions.files.iter();
+        !tree.backend_reads().is_empty() || generated.any(|it| !it.contents.is_known())
     };
     choose_engine(config.engine, dir, host) == Engine::Tofu
         && config

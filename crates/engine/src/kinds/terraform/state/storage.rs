@@ -117,7 +117,8 @@ impl Storage {
             (None, None) => ("local".to_owned(), Arguments::new()),
         };
         let is_named = backend.as_ref().is_some_and(GivenBackend::names_the_state);
-        let workspace = workspace::choose(request, overrides, data_dir, is_named)?;
+        let usual_data_dir = overrides.data_dir(request, dir);
+        let workspace = workspace::choose(request, overrides, &usual_data_dir, is_named)?;
         let (file, place, settings) = Default::default();
         let storage = Self {
             backend,

@@ -3,7 +3,7 @@
 use super::schema::SOURCE;
 use crate::stack::configure::remote_source;
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::inputs::InputCheck;
@@ -14,11 +14,16 @@ use crate::stack::config::{Source, TerraformConfig};
 use crate::stack::configure::shape;
 use crate::stack::kinds::kind::{Findings, StageCheck};
 use crate::stack::model::stack::{Reference, Stack};
-use crate::syntax::Diagnostics;
+use crate::syntax::{Diagnostic, Diagnostics, SourceFile, parse_body};
+use crate::terraform::Additions;
+
+type Texts = Vec<(PathBuf, Option<String>)>;
 
 pub struct TerraformChecks {
     /// Each folder is read once. It is `None` if it holds no module.
     modules: HashMap<ModuleKey, Option<Rc<Module>>>,
+    /// The same for the modules with generated files, also by each file's name and text.
+    with_generated: HashMap<(ModuleKey, Texts), Option<Rc<Module>>>,
     inputs: InputCheck,
     /// The module of each instance of the block that is being checked.
     of_block: Vec<Option<Rc<Module>>>,
@@ -31,6 +36,7 @@ impl TerraformChecks {
             modules: read
                 .map(|(key, module)| (key, module.map(Rc::new)))
                 .collect(),
+            with_generated: HashMap::new(),
             inputs: InputCheck::default(),
             of_block: Vec::new(),
         }
@@ -41,7 +47,15 @@ impl TerraformChecks {
         let Source::Local(dir) = config.source.known()? else {
             return None;
         };
-        let entry = self.modules.entry((dir.clone(), config.engine));
+        let (key, files) = ((dir.clone(), config.engine), &config.additions.files);
+        if !files.is_empty() {
+            let text = |contents: &Value| contents.as_str().map(str::to_owned);
+            let texts = files.iter().map(|it| (it.name.clone(), text(&it.contents)));
+            let read = || Module::read_with(&key, root, files).map(Rc::new);
+            let entry = self.with_generated.entry((key.clone(), texts.collect()));
+            return entry.or_insert_with(read).clone();
+        }
+        let entry = self.modules.entry(key);
         entry
             .or_insert_with_key(|key| Module::read(key, root).map(Rc::new))
             .clone()
@@ -63,6 +77,9 @@ impl TerraformChecks {
         {
             self.inputs
                 .check(context, config, terraform, module, stage.problems);
+        }
+        if stage.is_used {
+            check_additions(&terraform.additions, module, stage.problems);
         }
         if let Some(mut files) = stage.files() {
             if let Some(Source::Local(dir)) = terraform.source.known()
@@ -86,7 +103,11 @@ impl TerraformChecks {
             let outputs = readers::output_values(module, stage.readers);
             shape::object([("outputs", outputs), ("resources", Value::unknown())])
         });
-        let backend = (terraform.backend.as_ref()).filter(|it| state::decides_place(it, module));
+        // A generated file that is not known yet may hold a backend.
+        let mut generated = terraform.additions.files.iter();
+        let is_known = generated.all(|it| !it.is_code() || it.contents.is_known());
+        let backend = (terraform.backend.as_ref())
+            .filter(|it| state::decides_place(it, module.filter(|_| is_known)));
         Findings {
             value: value.unwrap_or_else(Value::unknown),
             claim: state::claim(context, config, terraform, backend, module),
@@ -95,5 +116,34 @@ impl TerraformChecks {
                 None => module.and_then(|module| state::one_workspace(context, block, module)),
             },
         }
+    }
+}
+
+fn check_additions(additions: &Additions, module: Option<&Module>, problems: &mut Diagnostics) {
+    for file in &additions.files {
+        let name = file.name.display().to_string();
+        if module.is_some_and(|module| module.dir.join(&file.name).is_dir()) {
+            let message = format!("{name:?} cannot be generated: the module has such a folder");
+            problems.push(Diagnostic::error(message).at(&file.span, ""));
+        }
+        // The parser's words may quote the text. It also knows less than the engine, so it only warns.
+        let is_checked = file.is_code() && !name.ends_with(".json");
+        if let Some(text) = file.contents.as_str()
+            && is_checked
+            && !file.contents.is_sensitive()
+            && let Err(problem) = parse_body(&SourceFile::new(&file.name, &*name, text))
+        {
+            let message = format!("the generated {name} could not be analysed");
+            let warning = Diagnostic::warning(message).at(&file.span, "");
+            problems.push(warning.with_detail(problem.without_text().message()));
+        }
+    }
+    if let Some(module) = module
+        && additions.providers.iter().any(|it| it.is_own)
+    {
+        // `sharing` has reported the others.
+        let mut matches = module.tree().matches(&additions.providers, &[]);
+        matches.retain(|it| it.provider.is_own);
+        problems.extend(module.tree().provider_problems(&matches));
     }
 }

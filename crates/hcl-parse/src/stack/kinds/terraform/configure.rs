@@ -1,7 +1,7 @@
 //! Turns a `terraform` block's arguments into its config.
 
 use super::schema::{self, gate};
-use super::{passthrough, source};
+use super::{additions, passthrough, source};
 use crate::stack::config::{BackendConfig, Entries, GateConfig, TerraformConfig, ToolConfig};
 use crate::stack::configure::arguments::Arguments;
 use crate::stack::configure::literal;
@@ -28,6 +28,7 @@ fn configure(arguments: &mut Arguments<'_>, block: &Block, _: &Instance) -> Tool
     if !has_own_backend && let Some(backend) = &reader.context().stack().backend {
         arguments.add_nested(reader.arguments(backend));
     }
+    let additions = additions::configure(arguments, block);
     arguments.refuse_sensitive(&[schema::WORKSPACE.name]);
     let gates = arguments
         .nested(&gate::SCHEMA)
@@ -49,6 +50,7 @@ fn configure(arguments: &mut Arguments<'_>, block: &Block, _: &Instance) -> Tool
         cluster: arguments.cluster(&schema::CLUSTER),
         backend: backend.map(|backend| backend_config(backend, has_own_backend)),
         gates: gates.collect(),
+        additions,
     }))
 }
 

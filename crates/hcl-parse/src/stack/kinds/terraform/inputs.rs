@@ -1,5 +1,6 @@
 //! Checks a Terraform stage's inputs against the variables of its local module.
 
+use crate::stack::disk::module_folder::is_automatic_var_file;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
@@ -11,7 +12,8 @@ use crate::stack::configure::scope::missing_entry;
 use crate::stack::model::context::Context;
 use crate::stack::schema::common;
 use crate::stack::variables;
-use crate::syntax::{Diagnostic, Diagnostics, did_you_mean};
+use crate::syntax::{Diagnostic, Diagnostics, SourceFile, did_you_mean};
+use crate::terraform::GeneratedFile;
 
 #[derive(Default)]
 pub struct InputCheck {
@@ -88,6 +90,9 @@ impl InputCheck {
         let Some(listed) = config.var_files.known() else {
             return true;
         };
+        if (config.additions.files.iter()).any(|file| may_set(file, name)) {
+            return true;
+        }
         let mut paths = listed.iter().chain(&module.automatic_var_files);
         paths.any(|path| {
             let names = self.var_files.entry(path.clone()).or_insert_with(|| {
@@ -97,6 +102,16 @@ impl InputCheck {
             names.as_ref().is_none_or(|names| names.contains(name))
         })
     }
+}
+
+/// Whether a generated file is a var file that the engine reads unasked, and may set the variable.
+fn may_set(file: &GeneratedFile, variable: &str) -> bool {
+    let entries = || {
+        let source = SourceFile::new(&file.name, "", file.contents.as_str()?);
+        variables::file::parse(source).ok()
+    };
+    is_automatic_var_file(&file.name.to_string_lossy())
+        && entries().is_none_or(|entries| entries.iter().any(|it| it.name == variable))
 }
 
 /// Whether the environment variable `key` is inherited, or may be set by the `env` of the stage or

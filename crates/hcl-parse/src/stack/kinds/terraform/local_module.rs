@@ -10,7 +10,9 @@ use super::schema;
 use crate::stack::configure::literal;
 use crate::stack::disk::{module_folder, paths};
 use crate::stack::model::stack::{Block, Stack};
-use crate::terraform::{Engine, ModuleBackend, ModuleTree, RootOutput, RootVariable};
+use crate::terraform::{
+    Engine, GeneratedFile, ModuleBackend, ModuleTree, RootOutput, RootVariable,
+};
 
 /// Each thread gets as much stack as the main thread has, since the parser recurses.
 const THREAD_STACK: usize = 8 << 20;
@@ -30,6 +32,8 @@ pub struct Module {
     variable_positions: HashMap<String, usize>,
     output_names: HashSet<String>,
     engine: Engine,
+    generated: Vec<GeneratedFile>,
+    root: PathBuf,
     /// The tree is read again on demand. Few checks need it, and it is many times larger than the
     /// other fields.
     tree: OnceCell<Box<ModuleTree>>,
@@ -37,14 +41,28 @@ pub struct Module {
 
 impl Module {
     /// `None` unless it is a folder with Terraform files. `root` holds no links.
-    pub fn read((dir, engine): &ModuleKey, root: &Path) -> Option<Self> {
+    pub fn read(key: &ModuleKey, root: &Path) -> Option<Self> {
+        Self::read_with(key, root, &[])
+    }
+
+    /// As [`Self::read`], with `generated` in the place of any files of the same names.
+    pub fn read_with(
+        (dir, engine): &ModuleKey,
+        root: &Path,
+        generated: &[GeneratedFile],
+    ) -> Option<Self> {
         let dir = dir.canonicalize().ok()?;
-        let names = paths::names_in(&dir);
-        if !module_folder::any_is_terraform_file(&names) {
+        let mut names = paths::names_in(&dir);
+        names.retain(|name| generated.iter().all(|it| it.name != Path::new(name)));
+        let has_generated_code = generated.iter().any(GeneratedFile::is_code) && dir.is_dir();
+        if !module_folder::any_is_terraform_file(&names) && !has_generated_code {
             return None;
         }
         let engine = engine.unwrap_or_else(|| module_folder::likely_engine(&dir));
-        let tree = ModuleTree::read_resolved(dir.clone(), engine, None, root.to_owned());
+        let tree = match generated {
+            [] => ModuleTree::read_resolved(dir.clone(), engine, None, root.into(), [].into()),
+            _ => ModuleTree::read_with(&dir, engine, None, root, generated),
+        };
         let (variables, outputs) = (tree.root_variables(), tree.root_outputs());
         let var_files = (names.iter()).filter(|name| module_folder::is_automatic_var_file(name));
         Some(Self {
@@ -56,6 +74,8 @@ impl Module {
             variable_positions: (variables.iter().map(|it| it.name.clone()).zip(0..)).collect(),
             output_names: outputs.iter().map(|it| it.name.clone()).collect(),
             engine,
+            generated: generated.to_vec(),
+            root: root.to_owned(),
             tree: OnceCell::new(),
             dir,
         })
@@ -70,8 +90,9 @@ impl Module {
     }
 
     pub fn tree(&self) -> &ModuleTree {
-        let read = || Box::new(ModuleTree::read(&self.dir, self.engine, None, &self.dir));
-        self.tree.get_or_init(read)
+        let read =
+            || ModuleTree::read_with(&self.dir, self.engine, None, &self.root, &self.generated);
+        self.tree.get_or_init(|| Box::new(read()))
     }
 }
 

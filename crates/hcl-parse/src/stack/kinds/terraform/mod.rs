@@ -1,5 +1,6 @@
 //! The `terraform` block.
 
+pub mod additions;
 pub mod checks;
 pub mod configure;
 mod inputs;
@@ -7,5 +8,6 @@ mod local_module;
 pub mod passthrough;
 mod readers;
 pub mod schema;
+pub mod sharing;
 mod source;
 mod state;

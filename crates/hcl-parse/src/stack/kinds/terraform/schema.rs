@@ -4,7 +4,7 @@ use crate::stack::schema::block::{Schema, block, named};
 use crate::stack::schema::purpose::Purpose;
 use crate::stack::schema::rule::{Fallback, Needed, Shape, arguments, flag, rule, text};
 use crate::stack::schema::stage::{every_stage, ready, retry};
-use crate::stack::schema::{backend, common};
+use crate::stack::schema::{backend, common, provider};
 
 arguments! {
     SOURCE = text("source",
@@ -38,6 +38,8 @@ pub static SCHEMA: Schema = Schema {
     shared: &every_stage(Purpose::Other),
     blocks: &[
         &backend::SCHEMA,
+        &provider::SCHEMA,
+        &generate::SCHEMA,
         &gate::SCHEMA,
         &retry::SCHEMA,
         &ready::SCHEMA,
@@ -49,6 +51,27 @@ pub static SCHEMA: Schema = Schema {
          rounds as the module needs.",
     )
 };
+
+pub mod generate {
+    use super::*;
+
+    arguments! {
+        CONTENTS = rule("contents", Shape::Any,
+            "The file's text. With `null`, no file is generated.")
+            .typed("string").required();
+    }
+
+    pub static SCHEMA: Schema = Schema {
+        arguments: ARGUMENTS,
+        repeats: true,
+        ..named(
+            "generate",
+            "[Adds a file](library-modules.md#generated-files) to the module for each run, without \
+             writing it to the module's folder. The label is the file's path from that folder. If \
+             the module has a file of that name, this one stands in its place.",
+        )
+    };
+}
 
 pub mod gate {
     use super::*;

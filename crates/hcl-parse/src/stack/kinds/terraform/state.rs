@@ -1,7 +1,7 @@
 //! Works out where a Terraform stage keeps its state, as far as that can be known without a run.
 
 use super::local_module::Module;
-use super::schema::{CLUSTER, INPUTS, SOURCE, VAR_FILES, WORKSPACE};
+use super::schema::{CLUSTER, INPUTS, SOURCE, VAR_FILES, WORKSPACE, generate};
 use crate::eval::{Traversal, references};
 use crate::stack::config::{BackendConfig, Source, StageConfig, TerraformConfig};
 use crate::stack::kinds::kind::Claim;
@@ -54,6 +54,12 @@ pub fn claim(
     if is_redirected || module?.backend.as_ref().is_some_and(|own| own.is_computed) {
         return None;
     }
+    // Stages that share a folder may each generate a backend.
+    let mut code = terraform.additions.files.iter().filter(|it| it.is_code());
+    if code.any(|it| !it.contents.is_known()) {
+        return None;
+    }
+    let own = module?.backend.as_ref().map(|own| own.text.clone());
     let workspace = workspace.unwrap_or_else(|| match stage.address.key {
         Some(_) => format!("{}-{}", context.environment(), stage.address.id()),
         None => context.environment().to_owned(),
@@ -61,7 +67,7 @@ pub fn claim(
     Some(Claim {
         noun: "Terraform state",
         help: "they have one `source`: give each its own `workspace`, made of `stack.environment` and `stage.id`, or its own `backend`",
-        identity: vec![format!("{:?}", module?.dir), workspace],
+        identity: vec![format!("{:?} {own:?}", module?.dir), workspace],
     })
 }
 
@@ -92,7 +98,9 @@ pub fn one_workspace(context: &Context, block: &Block, module: &Module) -> Optio
         .chain(of_backend)
         .filter_map(|rule| block.body.expr(rule));
     let help = "put ${stack.environment} in the workspace's name";
-    (has_several_environments(context) && !deciding.any(may_vary))
+    let generated_may_vary = (module.backend.is_some() || !module.is_complete)
+        && block.body.nested(&generate::SCHEMA).any(body_may_vary);
+    (has_several_environments(context) && !generated_may_vary && !deciding.any(may_vary))
         .then(|| one_state(&workspace.span(), help))
 }
 

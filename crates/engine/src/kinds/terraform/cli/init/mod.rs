@@ -10,10 +10,10 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 use stack_hcl_parse::eval::View;
 use stack_hcl_parse::syntax::Diagnostic;
-use stack_hcl_parse::terraform::{LOCK_FILE, ModuleBackend};
+use stack_hcl_parse::terraform::ModuleBackend;
 
 use self::providers::PrivateCache;
-use super::override_file::OverrideFile;
+
 use super::remote::{Backend, Remote};
 use super::workdir::Workdir;
 use super::{failure, files, unsaved};
@@ -214,10 +214,15 @@ fn fingerprint(workdir: &Workdir) -> String {
     let module = &workdir.module;
     digest.update(module.engine.program());
     digest.update(workdir.version.as_ref().map_or("", |it| &it.text));
-    let lock_file = module.dir.join(LOCK_FILE);
-    for file in module.tree.files().into_iter().chain([lock_file]) {
+    for file in module.tree.files().into_iter().chain([module.lock_file()]) {
+        let bytes = match module.tree.added_file(&file) {
+            // Stages with different providers share one `init`.
+            Some(added) if !added.is_generated() => continue,
+            Some(added) => added.text().unwrap_or_default().into(),
+            None => std::fs::read(&file).unwrap_or_default(),
+        };
         digest.update(file.as_os_str().as_encoded_bytes());
-        digest.update(Sha256::digest(std::fs::read(file).unwrap_or_default()));
+        digest.update(Sha256::digest(bytes));
     }
     hex::encode(digest.finalize())
 }
@@ -234,14 +239,14 @@ async fn install(
     files::check_data_dir(&workdir.module)?;
     create_data_dir(&workdir.module.data_dir)?;
     let _turn = FileLock::acquire(&workdir.module.data_dir, &workdir.module.step).await?;
-    workdir.module.reread_tree();
+    workdir.module.reread_tree()?;
     if !force && is_installed(workdir, with_backend) {
         return Ok(());
     }
 
-    let held = OverrideFile::hold(&workdir.module.step, &workdir.module.dir, "").await?;
+    let held = workdir.hold_for_init().await?;
     let command = || {
-        let command = workdir.with_data_dir(workdir.bare_command(&workdir.module.dir));
+        let command = workdir.with_data_dir(workdir.bare_command(&workdir.init_dir()));
         let command = init_command(workdir, command);
         in_existing_workspace(workdir, command).args((!with_backend).then_some("-backend=false"))
     };
@@ -256,7 +261,7 @@ async fn install(
     if !output.success() {
         return Err(failed(&workdir.module, &output));
     }
-    workdir.module.reread_tree();
+    workdir.module.reread_tree()?;
     if let Some(own) = workdir.module.tree.backend().filter(|_| with_backend) {
         initialised::save_block_digest(&workdir.module.data_dir, &own)?;
     }

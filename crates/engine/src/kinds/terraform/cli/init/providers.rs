@@ -9,7 +9,6 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use stack_hcl_parse::terraform::LOCK_FILE;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -184,7 +183,7 @@ impl PrivateCache {
                 pin.hashes = hashes;
                 let lines = pin.hashes.iter().map(|hash| format!("\n    \"{hash}\","));
                 text.replace_range(pin.lines, &(lines.collect::<String>() + "\n  "));
-                fs_err::write(module.dir.join(LOCK_FILE), text)?;
+                fs_err::write(module.lock_file(), text)?;
             }
         }
         Ok(())
@@ -234,7 +233,7 @@ pub(crate) fn locked_versions(module: &Module) -> impl Iterator<Item = (String, 
 }
 
 fn lock_text(module: &Module) -> String {
-    std::fs::read_to_string(module.dir.join(LOCK_FILE)).unwrap_or_default()
+    std::fs::read_to_string(module.lock_file()).unwrap_or_default()
 }
 
 /// A lock file's entries by provider address. The engine writes it, so its layout is fixed.

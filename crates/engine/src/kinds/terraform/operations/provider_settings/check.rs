@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::syntax::{Diagnostic, Span};
-use stack_hcl_parse::terraform::{Edge, InstanceAddress, ModuleValues, NodeId, NodeSet};
+use stack_hcl_parse::terraform::{
+    Edge, InstanceAddress, ModuleTree, ModuleValues, NodeId, NodeSet,
+};
 
 use super::past::{MEMO, Memo, Recorded, dropped_server};
 use super::values::{Resources, Setting, evaluate, has_value, planned};
@@ -55,7 +57,7 @@ pub(crate) fn check(
             recorded.and_then(|recorded| dropped_server(request, recorded, &settings))
         {
             let setting = (name.as_str(), &Value::null(), &tree.node(provider).span);
-            return Err(refusal(request, &tree.label(provider), setting, None));
+            return Err(refusal(request, tree, provider, setting, None));
         }
         // Without a record of the provider, the state tells what it was last configured from.
         let stored = match reads_resources {
@@ -85,7 +87,7 @@ pub(crate) fn check(
                 may_run && !value.is_known() && !lost.is_empty() && lost.len() == sources.len();
             if (had_value && is_empty(value)) || is_in_doubt {
                 let (setting, lost) = ((&**name, value, span), lost.first().map(|it| &it.address));
-                return Err(refusal(request, &tree.label(provider), setting, lost));
+                return Err(refusal(request, tree, provider, setting, lost));
             }
         }
     }
@@ -98,7 +100,8 @@ fn by_default(request: &Request, module: &Module, provider: NodeId) -> Option<Ve
         && request.situation.recorded_identity.is_none()
         && !request.situation.interrupted_before;
     is_of_an_earlier_release.then(|| {
-        ModuleValues::new(&module.tree, &BTreeMap::new(), &|_| None).provider_settings(provider)
+        let given = module.tree.given_settings().collect();
+        ModuleValues::new(&module.tree, &given, &|_| None).provider_settings(provider)
     })
 }
 
@@ -144,14 +147,14 @@ fn sources_of<'a>(
 }
 
 /// Whether the provider would miss what `recorded` has for the setting `name`. If that has become
-/// null as a whole, its parts count too.
+/// null or empty as a whole, its parts count too.
 fn is_missed(
     request: &Request,
     recorded: &BTreeMap<String, Recorded>,
     name: &str,
     value: &Value,
 ) -> bool {
-    let is_part = |it: &str| value.is_null() && it.starts_with(&format!("{name}."));
+    let is_part = |it: &str| is_empty(value) && it.starts_with(&format!("{name}."));
     (recorded.iter()).any(|(it, past)| (it == name || is_part(it)) && past.is_missed(request))
 }
 
@@ -161,7 +164,8 @@ fn is_empty(value: &Value) -> bool {
 
 fn refusal(
     request: &Request,
-    provider: &str,
+    tree: &ModuleTree,
+    provider: NodeId,
     (name, value, span): (&str, &Value, &Span),
     lost: Option<&InstanceAddress>,
 ) -> Diagnostic {
@@ -170,10 +174,9 @@ fn refusal(
         View::Null => "would become null",
         _ => "would become empty",
     };
-    let error = Diagnostic::error(format!(
-        "{provider} still has resources, and its `{name}` {what}"
-    ))
-    .at(span, "");
+    let provider = tree.label(provider);
+    let message = format!("{provider} still has resources, and its `{name}` {what}");
+    let error = tree.point_at(Diagnostic::error(message), span, "");
     let fallback = "the provider would fall back to its default server or login, and act there";
     match lost {
         Some(lost) => error

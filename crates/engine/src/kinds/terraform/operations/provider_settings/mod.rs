@@ -6,5 +6,5 @@ mod past;
 mod values;
 
 pub(crate) use check::{Against, check, need_state};
-pub(crate) use past::memo;
+pub(crate) use past::{may_lack_a_provider, memo};
 pub(super) use values::compare;

@@ -1,5 +1,6 @@
 //! What the ledger keeps of each provider's settings.
 
+use crate::kinds::terraform::rounds::provider_nodes;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
@@ -69,6 +70,16 @@ pub(super) fn dropped_server<'a>(
     Some(recorded.iter().find(is_dropped)?.0)
 }
 
+/// Whether the state may have resources of a provider that the stack configures, and that the
+/// module no longer names. Reading the state settles that.
+pub(crate) fn may_lack_a_provider(request: &Request, workdir: &Workdir) -> bool {
+    let tree = &workdir.module.tree;
+    let is_lacking = |label: &String| provider_nodes(tree).all(|it| tree.label(it) != *label);
+    let memo = request.step.memo::<Memo>(MEMO).unwrap_or_default();
+    let is_memo_whole = request.situation.recorded.is_some() && workdir.storage.file.is_none();
+    workdir.module.has_spare_providers() && (!is_memo_whole || memo.keys().any(is_lacking))
+}
+
 /// Makes the memo from the state as it was last read.
 pub(crate) fn memo(
     request: &Request,
@@ -94,8 +105,11 @@ pub(crate) fn memo(
         {
             if let Some(is_set) = has_value(&value) {
                 let always = is_set && own.get(&name) != Some(&Recorded::Set(false));
-                let server =
-                    server_in(&value).filter(|it| always && !module.step.secrets().appears_in(it));
+                let is_secret = |text: &str| {
+                    module.step.secrets().appears_in(text)
+                        || module.tree.added_parts(provider).any(|it| it.is_sensitive)
+                };
+                let server = server_in(&value).filter(|it| always && !is_secret(it));
                 own.insert(name, server.map_or(Recorded::Set(always), Recorded::Server));
             }
         }
