@@ -14,6 +14,7 @@ use stack_hcl_parse::stack::{DurationError, parse_duration};
 #[derive(Clone, Copy, Debug)]
 pub(super) enum StackNames {
     Stages,
+    Labels,
     Outputs,
     Environments,
 }
@@ -116,6 +117,9 @@ pub(crate) struct UnlockArgs {
     /// Look only at the releases that match this address or glob; may be repeated
     #[arg(long, value_name = "PATTERN", add = StackNames::Stages)]
     pub only: Vec<String>,
+    /// Look only at the releases that have this label; may be repeated
+    #[arg(long, value_name = "NAME", add = StackNames::Labels)]
+    pub label: Vec<String>,
 }
 
 #[derive(Debug, Args)]
@@ -131,11 +135,14 @@ pub(crate) struct ExecArgs {
 /// What every command that plans takes.
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Run options")]
-#[command(group = clap::ArgGroup::new("selection").args(["only", "since"]).multiple(true))]
+#[command(group = clap::ArgGroup::new("selection").args(["only", "label", "since"]).multiple(true))]
 pub(crate) struct RunArgs {
     /// Act only on the stages that match this address or glob; may be repeated
     #[arg(long, value_name = "PATTERN", add = StackNames::Stages)]
     pub only: Vec<String>,
+    /// Act only on the stages that have this label; may be repeated
+    #[arg(long, value_name = "NAME", add = StackNames::Labels)]
+    pub label: Vec<String>,
     /// Act only on the stages that changed since this commit, committed or not, and their dependents
     #[arg(long, value_name = "GIT_REF")]
     pub since: Option<String>,
@@ -164,6 +171,7 @@ impl RunArgs {
     pub fn options(&self, repair: Option<&RepairArgs>) -> Options {
         let mut options = Options::default();
         options.only.clone_from(&self.only);
+        options.labels.clone_from(&self.label);
         options.with_dependencies = self.with_dependencies;
         options.with_dependents = self.with_dependents;
         options.parallelism = self.parallelism.map_or(options.parallelism, usize::from);
@@ -199,6 +207,9 @@ pub(crate) struct RenderArgs {
     /// An address or a glob, such as helm.api [default: every helm and nomad stage]
     #[arg(add = StackNames::Stages)]
     pub stage: Option<String>,
+    /// Render only the stages that have this label; may be repeated
+    #[arg(long, value_name = "NAME", add = StackNames::Labels)]
+    pub label: Vec<String>,
     /// Write a file for each stage into this folder, and print their names
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     pub out: Option<PathBuf>,

@@ -1,5 +1,6 @@
 //! Offers the names in the stack file to a shell that is completing a command line.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, Command, CommandFactory};
@@ -20,6 +21,7 @@ pub(crate) fn command() -> Command {
 fn with_candidates(argument: Arg) -> Arg {
     let candidates = match argument.get::<StackNames>() {
         Some(StackNames::Stages) => stages,
+        Some(StackNames::Labels) => labels,
         Some(StackNames::Outputs) => outputs,
         Some(StackNames::Environments) => environments,
         None => return argument,
@@ -29,6 +31,13 @@ fn with_candidates(argument: Arg) -> Arg {
 
 fn stages() -> Vec<CompletionCandidate> {
     blocks(|address| matches!(address, BlockAddress::Stage(..)).then(|| address.to_string()))
+}
+
+fn labels() -> Vec<CompletionCandidate> {
+    let stack = stack();
+    let blocks = stack.iter().flat_map(Stack::blocks);
+    let all: BTreeSet<_> = blocks.flat_map(|block| block.labels()).cloned().collect();
+    candidates(all.into_iter())
 }
 
 fn outputs() -> Vec<CompletionCandidate> {

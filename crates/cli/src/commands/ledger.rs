@@ -20,6 +20,7 @@ pub(super) fn unlock(session: &mut Session, args: &UnlockArgs) -> Result<Exit, F
     let project = session.load(None)?;
     let mut options = Options::default();
     options.only.clone_from(&args.only);
+    options.labels.clone_from(&args.label);
     let cleared = session.run_quietly(async |reporter| project.unlock(&options, reporter).await)?;
     session.print(json!({ "cleared": cleared }), &status::unlocked(&cleared));
     Ok(Exit::Done)

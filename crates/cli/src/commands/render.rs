@@ -19,6 +19,7 @@ pub(super) fn run(session: &mut Session, args: &RenderArgs) -> Result<Exit, Fail
     let project = session.load(None)?;
     let mut options = Options::default();
     options.only.extend(args.stage.clone());
+    options.labels.clone_from(&args.label);
     options.with_dependencies = args.with_dependencies;
     let stages = session.run_quietly(async |reporter| project.render(&options, reporter).await)?;
 

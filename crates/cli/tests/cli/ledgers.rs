@@ -95,3 +95,25 @@ fn an_orphan_can_be_forgotten_alone_or_to_let_a_destroy_go_on() {
         .success()
         .says("2 deleted");
 }
+
+#[test]
+fn an_environments_own_ledger_starts_from_the_stacks() {
+    let t = Test::with_programs(&["sh"]);
+    let environments = "environment \"dev\" {}\nenvironment \"prod\" {}\n";
+    t.write("stack.hcl", format!("{TASKS}{SHARED}{environments}"));
+    t.stack(&["apply", "--auto-approve", "-e", "prod"])
+        .success();
+    let own = "\"prod\" { ledger = \"file://${stack.root}/own\" }";
+    t.write("order", "").edit("stack.hcl", "\"prod\" {}", own);
+
+    t.stack(&["apply", "--auto-approve", "-e", "prod"])
+        .success()
+        .says("starts from");
+    assert_eq!(t.read("order"), "");
+    t.stack(&["status", "-e", "prod"])
+        .success()
+        .says("own/shop/prod.json")
+        .never_says("starts from");
+    t.stack(&["apply", "--auto-approve", "-e", "dev"]).success();
+    assert!(t.exists("ledgers/shop/dev.json") && !t.exists("own/shop/dev.json"));
+}

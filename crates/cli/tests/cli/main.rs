@@ -13,6 +13,7 @@ mod formatting;
 mod graph_views;
 mod init;
 mod json_shapes;
+mod labels;
 mod ledgers;
 mod limits;
 mod markdown;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{Assignments, Stack};
-use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
+use stack_hcl_parse::syntax::Diagnostics;
 
 use super::check::LoadedStack;
 use super::ci::{self, Pipeline};
@@ -310,11 +310,12 @@ impl Project {
         run.await.map(Ok)
     }
 
-    fn choice(&self, options: &Options, analysis: &Analysis) -> Result<Choice, Diagnostic> {
+    fn choice(&self, options: &Options, analysis: &Analysis) -> Result<Choice, Diagnostics> {
         let within = options.since.as_ref().map(|reference| {
             since::blocks(analysis, reference, &self.loaded.assignments.var_files)
         });
-        Ok(options.choice(within.transpose()?))
+        let labelled = run::labelled(analysis.stack(), options)?;
+        Ok(options.choice(within.transpose()?.into_iter().chain(labelled)))
     }
 
     async fn open(

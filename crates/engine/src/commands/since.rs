@@ -9,8 +9,8 @@ use stack_hcl_parse::stack::{Block, BlockAddress};
 use stack_hcl_parse::syntax::{Diagnostic, SourceFile, Span, parse_body};
 use stack_hcl_parse::terraform::LOCK_FILE;
 
-use crate::graph::NodeSet;
 use crate::graph::analysis::Analysis;
+use crate::graph::{NodeSet, stage_of};
 use crate::kinds;
 use crate::sources::{self, Sources};
 use crate::system::git;
@@ -137,6 +137,8 @@ struct Edits {
     settings: bool,
     /// The text of the top-level `backend`.
     backend: String,
+    /// By kind: whether its `defaults` block was edited, and its text.
+    defaults: BTreeMap<String, (bool, String)>,
 }
 
 impl Edits {
@@ -153,6 +155,10 @@ impl Edits {
             if let (Some("provider"), Some(name), Some(text)) = (keyword, header.get(1), text) {
                 let block = (then.get(header) != Some(text), text.clone());
                 edits.providers.insert(name.clone(), block);
+            }
+            if let (Some("defaults"), Some(kind)) = (keyword, header.get(1)) {
+                let block = (then.get(header) != text, text.cloned().unwrap_or_default());
+                edits.defaults.insert(kind.clone(), block);
             }
             match keyword {
                 _ if then.get(header) == text => {}
@@ -175,7 +181,10 @@ impl Edits {
             block.address(),
             BlockAddress::Stage(kind, _) if kinds::traits(*kind).takes_stack_settings
         );
+        let defaults = stage_of(block.address()).and_then(|it| self.defaults.get(it.kind.as_str()));
         self.texts.contains(text)
+            || defaults
+                .is_some_and(|(is_edited, text)| *is_edited || self.touch_a_variable_of(text))
             || self.touch_a_variable_of(text)
             || (block
                 .provider_names()

@@ -23,6 +23,8 @@ pub struct GraphNode {
     /// The instances of a stage with `for_each`, where they are known without running anything.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instances: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
     pub depends_on: Vec<String>,
 }
 
@@ -54,6 +56,7 @@ impl StageGraph {
                     address,
                     kind,
                     instances: keyed.remove(block),
+                    labels: graph.block(node).labels().to_vec(),
                     depends_on: Vec::new(),
                 });
                 nodes.len() - 1

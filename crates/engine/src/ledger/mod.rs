@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use stack_hcl_parse::stack::{Stack, StageAddress};
-use stack_hcl_parse::syntax::Span;
+use stack_hcl_parse::syntax::{Diagnostic, Span};
 
 pub(crate) use self::fingerprint::slow_digest;
 pub(crate) use self::format::{Identity, Place, Record, Records};
@@ -40,40 +40,82 @@ pub(crate) struct Ledger {
     /// The stack file's folder.
     root: Arc<Path>,
     interrupts: Interrupts,
-    /// The ledger in `.stack/` that this one takes over from, as the stack has got a `ledger` since.
-    predecessor: Option<Folder>,
+    /// The ledger that this one takes over from, as the stack or the environment has got a `ledger` since.
+    predecessor: Option<Predecessor>,
+}
+
+#[derive(Clone)]
+enum Predecessor {
+    /// The one in `.stack/`.
+    Local(Folder),
+    /// The stack's, by its location. Other checkouts may still use it, so it is left as it is.
+    Shared(String),
+    /// The stack's could not be read, so it may or may not have had records.
+    Unread(Failure),
 }
 
 impl Ledger {
-    /// Reads an environment's ledger. A shared one that does not exist yet starts from the local one.
+    /// Reads an environment's ledger. One that does not exist yet starts from the one that the
+    /// environment would have without it: the stack's, or else the local one.
     pub(crate) async fn of(stack: &Stack, environment: &str, host: &Host) -> Result<Self, Failure> {
         let (root, local_name) = (stack.root(), local_name(stack, environment));
-        let name = stack.ledger().map_or(&*local_name, |_| environment);
-        let mut ledger = Self::open(stack.ledger(), root, stack.name(), name, host).await?;
-        if stack.ledger().is_some() && !ledger.existed() {
-            let folder = Folder::in_dot_stack(root, &file_name(&local_name));
-            let local = LocalCopy::new(Store::Folder(folder.clone()));
-            local.reload().await?;
-            if !local.records().is_empty() {
-                ledger.copy.start_from(&local);
-                ledger.predecessor = Some(folder);
+        let url = stack.ledger_of(environment);
+        let name = url.map_or(&*local_name, |_| environment);
+        let mut ledger = Self::open(url, root, stack.name(), name, host).await?;
+        if url.is_none() || ledger.existed() {
+            return Ok(ledger);
+        }
+        if let Some(of_stack) = stack.ledger().filter(|it| Some(it.0) != url.map(|it| it.0)) {
+            match Self::open(Some(of_stack), root, stack.name(), name, host).await {
+                Ok(earlier) if earlier.records().is_empty() => {}
+                Ok(earlier) => {
+                    ledger.copy.start_from(&earlier.copy);
+                    ledger.predecessor = Some(Predecessor::Shared(earlier.location()));
+                    return Ok(ledger);
+                }
+                Err(failure) if host.interrupts.count() > 0 => return Err(failure),
+                Err(failure) => ledger.predecessor = Some(Predecessor::Unread(failure)),
             }
+        }
+        let folder = Folder::in_dot_stack(root, &file_name(&local_name));
+        let local = LocalCopy::new(Store::Folder(folder.clone()));
+        local.reload().await?;
+        if !local.records().is_empty() {
+            ledger.copy.start_from(&local);
+            ledger.predecessor = Some(Predecessor::Local(folder));
         }
         Ok(ledger)
     }
 
-    /// Where the local ledger is, if this one has started from it.
-    pub(crate) fn predecessor(&self) -> Option<String> {
-        self.predecessor.as_ref().map(Folder::location)
+    /// The warning for a ledger that starts from another, or that may have to.
+    pub(crate) fn takeover(&self) -> Option<Diagnostic> {
+        let new = format!("the ledger {} does not exist yet", self.location());
+        let from = |old: &str| Diagnostic::warning(format!("{new}, so it starts from {old}"));
+        Some(match self.predecessor.as_ref()? {
+            Predecessor::Local(folder) => {
+                from(&folder.location()).with_help("the next apply moves that there")
+            }
+            Predecessor::Shared(location) => from(location).with_help(
+                "the next apply copies that there; delete it once every checkout has this stack file",
+            ),
+            Predecessor::Unread(failure) => {
+                Diagnostic::warning(format!("{new}, and the stack's `ledger` cannot be read"))
+                    .with_detail(failure.text())
+                    .with_help("if this environment was applied before, log in for both, so that its records are taken over")
+            }
+        })
     }
 
-    /// Stores what came from the local ledger, which would go stale and is therefore set aside.
+    /// Stores what came from the earlier ledger. A local one would go stale, and is set aside.
     pub(crate) async fn replace_predecessor(&self) -> Result<(), Failure> {
-        let Some(predecessor) = &self.predecessor else {
-            return Ok(());
-        };
-        self.copy.ensure_stored().await?;
-        predecessor.retire()
+        match &self.predecessor {
+            Some(Predecessor::Local(folder)) => {
+                self.copy.ensure_stored().await?;
+                folder.retire()
+            }
+            Some(Predecessor::Shared(_)) => self.copy.ensure_stored().await,
+            Some(Predecessor::Unread(_)) | None => Ok(()),
+        }
     }
 
     /// Reads the ledger at `url`, or the one in `.stack/`. Nothing is created.
@@ -192,8 +234,16 @@ impl Ledger {
         lock::force_unlock(&self.copy.store, scope, &self.interrupts).await
     }
 
-    /// The ledgers beside this one, and those in the `.stack/` of this folder and of any below `around`.
-    pub(crate) async fn neighbours(&self, around: Option<PathBuf>) -> Result<Neighbours, Failure> {
-        Neighbours::find(&self.copy.store, &self.root, around).await
+    /// The ledgers beside this one, those of the stack's other environments, and those in the
+    /// `.stack/` of this folder and of any below `around`.
+    pub(crate) async fn neighbours(
+        &self,
+        (stack, environment): (&Stack, &str),
+        around: Option<PathBuf>,
+        host: &Host,
+    ) -> Result<Neighbours, Failure> {
+        let mut found = Neighbours::find(&self.copy.store, &self.root, around).await?;
+        found.follow_environments(stack, environment, host).await;
+        Ok(found)
     }
 }

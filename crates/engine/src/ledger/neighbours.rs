@@ -1,9 +1,11 @@
 //! The other ledgers that are kept beside this one: of other environments, and of other stacks.
 
+use crate::system::host::Host;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use stack_hcl_parse::stack::{STACK_FILE, Stack};
+use stack_hcl_parse::syntax::Span;
 
 use super::format::Records;
 use super::local_copy::LocalCopy;
@@ -27,6 +29,11 @@ pub(crate) struct Neighbour {
 }
 
 impl Neighbour {
+    /// The name of its environment, as the stack file spells it if it does.
+    pub(crate) fn environment_in<'a>(&'a self, stack: &'a Stack) -> &'a str {
+        let mut declared = stack.environments().iter().map(|it| it.pattern());
+        (declared.find(|it| self.is_of(stack, it))).unwrap_or(&self.environment)
+    }
     /// Whether it is, or was before the stack shared its ledger, that of `environment` of `stack`.
     pub(crate) fn is_of(&self, stack: &Stack, environment: &str) -> bool {
         let name = match self.file {
@@ -79,6 +86,50 @@ impl Neighbours {
         }
         Ok(found)
     }
+
+    /// Where environments have ledgers of their own, adds those that are kept apart from that of
+    /// `ours`, and drops what an environment has left behind in another store.
+    pub(super) async fn follow_environments(&mut self, stack: &Stack, ours: &str, host: &Host) {
+        let url_of = |environment: &str| stack.ledger_of(environment).map(|(url, _)| url);
+        let declared = stack.environments().iter().filter_map(|it| it.ledger());
+        let mut stores = Vec::from_iter(declared.chain(stack.ledger()));
+        stores.retain(|(url, _)| Some(*url) != url_of(ours));
+        stores.sort_by_key(|(url, _)| *url);
+        stores.dedup_by_key(|(url, _)| *url);
+        for (url, span) in stores {
+            match in_store((url, span), stack, host, &mut self.denied).await {
+                Ok(all) => {
+                    for found in all {
+                        let environment = found.environment_in(stack);
+                        if url_of(environment) == Some(url) {
+                            (self.readable)
+                                .retain(|it| it.file.is_some() || !it.is_of(stack, environment));
+                            self.readable.push(found);
+                        }
+                    }
+                }
+                Err(_) => self.denied.push(url.to_owned()),
+            }
+        }
+    }
+}
+
+/// The ledgers that the stack has at `url`.
+async fn in_store(
+    url: (&str, &Span),
+    stack: &Stack,
+    host: &Host,
+    denied: &mut Vec<String>,
+) -> Result<Vec<Neighbour>, Failure> {
+    // No environment has this name, so each is a neighbour of it.
+    let store = Store::open(Some(url), stack.root(), stack.name(), "_", host)?;
+    let mut all = Vec::new();
+    for (other_stack, name, store) in store.neighbours(denied).await? {
+        if other_stack.is_none() {
+            all.push(read(None, name, None, store).await?);
+        }
+    }
+    Ok(all)
 }
 
 /// `root` is the folder in whose `.stack/` the ledger is, if it is in one.

@@ -17,6 +17,7 @@ mod tests;
 mod walk;
 
 pub(crate) use apply::apply;
+pub(crate) use context::labels::labelled;
 pub use context::options::{Approval, Options};
 pub(crate) use context::policies::check_patterns as check_policies;
 pub(crate) use context::run::{Run, Setup};

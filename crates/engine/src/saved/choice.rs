@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Choice {
     pub only: Vec<String>,
-    /// The blocks that `--since` found.
+    /// The blocks that `--since` and `--label` found.
     pub within: Option<BTreeSet<String>>,
     pub with_dependencies: bool,
     pub with_dependents: bool,
@@ -17,4 +17,6 @@ pub(crate) struct Choice {
     pub migrate_state: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub changed: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skip_refresh: bool,
 }

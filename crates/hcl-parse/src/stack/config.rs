@@ -1,6 +1,6 @@
 //! What a block means once its expressions are evaluated. Paths are absolute.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -79,9 +79,16 @@ pub struct Entries {
     pub span: Span,
     /// Where each top-level entry is written, if the argument is an object literal.
     pub entry_spans: BTreeMap<String, Span>,
+    /// The names of the entries that only a `defaults` block gives.
+    pub(crate) defaults: BTreeSet<String>,
 }
 
 impl Entries {
+    /// Whether only a `defaults` block gives the entry. Such an input is left out if it is not declared.
+    #[doc(hidden)]
+    pub fn is_default(&self, key: &str) -> bool {
+        self.defaults.contains(key)
+    }
     pub fn span_of(&self, key: &str) -> &Span {
         self.entry_spans.get(key).unwrap_or(&self.span)
     }

@@ -4,6 +4,7 @@
 mod additions;
 mod addresses;
 mod checks;
+mod defaults;
 mod evaluation;
 mod folder;
 mod helm;

@@ -23,22 +23,14 @@ pub(super) fn add<'a>(
     let is_outside =
         |path: &str| Path::new(path).is_absolute() && !Path::new(path).starts_with(&top);
 
-    let (scheme, rest) = (stack.ledger().and_then(|(url, _)| url.split_once("://"))).unzip();
-    add_login(pipeline, scheme.unwrap_or_default());
-    if scheme.is_none_or(|scheme| scheme == "file" && !rest.is_some_and(is_outside)) {
-        let error = Diagnostic::error("the ledger is in the checkout, so each job starts without it")
-            .with_detail(
-                "Runs then do not lock each other out, removed stages go unnoticed, and tasks without `unless` run every time.",
-            )
-            .with_help("set `ledger = \"s3://BUCKET/PREFIX\"` in the `stack` block; gs:// and az:// work too");
-        pipeline.local_ledger = Some(match stack.ledger() {
-            Some((_, span)) => error.at(span, ""),
-            None => error,
-        });
-    }
-
     let mut reported = BTreeSet::new();
     for analysis in analyses {
+        let ledger = stack.ledger_of(analysis.context.environment());
+        let (scheme, rest) = ledger.and_then(|(url, _)| url.split_once("://")).unzip();
+        add_login(pipeline, scheme.unwrap_or_default());
+        if scheme.is_none_or(|scheme| scheme == "file" && !rest.is_some_and(is_outside)) {
+            (pipeline.local_ledger).get_or_insert_with(|| local_ledger(analysis));
+        }
         for block in (stack.blocks().iter()).filter(|it| it.removal_destroys().is_none()) {
             let (address, stage) = (block.address(), analysis.checked.stage_of(block.address()));
             let module = stage.and_then(|it| kinds::of(it).module());
@@ -72,5 +64,22 @@ pub(super) fn add<'a>(
                 });
             }
         }
+    }
+}
+
+fn local_ledger(analysis: &Analysis) -> Diagnostic {
+    let (stack, environment) = (analysis.stack(), analysis.context.environment());
+    let whose = match stack.environments().iter().any(|it| it.ledger().is_some()) {
+        true => format!(" of `{environment}`"),
+        false => String::new(),
+    };
+    let error = Diagnostic::error(format!("the ledger{whose} is in the checkout, so each job starts without it"))
+        .with_detail(
+            "Runs then do not lock each other out, removed stages go unnoticed, and tasks without `unless` run every time.",
+        )
+        .with_help("set `ledger = \"s3://BUCKET/PREFIX\"` in the `stack` block; gs:// and az:// work too");
+    match stack.ledger_of(environment) {
+        Some((_, span)) => error.at(span, ""),
+        None => error,
     }
 }

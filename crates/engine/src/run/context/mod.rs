@@ -1,6 +1,7 @@
 //! What a run knows: the stack, the flags, the ledger's records, and who has claimed which place.
 
 pub(super) mod claims;
+pub(super) mod labels;
 pub(super) mod options;
 pub(super) mod part;
 mod pattern;

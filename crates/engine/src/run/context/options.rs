@@ -18,6 +18,10 @@ pub struct Options {
     pub replace: Vec<String>,
     /// Patterns of the stages to act on; none means all.
     pub only: Vec<String>,
+    /// Act only on the stages that have one of these labels; none means all.
+    pub labels: Vec<String>,
+    /// Plan without asking Terraform's providers what exists.
+    pub skip_refresh: bool,
     pub with_dependencies: bool,
     pub with_dependents: bool,
     /// Act only on the stages that the changes since this git reference touch, and their dependents.
@@ -46,6 +50,8 @@ impl Default for Options {
             lock_timeout: Duration::ZERO,
             replace: Vec::new(),
             only: Vec::new(),
+            labels: Vec::new(),
+            skip_refresh: false,
             with_dependencies: false,
             with_dependents: false,
             since: None,
@@ -72,7 +78,8 @@ pub enum Approval {
 }
 
 impl Options {
-    pub(crate) fn choice(&self, within: Option<BTreeSet<String>>) -> Choice {
+    /// Each of `limits` is a set of blocks that the run is confined to.
+    pub(crate) fn choice(&self, limits: impl Iterator<Item = BTreeSet<String>>) -> Choice {
         let Self {
             only,
             with_dependencies,
@@ -81,9 +88,10 @@ impl Options {
             forget,
             migrate_state,
             changed,
+            skip_refresh,
             ..
         } = self.clone();
-        let within = within.into_iter().chain(self.within.clone());
+        let within = limits.chain(self.within.clone());
         let within = within.reduce(|one, other| &one & &other);
         Choice {
             only,
@@ -94,6 +102,7 @@ impl Options {
             forget,
             migrate_state,
             changed,
+            skip_refresh,
         }
     }
 }

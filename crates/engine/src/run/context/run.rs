@@ -107,11 +107,8 @@ impl Run {
     /// A first `ledger` argument or `environment` block leads a run away from what was recorded.
     async fn warn_of_earlier_ledger(&self) {
         let (stack, ledger) = (self.analysis.stack(), &self.shared.ledger);
-        if let Some(local) = ledger.predecessor() {
-            let shared = ledger.location();
-            let message =
-                format!("the ledger {shared} does not exist yet, so it starts from {local}");
-            self.notice(Diagnostic::warning(message).with_help("the next apply moves that there"));
+        if let Some(warning) = ledger.takeover() {
+            self.notice(warning);
         } else if !ledger.existed()
             && !stack.takes_environment("default")
             && let Ok(default) = Ledger::of(stack, "default", &self.shared.host).await

@@ -126,7 +126,8 @@ fn check_not_lost(
     // A destroy by hand leaves the file, so one that is missing is in another clone.
     let file = stage.traits().place_keys.file_of(place);
     let missing = file.filter(|file| !stage.run.shared.root.join(file).exists());
-    if let Some(file) = missing.filter(|_| stage.run.analysis.stack().ledger().is_some()) {
+    let shared = (stage.run.analysis.stack()).ledger_of(&stage.run.shared.environment);
+    if let Some(file) = missing.filter(|_| shared.is_some()) {
         let error = stage.error(format!(
             "{} was applied, but its state {file} is not in this checkout",
             stage.address()

@@ -99,13 +99,20 @@ async fn elsewhere(
     found: &Occupant,
 ) -> Result<Option<Rival>, Failure> {
     let run = &stage.run;
-    let read = || run.shared.ledger.neighbours(neighbourhood(run));
+    let (shared, stack) = (&run.shared, run.analysis.stack());
+    let read = || {
+        (shared.ledger).neighbours(
+            (stack, &shared.environment),
+            neighbourhood(run),
+            &shared.host,
+        )
+    };
     let neighbours = run.claims.neighbours.get_or_try_init(read).await?;
     let has_own_record = stage.situation.recorded.as_ref() == Some(place);
     let mut marked_owner =
         (found.owner.as_ref()).filter(|owner| is_another(run, owner, has_own_record));
     for neighbour in &neighbours.readable {
-        let environment = environment_of(run, neighbour);
+        let environment = neighbour.environment_in(stack);
         let is_reachable = can_be_run(run, neighbour, environment);
         // A stack file that was renamed takes along what it had in the same environment.
         let has_passed_to_us = has_own_record || environment == run.shared.environment;
@@ -245,13 +252,6 @@ fn neighbourhood(run: &Run) -> Option<PathBuf> {
         .take(3)
         .find(holds_all)
         .map(Path::to_owned)
-}
-
-/// The name of a ledger's environment, as the stack file spells it if it does.
-fn environment_of<'a>(run: &'a Run, neighbour: &'a Neighbour) -> &'a str {
-    let stack = run.analysis.stack();
-    let mut declared = stack.environments().iter().map(|it| it.pattern());
-    (declared.find(|it| neighbour.is_of(stack, it))).unwrap_or(&neighbour.environment)
 }
 
 fn is_of_our_file(run: &Run, neighbour: &Neighbour) -> bool {

@@ -1,12 +1,13 @@
 //! A block's evaluated arguments, and their conversion to Rust's types.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::reader::{Mode, Reader};
-use super::{literal, remote_source, shape};
+use super::{defaults, literal, remote_source, shape};
 use crate::eval::{Value, View};
 use crate::stack::config::{CommandSetting, Entries, EnvSetting, Setting, Source};
 use crate::stack::disk::paths;
@@ -14,7 +15,7 @@ use crate::stack::model::body::{Argument, Body, literal_entries};
 use crate::stack::schema::backend;
 use crate::stack::schema::block::Schema;
 use crate::stack::schema::rule::{Needed, Rule, Shape};
-use crate::syntax::{Diagnostic, Span};
+use crate::syntax::{Diagnostic, Expr, Span};
 use crate::terraform::Engine;
 
 pub(crate) struct Arguments<'a> {
@@ -22,16 +23,37 @@ pub(crate) struct Arguments<'a> {
     pub body: &'a Body,
     /// An optional argument that is null is left out.
     values: BTreeMap<String, Value>,
+    /// For each argument with a default, the names of the entries that only the default has.
+    added_by_default: BTreeMap<String, Vec<String>>,
     nested: Vec<Arguments<'a>>,
+    /// The name of the argument that is being parsed, as its file is where its paths start.
+    parsing: Cell<Option<&'static str>>,
 }
 
 impl Reader<'_> {
     pub fn arguments<'a>(&'a self, body: &'a Body) -> Arguments<'a> {
-        let evaluated = |it: &Argument| Some((it.name.clone(), self.argument(body, it)?));
+        let (mut values, mut added_by_default) = (BTreeMap::new(), BTreeMap::new());
+        for argument in &body.arguments {
+            let name = &argument.name;
+            let Some(mut value) = self.argument(body, argument, &argument.expr) else {
+                continue;
+            };
+            let default = argument.default.as_ref();
+            if let Some(default) = default.and_then(|it| self.argument(body, argument, it)) {
+                let added = defaults::added_names(&default, Some(&value));
+                added_by_default.insert(name.clone(), added);
+                value = defaults::merged(argument.rule, &default, &value);
+            } else if argument.is_default {
+                added_by_default.insert(name.clone(), defaults::added_names(&value, None));
+            }
+            values.insert(name.clone(), value);
+        }
         Arguments {
             reader: self,
             body,
-            values: body.arguments.iter().filter_map(evaluated).collect(),
+            values,
+            added_by_default,
+            parsing: Cell::default(),
             nested: body.blocks.iter().map(|it| self.arguments(it)).collect(),
         }
     }
@@ -51,8 +73,9 @@ impl Reader<'_> {
         }
     }
 
-    fn argument(&self, body: &Body, argument: &Argument) -> Option<Value> {
-        let (name, rule, expr) = (&argument.name, argument.rule, &argument.expr);
+    /// `expr` is the argument's own, or its default's.
+    fn argument(&self, body: &Body, argument: &Argument, expr: &Expr) -> Option<Value> {
+        let (name, rule) = (&argument.name, argument.rule);
         let is_read_elsewhere = matches!(rule.needed, Needed::AtLoad | Needed::ForInstances);
         if is_read_elsewhere || rule.shape == Shape::Dependencies {
             return None;
@@ -147,9 +170,12 @@ impl<'a> Arguments<'a> {
             .map_or_else(|| self.body.header.clone(), |expr| expr.span())
     }
 
-    /// The folder of the file that holds the block.
+    /// The folder of the file that holds the argument that is being parsed, or else the block.
+    /// The two differ for a default.
     pub fn dir(&self) -> &Path {
-        self.body.header.file().dir()
+        let argument = self.parsing.get().and_then(|name| self.body.named(name));
+        let span = argument.map_or(&self.body.header, |it| &it.name_span);
+        span.file().dir()
     }
 
     pub fn path(&self, text: &str) -> PathBuf {
@@ -186,7 +212,9 @@ impl<'a> Arguments<'a> {
         let Some(value) = self.get(rule) else {
             return Some(self.or_default(None, parse(&rule.default.value()?).ok()?));
         };
+        let outer = self.parsing.replace(Some(rule.name));
         let parsed = value.is_wholly_known().then(|| parse(value));
+        self.parsing.set(outer);
         let parsed = parsed.and_then(|it| it.map_err(|why| self.reject(rule, &why)).ok());
         Some(Setting::new(parsed, value.has_sensitive(), self.span(rule)))
     }
@@ -297,11 +325,23 @@ impl<'a> Arguments<'a> {
 
     pub fn entries(&self, rule: &Rule) -> Entries {
         let value = self.get(rule).cloned();
-        let entry_spans = self.body.expr(rule).into_iter().flat_map(literal_entries);
+        let argument = self.body.argument(rule);
+        let added = self.added_by_default.get(rule.name).into_iter().flatten();
+        let mut entry_spans = BTreeMap::new();
+        if let Some(default) = argument.and_then(Argument::default_expr) {
+            let mut written = BTreeMap::from_iter(literal_entries(default));
+            for name in added.clone() {
+                let span = written.remove(name).unwrap_or_else(|| default.span());
+                entry_spans.insert(name.clone(), span);
+            }
+        }
+        let own = argument.filter(|it| !it.is_default).map(|it| &it.expr);
+        entry_spans.extend(own.into_iter().flat_map(literal_entries));
         Entries {
             value: value.unwrap_or_else(|| Value::object(BTreeMap::new())),
-            span: self.span(rule),
-            entry_spans: entry_spans.collect(),
+            span: own.map_or_else(|| self.body.header.clone(), Expr::span),
+            entry_spans,
+            defaults: added.cloned().collect(),
         }
     }
 }

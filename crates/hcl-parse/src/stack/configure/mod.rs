@@ -3,6 +3,7 @@
 
 pub mod arguments;
 mod cluster;
+mod defaults;
 pub mod duration;
 pub mod instances;
 pub mod literal;

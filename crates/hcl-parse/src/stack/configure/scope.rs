@@ -26,6 +26,14 @@ impl Scope for Names<'_> {
                 .block_value(&address, traversal, used)
                 .map_err(|problem| problem.at(&traversal.span, ""));
         }
+        if traversal.root == "each"
+            && let Some(stage) = self.stage_without_keys()
+        {
+            let message = format!("`each` cannot be used for `{stage}`, which has no `for_each`");
+            return Err(Diagnostic::error(message)
+                .at(&traversal.span, "")
+                .with_help("use `stage.id`, or give a fallback: try(each.key, \"main\")"));
+        }
         let value = traversal
             .name(0)
             .and_then(|name| self.named_value(&traversal.root, name));
@@ -53,6 +61,14 @@ impl Scope for Names<'_> {
 }
 
 impl Names<'_> {
+    /// Defaults and the stack's backend also serve stages that have no `for_each`.
+    fn stage_without_keys(&self) -> Option<&BlockAddress> {
+        let (stack, stage) = (self.context.stack(), &self.instance?.address);
+        let removed = || stack.block(&BlockAddress::Removed(stage.kind, stage.name.clone()));
+        let block = stack.block(&stage.block()).or_else(removed)?;
+        (stage.key.is_none() && !block.is_keyed()).then_some(&block.address)
+    }
+
     fn named_value(&self, root: &str, name: &str) -> Option<Value> {
         let context = self.context;
         Some(match (root, name) {
@@ -111,7 +127,7 @@ impl Names<'_> {
 }
 
 /// The block that a traversal starts with, and how many steps name it.
-fn block_address(traversal: &Traversal) -> Option<(BlockAddress, usize)> {
+pub fn block_address(traversal: &Traversal) -> Option<(BlockAddress, usize)> {
     let first = traversal.name(0)?;
     let address = match traversal.root.as_str() {
         "local" => BlockAddress::Local(first.into()),

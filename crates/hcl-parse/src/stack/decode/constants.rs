@@ -88,7 +88,7 @@ impl LoadScope<'_> {
                 "write each address in quotes: after = [\"helm_release.vault\"]"
             }
             name if name == settings::LEDGER.name => {
-                "write the URL out; one ledger keeps the environments apart by itself"
+                "write the URL out; one ledger keeps the environments apart by itself, and an `environment` block can name its own"
             }
             _ => "write the value out",
         };

@@ -7,15 +7,14 @@ use std::sync::Arc;
 use hcl::edit::structure::{self, Structure};
 
 use super::constants::Constants;
-use super::{moves, references, settings, top_level};
+use super::{defaults, moves, references, settings, stages, top_level};
 use crate::eval::Constraint;
 use crate::stack::address::{BlockAddress, DataKind, StageKind, is_name};
-use crate::stack::config::GateDeclaration;
 use crate::stack::kinds;
-use crate::stack::kinds::terraform::schema::gate;
 use crate::stack::kinds::terraform::{additions, passthrough, sharing};
 use crate::stack::model::body::{Argument, Body, check_labels, duplicate};
 use crate::stack::model::environment::Environment;
+use crate::stack::model::problems::distinct;
 use crate::stack::model::stack::{Block, Stack, Variable};
 use crate::stack::schema::block::Schema;
 use crate::stack::schema::stage::{moved, removed};
@@ -81,13 +80,16 @@ impl Decoder {
 
     pub fn finish(mut self) -> (Stack, Diagnostics) {
         settings::apply(self.settings.as_ref(), &mut self.stack, &mut self.problems);
+        defaults::apply(&mut self.stack);
+        stages::complete(&mut self.stack, &mut self.problems);
         references::link(&mut self.stack, &mut self.problems);
         moves::check(&self.stack, &mut self.problems);
         // This comes after linking, so that the stack file itself cannot read the module's
         // variables.
         passthrough::declare(&mut self.stack, &mut self.problems);
         self.stack = sharing::settle(self.stack, &mut self.problems);
-        let mut problems: Vec<_> = self.problems.into_iter().collect();
+        // Each stage finds the mistakes in its defaults.
+        let mut problems: Vec<_> = distinct(self.problems).into_iter().collect();
         problems.sort_by_cached_key(|problem| {
             let (span, _) = problem.labels().first()?;
             Some((span.file().name().to_owned(), span.range().start))
@@ -103,6 +105,7 @@ impl Decoder {
             "locals" => return self.locals(file, block),
             "environment" => return self.environment(file, block),
             "backend" => return self.backend(file, block),
+            "defaults" => return self.defaults(file, block),
             "removed" => return self.removed(file, block),
             "policy" => return self.policy(file, block),
             "provider" => return self.provider(file, block),
@@ -116,7 +119,13 @@ impl Decoder {
             "cluster" => (&cluster::SCHEMA, &BlockAddress::Cluster),
             "tunnel" => (&tunnel::SCHEMA, &BlockAddress::Tunnel),
             "data" => {
-                let kind = self.kind(file, &block, &DataKind::ALL, DataKind::as_str)?;
+                let kind = self.kind(
+                    file,
+                    &block,
+                    &["KIND", "NAME"],
+                    &DataKind::ALL,
+                    DataKind::as_str,
+                )?;
                 (data::of(kind), &move |name| BlockAddress::Data(kind, name))
             }
             keyword => {
@@ -171,20 +180,23 @@ impl Decoder {
         self.problems
             .keep(check_labels(file, &block, schema.labels))?;
         let body = Body::decode(file, block, schema, &mut self.problems);
-        body.check_required(&mut self.problems);
+        // A stage is checked once it has its defaults.
+        if schema.shared.is_empty() {
+            body.check_required(&mut self.problems);
+        }
         Some(body)
     }
 
-    /// The first of two labels.
+    /// The first of the `labels`.
     fn kind<K: Copy>(
         &mut self,
         file: &Arc<SourceFile>,
         block: &structure::Block,
+        labels: &[&str],
         kinds: &[K],
         keyword: fn(K) -> &'static str,
     ) -> Option<K> {
-        self.problems
-            .keep(check_labels(file, block, &["KIND", "NAME"]))?;
+        self.problems.keep(check_labels(file, block, labels))?;
         let label = block.labels.first()?;
         let (name, ident) = (label.as_str(), block.ident.as_str());
         let kind = kinds.iter().copied().find(|kind| keyword(*kind) == name);
@@ -197,7 +209,7 @@ impl Decoder {
         }))
     }
 
-    fn add(&mut self, mut block: Block) -> Option<()> {
+    fn add(&mut self, block: Block) -> Option<()> {
         let (address, span) = (&block.address, block.span());
         let first = self.stack.block(address).map(Block::span);
         let checked = check_new_name(address.name(), address, span, first);
@@ -205,17 +217,6 @@ impl Decoder {
         let backends = block.body.nested(&backend::SCHEMA);
         self.problems
             .extend(backends.filter_map(check_backend_type));
-        for gate in block.body.nested(&gate::SCHEMA) {
-            let after = self.constants().texts(gate, &gate::AFTER);
-            block
-                .alongside
-                .push(self.constants().texts(gate, &gate::ALONGSIDE));
-            block.gates.push(GateDeclaration {
-                subject: gate.name().to_owned(),
-                span: gate.header.clone(),
-                after,
-            });
-        }
         self.stack
             .positions
             .insert(block.address.clone(), self.stack.blocks.len());
@@ -244,12 +245,12 @@ impl Decoder {
                 keyword: locals::SCHEMA.keyword.to_owned(),
                 labels: Vec::new(),
                 header: name_span.clone(),
-                arguments: vec![Argument {
-                    name: rule.name.to_owned(),
+                arguments: vec![Argument::new(
+                    rule.name.to_owned(),
                     name_span,
                     rule,
-                    expr: Expr::new(file, attribute.value),
-                }],
+                    Expr::new(file, attribute.value),
+                )],
                 blocks: Vec::new(),
                 misspelt: Vec::new(),
             };
@@ -322,6 +323,23 @@ impl Decoder {
         Some(())
     }
 
+    fn defaults(&mut self, file: &Arc<SourceFile>, block: structure::Block) -> Option<()> {
+        let kind = self.kind(file, &block, &["KIND"], &StageKind::ALL, StageKind::as_str)?;
+        let mut body = Body::decode(file, block, kinds::of(kind).schema, &mut self.problems);
+        defaults::prepare(&mut body, &mut self.problems);
+        let backends = body.nested(&backend::SCHEMA);
+        self.problems
+            .extend(backends.filter_map(check_backend_type));
+        match defaults::of(&self.stack, kind) {
+            Some(first) => {
+                self.problems
+                    .push(duplicate(&body.title(), &body.header, &first.header))
+            }
+            None => self.stack.defaults.push(body),
+        }
+        Some(())
+    }
+
     fn policy(&mut self, file: &Arc<SourceFile>, block: structure::Block) -> Option<()> {
         let body = self.body(file, block, &policy::SCHEMA)?;
         let name = body.name();
@@ -335,7 +353,13 @@ impl Decoder {
     }
 
     fn removed(&mut self, file: &Arc<SourceFile>, mut block: structure::Block) -> Option<()> {
-        let kind = self.kind(file, &block, &StageKind::ALL, StageKind::as_str)?;
+        let kind = self.kind(
+            file,
+            &block,
+            removed::SCHEMA.labels,
+            &StageKind::ALL,
+            StageKind::as_str,
+        )?;
         let whole = Span::of(file, &block);
         // A kind may have a `destroy` argument of its own, as a task does. Giving that command asks
         // for it to be run.
@@ -349,7 +373,7 @@ impl Decoder {
             block.body.remove_attribute(removed::DESTROY.name)
         };
         let body = Body::decode(file, block, schema, &mut self.problems);
-        body.check_nested_required(&mut self.problems);
+
         let destroys = match flag {
             Some(flag) => self
                 .constants()
@@ -366,9 +390,7 @@ impl Decoder {
                 false
             }
         };
-        if destroys && kinds::of(kind).needs_arguments_to_destroy {
-            body.check_required(&mut self.problems);
-        }
+
         let address = BlockAddress::Removed(kind, body.name().to_owned());
         self.add(Block {
             removal_destroys: Some(destroys),

@@ -3,11 +3,13 @@
 mod attributes;
 mod constants;
 mod decoder;
+mod defaults;
 mod implicit;
 mod load;
 mod moves;
 mod policy;
 mod references;
 mod settings;
+mod stages;
 pub mod top_level;
 mod traversal;

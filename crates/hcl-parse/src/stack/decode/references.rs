@@ -44,6 +44,9 @@ enum Position {
     },
 }
 
+/// Whether a stage has the `each` that a default reads is found out when it is evaluated.
+const DEFAULTS: Position = Position::Stage { keyed: true };
+
 struct Linker<'a> {
     stack: &'a Stack,
     problems: &'a mut Diagnostics,
@@ -83,6 +86,11 @@ pub(super) fn link(stack: &mut Stack, problems: &mut Diagnostics) {
         std::mem::take(&mut linker.found)
     });
     let of_providers: Vec<_> = of_providers.collect();
+    // A mistake in a default counts even if no stage takes that default.
+    for defaults in &stack.defaults {
+        linker.body(defaults, DEFAULTS, None, &Via::Stage);
+    }
+    linker.found.clear();
     let of_blocks: Vec<_> = stack
         .blocks
         .iter()
@@ -131,10 +139,12 @@ impl Linker<'_> {
 
     /// `within` is the nested block, if any, whose name a [`Reference`] gives as its argument.
     fn body(&mut self, body: &Body, position: Position, within: Option<&str>, via: &Via) {
-        for argument in &body.arguments {
+        let all = body.arguments.iter();
+        for (argument, expr) in all.flat_map(|it| it.exprs().map(move |expr| (it, expr))) {
             let before = self.found.len();
-            let name = within.unwrap_or(&argument.name);
-            let Argument { rule, expr, .. } = argument;
+            let (name, rule) = (within.unwrap_or(&argument.name), argument.rule);
+            let is_default = (argument.default_expr()).is_some_and(|it| std::ptr::eq(it, expr));
+            let position = if is_default { DEFAULTS } else { position };
             if rule.shape == Shape::Dependencies {
                 self.check_dependencies(expr);
             }
@@ -334,7 +344,9 @@ impl Linker<'_> {
 
 fn check_in_scope(root: &str, position: Position) -> Result<(), Diagnostic> {
     let help = match (root, position) {
-        ("stack", _) | ("each", Position::Stage { keyed: true }) => return Ok(()),
+        ("stack", _) | ("each", Position::Stage { keyed: true } | Position::StackBackend) => {
+            return Ok(());
+        }
         (_, Position::BeforeVariables) => {
             "a default and an `environment` block can only use `stack.*` and functions"
         }
@@ -347,9 +359,9 @@ fn check_in_scope(root: &str, position: Position) -> Result<(), Diagnostic> {
         ("each" | "stage", Position::Instances) => {
             "`for_each` and `enabled` decide which instances there are; to leave one out, filter `for_each` with `if`"
         }
-        ("each", Position::StackBackend) => "use `stage.id`, which holds the instance's key",
+
         ("each", _) => "it exists only in a stage with `for_each`",
-        ("stage", _) => "it exists only in a stage and in `backend`",
+        ("stage", _) => "it exists only in a stage, in `defaults` and in `backend`",
         _ => return Ok(()),
     };
     Err(Diagnostic::error(format!("`{root}` cannot be used here")).with_help(help))

@@ -4,7 +4,7 @@ use super::constants::Constants;
 use crate::stack::configure::literal;
 use crate::stack::model::body::Body;
 use crate::stack::model::stack::Stack;
-use crate::stack::schema::values::settings;
+use crate::stack::schema::values::{environment, settings};
 use crate::syntax::{Diagnostic, Diagnostics};
 
 const LEDGER_SCHEMES: [&str; 4] = ["s3", "gs", "az", "file"];
@@ -21,8 +21,18 @@ pub fn apply(body: Option<&Body>, stack: &mut Stack, problems: &mut Diagnostics)
         stack.engine = engine.map(|(engine, _)| engine);
         stack.ledger = Constants { stack, problems }.parsed(body, &settings::LEDGER, ledger_url);
     }
+    let mut environments = std::mem::take(&mut stack.environments);
+    for it in &mut environments {
+        it.ledger =
+            Constants { stack, problems }.parsed(&it.body, &environment::LEDGER, ledger_url);
+    }
+    stack.environments = environments;
     let argument = |rule| body?.argument(rule);
-    let ledger = argument(&settings::LEDGER).map(|it| ("ledger", &it.name_span));
+    let of_environments = stack.environments.iter();
+    let mut of_environments =
+        of_environments.filter_map(|it| it.body.argument(&environment::LEDGER));
+    let ledger = argument(&settings::LEDGER).or(of_environments.next());
+    let ledger = ledger.map(|it| ("ledger", &it.name_span));
     let backend = stack.backend.as_ref().map(|it| ("backend", &it.header));
     if let (None, Some((what, span))) = (argument(&settings::NAME), ledger.or(backend)) {
         let label = "shared between checkouts, whose folders may be named differently";

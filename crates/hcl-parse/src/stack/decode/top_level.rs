@@ -3,7 +3,7 @@
 use crate::stack::address::{DataKind, StageKind};
 use crate::stack::kinds;
 use crate::stack::schema::block::Schema;
-use crate::stack::schema::stage::{moved, removed};
+use crate::stack::schema::stage::{defaults, moved, removed};
 use crate::stack::schema::values::{environment, locals, output, settings, variable};
 use crate::stack::schema::{backend, cluster, data, policy, provider, tunnel};
 
@@ -20,7 +20,7 @@ pub fn schemas() -> Vec<&'static Schema> {
         &cluster::SCHEMA,
     ];
     all.extend(StageKind::ALL.map(|kind| kinds::of(kind).schema));
-    all.push(&tunnel::SCHEMA);
+    all.extend([&defaults::SCHEMA, &tunnel::SCHEMA]);
     all.extend(DataKind::ALL.map(data::of));
     all.extend([&policy::SCHEMA, &moved::SCHEMA, &removed::SCHEMA]);
     all

@@ -31,6 +31,35 @@ pub(crate) struct Argument {
     pub name_span: Span,
     pub rule: &'static Rule,
     pub expr: Expr,
+    /// `expr` stands in a `defaults` block.
+    pub is_default: bool,
+    /// The default that the stage's own `expr` is merged with.
+    pub default: Option<Expr>,
+}
+
+impl Argument {
+    pub fn new(name: String, name_span: Span, rule: &'static Rule, expr: Expr) -> Self {
+        Self {
+            name,
+            name_span,
+            rule,
+            expr,
+            is_default: false,
+            default: None,
+        }
+    }
+
+    /// The part of it that stands in a `defaults` block.
+    pub fn default_expr(&self) -> Option<&Expr> {
+        self.default
+            .as_ref()
+            .or(self.is_default.then_some(&self.expr))
+    }
+
+    /// All that its value is made of.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        std::iter::once(&self.expr).chain(&self.default)
+    }
 }
 
 #[cfg(test)]
@@ -82,12 +111,8 @@ impl Body {
         match self.schema.rule(&name) {
             Some(rule) => {
                 let expr = Expr::new(file, attribute.value);
-                self.arguments.push(Argument {
-                    name,
-                    name_span,
-                    rule,
-                    expr,
-                });
+                self.arguments
+                    .push(Argument::new(name, name_span, rule, expr));
             }
             None if self.schema.nested(&name).is_some() => problems.push(
                 Diagnostic::error(format!("`{name}` is a block, not an argument"))
@@ -161,14 +186,26 @@ impl Body {
                         .with_help("remove one of them"),
                 );
             }
+        }
+    }
+
+    /// This is apart from decoding, since a default may be what an argument needs.
+    pub fn check_needs(&self, problems: &mut Diagnostics) {
+        for argument in &self.arguments {
+            let (name, name_span, rule) = (&argument.name, &argument.name_span, argument.rule);
             for group in rule.needs.iter().filter(|group| !self.has_any(group)) {
                 let message = format!("`{name}` needs {} as well", either(group));
-                problems.push(Diagnostic::error(message).at(name_span, ""));
+                let problem = Diagnostic::error(message).at(name_span, "");
+                problems.push(match argument.is_default {
+                    true => problem.at(&self.header, "not set in this block"),
+                    false => problem,
+                });
             }
         }
     }
 
     pub fn check_required(&self, problems: &mut Diagnostics) {
+        self.check_needs(problems);
         let required = self.schema.rules().filter(|rule| rule.required);
         let groups = required
             .map(|rule| std::slice::from_ref(&rule.name))
@@ -275,12 +312,17 @@ pub(crate) fn literal_entries(expr: &Expr) -> Vec<(String, Span)> {
         return Vec::new();
     };
     let entries = object.iter().filter_map(|(key, value)| {
-        let name = match key {
-            ObjectKey::Ident(name) => name.as_str(),
-            ObjectKey::Expression(key) => key.as_str()?,
-        };
+        let name = literal_key(key)?;
         let range = key.span()?.start..value.expr().span()?.end;
         Some((name.to_owned(), Span::new(expr.file(), range)))
     });
     entries.collect()
+}
+
+/// The key of an object's entry, if it is written out.
+pub(crate) fn literal_key(key: &ObjectKey) -> Option<&str> {
+    match key {
+        ObjectKey::Ident(name) => Some(name.as_str()),
+        ObjectKey::Expression(key) => key.as_str(),
+    }
 }

@@ -18,6 +18,7 @@ const NAME_RULE: &str = "it names folders and workspaces: use up to 63 letters, 
 pub struct Environment {
     pub(crate) body: Body,
     glob: Option<GlobMatcher>,
+    pub(crate) ledger: Option<(String, Span)>,
 }
 
 impl Environment {
@@ -32,6 +33,7 @@ impl Environment {
         let glob = glob.map_err(|error| invalid().with_help(error.kind().to_string()))?;
         Ok(Self {
             glob: glob.map(|glob| glob.compile_matcher()),
+            ledger: None,
             body,
         })
     }
@@ -47,6 +49,11 @@ impl Environment {
 
     pub fn span(&self) -> &Span {
         &self.body.header
+    }
+
+    /// The block's own `ledger`.
+    pub fn ledger(&self) -> Option<(&str, &Span)> {
+        self.ledger.as_ref().map(|(url, span)| (url.as_str(), span))
     }
 
     fn matches(&self, name: &str) -> bool {

@@ -29,6 +29,8 @@ pub struct Stack {
     pub(crate) engine: Option<Engine>,
     pub(crate) ledger: Option<(String, Span)>,
     pub(crate) backend: Option<Body>,
+    /// The `defaults` blocks. The body of each stage already holds what it takes from them.
+    pub(crate) defaults: Vec<Body>,
     pub(crate) variables: BTreeMap<String, Variable>,
     /// The top-level `provider` blocks. The body of each stage holds those that it may use.
     pub(crate) providers: Vec<Body>,
@@ -90,8 +92,16 @@ impl Stack {
         self.implicit
     }
 
+    /// The `ledger` of the `stack` block. An environment may have another: see [`Self::ledger_of`].
     pub fn ledger(&self) -> Option<(&str, &Span)> {
         self.ledger.as_ref().map(|(url, span)| (url.as_str(), span))
+    }
+
+    /// The environment's own `ledger`, or else the stack's.
+    pub fn ledger_of(&self, environment: &str) -> Option<(&str, &Span)> {
+        let declared = super::environment::choose(&self.environments, Some(environment));
+        let own = declared.ok().flatten().and_then(Environment::ledger);
+        own.or(self.ledger())
     }
 
     /// In source order.
@@ -148,6 +158,7 @@ pub struct Block {
     /// The `alongside` of each gate.
     pub(crate) alongside: Vec<Vec<(String, Span)>>,
     pub(crate) removal_destroys: Option<bool>,
+    pub(crate) labels: Vec<String>,
 }
 
 impl Block {
@@ -162,6 +173,7 @@ impl Block {
             gates: Vec::new(),
             alongside: Vec::new(),
             removal_destroys: None,
+            labels: Vec::new(),
         }
     }
 
@@ -177,6 +189,11 @@ impl Block {
     /// Every target is a block of this stack.
     pub fn references(&self) -> &[Reference] {
         &self.references
+    }
+
+    /// A stage's `labels`, sorted.
+    pub fn labels(&self) -> &[String] {
+        &self.labels
     }
 
     pub fn gates(&self) -> &[GateDeclaration] {

@@ -93,6 +93,8 @@ pub struct Rule {
     pub secret: bool,
     /// A reference inside an entry of a literal object is needed by that entry alone.
     pub per_entry: bool,
+    /// The value is an object or a list of them, which is merged. A default adds layers below it.
+    pub layered: bool,
     /// From each group, one argument must be set as well.
     pub needs: &'static [&'static [&'static str]],
     pub excludes: &'static [&'static str],
@@ -111,6 +113,7 @@ pub const fn rule(name: &'static str, shape: Shape, description: &'static str) -
         connection: false,
         secret: false,
         per_entry: false,
+        layered: false,
         needs: &[],
         excludes: &[],
     }
@@ -127,6 +130,14 @@ pub const fn flag(name: &'static str, default: bool, description: &'static str) 
 }
 
 impl Rule {
+    /// Whether a stage's own value is merged with the default, if both are objects.
+    pub fn merges(&self) -> bool {
+        use Shape::{Cluster, Command, Dependencies, Flag, Integer, Integers, Quoted, Text, Texts};
+        !matches!(
+            self.shape,
+            Text | Quoted | Flag | Integer | Integers | Texts | Command | Cluster | Dependencies
+        )
+    }
     /// Gives a shared argument the description that it has in one block.
     pub const fn described(self, description: &'static str) -> Self {
         Self {
@@ -171,6 +182,11 @@ impl Rule {
 
     pub const fn secret(mut self) -> Self {
         self.secret = true;
+        self
+    }
+
+    pub const fn layered(mut self) -> Self {
+        self.layered = true;
         self
     }
 

@@ -44,8 +44,15 @@ pub const PREVENT_DESTROY: Rule = flag(
      depend on this one. The ledger keeps the flag, so it also holds against a `removed` block.",
 );
 
+pub const LABELS: Rule = rule(
+    "labels",
+    Shape::Texts,
+    "Names to select the stage by, with `--label NAME`. They hold for all its instances.",
+)
+.needed(Needed::AtLoad);
+
 /// `env` is what the environment variables are for in this kind of stage.
-pub const fn every_stage(env: Purpose) -> [Rule; 6] {
+pub const fn every_stage(env: Purpose) -> [Rule; 7] {
     [
         common::DEPENDS_ON,
         FOR_EACH,
@@ -53,6 +60,7 @@ pub const fn every_stage(env: Purpose) -> [Rule; 6] {
         ENV.purpose(env),
         TIMEOUT,
         PREVENT_DESTROY,
+        LABELS,
     ]
 }
 
@@ -104,6 +112,23 @@ pub mod ready {
              stages that depend on it wait. In a gate, it runs before the gate opens. Several \
              checks run in order, and each is tried at least once a second. A check cannot read \
              its own stage.",
+        )
+    };
+}
+
+pub mod defaults {
+    use super::*;
+
+    /// The block is decoded with the schema of its kind.
+    pub static SCHEMA: Schema = Schema {
+        labels: &["KIND"],
+        ..block(
+            "defaults",
+            "Gives arguments and nested blocks to every stage of one kind, and to its `removed` \
+             blocks. It takes all that the kind takes, except `for_each` and `passthrough`. A \
+             stage's own argument wins, and objects are merged at every depth. A default input is \
+             left out where the module or jobspec does not declare it. \
+             [Defaults](language.md#defaults) has the rules.",
         )
     };
 }

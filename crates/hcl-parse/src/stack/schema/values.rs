@@ -139,6 +139,9 @@ pub mod environment {
         PROTECTED = flag("protected", false,
             "Makes every change here need a person's approval or a saved plan. `--auto-approve` \
              does not count, and `stack watch` applies nothing.");
+        LEDGER = settings::LEDGER.described(
+            "Where this environment's ledger is kept, such as a bucket in its own account. It is \
+             written as in the `stack` block.").otherwise("The stack's `ledger`");
     }
 
     pub static SCHEMA: Schema = Schema {

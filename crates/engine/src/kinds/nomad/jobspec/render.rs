@@ -150,12 +150,15 @@ impl<'a> Renderer<'a> {
         Ok(renderer)
     }
 
-    fn check_inputs(&self) -> Result<(), Diagnostics> {
+    /// It also leaves out the defaults that the jobspec does not declare.
+    fn check_inputs(&mut self) -> Result<(), Diagnostics> {
         let declared = match &self.parsed {
             Some(parsed) => parsed.variables(),
             None if self.is_api_json() => BTreeSet::new(),
             None => return Ok(()),
         };
+        let given = &self.config.inputs;
+        (self.inputs).retain(|name, _| declared.contains(name) || !given.is_default(name));
         let undeclared = self.inputs.keys().filter(|name| !declared.contains(*name));
         let errors = undeclared.map(|name| {
             Diagnostic::error(format!("{} has no variable `{name}`", self.source.name()))

@@ -63,7 +63,12 @@ pub(crate) async fn check_workspace(
         .storage
         .in_workspace(request, &workdir.module.dir, Some(usual.clone()))
         .await?;
-    let neighbours = shared.ledger.neighbours(None).await?.readable;
+    let ours = (request.situation.analysis.stack(), &*shared.environment);
+    let neighbours = shared
+        .ledger
+        .neighbours(ours, None, &shared.host)
+        .await?
+        .readable;
     let mut records = neighbours.iter().flat_map(|it| it.records.values());
     if records.any(|record| record.place.as_ref() == Some(&other.place)) {
         return Ok(());

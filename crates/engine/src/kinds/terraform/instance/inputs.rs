@@ -51,7 +51,7 @@ impl Inputs {
     pub(crate) fn new(request: &Request, tree: &ModuleTree) -> Result<Self, Failure> {
         let given = &request.config.inputs;
         let declared = || tree.root_variables().iter().map(|variable| &variable.name);
-        let values: BTreeMap<String, Value> = match given.value.expose() {
+        let mut values: BTreeMap<String, Value> = match given.value.expose() {
             View::Mapping(entries) => entries
                 .keys()
                 .filter_map(|name| Some((name.clone(), given.value.get(name)?)))
@@ -62,9 +62,9 @@ impl Inputs {
             }
             _ => BTreeMap::new(),
         };
-        let undeclared = values
-            .keys()
-            .filter(|name| tree.is_root_complete() && tree.variable(name).is_none());
+        let is_undeclared = |name: &str| tree.is_root_complete() && tree.variable(name).is_none();
+        values.retain(|name, _| !(given.is_default(name) && is_undeclared(name)));
+        let undeclared = values.keys().filter(|name| is_undeclared(name));
         let errors = undeclared.map(|name| {
             let error = Diagnostic::error(format!("the module has no variable `{name}`"));
             error.at(given.span_of(name), "").suggest(name, declared())

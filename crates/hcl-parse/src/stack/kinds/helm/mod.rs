@@ -67,7 +67,7 @@ arguments! {
     VALUES = rule("values", Shape::Any,
         "Values for the chart. They win over `values_files`. A list is merged deeply and in order, \
          as Helm merges files. A `null` drops the chart's default.")
-        .typed("object, or list of objects").purpose(Purpose::Inputs);
+        .typed("object, or list of objects").layered().purpose(Purpose::Inputs);
     CRDS = text("crds",
         "What becomes of the CRDs in `crds/`. `\"create\"` leaves them to Helm, which applies them \
          only in an install. `\"upgrade\"` creates and updates them before each release. `\"skip\"` \

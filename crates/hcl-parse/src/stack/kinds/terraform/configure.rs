@@ -61,14 +61,18 @@ fn backend_config(backend: &Arguments<'_>, in_stage: bool) -> BackendConfig {
     }
     let arguments = (body.arguments.iter()).map(|it| (it.name.clone(), it.name_span.clone()));
     let blocks = (body.blocks.iter()).map(|it| (it.keyword.clone(), it.header.clone()));
+    // A path starts from its own file, which for a default may not be the block's.
+    let path = body.named("path").map(|it| &it.name_span);
+    let path = path.filter(|it| it.file().dir() != body.header.file().dir());
     BackendConfig {
         kind: body.name().to_owned(),
         arguments: Entries {
             value: backend.to_value(),
             span: body.header.clone(),
             entry_spans: arguments.chain(blocks).collect(),
+            defaults: Default::default(),
         },
         in_stage,
-        span: body.header.clone(),
+        span: path.unwrap_or(&body.header).clone(),
     }
 }

@@ -43,7 +43,7 @@ impl InputCheck {
         {
             let span = config.inputs.span_of(name);
             match module.variable(name) {
-                None if module.is_complete => {
+                None if module.is_complete && !config.inputs.is_default(name) => {
                     let names = declared.iter().map(|variable| &variable.name);
                     misspelt.extend(did_you_mean(name, names.clone()));
                     problems.push(

@@ -17,7 +17,9 @@ pub fn declare(stack: &mut Stack, problems: &mut Diagnostics) {
     let mut found = None;
     for block in &stack.blocks {
         if let Some(source) = problems.keep(source_of(block, found.is_some())).flatten() {
-            let dir = paths::resolve(block.span().file().dir(), Path::new(source));
+            let written = block.body.expr(&schema::SOURCE);
+            let file = written.map_or(block.span().file(), |it| it.file());
+            let dir = paths::resolve(file.dir(), Path::new(source));
             found = Some((block.address.clone(), dir));
         }
     }

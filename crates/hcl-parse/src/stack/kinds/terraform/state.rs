@@ -5,13 +5,13 @@ use super::schema::{CLUSTER, INPUTS, SOURCE, VAR_FILES, WORKSPACE, generate};
 use crate::eval::{Traversal, references};
 use crate::stack::config::{BackendConfig, Source, StageConfig, TerraformConfig};
 use crate::stack::kinds::kind::Claim;
-use crate::stack::model::body::Body;
+use crate::stack::model::body::{Argument, Body};
 use crate::stack::model::context::Context;
 use crate::stack::model::environment::DEFAULT;
 use crate::stack::model::stack::Block;
 use crate::stack::schema::backend;
 use crate::stack::schema::stage::{ENABLED, ENV, FOR_EACH};
-use crate::syntax::{Diagnostic, Expr, Span};
+use crate::syntax::{Diagnostic, Span};
 
 /// False if the module's own backend wins, or if the state stays in the module's folder.
 pub fn decides_place(backend: &BackendConfig, module: Option<&Module>) -> bool {
@@ -80,7 +80,7 @@ pub fn one_backend(
 ) -> Option<Diagnostic> {
     let own = block.body.nested(&backend::SCHEMA).next();
     let body = own.or(context.stack().backend.as_ref())?;
-    let deciding = [&WORKSPACE, &ENV, &ENABLED, &CLUSTER].map(|rule| block.body.expr(rule));
+    let deciding = [&WORKSPACE, &ENV, &ENABLED, &CLUSTER].map(|rule| block.body.argument(rule));
     let varies = || body_may_vary(body) || deciding.into_iter().flatten().any(may_vary);
     let help = "put ${stack.environment} in the backend's key or path, or set `workspace = stack.environment`";
     (has_several_environments(context) && !varies()).then(|| one_state(&backend.span, help))
@@ -96,7 +96,7 @@ pub fn one_workspace(context: &Context, block: &Block, module: &Module) -> Optio
     let mut deciding = [&WORKSPACE, &SOURCE, &ENABLED, &FOR_EACH]
         .into_iter()
         .chain(of_backend)
-        .filter_map(|rule| block.body.expr(rule));
+        .filter_map(|rule| block.body.argument(rule));
     let help = "put ${stack.environment} in the workspace's name";
     let generated_may_vary = (module.backend.is_some() || !module.is_complete)
         && block.body.nested(&generate::SCHEMA).any(body_may_vary);
@@ -119,14 +119,16 @@ fn has_several_environments(context: &Context) -> bool {
 }
 
 fn body_may_vary(body: &Body) -> bool {
-    body.arguments.iter().any(|it| may_vary(&it.expr)) || body.blocks.iter().any(body_may_vary)
+    body.arguments.iter().any(may_vary) || body.blocks.iter().any(body_may_vary)
 }
 
-fn may_vary(expr: &Expr) -> bool {
+fn may_vary(argument: &Argument) -> bool {
     let varies = |traversal: &Traversal| match traversal.root.as_str() {
         "stage" => false,
         "stack" => traversal.name(0) == Some("environment"),
         _ => true,
     };
-    expr.span().text().contains("env(") || references(expr).iter().any(varies)
+    argument
+        .exprs()
+        .any(|expr| expr.span().text().contains("env(") || references(expr).iter().any(varies))
 }
