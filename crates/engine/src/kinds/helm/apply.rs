@@ -36,7 +36,7 @@ pub(super) async fn run(helm: &Helm, ticket: Ticket) -> Result<Value, Failure> {
         return Err(outdated(helm, "the chart"));
     }
     if let Some(upgrade) = &upgrade {
-        prepare::stop_if_refused(helm, &connection, &upgrade.refusals)?;
+        prepare::stop_if_refused(helm, &connection, &upgrade.objections)?;
     }
     let has_secret_names = upgrade.as_ref().is_some_and(|it| it.has_secret_names);
     let shown = |change: &Change| match has_secret_names {

@@ -9,6 +9,7 @@ use super::kubernetes::{Manifest, Object, definitions};
 use super::plan::ticket::Upgrade;
 use super::release::Connection;
 use crate::failure::Failure;
+use crate::plan::Warning;
 
 /// The server takes a moment to judge objects by a new schema.
 const SCHEMA_WITHIN: Duration = Duration::from_secs(5);
@@ -17,8 +18,10 @@ const POLL: Duration = Duration::from_millis(250);
 pub(super) fn stop_if_refused(
     helm: &Helm,
     connection: &Connection,
-    refusals: &[String],
+    objections: &[Warning],
 ) -> Result<(), Failure> {
+    let refusals = objections.iter().filter(|it| it.refusal);
+    let refusals = Vec::from_iter(refusals.map(|it| it.message.as_str()));
     if refusals.is_empty() || !helm.config.precheck {
         return Ok(());
     }
@@ -52,9 +55,15 @@ pub(super) async fn upgrade_definitions(
     unchecked.locate(&connection.api, &[]).await?;
     let began = Instant::now();
     loop {
-        let refusals = precheck::refusals(&connection.api, &unchecked.objects, method).await;
-        if refusals.is_empty() || began.elapsed() > SCHEMA_WITHIN {
-            return stop_if_refused(helm, connection, &refusals);
+        let objections = precheck::objections(
+            &connection.api,
+            &unchecked.objects,
+            &upgrade.secret_fields,
+            method,
+        )
+        .await;
+        if objections.is_empty() || began.elapsed() > SCHEMA_WITHIN {
+            return stop_if_refused(helm, connection, &objections);
         }
         helm.step.sleep(POLL).await?;
     }

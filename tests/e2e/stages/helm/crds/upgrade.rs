@@ -1,5 +1,7 @@
 //! What becomes of `crds/` after the install, and of the objects of a CRD that is deleted.
 
+use stack_e2e::Helm;
+
 use super::super::{App, SETTINGS, widget, widget_definition};
 
 const UPGRADE: &str = "crds = \"upgrade\"";
@@ -29,9 +31,10 @@ fn with_subcharts() -> (App, String) {
 #[test]
 fn a_foreseen_refusal_stops_the_stage_until_the_definition_is_upgraded() {
     let (app, group) = with_subcharts();
-    app.apply();
-    app.edit(FILE, "{type: integer}", "{type: string}")
-        .edit("chart/templates/all.yaml", "size: 1", "size: big")
+    app.edit(FILE, "{type: integer}", "{type: integer, maximum: 5}")
+        .apply();
+    app.edit(FILE, "maximum: 5", "maximum: 9")
+        .edit("chart/templates/all.yaml", "size: 1", "size: 7")
         .edit("chart/templates/all.yaml", "hello", "goodbye");
     let run = app.try_apply().exits(1);
     run.says("crds/ has changed").says("Helm was not started");
@@ -47,10 +50,7 @@ fn a_foreseen_refusal_stops_the_stage_until_the_definition_is_upgraded() {
         ]
     );
     app.apply_saved();
-    assert_eq!(
-        app.object(&format!("widgets.{group}/w"))["spec"]["size"],
-        "big"
-    );
+    assert_eq!(app.object(&format!("widgets.{group}/w"))["spec"]["size"], 7);
 }
 
 #[test]
@@ -92,6 +92,7 @@ fn a_definition_that_is_not_the_approved_one_is_not_applied() {
         .success();
     let before = app.object(&name);
     app.stack(&["apply", "saved.plan"])
+        .exits(3)
         .says("CustomResourceDefinition/widgets");
     assert_eq!((app.object(&name), app.revisions().len()), (before, 1));
 }
@@ -113,4 +114,23 @@ fn a_deleted_definition_says_what_goes_with_it_and_one_that_moves_is_kept() {
     app.stage(UPGRADE).apply().never_says(loss);
     assert!(app.has(&format!("widgets.{group}/x")));
     app.assert_settled();
+}
+
+#[test]
+#[ignore = "full tier"]
+fn a_field_that_the_clusters_definition_lacks_is_not_lost_in_silence() {
+    let (app, group) = with_subcharts();
+    app.apply();
+    app.edit(
+        FILE,
+        "size: {type: integer}",
+        "size: {type: integer}\n              more: {type: integer}",
+    )
+    .edit("chart/templates/all.yaml", "size: 1", "size: 1, more: 2");
+    app.planned().notes(match app.helm_version() {
+        Helm::V3 => "will drop spec.more of Widget/NS/w",
+        Helm::V4 => "likely to refuse Widget/NS/w",
+    });
+    app.stage(UPGRADE).apply();
+    assert_eq!(app.object(&format!("widgets.{group}/w"))["spec"]["more"], 2);
 }

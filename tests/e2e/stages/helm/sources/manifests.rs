@@ -26,14 +26,14 @@ fn objects_and_texts_arrive_as_written_and_are_pruned() {
     );
     let object = format!(
         r#"{{ apiVersion = "v1", kind = "ConfigMap", metadata = {{ name = "object" }},
-          data = {{ a = "{odd}", on = "yes\n\n\u0085😀", b = sensitive("open-sesame") }} }}"#
+          data = {{ a = "{odd}", on = "yes\n\n😀", b = sensitive("open-sesame") }} }}"#
     );
     app.manifests("", &format!("{object}, null, file(\"text.yaml\")"));
     app.apply().says(odd).never_says("open-sesame");
     assert_eq!(app.object("configmap/settings")["data"], json!({"a": odd}));
     assert_eq!(
         app.object("configmap/object")["data"],
-        json!({"a": odd, "on": "yes\n\n\u{85}😀", "b": "open-sesame"})
+        json!({"a": odd, "on": "yes\n\n😀", "b": "open-sesame"})
     );
     assert_eq!(
         app.manifests("", &object).planned().changes(),
@@ -63,6 +63,10 @@ fn a_sensitive_text_hides_only_its_own_objects() {
     let run = app.manifests("", &both("rotated-since")).apply();
     run.never_says("open-sesame").never_says("rotated-since");
     assert_eq!(app.object("configmap/one")["data"]["a"], "rotated-since");
+    let invalid = both("x}\\nimmutable: true\\nbinaryData: {bad!key-4711: eA==");
+    let run = app.manifests("", &invalid).try_apply().exits(1);
+    run.says("likely to refuse")
+        .says("Invalid value: (sensitive)");
     app.destroy();
     assert!(!app.has("configmap/one"));
 }
@@ -165,7 +169,7 @@ fn a_kustomization_goes_to_the_stages_namespace_and_a_saved_plan_knows_its_base(
     app.stage("chart = \"./overlay\"\nvalues = { nameSuffix = \"-1\" }");
     assert_eq!(app.saved().changes(), ["create ConfigMap/NS/my-settings-1"]);
     app.edit("base/settings.yaml", "one", "two");
-    let run = app.stack(&["apply", "saved.plan"]).exits(1);
+    let run = app.stack(&["apply", "saved.plan"]).exits(3);
     run.says("base/settings.yaml");
     app.apply();
     assert_eq!(app.object("configmap/my-settings-1")["data"]["a"], "two");

@@ -9,7 +9,7 @@ use super::live::{Live, contains, declared};
 use super::manifest::{DEFINITION, Object};
 use super::precheck;
 use crate::failure::Failure;
-use crate::plan::StagePlan;
+use crate::plan::{StagePlan, Warning};
 use crate::step::Step;
 use crate::system::json::{items, merge, text};
 use crate::system::kube::{Api, ApiError, Collection, Write, version_path};
@@ -23,7 +23,7 @@ const SERVED_WITHIN: Duration = Duration::from_secs(60);
 pub(crate) async fn compare(
     api: &Api,
     definition: &Object,
-) -> Result<(Live, Option<String>), ApiError> {
+) -> Result<(Live, Option<Warning>), ApiError> {
     let Some(collection) = &definition.collection else {
         let why = "it is not a CRD that the cluster can read".to_owned();
         return Ok((Live::Unchecked(why), None));
@@ -49,7 +49,7 @@ pub(crate) async fn compare(
         Err(error) => {
             let mut wanted = found.clone();
             merge(&mut wanted, &declared);
-            let refusal = precheck::explain(definition, &error);
+            let refusal = precheck::refusal(definition, &error);
             Ok((Live::between(found, wanted), refusal))
         }
     }
@@ -106,8 +106,9 @@ pub(crate) async fn count_losses(api: &Api, mut dropped: Vec<&Object>, plan: &mu
             Ok(count) => format!("{count} {kind} objects"),
             Err(why) => format!("all {kind} objects, which cannot be counted: {why}"),
         };
-        plan.notes
-            .push(format!("deleting {address} also deletes {lost}"));
+        plan.warn(Warning::new(format!(
+            "deleting {address} also deletes {lost}"
+        )));
     }
 }
 

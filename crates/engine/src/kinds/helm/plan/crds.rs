@@ -11,13 +11,13 @@ use crate::kinds::helm::kubernetes::precheck::Method;
 use crate::kinds::helm::kubernetes::{Comparison, Live, Manifest, Object, abridged, definitions};
 use crate::kinds::helm::release::Connection;
 use crate::kinds::helm::render::Renderer;
-use crate::plan::{Change, ChangeAction, Definition, PlannedValue, StagePlan};
+use crate::plan::{Change, ChangeAction, Definition, PlannedValue, StagePlan, Warning};
 
 /// A large CRD is a lot of work for the server.
 const AT_ONCE: usize = 4;
 
 /// Each CRD, how the cluster's compares with it, and why the cluster would refuse it.
-pub(super) struct ComparedCrds(Vec<(Object, Live, Option<String>)>);
+pub(super) struct ComparedCrds(Vec<(Object, Live, Option<Warning>)>);
 
 #[derive(Default)]
 pub(super) struct CrdPlan {
@@ -26,7 +26,7 @@ pub(super) struct CrdPlan {
     /// Those that change it, in the order of `changes`.
     pub written: Vec<Object>,
     pub changes: Vec<Change>,
-    pub refusals: Vec<String>,
+    pub refusals: Vec<Warning>,
     /// The names of those that Helm leaves as they are.
     new: Vec<String>,
     differing: Vec<String>,
@@ -141,6 +141,9 @@ impl CrdPlan {
              `crds = \"upgrade\"` applies these CRDs",
             lists.join("; ")
         );
-        plan.notes.push(text);
+        match plan.action.is_pending() {
+            true => plan.warn(Warning::new(text)),
+            false => plan.notes.push(text),
+        }
     }
 }

@@ -63,8 +63,8 @@ pub(super) async fn plan(
     if let Some(changes) = planner.changes().await? {
         planner.show(changes, plan);
         definitions::count_losses(&connection.api, planner.stale.iter().collect(), plan).await;
-        for refusal in &planner.refusals {
-            plan.notes.push(refusal.clone());
+        for objection in &planner.objections {
+            plan.warn(objection.clone());
         }
     }
     plan.notes.append(&mut planner.notes);
@@ -96,7 +96,7 @@ pub(super) async fn plan(
             Crds::Create | Crds::Skip => Vec::new(),
         },
         unchecked: planner.unchecked,
-        refusals: planner.refusals,
+        objections: planner.objections,
         as_new: planner.as_new,
         secret_fields: planner.secret_fields,
         has_secret_names: planner.has_secret_names,

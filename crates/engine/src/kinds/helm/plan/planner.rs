@@ -19,6 +19,7 @@ use crate::kinds::helm::release::{Condition, Connection, History, Revision};
 use crate::kinds::helm::render::{Renderer, Rendering, integers, with_other_secrets};
 use crate::plan::{
     Change, ChangeAction, Definition, Footprint, PlannedValue, Sends, StageAction, StagePlan,
+    Warning,
 };
 
 pub(super) struct Planner<'a> {
@@ -35,7 +36,7 @@ pub(super) struct Planner<'a> {
     pub crds: CrdPlan,
     /// The changed objects that the server can judge only once `crds` are applied.
     pub unchecked: Vec<Object>,
-    pub refusals: Vec<String>,
+    pub objections: Vec<Warning>,
     /// The kinds that the chart or an earlier stage defines.
     pub kinds: Vec<Definition>,
     /// Objects of earlier revisions that the chart no longer has.
@@ -100,7 +101,7 @@ impl<'a> Planner<'a> {
             whole,
             ignored,
             old,
-            refusals: crds.refusals.clone(),
+            objections: crds.refusals.clone(),
             crds,
             unchecked: Vec::new(),
             kinds,
@@ -361,7 +362,8 @@ impl<'a> Planner<'a> {
         let (later, now): (Vec<_>, Vec<_>) =
             to_check.partition(|it| it.defined_by(&upgraded).is_some());
         self.unchecked = later;
-        (self.refusals).extend(precheck::refusals(api, &now, renderer.method()).await);
+        let objections = precheck::objections(api, &now, &self.secret_fields, renderer.method());
+        self.objections.extend(objections.await);
         let remarks =
             notes::about_upgrade(renderer, self.connection, new, &self.crds.sent, operation);
         self.notes.extend(remarks.await?);

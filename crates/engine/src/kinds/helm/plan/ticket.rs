@@ -8,7 +8,7 @@ use crate::kinds::helm::instance::Helm;
 use crate::kinds::helm::kubernetes::{FieldsByObject, Manifest, Object};
 use crate::kinds::helm::release::{Connection, History};
 use crate::kinds::helm::render::ValuesFiles;
-use crate::plan::{Change, StageAction, StagePlan};
+use crate::plan::{Change, StageAction, StagePlan, Warning};
 
 pub(crate) struct Ticket {
     pub connection: Connection,
@@ -29,8 +29,8 @@ pub(crate) struct Upgrade {
     pub definitions: Vec<Object>,
     /// The changed objects of their kinds, which the server can judge only then.
     pub unchecked: Vec<Object>,
-    /// What the server has refused in a dry run.
-    pub refusals: Vec<String>,
+    /// What the server has said in the dry runs.
+    pub objections: Vec<Warning>,
     pub as_new: bool,
     pub secret_fields: FieldsByObject,
     pub has_secret_names: bool,
