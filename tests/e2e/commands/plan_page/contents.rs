@@ -26,7 +26,7 @@ locals { is_new = var.release > 1 }
 resource "terraform_data" "firewall" {
   input = toset([
     { cidr = "0.0.0.0/0", from = 443, to = 443 },
-    { cidr = local.is_new ? "0.0.0.0/0" : "10.1.0.0/16", from = 2222, to = 2222 },
+    { cidr = local.is_new ? "0.0.0.0/0" : "10.1.0.0/16", from = 8443, to = 8443 },
   ])
 }
 resource "terraform_data" "table" {
@@ -110,7 +110,7 @@ fn reads_checks_deletes_imports_and_members_are_in_every_format() {
     assert_eq!(change("key")["note"], "no longer in the module");
     assert_eq!(
         change("firewall")["fields"][0]["members"][0]["unchanged"],
-        json!({"from": 2222, "to": 2222})
+        json!({"from": 8443, "to": 8443})
     );
     assert_eq!(stage["reads"][0]["address"], "data.null_data_source.policy");
     assert!(!plan.to_string().to_lowercase().contains(SECRET));
@@ -127,7 +127,7 @@ fn reads_checks_deletes_imports_and_members_are_in_every_format() {
 
     let brief = t.stack(&["plan"]).success();
     brief.says("everything-2").says("customer-orders");
-    brief.says("input[0] has from = 2222, to = 2222");
+    brief.says("input[1] has from = 8443, to = 8443");
     brief.says("its id is \"found-in-the-wild\"");
     let (_, beside_the_totals) = brief.stdout.rsplit_once('─').unwrap();
     for text in [
@@ -148,7 +148,10 @@ fn an_action_is_shown_and_held_to_the_approval() {
     t.write("word", "hello").write(
         "stack.hcl",
         r#"
-data "command" "word" { command = ["cat", "word"] }
+data "command" "word" {
+  command   = ["cat", "word"]
+  sensitive = false
+}
 terraform "app" {
   source = "./app"
   inputs = { word = data.command.word.stdout }

@@ -19,7 +19,7 @@ data:
   {{- if eq $i 0 }}
   {{- $panels := list }}
   {{- range $n := until 300 }}
-  {{- $panels = append $panels (dict "id" $n "query" (printf "rate(x) > %v" (ternary $.Values.version $n (eq $n 150)))) }}
+  {{- $panels = append $panels (dict "id" $n "type" "graph" "query" (printf "rate(x) > %v" (ternary $.Values.version $n (eq $n 150)))) }}
   {{- end }}
   dashboard.json: {{ toJson (dict "panels" $panels) | quote }}
   {{- end }}

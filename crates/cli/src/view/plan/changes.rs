@@ -26,6 +26,15 @@ pub(crate) fn changes<'a>(
         page.append(group.page(&changes, detail));
         told.extend(group.fields.into_iter().flatten());
     }
+    let own = |index: usize, change: &'a Change| {
+        let fields = change.fields.iter().enumerate();
+        let untold = fields.filter(|(at, _)| !told.contains(&(index, *at)));
+        Vec::from_iter(untold.map(|(_, field)| field))
+    };
+    let altered = changes.iter().enumerate().filter(|(_, change)| {
+        matches!(change.action, ChangeAction::Update | ChangeAction::Replace)
+    });
+    let rows = fields::fair_rows(altered.flat_map(|(index, change)| own(index, change)));
     for (index, change) in changes.into_iter().enumerate() {
         if stage.action == StageAction::Run {
             page.append(listing::created(&change.fields, detail));
@@ -33,9 +42,7 @@ pub(crate) fn changes<'a>(
             page.paragraph(Line::new(), Tone::Faint, note);
             continue;
         }
-        let own =
-            (change.fields.iter().enumerate()).filter(|(at, _)| !told.contains(&(index, *at)));
-        let own = Vec::from_iter(own.map(|(_, field)| field));
+        let own = own(index, change);
         let shares = own.len() < change.fields.len();
         if shares && own.is_empty() && change.note.is_none() {
             continue;
@@ -45,7 +52,7 @@ pub(crate) fn changes<'a>(
             ChangeAction::Create => listing::created(&change.fields, detail),
             ChangeAction::Read | ChangeAction::Invoke => listing::arguments(&change.fields, detail),
             ChangeAction::Delete => listing::deleted(&change.fields, detail),
-            _ => fields::differences(own, detail),
+            _ => fields::cut_to(rows, own, detail),
         };
         page.append(fields.indented(4));
     }

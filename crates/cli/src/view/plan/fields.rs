@@ -3,42 +3,98 @@
 use serde_json::Value as Json;
 use stack_engine::plan::{FieldChange, FieldValue, Member};
 
-use super::{text_diff, values};
+use super::{members, text_diff, values};
 use crate::view::text::{Detail, Line, Page, Tone, words};
 
-/// Without `-v`, the fields of one object or document stop after this many rows.
-const MOST_ROWS: usize = 100;
+/// Without `-v`, an object shows this many changed fields.
+const MOST_FIELDS: usize = 100;
+/// Without `-v`, the changes to a text or a document take at most this many rows.
+const MOST_ROWS: usize = 60;
+/// Those of a stage are cut further to fit in `ROWS_OF_STAGE`, but not below `FEWEST_ROWS` each.
+const ROWS_OF_STAGE: usize = 300;
+const FEWEST_ROWS: usize = 8;
 
 pub(crate) fn differences<'a>(
     fields: impl IntoIterator<Item = &'a FieldChange>,
     detail: Detail,
 ) -> Page {
-    let fields = Vec::from_iter(fields);
-    let column = values::value_column(fields.iter().map(|field| field.path.as_str())) + 2;
-    let (mut page, mut left_out) = (Page::new(), Vec::new());
-    let mut members: &[Member] = &[];
+    cut_to(MOST_ROWS, fields, detail)
+}
+
+/// How many rows each of a stage's changed values may take. Only the longest are cut.
+pub(super) fn fair_rows<'a>(fields: impl IntoIterator<Item = &'a FieldChange>) -> usize {
+    let rows = |field| {
+        difference(field, values::ROW, Detail::Brief)
+            .1
+            .lines()
+            .len()
+    };
+    let sizes = Vec::from_iter(fields.into_iter().map(rows));
+    let fits = |each: &usize| sizes.iter().map(|it| it.min(each)).sum::<usize>() <= ROWS_OF_STAGE;
+    (FEWEST_ROWS..=MOST_ROWS).rfind(fits).unwrap_or(FEWEST_ROWS)
+}
+
+pub(super) fn cut_to<'a>(
+    rows: usize,
+    fields: impl IntoIterator<Item = &'a FieldChange>,
+    detail: Detail,
+) -> Page {
+    let (mut shown, mut left_out) = (Vec::new(), Vec::new());
     for field in fields {
-        if page.lines().len() >= detail.limit(MOST_ROWS) && !field.forces_replacement {
-            left_out.push(field.path.as_str());
-            continue;
+        match shown.len() < detail.limit(MOST_FIELDS) || field.forces_replacement {
+            true => shown.push(field),
+            false => left_out.push(field.path.as_str()),
         }
-        for member in field.members.iter().filter(|it| !members.contains(it)) {
-            page.append(identity(member));
+    }
+    let mut page = listed(&shown, detail.limit(rows), detail);
+    page.append(cut_fields(&left_out));
+    page
+}
+
+/// Each value takes about `rows` at most.
+fn listed(fields: &[&FieldChange], rows: usize, detail: Detail) -> Page {
+    let column = values::value_column(fields.iter().map(|field| field.path.as_str())) + 2;
+    let mut page = Page::new();
+    let mut told: &[Member] = &[];
+    let mut rest = fields;
+    while let Some(field) = rest.first() {
+        let whole = members::whole(rest).filter(|_| detail == Detail::Brief);
+        let (own, after) = rest.split_at(whole.map_or(1, |(_, count)| count));
+        rest = after;
+
+        for member in field.members.iter().filter(|it| !told.contains(it)) {
+            page.append(members::identity(member));
         }
-        members = &field.members;
+        told = &field.members;
         let (sign, tone) = match (&field.before, &field.after) {
             (None, _) => ("+ ", Tone::Good),
             (_, None) => ("- ", Tone::Bad),
             _ => ("~ ", Tone::Changed),
         };
-        let lead = Line::of(tone, sign).plain(&field.path).pad_to(column);
-        let lead = lead.faint(" = ");
+        if let Some((member, _)) = whole {
+            page.append(members::in_a_row(sign, tone, member, own));
+            continue;
+        }
+        let name = Line::of(tone, sign).plain(&field.path);
+        let (head, body) = difference(
+            field,
+            values::room_after(&name, detail) - " = ".len(),
+            detail,
+        );
+        // A value that only fits without the alignment does without.
+        let is_aligned = !head.is_empty() && column + head.width() < detail.limit(values::WIDTH);
+        let lead = name
+            .pad_to(if is_aligned { column } else { 0 })
+            .faint(" = ");
         let warning = words::when(field.forces_replacement, "  # forces replacement");
-        let (head, body) = difference(field, values::room_after(&lead, detail), detail);
         page.push(lead.wrap_here().append(head).add(Tone::Bad, warning));
-        page.append(body.indented(4));
+        // What is only removed matters less than what comes.
+        let rows = match field.after {
+            None => rows.min(detail.limit(FEWEST_ROWS)),
+            Some(_) => rows,
+        };
+        page.append(values::cut_after(body, rows).indented(4));
     }
-    page.append(cut_fields(&left_out));
     page
 }
 
@@ -54,19 +110,6 @@ pub(super) fn cut_fields(paths: &[&str]) -> Page {
     let lead = words::when(!attributes.is_empty(), ", in ");
     let whose = format!("{lead}{}", words::listed(&attributes, 4));
     values::cut(paths.len(), "field").faint(whose).into()
-}
-
-/// Says which member of a list the fields below it belong to.
-fn identity(member: &Member) -> Page {
-    let unchanged = member.unchanged.iter();
-    let fields = unchanged.map(|(path, value)| format!("{path} = {}", values::one_line(value)));
-    let text = format!("{} has {}", member.path, Vec::from_iter(fields).join(", "));
-    values::folded(
-        &Line::of(Tone::Faint, "# "),
-        Tone::Faint,
-        &text,
-        Detail::Brief,
-    )
 }
 
 /// Returns the text that follows the `=`, and the lines that go below it.
@@ -110,7 +153,7 @@ fn difference(field: &FieldChange, room: usize, detail: Detail) -> (Line, Page) 
 fn document(format: &str, inside: &[FieldChange], detail: Detail) -> (Line, Page) {
     let remark = words::when(inside.is_empty(), "  only the layout changes");
     let head = Line::of(Tone::Faint, format!("({format}){remark}"));
-    (head, differences(inside, detail))
+    (head, listed(&Vec::from_iter(inside), usize::MAX, detail))
 }
 
 fn of_one_line(
@@ -201,6 +244,27 @@ mod tests {
     }
 
     #[test]
+    fn a_member_that_comes_whole_shares_its_rows() {
+        let field = |(name, value): (&str, Json)| {
+            FieldChange::new(
+                format!("in[1].{name}"),
+                None,
+                Some(FieldValue::Known(value)),
+            )
+        };
+        let fields = [
+            ("a[0]", json!("any")),
+            ("b", json!("")),
+            ("c", json!(22)),
+            ("d", json!(true)),
+        ];
+        assert_eq!(
+            differences(&fields.map(field), Detail::Brief).render(Appearance::default()),
+            "+ in[1]:\n  + a[0] = \"any\", c = 22, d = true, b = \"\"\n"
+        );
+    }
+
+    #[test]
     fn yaml_that_was_written_anew_is_compared_by_structure() {
         let yaml = |quote: &str, last: u8| {
             let entries = (0..20).map(|n| format!("{quote}k{n}{quote}: 1\n"));
@@ -222,6 +286,26 @@ mod tests {
             );
             assert!(text.lines().count() <= 5, "{text}");
         }
+    }
+
+    #[test]
+    fn each_changed_line_is_shown_or_counted_and_only_the_longest_are_cut() {
+        let script = |lines| {
+            let text = |word| String::from_iter((0..lines).map(|n| format!("{word} {n}\n")));
+            let [old, new] = ["get", "put"].map(|it| Some(FieldValue::Known(text(it).into())));
+            FieldChange::new("script", old, new)
+        };
+        let text = |page: Page| page.render(Appearance::default());
+        let brief = text(differences([&script(100)], Detail::Brief));
+        assert_eq!(brief.lines().count(), 1 + MOST_ROWS + 1);
+        assert!(brief.ends_with("    … 140 more lines (-v shows them)\n"));
+        let full = text(differences([&script(100)], Detail::Full));
+        assert_eq!(full.lines().count(), 1 + 200);
+
+        let mut stage = vec![script(2); 25];
+        assert_eq!(fair_rows(&stage), MOST_ROWS);
+        stage.extend(vec![script(100); 10]);
+        assert_eq!(fair_rows(&stage), 20);
     }
 
     #[test]

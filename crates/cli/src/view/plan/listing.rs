@@ -5,7 +5,7 @@ use stack_engine::plan::{FieldChange, FieldValue};
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::fields;
-use super::values::{self, INLINE_VALUE, UNKNOWN};
+use super::values::{self, INLINE_VALUE, UNKNOWN, is_blank};
 use crate::view::text::{Detail, Line, Page, Tone};
 
 /// Without `-v`, a new object shows this many fields, and this many lines of each.
@@ -43,9 +43,17 @@ pub(super) fn deleted(fields: &[FieldChange], detail: Detail) -> Page {
         return nested(&all, detail);
     }
     all.retain(|(_, value)| !is_blank(value));
+    let mut first_paths = BTreeMap::new();
+    for (path, value) in &all {
+        if let FieldValue::Known(Json::String(text)) = value {
+            first_paths.entry(text.clone()).or_insert(*path);
+        }
+    }
     let rank = |(path, value): &Entry<'_>| {
         let is_short_text = matches!(value, FieldValue::Known(Json::String(text))
-            if text.len() <= values::ROW && !text.contains('\n'));
+            if text.len() <= values::ROW
+                && !text.contains('\n')
+                && (*path == "id" || first_paths.get(text) == Some(path)));
         let name = path.to_lowercase();
         let mut endings = ["name", "identifier"].into_iter();
         let is_name = endings.any(|ending| name.ends_with(ending));
@@ -118,10 +126,6 @@ fn best<'a, R: Ord>(
         }
     }
     (shown, hidden)
-}
-
-fn is_blank(value: &FieldValue) -> bool {
-    matches!(value, FieldValue::Known(json) if ["\"\"", "[]", "{}"].contains(&&*json.to_string()))
 }
 
 fn entries(fields: &[FieldChange]) -> Vec<Entry<'_>> {

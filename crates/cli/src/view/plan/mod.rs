@@ -4,6 +4,7 @@ pub(crate) mod attention;
 pub(crate) mod changes;
 pub(crate) mod fields;
 mod listing;
+mod members;
 pub(crate) mod policies;
 pub(crate) mod stage;
 mod text_diff;

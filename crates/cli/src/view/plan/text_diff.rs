@@ -8,9 +8,6 @@ use similar::{Algorithm, DiffOp, DiffTag};
 use super::values::{self, ROW};
 use crate::view::text::{Detail, Line, Page, Tone};
 
-/// Without `-v`, a text shows this many rows of its changes, and a long line this many places.
-const MOST_ROWS: usize = 60;
-const MOST_PLACES: usize = 8;
 const CONTEXT_LINES: usize = 2;
 const CONTEXT_WORDS: usize = 8;
 
@@ -21,13 +18,7 @@ pub(super) fn lines(old: &str, new: &str, detail: Detail) -> Page {
     let ending_changes =
         !old.is_empty() && !new.is_empty() && old.ends_with('\n') != new.ends_with('\n');
     let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
-    let (mut page, mut left_out) = (Page::new(), 0);
-    // What is only removed matters less than what comes.
-    let room = detail.limit(MOST_ROWS / if new.is_empty() { 5 } else { 1 });
-    let mut add = |rows: Page, changed_lines: usize| match page.lines().len() < room {
-        true => page.append(rows),
-        false => left_out += changed_lines,
-    };
+    let mut page = Page::new();
     let one = |(sign, tone): (&str, Tone), line: &str| {
         let mut rows = values::folded(&Line::of(tone, sign), tone, bare(line), detail);
         if ending_changes && !line.ends_with('\n') {
@@ -37,34 +28,32 @@ pub(super) fn lines(old: &str, new: &str, detail: Detail) -> Page {
     };
     for group in hunks(&old, &new, CONTEXT_LINES) {
         if group.first().is_some_and(|run| run.old_range().start > 0) {
-            add(Line::of(Tone::Faint, "  ⋮").into(), 0);
+            page.push(Line::of(Tone::Faint, "  ⋮"));
         }
         for run in group {
             let (was, now) = (part(&old, run.old_range()), part(&new, run.new_range()));
             let is_long = |line: &&str| line.len() > detail.limit(2 * ROW);
             if run.tag() == DiffTag::Equal {
-                was.iter().for_each(|line| add(context(line, detail), 0));
+                page.extend(was.iter().map(|line| context(line, detail)));
             } else if was.len() == now.len() && was.iter().all(is_long) {
-                (was.iter().zip(now)).for_each(|(was, now)| add(words(bare(was), bare(now)), 2));
+                let pairs = was.iter().zip(now);
+                pairs.for_each(|(was, now)| page.append(words(bare(was), bare(now))));
             } else {
-                was.iter().for_each(|line| add(one(REMOVED, line), 1));
-                now.iter().for_each(|line| add(one(ADDED, line), 1));
+                was.iter().for_each(|line| page.append(one(REMOVED, line)));
+                now.iter().for_each(|line| page.append(one(ADDED, line)));
             }
         }
-    }
-    if left_out > 0 {
-        page.push(Line::indented(2).append(values::cut(left_out, "changed line")));
     }
     page
 }
 
 /// Each place at which two long lines differ, with a few words around it.
 pub(super) fn words(old: &str, new: &str) -> Page {
-    let split = |text| Vec::from_iter(str::split_inclusive(text, |c: char| !c.is_alphanumeric()));
+    let ends_a_word = |c: char| !c.is_alphanumeric() && c != '_';
+    let split = |text| Vec::from_iter(str::split_inclusive(text, ends_a_word));
     let (old, new) = (split(old), split(new));
-    let places = hunks(&old, &new, CONTEXT_WORDS);
     let mut page = Page::new();
-    for place in places.iter().take(MOST_PLACES) {
+    for place in hunks(&old, &new, CONTEXT_WORDS) {
         let Some((first, last)) = place.first().zip(place.last()) else {
             continue;
         };
@@ -82,9 +71,6 @@ pub(super) fn words(old: &str, new: &str) -> Page {
             ));
         }
     }
-    if let left @ 1.. = places.len().saturating_sub(MOST_PLACES) {
-        page.push(Line::indented(2).append(values::cut(left, "changed place")));
-    }
     page
 }
 
@@ -95,10 +81,10 @@ fn hunks(old: &[&str], new: &[&str], context: usize) -> Vec<Vec<DiffOp>> {
     similar::group_diff_ops(runs, context)
 }
 
-fn context(line: &str, detail: Detail) -> Page {
+fn context(line: &str, detail: Detail) -> Line {
     let (row, rest) = values::first_row(bare(line), detail.limit(ROW));
     let dots = if rest.is_empty() { "" } else { "…" };
-    Line::of(Tone::Faint, format!("  {row}{dots}")).into()
+    Line::of(Tone::Faint, format!("  {row}{dots}"))
 }
 
 fn part<'a>(all: &'a [&'a str], range: Range<usize>) -> &'a [&'a str] {
@@ -136,19 +122,5 @@ mod tests {
         let around = |sign, word| format!("{sign} …{0}{word} {0}…\n", "x ".repeat(8));
         let places = [("-", "read"), ("+", "write"), ("-", "no"), ("+", "yes")];
         assert_eq!(text, places.map(|(sign, word)| around(sign, word)).concat());
-    }
-
-    #[test]
-    fn each_changed_line_is_shown_or_counted() {
-        let script = |word| String::from_iter((0..200).map(|n| format!("{word} {n}\nsame\n")));
-        let (old, new) = (script("get"), script("put"));
-        let changed = |text: &str| text.lines().filter(|it| it.starts_with(['-', '+'])).count();
-        let brief = shown(&old, &new, Detail::Brief);
-        let marker = format!(
-            "  … {} more changed lines (-v shows them)\n",
-            400 - changed(&brief)
-        );
-        assert!(brief.ends_with(&marker), "{brief}");
-        assert_eq!(changed(&shown(&old, &new, Detail::Full)), 400);
     }
 }

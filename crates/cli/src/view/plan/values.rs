@@ -87,6 +87,10 @@ pub(super) fn one_line(json: &Json) -> String {
     }
 }
 
+pub(super) fn is_blank(value: &FieldValue) -> bool {
+    matches!(value, FieldValue::Known(json) if ["\"\"", "[]", "{}"].contains(&&*json.to_string()))
+}
+
 pub(super) fn value_column<'a>(paths: impl Iterator<Item = &'a str>) -> usize {
     let widths = paths.map(|path| Line::of(Tone::Plain, path).width());
     widths
@@ -120,14 +124,27 @@ pub(super) fn folded(lead: &Line, tone: Tone, text: &str, detail: Detail) -> Pag
     page
 }
 
-/// Breaks after a space or a comma if there is one late in the row, so that words stay whole.
+/// Breaks after a space or punctuation if there is one late in the row, so that words stay whole.
 pub(super) fn first_row(text: &str, width: usize) -> (&str, &str) {
     let Some((end, _)) = text.char_indices().nth(width) else {
         return (text, "");
     };
     let (row, _) = text.split_at(end);
-    let gap = row.rfind([' ', ',']).filter(|gap| *gap > end / 2);
+    let late = |gap: Option<usize>| gap.filter(|gap| *gap > end / 2);
+    let gap = late(row.rfind([' ', ','])).or_else(|| late(row.rfind(['(', '{', '/', ':', ';'])));
     text.split_at(gap.map_or(end, |gap| gap + 1))
+}
+
+/// The first `rows` of `page`, unless only one or two would be left out.
+pub(super) fn cut_after(page: Page, rows: usize) -> Page {
+    match page.lines().split_at_checked(rows) {
+        Some((kept, rest)) if rest.len() > 2 => kept
+            .iter()
+            .cloned()
+            .chain([cut(rest.len(), "line")])
+            .collect(),
+        _ => page,
+    }
 }
 
 /// Stands where something was left out.

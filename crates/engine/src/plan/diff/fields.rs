@@ -252,6 +252,17 @@ mod tests {
     }
 
     #[test]
+    fn a_member_that_only_loses_a_blank_field_stays() {
+        assert_eq!(
+            between(
+                json!([{"port": 1}, {"port": 2, "note": ""}]),
+                json!([{"port": 2}, {"port": 3}])
+            ),
+            ["[0].port: 1 > -", r#"[0].note: "" > -"#, "[1].port: - > 3"]
+        );
+    }
+
+    #[test]
     fn a_member_is_never_identified_by_a_secret() {
         let member = |port, is_marked| {
             let token = Value::string("hush").sensitive_if(is_marked);

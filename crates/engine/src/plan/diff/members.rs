@@ -171,7 +171,11 @@ fn names(items: &[Value]) -> Option<Vec<Option<String>>> {
     (distinct.len() == names.len()).then_some(names)
 }
 
+/// Objects that differ only in what is blank have the same text, as providers mix up null and empty.
 fn contents(items: &[Value]) -> Vec<Option<String>> {
-    let text = |item: &Value| item.expose_json().map(|json| json.to_string());
+    let text = |item: &Value| match item.expose() {
+        View::Mapping(_) => serde_json::to_string(&Contents::of(item).known).ok(),
+        _ => item.expose_json().map(|json| json.to_string()),
+    };
     items.iter().map(text).collect()
 }
