@@ -18,6 +18,7 @@ mod ledgers;
 mod limits;
 mod markdown;
 mod ordinary_files;
+mod packs;
 mod rounds_command;
 mod validate;
 mod variables;

@@ -157,7 +157,12 @@ impl LoadedStack {
 
     fn check_module(&self, block: &Block, stage: &StageConfig) -> Diagnostics {
         let check = |module: &dyn Module| module.check(block, self.stack.root(), &self.host);
-        kinds::of(stage).module().map(check).unwrap_or_default()
+        let kind = kinds::of(stage);
+        match kind.module() {
+            Some(module) => check(module),
+            None if block.removal_destroys().is_some() => Diagnostics::new(),
+            None => kind.check_contents(stage, self.stack.root(), &self.host),
+        }
     }
 
     /// Each stage's block, with the arguments of one of its instances.

@@ -16,6 +16,9 @@ pub(crate) trait Inspect {
     /// Adds the local files that these arguments stand for.
     fn add_sources(&self, sources: &mut Sources, stage: &StageConfig, search: &mut Search);
 
+    /// What is wrong with the stage's local contents, where the engine renders those itself.
+    fn check_contents(&self, stage: &StageConfig, root: &Path, host: &Host) -> Diagnostics;
+
     /// What a CI job needs to run the stage.
     fn needs(&self, host: &Host) -> Needs<'_>;
 

@@ -5,6 +5,9 @@ use crate::ledger::Place;
 /// What stands in a place for a server that is reached through a tunnel, whose port varies.
 pub(crate) const A_TUNNEL: &str = "a tunnel";
 
+/// What stands between the items of one of [`PlaceKeys::lists`].
+pub(crate) const LIST_SEPARATOR: &str = ", ";
+
 pub(crate) struct PlaceKeys {
     /// These name a server, which may get another address or be replaced.
     pub server: &'static [&'static str],
@@ -16,6 +19,8 @@ pub(crate) struct PlaceKeys {
     pub region: Option<&'static str>,
     /// This one holds the path of a local file, from the stack's folder.
     pub file: Option<&'static str>,
+    /// If a place can hold several things, these have an item for each, or one for all.
+    pub lists: &'static [&'static str],
 }
 
 impl PlaceKeys {
@@ -24,10 +29,41 @@ impl PlaceKeys {
         keys.all(|key| self.agree_on(key, one, other))
     }
 
-    /// Whether the two could be names for one place.
+    /// The place of each thing that is in `place`.
+    pub(crate) fn parts(&self, place: &Place) -> Vec<Place> {
+        let lists = place
+            .iter()
+            .filter(|(key, _)| self.lists.contains(&key.as_str()));
+        let count = lists
+            .clone()
+            .map(|(_, list)| list.split(LIST_SEPARATOR).count());
+        let part = |index| {
+            let mut part = place.clone();
+            part.extend(lists.clone().filter_map(|(key, list)| {
+                Some((
+                    key.clone(),
+                    list.split(LIST_SEPARATOR).nth(index)?.to_owned(),
+                ))
+            }));
+            part
+        };
+        (0..count.max().unwrap_or(1)).map(part).collect()
+    }
+
+    /// Whether the two have a part in common, in the same words.
+    pub(crate) fn overlap(&self, one: &Place, other: &Place) -> bool {
+        let others = self.parts(other);
+        self.parts(one).iter().any(|part| others.contains(part))
+    }
+
+    /// Whether the two, or a part of each, could be names for one place.
     pub(crate) fn may_be_one(&self, one: &Place, other: &Place) -> bool {
-        let mut keys = one.keys().chain(other.keys());
-        keys.all(|key| Some(key.as_str()) == self.region || self.agree_on(key, one, other))
+        let agree = |one: &Place, other: &Place| {
+            let mut keys = one.keys().chain(other.keys());
+            keys.all(|key| Some(key.as_str()) == self.region || self.agree_on(key, one, other))
+        };
+        let others = self.parts(other);
+        (self.parts(one).iter()).any(|one| others.iter().any(|other| agree(one, other)))
     }
 
     /// Whether the same words mean the same place, whatever the environment variables and tunnels are.

@@ -43,6 +43,8 @@ pub(crate) fn name_of(path: &Path) -> &str {
 pub(crate) struct Candidate {
     pub kind: StageKind,
     pub path: PathBuf,
+    /// The argument that takes `path`, if it is not the kind's usual one.
+    pub path_argument: Option<&'static str>,
     /// What it calls itself, until all are found. Then it is the stage's name.
     pub name: String,
     pub inputs: Vec<Input>,
@@ -71,6 +73,7 @@ impl Candidate {
         Self {
             kind,
             path: path.to_owned(),
+            path_argument: None,
             name: name.to_owned(),
             inputs: Vec::new(),
             outputs: Vec::new(),

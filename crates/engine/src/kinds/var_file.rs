@@ -11,7 +11,7 @@ use crate::failure::Failure;
 use crate::step::Step;
 
 /// In any case of letters.
-fn has_extension(path: &Path, wanted: &[&str]) -> bool {
+pub(super) fn has_extension(path: &Path, wanted: &[&str]) -> bool {
     let is_one = |own: &std::ffi::OsStr| wanted.iter().any(|it| own.eq_ignore_ascii_case(it));
     path.extension().is_some_and(is_one)
 }

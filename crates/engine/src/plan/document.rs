@@ -29,6 +29,8 @@ impl From<Document> for Sends {
 pub(crate) struct Document {
     pub format: Format,
     pub text: String,
+    /// If it has any, the text is made of these, and a policy reads each by itself.
+    pub parts: Vec<String>,
     /// The text with its secrets hidden, for a kind that can be rendered.
     pub masked: Option<String>,
     /// What the text holds that is secret, and that the run may not know of.
@@ -48,6 +50,7 @@ impl Document {
         Self {
             format,
             text,
+            parts: Vec::new(),
             masked: None,
             secrets: Secrets::default(),
             gaps: Vec::new(),

@@ -113,6 +113,12 @@ impl Secrets {
         without(text, self.find(text, Masking::Plans))
     }
 
+    /// As [`mask_in_plan`](Self::mask_in_plan), for code: what stands for a URL's credentials
+    /// there is mostly an expression, and stays.
+    pub(crate) fn mask_in_code(&self, text: &str) -> String {
+        without(text, self.known().find(text, Masking::Plans))
+    }
+
     /// Whether [`mask`](Self::mask) would change `text`.
     pub(crate) fn appears_in(&self, text: &str) -> bool {
         !self.find(text, Masking::Word).is_empty()

@@ -412,7 +412,9 @@ pub enum Jobspec {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct NomadConfig {
+    /// Unknown if the stage has a `pack` instead.
     pub jobspec: Setting<Jobspec>,
+    pub pack: Option<Setting<Source>>,
     pub inputs: Entries,
     pub var_files: Setting<Vec<PathBuf>>,
     pub address: Option<Setting<String>>,
@@ -421,6 +423,7 @@ pub struct NomadConfig {
     pub region: Option<Setting<String>>,
     pub preserve_counts: bool,
     pub promote: bool,
+    pub run_once: bool,
     pub wait: bool,
 }
 

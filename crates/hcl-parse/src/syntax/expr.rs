@@ -14,7 +14,8 @@ pub struct Expr {
 
 impl Expr {
     /// `node` must have been parsed from `file`.
-    pub(crate) fn new(file: &Arc<SourceFile>, node: Expression) -> Self {
+    #[doc(hidden)]
+    pub fn new(file: &Arc<SourceFile>, node: Expression) -> Self {
         Self {
             file: Arc::clone(file),
             node: Arc::new(node),

@@ -1,5 +1,7 @@
 //! Batch, system, periodic and parameterized jobs.
 
+use stack_e2e::{Test, wait_until};
+
 use super::{App, Job};
 
 #[test]
@@ -111,4 +113,54 @@ fn a_periodic_job_is_destroyed_with_its_launches() {
 #[ignore = "full tier"]
 fn a_parameterized_job_is_destroyed_with_its_dispatches() {
     launches_are_destroyed_too("parameterized {}", &["job", "dispatch"]);
+}
+
+#[test]
+#[ignore = "full tier"]
+fn a_system_job_needs_only_one_group_that_fits() {
+    let app = App::new();
+    let elsewhere = r#"
+  type = "system"
+  group "elsewhere" {
+    constraint {
+      attribute = "${attr.kernel.name}"
+      value     = "windows"
+    }
+    task "t" {
+      driver = "raw_exec"
+      config { command = "agent.exe" }
+    }
+  }"#;
+    app.job(Job {
+        job: elsewhere,
+        ..Job::default()
+    });
+    app.t.apply();
+    assert_eq!(app.planned()["action"], "none");
+}
+
+#[test]
+#[ignore = "full tier"]
+fn garbage_collection_does_not_bring_back_a_job_that_runs_once() {
+    let app = App::within(Test::isolated());
+    let t = &app.t;
+    t.nomad();
+    app.job(Job {
+        batch: true,
+        script: "echo one",
+        ..Job::default()
+    });
+    t.apply();
+    wait_until("the job is collected", || {
+        t.run("nomad", &["system", "gc"]).success();
+        !app.is_registered()
+    });
+    assert_eq!(app.planned()["action"], "create");
+
+    app.stage("run_once = true", "");
+    t.apply();
+    assert!(!app.is_registered());
+    assert_eq!(app.planned()["action"], "none");
+    app.edit_job("one", "two");
+    assert_eq!(app.planned()["action"], "create");
 }

@@ -6,6 +6,7 @@ mod jobspecs;
 mod kinds;
 mod lifecycle;
 mod owners;
+mod packs;
 mod rollouts;
 mod secrets;
 mod unknown;

@@ -171,3 +171,17 @@ fn a_secret_in_a_nomad_var_hides_what_is_made_of_it_and_no_other_field() {
         .says(r#""large" → "small""#)
         .never_says("TR0MBONE");
 }
+
+#[test]
+fn nomad_keeps_each_versions_own_source_less_its_secrets() {
+    let app = App::new();
+    let head = "variable \"key\" {}\nvariable \"tag\" {}";
+    app.idle_job(head, "env { TEXT = \"one ${var.tag} ${var.key}\" }");
+    app.stage(r#"inputs = { key = sensitive("pin"), tag = "a" }"#, "");
+    app.t.apply();
+    app.edit_job("one", "two");
+    app.t.apply();
+    let submission = app.get("/submission?version=1");
+    assert!(submission["Source"].as_str().unwrap().contains("two"));
+    assert_eq!(submission["Variables"], "tag = \"a\"\n");
+}

@@ -1,4 +1,4 @@
-use stack_e2e::Test;
+use stack_e2e::{NomadOptions, Test};
 
 use super::{assert_clean, findings};
 
@@ -62,4 +62,42 @@ fn a_job_that_was_edited_stopped_or_purged_by_hand_has_drifted() {
     assert_eq!(found(2), ["nomad.app: job.ID stopped"]);
     nomad(&["job", "stop", "-detach", "-purge", &id]);
     assert_eq!(found(2), ["nomad.app: job.ID deleted"]);
+}
+
+#[test]
+#[ignore = "full tier"]
+fn a_token_that_cannot_write_finds_drift() {
+    let t = Test::isolated();
+    let nomad = t.start_nomad(&NomadOptions {
+        acl: true,
+        ..NomadOptions::default()
+    });
+    t.point_at(nomad.env());
+    let job = JOB
+        .replace("ID", "app")
+        .replace("count = 0", "count = 0\nservice { provider = \"nomad\" }");
+    let stage = "nomad \"app\" {\nfile = \"job.nomad.hcl\"\ninputs = { password = \"p\" }\n}";
+    t.write("job.nomad.hcl", &job).write("stack.hcl", stage);
+    t.apply();
+
+    let nomad = |args: &[&str]| t.run("nomad", args).success();
+    let rights = r#"namespace "default" { capabilities = ["read-job", "plan-job"] }"#;
+    t.write("rights.hcl", rights);
+    nomad(&["acl", "policy", "apply", "drift", "rights.hcl"]);
+    let token = nomad(&["acl", "token", "create", "-policy=drift", "-json"]).json();
+    let as_reader = |args: &[&str]| {
+        let token = token["SecretID"].as_str().unwrap();
+        t.stack_command(args).env("NOMAD_TOKEN", token).run()
+    };
+    as_reader(&["drift"]).success();
+    t.write("theirs.nomad.hcl", job.replace("ours", "theirs"));
+    nomad(&[
+        "job",
+        "run",
+        "-detach",
+        "-var=password=p",
+        "theirs.nomad.hcl",
+    ]);
+    as_reader(&["drift"]).exits(2).says("theirs");
+    as_reader(&["apply", "--auto-approve"]).exits(1).says("403");
 }

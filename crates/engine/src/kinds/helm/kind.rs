@@ -38,6 +38,7 @@ pub(crate) static TRAITS: Traits = Traits {
         global: &[],
         region: None,
         file: None,
+        lists: &[],
     },
     takes_stack_settings: false,
     input_env_prefix: None,

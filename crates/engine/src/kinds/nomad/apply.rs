@@ -1,24 +1,22 @@
-//! Carries out a plan: registers a job and waits for it, or stops and purges it.
+//! Carries out a plan: registers jobs and waits for them, or stops and purges them.
 
-use serde_json::Value as Json;
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::api::{Api, JobState, Versions};
+use super::api::{Api, Connection, JobState, Versions};
 use super::health::Waiter;
 use super::instance::Nomad;
-use super::jobspec::FieldPath;
-use super::memo::{self, SENSITIVE_FIELDS};
-use super::plan::ticket::{Action, Ticket};
-use super::value;
+use super::memo;
+use super::plan::ticket::{Rollout, Ticket};
 use crate::failure::Failure;
+use crate::kinds::driver::Observed;
+use crate::system::sync::locked;
 
 pub(super) async fn run(nomad: &Nomad, ticket: Ticket) -> Result<Value, Failure> {
     let connection = nomad.connection()?.ok_or_else(|| {
         Diagnostic::error("Nomad's address is not known").at(&nomad.common.span, "")
     })?;
-    let api = Api::new(&nomad.step, &connection, ticket.key.clone())?;
-    let work = perform(nomad, &api, &ticket);
+    let work = perform(nomad, &connection, &ticket);
     nomad.step.changing(|| ticket.changes.clone(), work).await
 }
 
@@ -27,52 +25,72 @@ fn waiter<'a>(nomad: &'a Nomad, api: &'a Api) -> Waiter<'a> {
     Waiter::new(&nomad.step, api, &nomad.common.span, has_timeout)
 }
 
-async fn perform(nomad: &Nomad, api: &Api, ticket: &Ticket) -> Result<Value, Failure> {
-    let ours = match &ticket.action {
-        Action::Purge => {
-            purge(nomad, api).await?;
-            return Ok(value::without_services(Some(&api.job)));
-        }
-        Action::Await => {
-            let live = api.read().await?;
-            let live = live.filter(|live| live.state.job_modify_index == ticket.index);
-            live.ok_or_else(|| api.changed_since_plan())?.state
-        }
-        Action::Register { job, sensitive } => {
-            // Until ours is healthy, a revert may bring back the secrets of the version before.
-            let mut both: Vec<FieldPath> = nomad.step.memo(SENSITIVE_FIELDS).unwrap_or_default();
-            both.extend(sensitive.iter().cloned());
-            memo::save_sensitive(&nomad.step, both).await?;
-            let registered = register(nomad, api, job, ticket.index).await?;
-            nomad.read(api).await?;
-            registered
-        }
-    };
-    let index = ours.job_modify_index;
-    memo::save_applied(&nomad.step, index, !nomad.config.wait).await?;
-    if nomad.config.wait {
-        waiter(nomad, api)
-            .until_healthy(&ours, nomad.config.promote)
-            .await?;
-        memo::save_applied(&nomad.step, index, true).await?;
-        if let Action::Register { sensitive, .. } = &ticket.action {
-            memo::save_sensitive(&nomad.step, sensitive.clone()).await?;
-        }
+/// It waits last, as a job may need another to run, or the port of one that goes.
+async fn perform(
+    nomad: &Nomad,
+    connection: &Connection,
+    ticket: &Ticket,
+) -> Result<Value, Failure> {
+    let mut started = Vec::new();
+    for rollout in &ticket.rollouts {
+        let api = Api::new(&nomad.step, connection, rollout.key.clone())?;
+        let ours = start(nomad, &api, rollout).await?;
+        started.push((rollout, api, ours));
     }
-    value::of_live(api, &ours).await
+    for key in &ticket.purges {
+        purge(nomad, &Api::new(&nomad.step, connection, key.clone())?).await?;
+        let mut seen = locked(&nomad.seen);
+        seen.marks.remove(&key.id);
+        seen.jobs.as_mut().map(|jobs| jobs.remove(&key.id));
+    }
+    for (rollout, api, ours) in started.iter().filter(|_| nomad.config.wait) {
+        let promotes = nomad.config.promote;
+        waiter(nomad, api).until_healthy(ours, promotes).await?;
+        memo::update(&nomad.step, &api.job.id, |memo| {
+            memo.add_applied(ours.job_modify_index, true);
+            memo.completed.clone_from(&rollout.digest);
+            if let Some(version) = &rollout.version {
+                memo.set_sensitive(version.sensitive.clone());
+            }
+        })
+        .await?;
+    }
+    Ok(match nomad.observe_jobs(connection, &ticket.jobs).await? {
+        Observed::Present(value) | Observed::Absent(value) => value,
+        Observed::Unknown => Value::unknown(),
+    })
 }
 
-/// Returns the version that we registered, even if another has followed it.
-async fn register(nomad: &Nomad, api: &Api, job: &Json, index: u64) -> Result<JobState, Failure> {
-    nomad.step.status("registering");
-    // For an unchanged job, the reply's index is later than the job's own.
-    let registered = api.register(job, index).await?.job_modify_index;
-    let Versions { versions } = api.get(&["job", &api.job.id, "versions"]).await?;
-    let ours = versions
-        .into_iter()
-        .filter(|version| version.job_modify_index <= registered);
-    ours.max_by_key(|version| version.version)
-        .ok_or_else(|| api.changed_since_plan())
+/// Returns the version that is to be waited for, even if another has followed it.
+async fn start(nomad: &Nomad, api: &Api, rollout: &Rollout) -> Result<JobState, Failure> {
+    let (step, id) = (&nomad.step, &api.job.id);
+    let ours = match &rollout.version {
+        None => {
+            let live = api.read().await?.map(|live| live.state);
+            live.filter(|live| live.job_modify_index == rollout.index)
+        }
+        Some(version) => {
+            // Until ours is healthy, a revert may bring back the secrets of the version before.
+            memo::update(step, id, |memo| {
+                let earlier = memo.sensitive_fields.take().unwrap_or_default();
+                memo.set_sensitive([earlier, version.sensitive.clone()].concat());
+                memo.completed = None;
+            })
+            .await?;
+            step.status("registering");
+            // For an unchanged job, the reply's index is later than the job's own.
+            let reply = api.register(&version.job, &version.submission, rollout.index);
+            let registered = reply.await?.job_modify_index;
+            let Versions { versions } = api.get(&["job", id, "versions"]).await?;
+            nomad.read(api).await?;
+            let ours = (versions.into_iter()).filter(|it| it.job_modify_index <= registered);
+            ours.max_by_key(|it| it.version)
+        }
+    };
+    let ours = ours.ok_or_else(|| api.changed_since_plan())?;
+    let (index, is_done) = (ours.job_modify_index, !nomad.config.wait);
+    memo::update(step, id, |memo| memo.add_applied(index, is_done)).await?;
+    Ok(ours)
 }
 
 /// Purges last, so that a run that is cut short leaves a job for the next one to find.

@@ -5,30 +5,55 @@ use serde_json::Value as Json;
 use super::api::{Api, LiveJob};
 use super::instance::Nomad;
 use super::jobspec::Rendered;
-use super::memo::{APPLIED_INDICES, SENSITIVE_FIELDS};
+
 use super::plan::carry_over;
-use super::plan::changes::job_address;
+use super::plan::changes::{group_address, job_address};
 use super::plan::update::Update;
 use crate::failure::Failure;
-use crate::plan::{Drift, DriftCheck, DriftKind};
+use crate::plan::{Drift, DriftCheck, DriftKind, StagePlan};
 use crate::system::json::items;
 
-pub(super) async fn find(nomad: &Nomad, was_applied: bool) -> Result<DriftCheck, Failure> {
-    let Some(api) = nomad.api().await? else {
+pub(super) async fn find(
+    nomad: &Nomad,
+    plan: &StagePlan,
+    was_applied: bool,
+) -> Result<DriftCheck, Failure> {
+    let Some((connection, keys)) = nomad.locate().await? else {
         let unchecked = was_applied.then(|| DriftCheck::unchecked("it is not known where it is"));
         return Ok(unchecked.unwrap_or_default());
     };
+    let mut all = DriftCheck::default();
+    let mut missed = Vec::new();
+    for key in &keys {
+        let api = Api::new(&nomad.step, &connection, key.clone())?;
+        if let Some(live) = api.read().await? {
+            let own = of_job(nomad, &api, &live).await?;
+            all.drift.extend(own.drift);
+            all.unchecked.extend(own.unchecked);
+        } else if was_applied && !ends_by_itself(nomad, &key.id).await? {
+            missed.push(&key.id);
+        }
+    }
+    all.is_gone = missed.len() == keys.len();
+    for id in missed {
+        // Its groups come back with it, which is no edit.
+        let addresses = plan.changes.iter().map(|change| change.address.clone());
+        let groups = addresses.filter(|it| !all.is_gone && it.starts_with(&group_address(id, "")));
+        let gone = [job_address(id)].into_iter().chain(groups);
+        let gone = Vec::from_iter(gone.map(|address| Drift::new(address, DriftKind::Deleted)));
+        all.drift.extend(gone);
+    }
+    all.unchecked.dedup();
+    Ok(all)
+}
+
+async fn of_job(nomad: &Nomad, api: &Api, live: &LiveJob) -> Result<DriftCheck, Failure> {
     let job = job_address(&api.job.id);
-    let Some(live) = api.read().await? else {
-        let is_missed = was_applied && !ends_by_itself(nomad).await?;
-        let gone = is_missed.then(|| DriftCheck::gone(Drift::new(job, DriftKind::Deleted)));
-        return Ok(gone.unwrap_or_default());
-    };
-    let indices: Vec<u64> = nomad.step.memo(APPLIED_INDICES).unwrap_or_default();
+    let indices = nomad.memo(&api.job.id).applied_indices;
     let mut drift = if indices.contains(&live.state.job_modify_index) {
         Vec::new()
     } else if !indices.is_empty() {
-        differences(nomad, &api, &live, &indices).await?
+        differences(nomad, api, live, &indices).await?
     } else if live.state.stop {
         Vec::new()
     } else {
@@ -48,12 +73,16 @@ pub(super) async fn find(nomad: &Nomad, was_applied: bool) -> Result<DriftCheck,
 }
 
 /// Nomad's garbage collector takes a batch job that has finished.
-async fn ends_by_itself(nomad: &Nomad) -> Result<bool, Failure> {
-    Ok(nomad.render().await?.is_some_and(|Rendered { job, .. }| {
-        matches!(job["Type"].as_str(), Some("batch" | "sysbatch"))
-            && job["Periodic"].is_null()
-            && job["ParameterizedJob"].is_null()
-    }))
+async fn ends_by_itself(nomad: &Nomad, id: &str) -> Result<bool, Failure> {
+    if nomad.memo(id).completed.is_some() {
+        return Ok(true);
+    }
+    let jobs = nomad.render().await?.jobs;
+    let is_it = |job: &&Rendered| job.text("ID").is_none_or(|own| own == Some(id));
+    Ok(jobs
+        .iter()
+        .find(is_it)
+        .is_some_and(Rendered::ends_by_itself))
 }
 
 /// Empty if the job is like one of the stack's own versions; else how it differs from the last.
@@ -72,14 +101,16 @@ async fn differences(
     for version in ours {
         let mut applied = Rendered {
             job: version.clone(),
-            unknown: Vec::new(),
-            sensitive: nomad.step.memo(SENSITIVE_FIELDS).unwrap_or_default(),
+            sensitive: nomad.memo(&api.job.id).sensitive_fields.unwrap_or_default(),
+            ..Rendered::default()
         };
-        let keeps_counts = nomad.config.preserve_counts;
-        carry_over::from_live(&mut applied.job, live, keeps_counts, &mut Vec::new());
+        carry_over::from_live(&mut applied.job, live, &nomad.config, &mut Vec::new());
         let answer = api.plan(&applied.job).await?;
         let repairs = Update::new(nomad, api, &applied, live).changes(&answer.diff);
         drift = repairs.into_iter().map(Drift::repaired_by).collect();
+        // Most fields of a group that was added are Nomad's defaults.
+        let added = drift.iter_mut().filter(|one| one.kind == DriftKind::Added);
+        added.for_each(|one| one.fields.clear());
         drift.retain(|one| one.kind != DriftKind::Changed || !one.fields.is_empty());
         if drift.is_empty() {
             break;

@@ -1,17 +1,17 @@
 //! What the rest of the engine knows of `nomad` stages.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{NomadConfig, StageConfig};
 
 use super::instance::Nomad;
 use super::jobspec::ENV_PREFIX;
-use super::project;
+use super::{place, project};
 use crate::kinds::driver::Memos;
 use crate::kinds::handle::{self, Handle};
 use crate::kinds::kind::{BeforeDestroy, Kind, Traits};
-use crate::kinds::place::PlaceKeys;
+
 use crate::kinds::situation::Situation;
 use crate::ledger::Place;
 use crate::plan::Coverage;
@@ -32,13 +32,7 @@ pub(crate) static TRAITS: Traits = Traits {
         defers_by_address: false,
         deletion_covers_any_change: false,
     },
-    place_keys: PlaceKeys {
-        server: &["address"],
-        server_url_has_a_path: false,
-        global: &[],
-        region: Some("region"),
-        file: None,
-    },
+    place_keys: place::KEYS,
     takes_stack_settings: false,
     input_env_prefix: Some(ENV_PREFIX),
     starter: Some(&project::STARTER),
@@ -51,8 +45,7 @@ impl Kind for NomadConfig {
             config: self.clone(),
             situation,
             common: stage.clone(),
-            in_sync: OnceLock::new(),
-            occupant: Mutex::default(),
+            seen: Mutex::default(),
         };
         handle::boxed(step, nomad)
     }

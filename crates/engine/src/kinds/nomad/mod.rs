@@ -9,20 +9,23 @@ mod instance;
 mod jobspec;
 mod kind;
 mod memo;
+mod pack;
+mod place;
 mod plan;
 mod project;
 mod value;
 
+use stack_hcl_parse::eval::may_read_files;
+
 use self::instance::Nomad;
-use self::jobspec::ENV_PREFIX;
+use self::jobspec::{ENV_PREFIX, of_pack};
 pub(crate) use self::kind::TRAITS;
-use self::memo::APPLIED_INDICES;
+
 use self::plan::ticket::Ticket;
 use crate::failure::Failure;
 use crate::kinds::driver::{Applied, Basis, Driver, Memos, Observed, Occupant, Planned, Shell};
 use crate::ledger::Record;
 use crate::plan::{DriftCheck, Goal, StagePlan};
-use crate::system::sync::locked;
 
 impl Driver for Nomad {
     type Ticket = Ticket;
@@ -67,17 +70,32 @@ impl Driver for Nomad {
         for name in names.filter(|name| name.starts_with(ENV_PREFIX)) {
             basis.may_hold_a_secret |= basis.add_variable(&self.step, name);
         }
+        if let Some(source) = &self.config.pack {
+            let stage = (&self.common, &self.config);
+            let Some((pack, commit)) = of_pack::open(&self.step, stage, source).await? else {
+                return Ok(None);
+            };
+            // The files that a pack from git reads are not all among the stage's sources.
+            let expansion = pack.expand(false, false)?;
+            let trace = &expansion.trace;
+            let reads_files = trace.files.iter().any(|it| !it.starts_with(&pack.pack.dir))
+                || expansion.jobspecs.values().any(|text| may_read_files(text));
+            if trace.reads_env || trace.uuids > 0 || (commit.is_some() && reads_files) {
+                return Ok(None);
+            }
+            basis.facts.extend(commit);
+            for name in pack::env_names(&pack.pack) {
+                basis.may_hold_a_secret |= basis.add_variable(&self.step, &name);
+            }
+        }
         Ok(Some(basis))
     }
 
     async fn observe(&mut self) -> Result<Observed, Failure> {
-        let Some(api) = self.api().await? else {
-            return Ok(Observed::Unknown);
-        };
-        Ok(match self.read(&api).await? {
-            Some(live) => Observed::Present(value::of_live(&api, &live.state).await?),
-            None => Observed::Absent(value::without_services(Some(&api.job))),
-        })
+        match self.locate().await? {
+            Some((connection, keys)) => self.observe_jobs(&connection, &keys).await,
+            None => Ok(Observed::Unknown),
+        }
     }
 
     async fn plan(&mut self, goal: Goal) -> Result<Planned<Ticket>, Failure> {
@@ -95,18 +113,15 @@ impl Driver for Nomad {
         if !plan.action.is_pending() {
             return Ok(DriftCheck::default());
         }
-        drift::find(self, applied.is_some()).await
+        drift::find(self, plan, applied.is_some()).await
     }
 
     fn occupant(&self) -> Option<Occupant> {
-        locked(&self.occupant).clone()
+        Nomad::occupant(self)
     }
 
     fn memos(&self) -> Memos {
-        let index = self.in_sync.get().into_iter();
-        index
-            .map(|index| (APPLIED_INDICES, Some(vec![*index].into())))
-            .collect()
+        Nomad::memos(self)
     }
 
     async fn apply(&mut self, ticket: Ticket) -> Result<Applied, Failure> {

@@ -1,4 +1,4 @@
-//! What other stages read of a job: its ID, its namespace, and where its services listen.
+//! What other stages read of a stage's jobs: their IDs, their namespace, and where their services listen.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,35 +9,62 @@ use super::api::{Allocation, Api, JobKey, JobState, Registration};
 use crate::failure::Failure;
 use crate::system::json::items;
 
-pub(super) async fn of_live(api: &Api, job: &JobState) -> Result<Value, Failure> {
-    Ok(object(Some(&api.job), services(api, job).await?))
+/// The address and port of each allocation of each service. They are sorted, so that they only
+/// change when the allocations do.
+pub(crate) type Services = BTreeMap<String, BTreeSet<(String, i64)>>;
+
+pub(super) fn add(all: &mut Services, more: Services) {
+    for (name, endpoints) in more {
+        all.entry(name).or_default().extend(endpoints);
+    }
 }
 
-/// For a job that does not run yet.
-pub(super) fn without_services(key: Option<&JobKey>) -> Value {
-    object(key, Value::unknown())
+pub(super) fn object(keys: Option<&[JobKey]>, services: Option<Services>, is_pack: bool) -> Value {
+    let distinct =
+        |part: fn(&JobKey) -> &String| keys.map(|keys| BTreeSet::from_iter(keys.iter().map(part)));
+    let shared = |part| match distinct(part) {
+        Some(all) if all.len() > 1 => Value::null(),
+        all => {
+            (all.and_then(|all| all.first().copied())).map_or_else(Value::unknown, Value::string)
+        }
+    };
+    let endpoint = |(address, port)| {
+        let address = ("address".to_owned(), Value::string(address));
+        Value::object([address, ("port".to_owned(), Value::int(port))].into())
+    };
+    let list = |(name, endpoints): (_, BTreeSet<_>)| {
+        let endpoints = endpoints.into_iter().map(endpoint).collect();
+        (name, Value::tuple(endpoints))
+    };
+    let services = services.map(|all| Value::object(all.into_iter().map(list).collect()));
+    let mut entries = BTreeMap::from([
+        ("id".to_owned(), shared(|key| &key.id)),
+        ("namespace".to_owned(), shared(|key| &key.namespace)),
+        (
+            "services".to_owned(),
+            services.unwrap_or_else(Value::unknown),
+        ),
+    ]);
+    if is_pack {
+        let ids = distinct(|key| &key.id).map(|ids| ids.into_iter().map(Value::string).collect());
+        entries.insert(
+            "jobs".to_owned(),
+            ids.map_or_else(Value::unknown, Value::tuple),
+        );
+    }
+    Value::object(entries)
 }
 
-fn object(key: Option<&JobKey>, services: Value) -> Value {
-    let known = |text: Option<&String>| text.map_or_else(Value::unknown, Value::string);
-    Value::object(BTreeMap::from([
-        ("id".to_owned(), known(key.map(|key| &key.id))),
-        ("namespace".to_owned(), known(key.map(|key| &key.namespace))),
-        ("services".to_owned(), services),
-    ]))
-}
-
-/// A list of `{address, port}` for each service, sorted, so that it only changes when they do.
-async fn services(api: &Api, job: &JobState) -> Result<Value, Failure> {
+pub(super) async fn services(api: &Api, job: &JobState) -> Result<Services, Failure> {
     let declared = job.task_groups.iter().flat_map(|group| {
         let of_tasks = group.tasks.iter().flat_map(|task| &task.services);
         let all = group.services.iter().chain(of_tasks);
         all.map(move |service| (&group.name, service))
     });
     let declared: Vec<_> = declared.collect();
-    let mut found: BTreeMap<String, BTreeSet<(String, i64)>> = BTreeMap::new();
+    let mut found = Services::new();
     if declared.is_empty() {
-        return Ok(Value::object(BTreeMap::new()));
+        return Ok(found);
     }
 
     // A registration outlives its allocation for a moment.
@@ -64,16 +91,7 @@ async fn services(api: &Api, job: &JobState) -> Result<Value, Failure> {
                 .extend(resources.and_then(|resources| host_port(resources, &service.port_label)));
         }
     }
-
-    let endpoint = |(address, port)| {
-        let address = ("address".to_owned(), Value::string(address));
-        Value::object([address, ("port".to_owned(), Value::int(port))].into())
-    };
-    let list = |(name, endpoints): (_, BTreeSet<_>)| {
-        let endpoints = endpoints.into_iter().map(endpoint).collect();
-        (name, Value::tuple(endpoints))
-    };
-    Ok(Value::object(found.into_iter().map(list).collect()))
+    Ok(found)
 }
 
 fn host_port(resources: &Json, label: &str) -> Option<(String, i64)> {

@@ -1,6 +1,9 @@
 //! What is known of a task without running anything.
 
+use std::path::Path;
+
 use stack_hcl_parse::stack::{CommandSetting, StageConfig, TaskConfig};
+use stack_hcl_parse::syntax::Diagnostics;
 
 use crate::kinds::inspect::{Inspect, Module, NO_LOGIN, Needs};
 use crate::sources::{Search, Sources, Use, add_command, mentions, texts_in};
@@ -17,6 +20,10 @@ impl Inspect for TaskConfig {
             let words = stage.arguments.get(name);
             add_command(sources, command, words, &self.dir, Use::Code);
         }
+    }
+
+    fn check_contents(&self, _: &StageConfig, _: &Path, _: &Host) -> Diagnostics {
+        Diagnostics::new()
     }
 
     fn needs(&self, _: &Host) -> Needs<'_> {

@@ -46,6 +46,7 @@ pub(crate) static TRAITS: Traits = Traits {
         global: &["bucket", "storage_account_name", "organization"],
         region: Some("region"),
         file: Some("state"),
+        lists: &[],
     },
     takes_stack_settings: true,
     input_env_prefix: Some(project::variables::ENV_PREFIX),

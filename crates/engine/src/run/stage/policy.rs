@@ -98,7 +98,7 @@ async fn checks(stage: &StageRun, planned: &Planned<()>) -> Result<Vec<PolicyChe
             }
             Sends::Document(document) => {
                 check.unchecked = unchecked(&planned.plan, document);
-                ask(stage, policy, document).await?
+                ask_of_each_part(stage, policy, document).await?
             }
         };
         check.outcome = match (has_passed, policy.is_advisory) {
@@ -116,11 +116,27 @@ fn unchecked(plan: &StagePlan, document: &Document) -> Vec<String> {
     deferred.chain(document.gaps.clone()).collect()
 }
 
-/// Whether the policy passes the document, and what it said. Only a signal is a failure.
+async fn ask_of_each_part(
+    stage: &StageRun,
+    policy: &Policy,
+    document: &Document,
+) -> Result<(bool, String), Failure> {
+    let whole = document.parts.is_empty().then_some(&document.text);
+    let (mut all_pass, mut all_said) = (true, Vec::new());
+    for text in document.parts.iter().chain(whole) {
+        let (has_passed, said) = ask(stage, policy, document, text).await?;
+        all_pass &= has_passed;
+        all_said.extend(Some(said).filter(|said| !said.is_empty()));
+    }
+    Ok((all_pass, all_said.join("\n")))
+}
+
+/// Whether the policy passes `text`, and what it said. Only a signal is a failure.
 async fn ask(
     stage: &StageRun,
     policy: &Policy,
     document: &Document,
+    text: &str,
 ) -> Result<(bool, String), Failure> {
     let step = stage.step.with_deadline(Some(policy.timeout));
     step.status(format!("checking policy {}", policy.name));
@@ -134,7 +150,7 @@ async fn ask(
         .env("STACK_STAGE", stage.address().to_string())
         .env("STACK_GOAL", goal)
         .env("NO_COLOR", "1")
-        .stdin(document.text.clone().into_bytes())
+        .stdin(text.as_bytes().to_vec())
         .read_only()
         .stdout_limit(OUTPUT_LIMIT)
         // It may quote secrets that only the document knows.

@@ -43,7 +43,14 @@ pub(super) async fn find(
             refusal,
         }));
     }
-    let recorded = stage.record().and_then(|record| record.identity);
+    // A record does not vouch for what its place has gained since.
+    let keys = &stage.traits().place_keys;
+    let has_grown =
+        |then: &Place| !keys.lists.is_empty() && !keys.differ_only_in_server(then, place);
+    let record = stage
+        .record()
+        .filter(|it| !it.place.as_ref().is_some_and(has_grown));
+    let recorded = record.and_then(|record| record.identity);
     match found.filter(|found| recorded.is_none_or(|it| !it.is(&found.identity))) {
         Some(found) => elsewhere(stage, place, found).await,
         None => Ok(None),
@@ -72,7 +79,7 @@ fn other_stage(
     };
     let has_it = |other: &StageAddress, its_place: &Place, its: &Option<Identity>| {
         other != stage.address()
-            && (its_place == place
+            && (stage.traits().place_keys.overlap(its_place, place)
                 || is_one_thing(stage, (place, identity), (its_place, its.as_ref())))
     };
     let records = stage.run.records.all();
@@ -213,7 +220,7 @@ fn has_the_place(
     }
     let has_own_record = stage.situation.recorded.as_ref() == Some(place);
     let names_its_server = keys.names_its_server(place);
-    its_place == place
+    keys.overlap(its_place, place)
         && match &record.identity {
             // What was made again by hand in its place is still its own, unless that is elsewhere.
             Some(its)

@@ -1,7 +1,7 @@
 //! The `nomad` block.
 
 use super::kind::{Findings, Kind, StageCheck};
-use crate::stack::config::{Jobspec, NomadConfig, ToolConfig};
+use crate::stack::config::{Jobspec, NomadConfig, Source, ToolConfig};
 use crate::stack::configure::arguments::Arguments;
 use crate::stack::model::instance::Instance;
 use crate::stack::model::stack::Block;
@@ -13,15 +13,20 @@ use crate::stack::schema::stage::{every_stage, ready, retry};
 arguments! {
     FILE = text("file",
         "The file that holds the jobspec, in HCL or JSON. Its `file()` calls start from its own \
-         folder.").typed("path").excludes(&["jobspec"]);
+         folder.").typed("path").excludes(&["jobspec", "pack"]);
     JOBSPEC = text("jobspec",
         "The text of the jobspec, in HCL or JSON. Its `file()` calls start from the folder of the \
-         file that holds this block.");
+         file that holds this block.").excludes(&["pack"]);
+    PACK = text("pack",
+        "A Nomad pack: a folder, or `git::URL//DIR?ref=REF`. The stage keeps all of its jobs. Its \
+         `fileContents` and `file()` calls start from the folder of the file that holds this \
+         argument.").typed("path");
     INPUTS = rule("inputs", Shape::Object,
-        "Values for the jobspec's variables. They win over `var_files`.");
+        "Values for the variables of the jobspec or pack. They win over `var_files`.");
     VAR_FILES = rule("var_files", Shape::Texts,
-        "Files of values for the jobspec's variables, in HCL, JSON or YAML. A later file wins over \
-         an earlier one, and all win over `NOMAD_VAR_*`.").typed("list of paths");
+        "Files of values for those variables, in HCL, JSON or YAML. A later file wins over an \
+         earlier one, and all win over `NOMAD_VAR_*`, or `NOMAD_PACK_VAR_*` for a pack.")
+        .typed("list of paths");
     ADDRESS = text("address", "The URL of the Nomad server. `unix://` addresses are not supported.")
         .connection().purpose(Purpose::Server)
         .otherwise("`NOMAD_ADDR`, else `http://127.0.0.1:4646`");
@@ -39,6 +44,9 @@ arguments! {
     PROMOTE = flag("promote", false,
         "Promotes canaries once they are healthy. Without this or the job's `auto_promote`, \
          healthy canaries fail the stage: promote them, then apply again.");
+    RUN_ONCE = flag("run_once", false,
+        "A batch job that has completed is not run again after Nomad has garbage-collected it, \
+         unless the job changes. It needs `wait`.");
     WAIT = flag("wait", true,
         "Waits until this version of the job is healthy or has completed. With `false`, the job is \
          only registered. `stack` gives up after 10 seconds in which no node fits, or 15 minutes \
@@ -50,10 +58,14 @@ static SCHEMA: Schema = Schema {
     arguments: ARGUMENTS,
     shared: &every_stage(Purpose::Server),
     blocks: &[&retry::SCHEMA, &ready::SCHEMA],
-    one_of: &[FILE.name, JOBSPEC.name],
+    one_of: &[FILE.name, JOBSPEC.name, PACK.name],
     attributes: &[
-        ("id", "The job's ID."),
-        ("namespace", "The job's namespace."),
+        ("id", "The job's ID. It is null if a pack has several jobs."),
+        ("jobs", "Only for a pack: the IDs of its jobs, sorted."),
+        (
+            "namespace",
+            "The job's namespace. It is null if a pack's jobs are in several.",
+        ),
         (
             "services",
             "The job's services, by name. `services[\"NAME\"]` is a list of `{ address, port }` for \
@@ -62,7 +74,7 @@ static SCHEMA: Schema = Schema {
     ],
     ..named(
         "nomad",
-        "A stage that keeps one Nomad job as its jobspec says.",
+        "A stage that keeps one Nomad job as its jobspec says, or the jobs of a pack.",
     )
 };
 
@@ -85,7 +97,13 @@ fn configure(arguments: &mut Arguments<'_>, _: &Block, _: &Instance) -> ToolConf
             })
         })
     };
+    if arguments.flag(&RUN_ONCE) && !arguments.flag(&WAIT) {
+        let why = "with `wait = false`, `stack` does not see the job complete";
+        arguments.reject(&RUN_ONCE, why);
+    }
     ToolConfig::Nomad(Box::new(NomadConfig {
+        pack: arguments.parsed(&PACK, |text| arguments.source(text)),
+        run_once: arguments.flag(&RUN_ONCE),
         jobspec: arguments.or_unknown(file.or_else(text)),
         inputs: arguments.entries(&INPUTS),
         var_files: arguments.paths(&VAR_FILES),
@@ -103,6 +121,14 @@ pub fn check(nomad: &NomadConfig, stage: &mut StageCheck<'_>) -> Findings {
     if let Some(mut files) = stage.files() {
         if let Some(Jobspec::File(path)) = nomad.jobspec.known() {
             files.file("jobspec", path, &nomad.jobspec);
+        }
+        if let Some(pack) = &nomad.pack
+            && let Some(Source::Local(dir)) = pack.known()
+            && !dir.join("metadata.hcl").is_file()
+        {
+            let help = "for a pack from a registry, write git::URL//packs/NAME?ref=REF";
+            let help = Some(help).filter(|_| !dir.exists());
+            files.report("pack", dir, pack, "holds no metadata.hcl", help);
         }
         files.each("var file", &nomad.var_files);
     }

@@ -92,6 +92,7 @@ fn variable(name: &str, input: &Input) -> String {
 impl<'a> Writer<'a> {
     fn stage(&mut self, stage: &'a Candidate, rules: &StarterRules) -> String {
         let [source, files, inputs] = rules.arguments;
+        let source = stage.path_argument.unwrap_or(source);
         let mut lines = vec![format!("{source} = {}", self.path(&stage.path))];
         lines.extend(stage.setting.clone());
         let one_file = |file: &PathBuf| comment(&format!("{files} = [{}]", self.path(file)));

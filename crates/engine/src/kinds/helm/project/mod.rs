@@ -5,6 +5,7 @@ mod starter;
 use std::path::Path;
 
 use stack_hcl_parse::stack::{Chart, HelmConfig, Source, StageConfig};
+use stack_hcl_parse::syntax::Diagnostics;
 
 pub(super) use self::starter::STARTER;
 use super::chart::dependencies::local_dependencies;
@@ -22,6 +23,10 @@ impl Inspect for HelmConfig {
             // A `removed` block needs no chart, and nor do `manifests`.
             None => sources.is_unsure |= stage.arguments.get("chart").is_some(),
         }
+    }
+
+    fn check_contents(&self, _: &StageConfig, _: &Path, _: &Host) -> Diagnostics {
+        Diagnostics::new()
     }
 
     fn needs(&self, _: &Host) -> Needs<'_> {

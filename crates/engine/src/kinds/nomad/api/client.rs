@@ -1,11 +1,12 @@
 //! Nomad's HTTP API, for one job. Unlike the CLI, it never matches an ID by prefix.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use reqwest::header::HeaderValue;
 use reqwest::{Method, RequestBuilder, StatusCode};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value as Json, json};
 use stack_hcl_parse::syntax::{Diagnostic, Span};
 use url::Url;
@@ -19,13 +20,26 @@ use crate::system::http;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
 const LOG_TIMEOUT: Duration = Duration::from_secs(5);
 const LOG_BYTES: usize = 8192;
+/// Nomad's default `job_max_source_size`.
+const SOURCE_BYTES: usize = 1_000_000;
 
 /// Which job, on a given server.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct JobKey {
     pub id: String,
     pub namespace: String,
     pub region: Option<String>,
+}
+
+/// The source that Nomad keeps with a version of a job.
+#[derive(Clone, Default, Serialize)]
+#[serde(rename_all = "PascalCase")]
+pub(crate) struct Submission {
+    pub source: String,
+    pub format: &'static str,
+    /// As in a var file.
+    pub variables: String,
+    pub variable_flags: BTreeMap<String, String>,
 }
 
 /// A registered job.
@@ -110,14 +124,39 @@ impl Api {
     }
 
     /// Registers `job` if its modify index is still `index`, which is 0 for a job that is absent.
-    pub(crate) async fn register(&self, job: &Json, index: u64) -> Result<Registered, Failure> {
-        let body = json!({ "Job": job, "EnforceIndex": true, "JobModifyIndex": index });
+    pub(crate) async fn register(
+        &self,
+        job: &Json,
+        submission: &Submission,
+        index: u64,
+    ) -> Result<Registered, Failure> {
+        // Nomad drops a source that is too large, and files that of version 0 in its place.
+        let submission = Some(json!(submission)).filter(|it| it.to_string().len() <= SOURCE_BYTES);
+        let submission = submission.unwrap_or_else(|| {
+            json!({ "Source": "# The source of this version is too large to keep.\n", "Format": "hcl2" })
+        });
+        let body = json!({
+            "Job": job,
+            "Submission": submission,
+            "EnforceIndex": true,
+            "JobModifyIndex": index,
+        });
         let request = self.request(Method::POST, &["jobs"]).json(&body);
         let (status, body) = self.exchange(request).await?;
         if !status.is_success() && body.contains("Enforcing job modify index") {
             return Err(self.changed_since_plan());
         }
-        self.decode("register", status, &body)
+        let reply: Registered = self.decode("register", status, &body)?;
+        if index > 0 && reply.warnings.contains("job source size") {
+            let message = format!(
+                "Nomad dropped the source of job `{}` as too large, and may show an older one for this version",
+                self.job.id
+            );
+            let help = "raise `job_max_source_size` on the servers";
+            self.step
+                .notice(Diagnostic::warning(message).with_help(help));
+        }
+        Ok(reply)
     }
 
     pub(crate) async fn promote(&self, deployment: &str) -> Result<(), Failure> {
@@ -245,9 +284,16 @@ impl Api {
         let help = if matches!(status, StatusCode::FORBIDDEN | StatusCode::UNAUTHORIZED) {
             match self.token {
                 None => "no ACL token was sent: set `token` or NOMAD_TOKEN".to_owned(),
-                Some(_) => format!(
-                    "the token has expired, is unknown, or lacks the write policy in namespace `{namespace}`"
-                ),
+                Some(_) => {
+                    let right = match verb {
+                        "read" => "the `read-job` capability",
+                        "plan" => "the `plan-job` or `submit-job` capability",
+                        _ => "the write policy",
+                    };
+                    format!(
+                        "the token has expired, is unknown, or lacks {right} in namespace `{namespace}`"
+                    )
+                }
             }
         } else if words.contains("nonexistent namespace") {
             // An earlier stage may be about to create it, so a preview can defer.

@@ -4,7 +4,7 @@ mod client;
 pub(super) mod connection;
 pub(super) mod replies;
 
-pub(super) use self::client::{Api, JobKey, LiveJob};
+pub(super) use self::client::{Api, JobKey, LiveJob, Submission};
 pub(super) use self::connection::Connection;
 pub(super) use self::replies::{
     Allocation, Deployment, Diff, DiffKind, Evaluation, FieldDiff, FirstStep, JobPlan, JobState,

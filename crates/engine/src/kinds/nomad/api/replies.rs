@@ -97,6 +97,8 @@ pub(crate) struct Versions {
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub(crate) struct Registered {
+    #[serde(default)]
+    pub warnings: String,
     pub job_modify_index: u64,
 }
 

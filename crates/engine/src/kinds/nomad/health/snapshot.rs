@@ -127,7 +127,7 @@ impl Snapshot {
             });
         }
         let is_blocked = evaluations.clone().any(|one| one.status == "blocked");
-        if is_blocked || is_pending("queued-allocs") || self.has_group_on_no_node(ours) {
+        if is_blocked || is_pending("queued-allocs") || self.is_on_no_node(ours) {
             let failed = evaluations.filter(|evaluation| !evaluation.unplaced.is_empty());
             let reasons = match failed.max_by_key(|one| one.create_index) {
                 Some(latest) => placement::reasons(&latest.unplaced),
@@ -211,8 +211,9 @@ impl Snapshot {
         }
     }
 
-    /// A system job that no node suits gets no blocked evaluation, and may get no reasons.
-    fn has_group_on_no_node(&self, job: &JobState) -> bool {
+    /// A system job that no node suits gets no blocked evaluation, and may get no reasons. One
+    /// group that runs is enough, as the others may be for nodes of another sort.
+    fn is_on_no_node(&self, job: &JobState) -> bool {
         let is_placed = |group: &str| {
             let mut allocations = self.allocations.iter().filter(|it| it.task_group == group);
             allocations
@@ -223,7 +224,8 @@ impl Snapshot {
         let mut groups = job.task_groups.iter();
         job.runs_on_every_node()
             && !is_collected
-            && groups.any(|group| group.count > 0 && !is_placed(&group.name))
+            && job.total_count() > 0
+            && !groups.any(|group| is_placed(&group.name))
     }
 }
 

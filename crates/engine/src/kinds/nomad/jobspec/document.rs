@@ -1,4 +1,4 @@
-//! A job as the document that policies read and `stack render` prints.
+//! A stage's jobs as the document that policies read and `stack render` prints.
 
 use serde_json::{Value as Json, json};
 use stack_hcl_parse::eval::Value;
@@ -7,17 +7,27 @@ use super::fields::{self, FieldPath};
 use crate::plan::{Document, Format, masked_json};
 use crate::secrets::{MASK, Secrets};
 
-/// It has the shape that `nomad job run -output` prints, and that `-json` takes.
-pub(crate) fn of(job: &Json, sensitive: &[FieldPath], secrets: &Secrets) -> Document {
+/// Each job, given with its sensitive fields, has the shape that `nomad job run -output` prints
+/// and that `-json` takes.
+pub(crate) fn of<'a>(
+    jobs: impl IntoIterator<Item = (&'a Json, &'a [FieldPath])>,
+    secrets: &Secrets,
+) -> Document {
     let text = |job: &Json| format!("{:#}\n", json!({ "Job": job }));
-    let mut document = Document::new(Format::Json, text(job));
-    let mut masked = job.clone();
-    for path in sensitive {
-        if let Some(field) = fields::find_mut(&mut masked, path) {
-            let secret = Value::from_json(&std::mem::replace(field, MASK.into()));
-            document.secrets.add_value(&secret.sensitive());
+    let mut document = Document::new(Format::Json, String::new());
+    let mut masked_text = String::new();
+    for (job, sensitive) in jobs {
+        let mut masked = job.clone();
+        for path in sensitive {
+            if let Some(field) = fields::find_mut(&mut masked, path) {
+                let secret = Value::from_json(&std::mem::replace(field, MASK.into()));
+                document.secrets.add_value(&secret.sensitive());
+            }
         }
+        document.parts.push(text(job));
+        masked_text += &text(&masked_json(&masked, secrets));
     }
-    document.masked = Some(text(&masked_json(&masked, secrets)));
+    document.text = document.parts.concat();
+    document.masked = Some(masked_text);
     document
 }

@@ -74,6 +74,10 @@ pub(crate) fn find_loosely<'a>(job: &'a Json, path: &[Key]) -> Vec<&'a Json> {
     })
 }
 
+pub(crate) fn is_zero(json: &Json) -> bool {
+    json == "" || json == false || json == 0
+}
+
 pub(crate) fn covers(paths: &[FieldPath], path: &[Key]) -> bool {
     paths.iter().any(|cover| path.starts_with(cover))
 }

@@ -1,41 +1,26 @@
 //! Turns a jobspec and its variables into the job's JSON, through `nomad job run -output`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::Value as Json;
-use stack_hcl_parse::eval::{Value, View};
-use stack_hcl_parse::stack::{Jobspec, NomadConfig, StageConfig};
-use stack_hcl_parse::syntax::{Diagnostic, Diagnostics, SourceFile};
-use tempfile::TempPath;
-
+use super::cli::Cli;
 use super::fields::{self, FieldPath};
+use super::rendered::Rendered;
 use super::stand_ins::{Filling, ParsedJobspec, Parts};
+use super::submission::{self, Variables};
 use crate::failure::Failure;
-use crate::kinds::nomad::api::connection;
+use crate::kinds::nomad::api::Submission;
 use crate::kinds::var_file;
 use crate::step::Step;
 use crate::system::env_changes::secret_variables;
-use crate::system::process::Output;
+use serde_json::Value as Json;
+use stack_hcl_parse::eval::{Value, View};
+use stack_hcl_parse::stack::{Jobspec, NomadConfig, StageConfig, read_var_file};
+use stack_hcl_parse::syntax::{Diagnostic, Diagnostics, SourceFile};
 
 /// An environment variable with this prefix sets a variable of the jobspec.
 pub(crate) const ENV_PREFIX: &str = "NOMAD_VAR_";
-
-pub(crate) struct Rendered {
-    /// It holds stand-ins at the `unknown` paths, which are never shown or sent.
-    pub job: Json,
-    pub unknown: Vec<FieldPath>,
-    pub sensitive: Vec<FieldPath>,
-}
-
-impl Rendered {
-    /// A top-level field: `None` if it is unknown, `Some(None)` if it is left out.
-    pub(crate) fn text(&self, name: &str) -> Option<Option<&str>> {
-        let is_unknown = fields::covers(&self.unknown, &[fields::Key::field(name)]);
-        (!is_unknown).then(|| self.job.get(name).and_then(Json::as_str))
-    }
-}
 
 /// The names of the values that the job needs and that are not known yet.
 pub(crate) fn unknown_arguments(config: &NomadConfig) -> Vec<String> {
@@ -44,7 +29,10 @@ pub(crate) fn unknown_arguments(config: &NomadConfig) -> Vec<String> {
         "" => "inputs".to_owned(),
         _ => format!("inputs.{path}"),
     });
-    let jobspec = config.jobspec.known().is_none().then_some("jobspec");
+    let jobspec = match &config.pack {
+        Some(pack) => pack.known().is_none().then_some("pack"),
+        None => config.jobspec.known().is_none().then_some("jobspec"),
+    };
     let var_files = config.var_files.known().is_none().then_some("var_files");
     let names = jobspec.into_iter().chain(var_files);
     names.map(str::to_owned).chain(inputs).collect()
@@ -92,6 +80,7 @@ pub(crate) async fn render(
         job,
         unknown: unknown_fields,
         sensitive,
+        submission: renderer.submission(&secret),
     }))
 }
 
@@ -101,11 +90,8 @@ struct Renderer<'a> {
     config: &'a NomadConfig,
     source: Arc<SourceFile>,
     parsed: Option<ParsedJobspec>,
-    /// Nomad's `file()` starts from the working directory.
-    dir: PathBuf,
     inputs: BTreeMap<String, Value>,
-    /// Private files, each with its name in messages. A later one overrides an earlier one.
-    var_files: Vec<(TempPath, String)>,
+    cli: Cli<'a>,
 }
 
 impl<'a> Renderer<'a> {
@@ -141,9 +127,14 @@ impl<'a> Renderer<'a> {
             config,
             source,
             parsed,
-            dir,
             inputs,
-            var_files: Vec::new(),
+            cli: Cli {
+                step,
+                common,
+                span: config.jobspec.span(),
+                dir,
+                var_files: Vec::new(),
+            },
         };
         renderer.check_inputs()?;
         renderer.write_var_files()?;
@@ -175,7 +166,8 @@ impl<'a> Renderer<'a> {
             let file = read(self.step, path).map_err(|error| error.at(span, ""))?;
             let copy = var_file::plain_copy(self.step, &file, |_| None);
             let copy = copy.map_err(|failure| failure.or_at(span))?;
-            self.var_files
+            self.cli
+                .var_files
                 .extend(copy.map(|copy| (copy, file.name().to_owned())));
         }
         // In JSON, `${x}` is text; in a file, it is on no command line.
@@ -184,7 +176,7 @@ impl<'a> Renderer<'a> {
                 without_unknown(&Value::object(self.inputs.clone())).expose_json_text()
         {
             let file = self.step.private_file(".json", json.as_bytes())?;
-            self.var_files.push((file, "inputs".to_owned()));
+            self.cli.var_files.push((file, "inputs".to_owned()));
         }
         Ok(())
     }
@@ -224,82 +216,56 @@ impl<'a> Renderer<'a> {
 
     async fn render_as_written(&self) -> Result<Json, Failure> {
         let flags: &[&str] = if self.is_api_json() { &["-json"] } else { &[] };
-        let output = self.run(self.source.text(), flags).await?;
-        job_in(&output).ok_or_else(|| self.refusal(&output))
+        let answer = self.cli.run(self.source.text(), flags).await?;
+        answer.map_err(|complaint| self.cli.refusal(self.source.name(), &complaint))
     }
 
     /// The job with stand-ins for `variables`, and the fields that depend on them.
     async fn trace(&self, variables: &Parts) -> Result<Option<(Json, Vec<FieldPath>)>, Failure> {
-        let Some(mut holes) = self.parsed.as_ref().and_then(|it| it.holes(variables)) else {
+        let Some(holes) = self.parsed.as_ref().and_then(|it| it.holes(variables)) else {
             return Ok(None);
         };
-        // The files may set variables whose declarations are gone.
-        let flags = ["-hcl2-strict=false"];
-        loop {
-            let Some((first, second)) = holes.fill(Filling::First).zip(holes.fill(Filling::Second))
-            else {
-                return Ok(None);
-            };
-            let (first, second) = tokio::join!(self.run(&first, &flags), self.run(&second, &flags));
-            let (first, second) = (first?, second?);
-            if let Some((first, second)) = job_in(&first).zip(job_in(&second)) {
+        let (first, second) = tokio::join!(
+            self.cli.fill(holes.clone(), Filling::First),
+            self.cli.fill(holes, Filling::Second)
+        );
+        // No stand-in can be the cause of these.
+        let mistakes = [
+            "Unset variable",
+            "Unsupported argument",
+            "Unsupported block type",
+        ];
+        match (first?, second?) {
+            (Ok(first), Ok(second)) => {
                 let paths = fields::differing_paths(&first, &second);
-                return Ok(Some((first, paths)));
+                Ok(Some((first, paths)))
             }
-            if !holes.learn_from(&first.stderr) {
-                // No stand-in can be the cause of these.
-                let mistakes = [
-                    "Unset variable",
-                    "Unsupported argument",
-                    "Unsupported block type",
-                ];
-                let is_mistake = mistakes.iter().any(|words| first.stderr.contains(words));
-                return if is_mistake {
-                    Err(self.refusal(&first))
-                } else {
-                    Ok(None)
-                };
+            (Err(complaint), _) if mistakes.iter().any(|words| complaint.contains(words)) => {
+                Err(self.cli.refusal(self.source.name(), &complaint))
             }
+            _ => Ok(None),
         }
     }
 
-    async fn run(&self, jobspec: &str, flags: &[&str]) -> Result<Output, Failure> {
-        let mut command = self.step.command("nomad");
-        command = command.args(["job", "run", "-output"]).args(flags);
-        for (file, _) in &self.var_files {
-            command = command.arg("-var-file").arg(file);
+    fn submission(&self, secret: &Parts) -> Submission {
+        let files = self.config.var_files.known().into_iter().flatten();
+        let entries = files.flat_map(|file| read_var_file(file).unwrap_or_default());
+        let mut variables = Variables::default();
+        variables
+            .values
+            .extend(entries.map(|it| (it.name, it.value)));
+        variables.values.extend(self.inputs.clone());
+        for name in self.parsed.iter().flat_map(ParsedJobspec::variables) {
+            let key = format!("{ENV_PREFIX}{name}");
+            let own = self.common.env.known().and_then(|env| env.get(&key));
+            let text = own.map(String::as_str).or(self.step.host().var(&key));
+            if let Some(text) = text.filter(|_| !variables.values.contains_key(&name)) {
+                let value = Value::string(text).sensitive_if(secret.contains(&vec![name.clone()]));
+                variables.from_env.insert(name, value);
+            }
         }
-        command = command.envs(self.common.env.known().into_iter().flatten());
-        for name in connection::VARIABLES {
-            command = command.env_remove(name);
-        }
-        // On stdin, since Nomad takes a path for a URL and cannot read UTF-16.
-        let command = command.arg("-").stdin(jobspec.as_bytes().to_vec());
-        let command = command.dir(&self.dir).secret_stdout().read_only();
-        let output = command.run().await?;
-        if output.interrupted {
-            return Err(output.failure("interrupted while rendering the job"));
-        }
-        Ok(output)
-    }
-
-    fn refusal(&self, output: &Output) -> Failure {
-        let name = self.source.name();
-        let mut lines = Vec::from_iter(output.stderr.lines());
-        lines.retain(|line| !line.ends_with("Error parsing job file from -:"));
-        let mut words = lines
-            .join("\n")
-            .replace("stdin:", &format!("{name}:"))
-            .replace("<nil>: ", "");
-        for (file, name) in &self.var_files {
-            words = words.replace(&*file.to_string_lossy(), name);
-        }
-        let mut refusal = Diagnostic::error(format!("Nomad cannot render {name}"))
-            .at(self.config.jobspec.span(), "");
-        if words.contains("Unset variable") {
-            refusal = refusal.with_help("give the variable a value in `inputs`");
-        }
-        refusal.with_detail(words).into()
+        let source = (!self.config.jobspec.is_sensitive()).then(|| self.source.text());
+        submission::of_jobspec(source, self.is_api_json(), &variables, self.step.secrets())
     }
 }
 
@@ -334,13 +300,6 @@ fn without_unknown(value: &Value) -> Value {
         }
         _ => Value::null(),
     }
-}
-
-fn job_in(output: &Output) -> Option<Json> {
-    let mut json: Json = serde_json::from_slice(&output.stdout)
-        .ok()
-        .filter(|_| output.success())?;
-    json.get_mut("Job").map(Json::take).filter(Json::is_object)
 }
 
 /// A job is the same with either line ending, and a script in a heredoc only runs with LF.

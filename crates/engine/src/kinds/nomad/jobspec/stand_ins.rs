@@ -13,7 +13,7 @@ use hcl::edit::Span as _;
 use hcl::edit::expr::{Expression, ObjectKey, TraversalOperator};
 use hcl::edit::structure::{Attribute, Block, Body};
 use hcl::edit::visit::{self, Visit};
-use stack_hcl_parse::syntax::{SourceFile, parse_body};
+use stack_hcl_parse::syntax::{SourceFile, Span, parse_body};
 
 /// Variables, or parts of them: each is a name, and then keys into its value.
 pub(super) type Parts = BTreeSet<Vec<String>>;
@@ -25,8 +25,11 @@ pub(super) struct ParsedJobspec {
 }
 
 /// The jobspec, with holes where it depends on the variables.
+#[derive(Clone)]
 pub(super) struct Holes {
     file: Arc<SourceFile>,
+    /// A word that stands for an unknown value. Outside the holes, it is in a label or a key.
+    word: Option<&'static str>,
     /// In source order.
     holes: Vec<(Range<usize>, Shape)>,
 }
@@ -54,6 +57,8 @@ struct Traced {
     variables: Parts,
     locals: Parts,
     iterators: BTreeSet<String>,
+    /// A word that is traced too, and the file that it is looked for in.
+    word: Option<(&'static str, Arc<SourceFile>)>,
 }
 
 impl ParsedJobspec {
@@ -86,8 +91,18 @@ impl ParsedJobspec {
     }
 
     pub(super) fn holes(&self, parts: &Parts) -> Option<Holes> {
+        self.find_holes(parts, None)
+    }
+
+    /// For a jobspec in which a template has printed `word` for each unknown value.
+    pub(super) fn holes_at(&self, word: &'static str) -> Option<Holes> {
+        self.find_holes(&Parts::new(), Some(word))
+    }
+
+    fn find_holes(&self, parts: &Parts, word: Option<&'static str>) -> Option<Holes> {
         let mut traced = Traced {
             variables: parts.clone(),
+            word: word.map(|word| (word, Arc::clone(&self.file))),
             ..Traced::default()
         };
         let mut holes = Found::new();
@@ -123,6 +138,7 @@ impl ParsedJobspec {
         holes.sort_by_key(|(range, _)| range.start);
         Some(Holes {
             file: Arc::clone(&self.file),
+            word,
             holes,
         })
     }
@@ -137,7 +153,8 @@ impl Traced {
             found: false,
         };
         search.visit_expr(expression);
-        search.found
+        let has_word = |(word, file): &(&str, _)| Span::of(file, expression).text().contains(word);
+        search.found || self.word.as_ref().is_some_and(has_word)
     }
 
     fn search_block(&self, block: &Block, holes: &mut Found) {
@@ -257,7 +274,10 @@ impl Holes {
             done = range.end;
         }
         text.push_str(source.get(done..)?);
-        Some(text)
+        Some(match (self.word, filling) {
+            (Some(word), Filling::Second) => text.replace(word, "another"),
+            _ => text,
+        })
     }
 
     /// Takes the types that Nomad asks for in `errors`. False if that changes nothing.

@@ -93,7 +93,7 @@ pub(crate) fn list_new(rendered: &Rendered, path: &[Key], list: &mut Vec<FieldCh
             }
         }
         return;
-    } else if json.is_null() || (is_zero(json) && !is_free_text(&shown) && shown != "Count") {
+    } else if json.is_null() || (fields::is_zero(json) && !is_written(rendered, path, json)) {
         return;
     } else if fields::covers(&rendered.sensitive, path) {
         FieldValue::Sensitive
@@ -147,8 +147,12 @@ pub(crate) fn is_free_text(path: &str) -> bool {
     .any(|part| path.contains(part))
 }
 
-fn is_zero(json: &Json) -> bool {
-    json == "" || json == false || json == 0
+/// Whether the jobspec itself gives the field at `path` its empty value.
+fn is_written(rendered: &Rendered, path: &[Key], zero: &Json) -> bool {
+    let shown = show_path(path);
+    is_free_text(&shown)
+        || shown == "Count"
+        || matches!(path.last(), Some(Key::Field(name)) if zero != "" && rendered.writes_zero(name))
 }
 
 /// Nomad gives durations in nanoseconds.

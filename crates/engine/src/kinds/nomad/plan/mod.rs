@@ -1,149 +1,236 @@
-//! Classifies the job that is there, and chooses what to do about it.
+//! Plans a stage: each of its jobs, and the purge of those that it no longer has.
 
 pub(super) mod carry_over;
 pub(super) mod changes;
+mod job;
 mod notes;
 pub(super) mod ticket;
 pub(super) mod update;
 
-use serde_json::Value as Json;
+use std::collections::{BTreeMap, BTreeSet};
 
-use self::ticket::{Action, Ticket};
-use self::update::Update;
-use super::api::{Api, Connection, JobKey, LiveJob, connection};
-use super::health::{Health, Snapshot};
-use super::instance::{Nomad, key_of};
-use super::jobspec::{Rendered, document, fields, render};
-use super::value;
+use stack_hcl_parse::syntax::Diagnostic;
+
+use self::job::PlannedJob;
+use self::ticket::Ticket;
+use super::api::{Api, Connection, JobKey, JobState, connection};
+use super::instance::{Nomad, Seen, Standing, key_of, keys_of};
+use super::jobspec::{Rendering, document, render};
+use super::value::{self, Services};
 use crate::failure::{Failure, FailureKind};
 use crate::kinds::driver::Planned;
 use crate::plan::{Change, ChangeAction, Deferred, Sends, StageAction, StagePlan};
+use crate::system::sync::locked;
 
 pub(super) async fn for_apply(nomad: &Nomad) -> Result<Planned<Ticket>, Failure> {
     nomad.step.status("rendering");
+    *locked(&nomad.seen) = Seen::default();
     let connection = nomad.connection()?;
-    let rendered = nomad.render().await?;
-    let mut planned = blank_plan(nomad, connection.as_ref(), None);
+    let rendering = nomad.render().await?;
+    check_run_once(nomad, &rendering)?;
+    let keys = connection.as_ref().and_then(|it| keys_of(it, &rendering));
+    let mut planned = blank_plan(nomad, connection.as_ref(), keys.as_deref());
+    planned.plan.notes.extend(rendering.notes);
+    let commit = rendering.commit.map(|it| ("commit".to_owned(), it));
+    planned.plan.resolved.extend(commit);
+
     let mut unknown = render::unknown_arguments(&nomad.config);
+    let can_be_sent = unknown.is_empty() && rendering.is_whole;
     unknown.extend(connection::unknown_arguments(&nomad.common, &nomad.config));
-
-    let Some(mut rendered) = rendered else {
-        return Ok(defer(nomad, planned, unknown));
-    };
-    let key = connection
-        .as_ref()
-        .and_then(|connection| key_of(connection, &rendered));
-    let Some((connection, key)) = connection.zip(key) else {
-        assume_new(nomad, &mut planned.plan, &rendered);
-        planned.sends = sends(nomad, &rendered.job, &rendered);
-        return Ok(defer(nomad, planned, unknown));
-    };
-    planned = blank_plan(nomad, Some(&connection), Some(&key));
-    planned.plan.notes.extend(move_job(&mut rendered, &key));
-    if rendered.sensitive.iter().any(Vec::is_empty) && !nomad.config.jobspec.is_sensitive() {
-        let note = "every value is hidden: the jobspec does not render with stand-ins for its sensitive variables, so any field may hold one";
-        planned.plan.notes.push(note.to_owned());
-    }
-
-    planned.sends = sends(nomad, &rendered.job, &rendered);
+    let is_known = unknown.is_empty() && keys.is_some();
 
     nomad.step.status("planning");
-    let api = Api::new(&nomad.step, &connection, key)?;
-    match compare(nomad, &api, &mut rendered, &mut planned, unknown.is_empty()).await {
-        Ok(()) if unknown.is_empty() => Ok(planned),
-        Ok(()) => Ok(defer(nomad, planned, unknown)),
-        Err(failure)
-            if failure.kind == FailureKind::Unreachable
-                && !nomad.situation.waits_for.is_empty() =>
-        {
-            let causes = failure.diagnostics.iter().map(|cause| {
-                let detail = cause.detail().and_then(|it| it.lines().last());
-                let detail = detail.unwrap_or_default().trim_start_matches([' ', '*']);
-                format!("{}: {detail}", cause.message())
-            });
-            planned.plan.notes.extend(causes);
-            assume_new(nomad, &mut planned.plan, &rendered);
-            Ok(defer(nomad, planned, unknown))
+    let (mut jobs, mut has_answered) = (Vec::new(), true);
+    for rendered in rendering.jobs {
+        let key = connection.as_ref().and_then(|it| key_of(it, &rendered));
+        let mut job = PlannedJob::new(nomad, rendered);
+        match connection.as_ref().zip(key) {
+            Some((connection, key)) => {
+                if let Err(failure) = job.compare(connection, key, is_known).await {
+                    job.plan.notes.extend(causes_if_deferred(nomad, failure)?);
+                    job.assume_new();
+                    has_answered = false;
+                }
+            }
+            None => job.assume_new(),
         }
-        Err(failure) => Err(failure),
+        jobs.push(job);
     }
+    if can_be_sent && nomad.situation.wants_document {
+        let sent = (jobs.iter()).map(|it| {
+            (
+                it.sent.as_ref().unwrap_or(&it.rendered.job),
+                &*it.rendered.sensitive,
+            )
+        });
+        planned.sends = document::of(sent, nomad.step.secrets()).into();
+    }
+
+    let mut ticket = Ticket::default();
+    let (mut services, mut standings) = (Some(Services::new()), BTreeMap::new());
+    let is_new = !jobs.is_empty() && jobs.iter().all(|it| it.plan.action == StageAction::Create);
+    let has_several = jobs.len() > 1;
+    for job in jobs {
+        let id = job.rendered.text("ID").flatten();
+        merge(&mut planned.plan, job.plan, id.filter(|_| has_several));
+        standings.extend(id.map(|id| (id.to_owned(), job.standing)));
+        ticket.rollouts.extend(job.rollout);
+        services = services.zip(job.services).map(|(mut all, more)| {
+            value::add(&mut all, more);
+            all
+        });
+    }
+    if let Some((connection, keys)) = connection.as_ref().zip(keys) {
+        let dropped = dropped_jobs(nomad, connection, &keys);
+        for key in dropped {
+            let api = Api::new(&nomad.step, connection, key.clone())?;
+            if has_answered && let Some(live) = nomad.read(&api).await? {
+                add_deletion(&mut planned.plan, &key.id, &live.state);
+                ticket.purges.push(key.clone());
+                standings.insert(key.id.clone(), Standing::Dropped(key));
+            }
+        }
+        locked(&nomad.seen).jobs = Some(standings).filter(|_| has_answered);
+        planned.value = nomad.value(Some(&keys), services);
+        ticket.jobs = keys;
+    }
+
+    if is_new && ticket.purges.is_empty() {
+        planned.plan.action = StageAction::Create;
+    } else if !planned.plan.changes.is_empty() {
+        planned.plan.action = StageAction::Update;
+    }
+    if !(is_known && has_answered) {
+        return Ok(defer(nomad, planned, unknown));
+    }
+    planned.ticket = ticket.for_plan(&planned.plan);
+    Ok(planned)
 }
 
 pub(super) async fn for_destroy(nomad: &Nomad) -> Result<Planned<Ticket>, Failure> {
+    *locked(&nomad.seen) = Seen::default();
     let Some(connection) = nomad.connection()? else {
         let unknown = connection::unknown_arguments(&nomad.common, &nomad.config);
         return Ok(defer(nomad, blank_plan(nomad, None, None), unknown));
     };
-    let Some(key) = nomad.find_job(&connection).await? else {
+    let Some(keys) = nomad.find_jobs(&connection).await? else {
         let unknown = render::unknown_arguments(&nomad.config);
         let planned = blank_plan(nomad, Some(&connection), None);
         return Ok(defer(nomad, planned, unknown));
     };
-    let mut planned = blank_plan(nomad, Some(&connection), Some(&key));
-    let api = Api::new(&nomad.step, &connection, key)?;
-    let Some(live) = nomad.read(&api).await? else {
-        return Ok(planned);
-    };
-
-    let id = &api.job.id;
-    let mut job = Change::new(changes::job_address(id), ChangeAction::Delete);
-    if live.state.is_template() {
-        job.note = Some("with the jobs that it has launched".to_owned());
+    let mut planned = blank_plan(nomad, Some(&connection), Some(&keys));
+    let (mut ticket, mut services) = (Ticket::default(), Services::new());
+    for key in keys.iter().cloned().chain(nomad.leftover_jobs()) {
+        let api = Api::new(&nomad.step, &connection, key)?;
+        if let Some(live) = nomad.read(&api).await? {
+            add_deletion(&mut planned.plan, &api.job.id, &live.state);
+            value::add(&mut services, value::services(&api, &live.state).await?);
+            ticket.purges.push(api.job);
+        }
     }
-    let groups = live.state.task_groups.iter();
-    let groups = groups.map(|it| changes::group_address(id, &it.name));
-    let groups = groups.map(|address| Change::new(address, ChangeAction::Delete));
-    planned.plan.action = StageAction::Delete;
-    planned.plan.changes = [job].into_iter().chain(groups).collect();
-    planned.value = value::of_live(&api, &live.state).await?;
-    let index = live.state.job_modify_index;
-    planned.ticket = Some(Ticket::new(&api, &planned.plan, index, Action::Purge));
-    planned.sends = Sends::Nothing;
+    if !ticket.purges.is_empty() {
+        planned.plan.action = StageAction::Delete;
+        planned.value = nomad.value(Some(&keys), Some(services));
+        planned.sends = Sends::Nothing;
+    }
+    ticket.jobs = keys;
+    planned.ticket = ticket.for_plan(&planned.plan);
     Ok(planned)
 }
 
-fn sends(nomad: &Nomad, job: &Json, rendered: &Rendered) -> Sends {
-    if !nomad.situation.wants_document || !render::unknown_arguments(&nomad.config).is_empty() {
-        return Sends::Unknown;
+/// A pack may well have other jobs beside its batch jobs, or none of those for some inputs.
+fn check_run_once(nomad: &Nomad, rendering: &Rendering) -> Result<(), Diagnostic> {
+    let mut known = rendering.jobs.iter().filter(|it| it.unknown.is_empty());
+    if nomad.config.run_once && nomad.config.pack.is_none() && known.any(|it| !it.ends_by_itself())
+    {
+        return Err(Diagnostic::error("`run_once` is for a job that ends")
+            .at(&nomad.common.span, "")
+            .with_help(
+                "remove it, or make this a batch job that is neither periodic nor parameterized",
+            ));
     }
-    document::of(job, &rendered.sensitive, nomad.step.secrets()).into()
+    Ok(())
+}
+
+/// The jobs that the stage had and no longer has. A job in another namespace, region or server
+/// has moved instead, which the run refuses.
+fn dropped_jobs(nomad: &Nomad, connection: &Connection, keys: &[JobKey]) -> Vec<JobKey> {
+    if !nomad.may_drop_jobs() {
+        return Vec::new();
+    }
+    let recorded = nomad.recorded_jobs();
+    let is_same = BTreeSet::from_iter(&recorded) == BTreeSet::from_iter(keys);
+    let (kept, dropped): (Vec<_>, Vec<_>) = (recorded.into_iter().chain(nomad.leftover_jobs()))
+        .partition(|old| keys.iter().any(|new| new.id == old.id));
+    locked(&nomad.seen).has_other_jobs = !is_same
+        && nomad.is_at_recorded_address(connection)
+        && kept.iter().all(|old| keys.contains(old));
+    Vec::from_iter(BTreeSet::from_iter(dropped))
+}
+
+fn add_deletion(plan: &mut StagePlan, id: &str, live: &JobState) {
+    let mut job = Change::new(changes::job_address(id), ChangeAction::Delete);
+    if live.is_template() {
+        job.note = Some("with the jobs that it has launched".to_owned());
+    }
+    let groups = live.task_groups.iter();
+    let groups = groups.map(|it| changes::group_address(id, &it.name));
+    plan.changes.push(job);
+    (plan.changes).extend(groups.map(|address| Change::new(address, ChangeAction::Delete)));
+}
+
+/// Adds the plan of one job, whose notes start with its `id` if that is given.
+fn merge(plan: &mut StagePlan, job: StagePlan, id: Option<&str>) {
+    let prefix = id.map(|id| format!("job {id}: ")).unwrap_or_default();
+    plan.changes.extend(job.changes);
+    plan.facts.values.extend(job.facts.values);
+    (plan.notes).extend(job.notes.iter().map(|note| format!("{prefix}{note}")));
+    for mut warning in job.warnings {
+        warning.message.insert_str(0, &prefix);
+        plan.warnings.push(warning);
+    }
+}
+
+/// Nomad may be out of reach only because an earlier stage has yet to be applied.
+fn causes_if_deferred(nomad: &Nomad, failure: Failure) -> Result<Vec<String>, Failure> {
+    if failure.kind != FailureKind::Unreachable || nomad.situation.waits_for.is_empty() {
+        return Err(failure);
+    }
+    let causes = failure.diagnostics.iter().map(|cause| {
+        let detail = cause.detail().and_then(|it| it.lines().last());
+        let detail = detail.unwrap_or_default().trim_start_matches([' ', '*']);
+        format!("{}: {detail}", cause.message())
+    });
+    Ok(causes.collect())
 }
 
 fn blank_plan(
     nomad: &Nomad,
     connection: Option<&Connection>,
-    key: Option<&JobKey>,
+    keys: Option<&[JobKey]>,
 ) -> Planned<Ticket> {
+    let place = (connection.zip(keys)).map(|(connection, keys)| nomad.place(connection, keys));
     let mut plan = StagePlan::new(nomad.common.address.clone(), StageAction::None);
-    plan.target = connection.map(|connection| match key {
-        Some(key) => {
-            let (id, namespace, address) = (&key.id, &key.namespace, connection.address());
-            let region = key.region.as_ref().map(|it| format!(", region {it}"));
-            let region = region.unwrap_or_default();
-            format!("nomad job {id} in namespace {namespace}{region} on {address}")
-        }
-        None => format!("nomad on {}", connection.address()),
+    plan.target = connection.map(Connection::address).map(|address| {
+        let part = |key: &str| place.as_ref()?.get(key);
+        let Some((ids, namespace)) = part("job").zip(part("namespace")) else {
+            return format!("nomad on {address}");
+        };
+        let noun = if keys.is_some_and(|keys| keys.len() > 1) {
+            "jobs"
+        } else {
+            "job"
+        };
+        let region = part("region").map(|it| format!(", region {it}"));
+        let region = region.unwrap_or_default();
+        format!("nomad {noun} {ids} in namespace {namespace}{region} on {address}")
     });
     Planned {
         plan,
-        value: value::without_services(key),
-        place: connection
-            .zip(key)
-            .map(|(connection, key)| nomad.place(connection, key)),
+        value: nomad.value(keys, None),
+        place,
         ticket: None,
         sends: Default::default(),
-    }
-}
-
-/// With no server to ask, a stage that was never applied can still show its job.
-fn assume_new(nomad: &Nomad, plan: &mut StagePlan, rendered: &Rendered) {
-    if let (Some(Some(id)), None) = (rendered.text("ID"), &nomad.situation.recorded) {
-        plan.action = StageAction::Create;
-        plan.changes = changes::creation(id, rendered);
-        add_value(plan, id, rendered);
-        plan.notes.push(
-            "shown as new because it was never applied; Nomad has not been asked yet".to_owned(),
-        );
     }
 }
 
@@ -160,154 +247,5 @@ fn defer(nomad: &Nomad, mut planned: Planned<Ticket>, mut unknown: Vec<String>) 
     if planned.plan.changes.is_empty() {
         planned.plan.action = StageAction::Deferred;
     }
-    planned.ticket = None;
     planned
-}
-
-async fn compare(
-    nomad: &Nomad,
-    api: &Api,
-    rendered: &mut Rendered,
-    planned: &mut Planned<Ticket>,
-    is_known: bool,
-) -> Result<(), Failure> {
-    let live = nomad.read(api).await?;
-    let mut job = rendered.job.clone();
-    let plan = &mut planned.plan;
-    add_value(plan, &api.job.id, rendered);
-    let Some(live) = live else {
-        if rendered.unknown.is_empty() {
-            let answer = api.plan(&job).await?;
-            plan.notes.extend(notes::of_placement(&answer, rendered));
-            plan.notes.extend(notes::of_warnings(&answer));
-        }
-        plan.action = StageAction::Create;
-        plan.changes = changes::creation(&api.job.id, rendered);
-        if nomad.situation.recorded.is_some()
-            && let Some(change) = plan.changes.first_mut()
-        {
-            change.note = Some(
-                "Nomad does not have it: purged, or garbage-collected after it ended".to_owned(),
-            );
-        }
-        let action = Action::Register {
-            job,
-            sensitive: rendered.sensitive.clone(),
-        };
-        planned.ticket = Some(Ticket::new(api, plan, 0, action));
-        return Ok(());
-    };
-
-    fields::replace_unknown(&mut job, &rendered.unknown, &live.json);
-    let keeps_counts = nomad.config.preserve_counts;
-    carry_over::from_live(&mut job, &live, keeps_counts, &mut rendered.unknown);
-    let mut answer = match api.plan(&job).await {
-        // Without its unknown parts the job may not be valid, which says nothing of the real one.
-        Err(failure) if failure.kind == FailureKind::Error && !rendered.unknown.is_empty() => {
-            plan.notes.push(notes::MAY_REPLACE.to_owned());
-            return Ok(());
-        }
-        answer => answer?,
-    };
-    let index = live.state.job_modify_index;
-    if answer.job_modify_index != index {
-        return Err(api.changed_since_plan());
-    }
-    plan.changes = Update::new(nomad, api, rendered, &live).changes(&answer.diff);
-
-    plan.notes.extend(notes::of_warnings(&answer));
-
-    let mut register = true;
-    if plan.changes.is_empty() && is_known {
-        let Some((note, again)) = remaining_work(nomad, api, &live).await? else {
-            let _ = nomad.in_sync.set(index);
-            planned.value = value::of_live(api, &live.state).await?;
-            return Ok(());
-        };
-        let mut change = Change::new(changes::job_address(&api.job.id), ChangeAction::Update);
-        change.note = Some(note);
-        plan.changes.push(change);
-        register = again;
-        carry_over::set_retry(&mut job, (live.state.version + 1).to_string().into());
-        if again {
-            answer = api.plan(&job).await?;
-        }
-    } else if let Some(change) = plan.changes.first_mut().filter(|_| live.state.stop) {
-        change.note = Some("stopped outside".to_owned());
-        change.drift = true;
-    } else if is_known
-        && plan.changes.len() == 1
-        && notes::leaves_allocations_alone(&answer, &live.state)
-    {
-        planned.value = value::of_live(api, &live.state).await?;
-    }
-    if register {
-        plan.notes
-            .extend(notes::of_allocations(&answer, &live.state));
-    }
-    if rendered.unknown.is_empty() {
-        plan.notes.extend(notes::of_placement(&answer, rendered));
-    } else {
-        plan.notes.push(notes::MAY_REPLACE.to_owned());
-    }
-    plan.action = StageAction::Update;
-    if is_known {
-        // The job now has what it keeps of the live one.
-        planned.sends = sends(nomad, &job, rendered);
-    }
-    let action = match register {
-        true => Action::Register {
-            job,
-            sensitive: rendered.sensitive.clone(),
-        },
-        false => Action::Await,
-    };
-    planned.ticket = Some(Ticket::new(api, plan, index, action));
-    Ok(())
-}
-
-/// What is left to do for a job that is registered as it should be, and whether that takes a
-/// new version.
-async fn remaining_work(
-    nomad: &Nomad,
-    api: &Api,
-    live: &LiveJob,
-) -> Result<Option<(String, bool)>, Failure> {
-    let waits = nomad.config.wait;
-    let wait = |why: String| waits.then(|| (format!("to be waited for: {why}"), false));
-    Ok(match Snapshot::take(api).await?.health_of(&live.state) {
-        Health::Healthy | Health::Running => None,
-        Health::Failed(what) => Some((format!("to be run again, as it {what}"), true)),
-        Health::Pending { status, .. } => wait(status),
-        Health::Unplaced(_) => wait("it has not been placed".to_owned()),
-        Health::AwaitsPromotion(_) if nomad.config.promote => {
-            Some(("its canaries are to be promoted".to_owned(), false))
-        }
-        Health::AwaitsPromotion(_) => wait("its canaries have not been promoted".to_owned()),
-    })
-}
-
-/// Makes the jobspec agree with the stage on where the job lives, with a note if it did not.
-fn move_job(rendered: &mut Rendered, key: &JobKey) -> Vec<String> {
-    let mut notes = Vec::new();
-    let region = key.region.as_deref().unwrap_or("global");
-    for (field, wanted) in [("Namespace", &*key.namespace), ("Region", region)] {
-        if let Some(Json::String(written)) = rendered.job.get_mut(field)
-            && !written.is_empty()
-            && written != wanted
-        {
-            notes.push(format!(
-                "the stage's {} `{wanted}` overrides the jobspec's `{written}`",
-                field.to_lowercase()
-            ));
-            wanted.clone_into(written);
-        }
-    }
-    notes
-}
-
-/// Puts the job as a whole among the values that an approval covers.
-fn add_value(plan: &mut StagePlan, id: &str, rendered: &Rendered) {
-    let value = changes::planned_value(rendered);
-    plan.facts.values.insert(changes::job_address(id), value);
 }

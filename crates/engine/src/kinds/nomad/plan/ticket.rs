@@ -2,37 +2,41 @@
 
 use serde_json::Value as Json;
 
-use crate::kinds::nomad::api::{Api, JobKey};
+use crate::kinds::nomad::api::{JobKey, Submission};
 use crate::kinds::nomad::jobspec::FieldPath;
 use crate::plan::{ChangeAction, StagePlan};
 
+#[derive(Default)]
 pub(crate) struct Ticket {
-    pub key: JobKey,
-    /// The job's modify index when it was planned; 0 if it was absent.
-    pub index: u64,
-    pub action: Action,
+    pub rollouts: Vec<Rollout>,
+    pub purges: Vec<JobKey>,
+    /// All that the stage has afterwards.
+    pub jobs: Vec<JobKey>,
     /// What the plan showed, for progress.
     pub changes: Vec<(String, ChangeAction)>,
 }
 
-pub(crate) enum Action {
-    Register {
-        job: Json,
-        sensitive: Vec<FieldPath>,
-    },
-    /// The job is as it should be, but not yet healthy.
-    Await,
-    Purge,
+pub(crate) struct Rollout {
+    pub key: JobKey,
+    /// The job's modify index when it was planned; 0 if it was absent.
+    pub index: u64,
+    /// `None` if the job is as it should be, but not yet healthy.
+    pub version: Option<Version>,
+    /// For a batch job, what the ledger keeps once it has completed.
+    pub digest: Option<String>,
+}
+
+pub(crate) struct Version {
+    pub job: Json,
+    pub sensitive: Vec<FieldPath>,
+    pub submission: Submission,
 }
 
 impl Ticket {
-    pub(super) fn new(api: &Api, plan: &StagePlan, index: u64, action: Action) -> Self {
+    /// `None` if it has nothing to do.
+    pub(super) fn for_plan(mut self, plan: &StagePlan) -> Option<Self> {
         let changes = plan.changes.iter();
-        Self {
-            key: api.job.clone(),
-            index,
-            action,
-            changes: changes.map(|it| (it.address.clone(), it.action)).collect(),
-        }
+        self.changes = changes.map(|it| (it.address.clone(), it.action)).collect();
+        (!self.rollouts.is_empty() || !self.purges.is_empty()).then_some(self)
     }
 }

@@ -8,8 +8,8 @@ use super::changes::{
 };
 use crate::kinds::nomad::api::{Api, Diff, DiffKind, FieldDiff, LiveJob};
 use crate::kinds::nomad::instance::Nomad;
-use crate::kinds::nomad::jobspec::{FieldPath, FieldValues, Key, Rendered, fields};
-use crate::kinds::nomad::memo::SENSITIVE_FIELDS;
+use crate::kinds::nomad::jobspec::{FieldValues, Key, Rendered, fields};
+
 use crate::plan::{Change, ChangeAction, FieldChange, FieldValue};
 
 pub(crate) struct Update<'a> {
@@ -30,7 +30,7 @@ impl<'a> Update<'a> {
         rendered: &'a Rendered,
         live: &'a LiveJob,
     ) -> Update<'a> {
-        let old_secrets = match nomad.step.memo::<Vec<FieldPath>>(SENSITIVE_FIELDS) {
+        let old_secrets = match nomad.memo(&api.job.id).sensitive_fields {
             Some(earlier) => {
                 FieldValues::around(&live.json, &[earlier, rendered.sensitive.clone()].concat())
             }
@@ -101,28 +101,23 @@ impl<'a> Update<'a> {
 
     fn group(&self, diff: &Diff) -> Option<Change> {
         let address = group_address(self.id, &diff.name);
-        Some(match diff.kind {
+        let mut change = match diff.kind {
             DiffKind::None => return None,
-            DiffKind::Added => new_group(self.id, &diff.name, self.rendered),
+            DiffKind::Added => return Some(new_group(self.id, &diff.name, self.rendered)),
             DiffKind::Deleted => Change::new(address, ChangeAction::Delete),
-            DiffKind::Edited => {
-                let mut change = Change::new(address, ChangeAction::Update);
-                self.list_differences("", diff, &mut change.fields);
-                for task in &diff.tasks {
-                    let mut path = group_path(&diff.name);
-                    path.extend([Key::field("Tasks"), Key::Named(task.name.clone())]);
-                    let prefix = format!("{}.", show_path(&path));
-                    match task.kind {
-                        DiffKind::Added => list_new(self.rendered, &path, &mut change.fields),
-                        _ => self.list_differences(&prefix, task, &mut change.fields),
-                    }
-                }
-                if change.fields.is_empty() {
-                    return None;
-                }
-                change
+            DiffKind::Edited => Change::new(address, ChangeAction::Update),
+        };
+        self.list_differences("", diff, &mut change.fields);
+        for task in &diff.tasks {
+            let mut path = group_path(&diff.name);
+            path.extend([Key::field("Tasks"), Key::Named(task.name.clone())]);
+            let prefix = format!("{}.", show_path(&path));
+            match task.kind {
+                DiffKind::Added => list_new(self.rendered, &path, &mut change.fields),
+                _ => self.list_differences(&prefix, task, &mut change.fields),
             }
-        })
+        }
+        Some(change).filter(|it| diff.kind == DiffKind::Deleted || !it.fields.is_empty())
     }
 
     fn list_differences(&self, prefix: &str, diff: &Diff, list: &mut Vec<FieldChange>) {

@@ -1,10 +1,13 @@
 //! What is known of a job without running anything.
 
+mod of_pack;
 mod starter;
+
+use std::path::Path;
 
 use stack_hcl_parse::eval::may_read_files;
 use stack_hcl_parse::stack::{Jobspec, NomadConfig, StageConfig};
-use stack_hcl_parse::syntax::SourceFile;
+use stack_hcl_parse::syntax::{Diagnostics, SourceFile};
 use stack_hcl_parse::terraform::ModuleTree;
 
 pub(super) use self::starter::STARTER;
@@ -17,6 +20,9 @@ use crate::system::host::Host;
 impl Inspect for NomadConfig {
     fn add_sources(&self, sources: &mut Sources, stage: &StageConfig, search: &mut Search) {
         sources.add_var_files(&self.var_files);
+        if let Some(pack) = &self.pack {
+            return of_pack::add_sources(sources, (stage, self), pack, search);
+        }
         let file = match self.jobspec.known() {
             Some(Jobspec::File(path)) => {
                 sources.add(path, Use::Code);
@@ -47,6 +53,11 @@ impl Inspect for NomadConfig {
         for path in &search.reads(&tree, &values, None).files {
             sources.add_looked_at(path, Use::Read);
         }
+    }
+
+    fn check_contents(&self, stage: &StageConfig, root: &Path, host: &Host) -> Diagnostics {
+        let check = |pack| of_pack::check((stage, self), pack, root, host);
+        self.pack.as_ref().map(check).unwrap_or_default()
     }
 
     fn needs(&self, _: &Host) -> Needs<'_> {

@@ -1,4 +1,4 @@
-//! For `stack init`: whether a file is a jobspec, and what it asks for.
+//! For `stack init`: whether a file is a jobspec or a folder a pack, and what it asks for.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -8,16 +8,46 @@ use stack_hcl_parse::eval::Constraint;
 use stack_hcl_parse::stack::StageKind;
 use stack_hcl_parse::syntax::{SourceFile, Span, parse_body, parse_expression};
 
-use crate::kinds::starter::{Candidate, Input, StarterRules, name_of};
+use crate::kinds::nomad::pack::{Pack, Variable, is_pack, variables_of};
+use crate::kinds::starter::{Candidate, Folder, Input, StarterRules, name_of};
 
 pub(crate) static STARTER: StarterRules = StarterRules {
-    find: |folder| folder.files.iter().filter_map(|file| job(file)).collect(),
-    is_inner_folder: |_| false,
+    find,
+    is_inner_folder: |folder| {
+        matches!(name_of(folder), "deps" | "templates") && folder.parent().is_some_and(is_pack)
+    },
     file_endings: &[".nomad.json", ".nomad.hcl", ".nomad", ".hcl"],
     deploys_others_as: None,
     heading: None,
     arguments: ["file", "var_files", "inputs"],
 };
+
+fn find(folder: &Folder) -> Vec<Candidate> {
+    let jobs = folder.files.iter().filter_map(|file| job(file));
+    jobs.chain(pack(&folder.path)).collect()
+}
+
+fn pack(dir: &Path) -> Option<Candidate> {
+    if !is_pack(dir) || !dir.join("variables.hcl").is_file() {
+        return None;
+    }
+    let mut found = Candidate::new(StageKind::Nomad, dir, "main");
+    found.path_argument = Some("pack");
+    let Ok(pack) = Pack::read(dir, dir) else {
+        found.unfit = Some("it is not a valid pack, or its dependencies are not in deps/");
+        return Some(found);
+    };
+    let input = |(name, variable): (String, &Variable)| Input {
+        keys: name.split('.').map(str::to_owned).collect(),
+        is_required: variable.default.is_none(),
+        type_text: variable.constraint.as_ref().map(Constraint::to_string),
+        description: variable.description.clone(),
+        ..Input::default()
+    };
+    found.inputs = variables_of(&pack).into_iter().map(input).collect();
+    found.name = pack.name;
+    Some(found)
+}
 
 fn job(path: &Path) -> Option<Candidate> {
     let ending = *(STARTER.file_endings.iter()).find(|end| name_of(path).ends_with(**end))?;

@@ -31,6 +31,10 @@ impl Inspect for TerraformConfig {
         sources::add(sources, stage, self, search);
     }
 
+    fn check_contents(&self, _: &StageConfig, _: &Path, _: &Host) -> Diagnostics {
+        Diagnostics::new()
+    }
+
     fn needs(&self, host: &Host) -> Needs<'_> {
         Needs {
             tool: Some(choose_engine(self.engine, local_dir(self), host).program()),
