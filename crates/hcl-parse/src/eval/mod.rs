@@ -15,6 +15,10 @@ mod yaml;
 pub(crate) use budget::Budget;
 pub use constraint::Constraint;
 pub use evaluator::{evaluate, evaluate_constant};
+#[doc(hidden)]
+pub use forms::iteration::Loop;
+#[doc(hidden)]
+pub use forms::template::pieces::{Piece, template_pieces};
 pub(crate) use forms::unknown_files::ANY_FILE;
 #[doc(hidden)]
 pub use forms::unknown_files::may_read_files;

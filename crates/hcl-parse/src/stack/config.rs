@@ -191,6 +191,8 @@ impl GitSource {
 pub struct TerraformConfig {
     pub source: Setting<Source>,
     pub inputs: Entries,
+    /// The inputs follow the rules of `TF_VAR_` variables.
+    pub has_loose_inputs: bool,
     pub var_files: Setting<Vec<PathBuf>>,
     pub workspace: Option<Setting<String>>,
     /// The stage's own, else the stack's.

@@ -12,7 +12,8 @@ use crate::syntax::Diagnostic;
 
 /// `for key, value in collection`
 #[derive(Clone, Copy)]
-pub(in crate::eval) struct Loop<'a> {
+#[doc(hidden)]
+pub struct Loop<'a> {
     pub key: Option<&'a Decorated<Ident>>,
     pub value: &'a Decorated<Ident>,
     pub collection: &'a Expression,

@@ -3,7 +3,7 @@
 
 mod access;
 mod call;
-mod iteration;
+pub(super) mod iteration;
 mod operators;
-mod template;
+pub(super) mod template;
 pub(crate) mod unknown_files;

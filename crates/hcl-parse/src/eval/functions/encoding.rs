@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 
 use super::signature::Kind::{Any, Nullable, Text};
 use super::signature::{Answer, Call, Fault, Function, function};
-use super::{json_reader, yaml_writer};
+use super::{json_reader, tfvars_reader, yaml_writer};
 use crate::eval::values::{Type, Value};
 use crate::eval::yaml::yaml_decode;
 
@@ -31,6 +31,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     function("textdecodebase64", &[Text, Text], Text, text_decode),
     function("textencodebase64", &[Text, Text], Text, text_encode),
+    function("tfvarsdecode", &[Text], Any, |call| {
+        spend_on_text(call, 1)?;
+        tfvars_reader::read(call.text(0)?)
+    }),
     function("urlencode", &[Text], Text, url_encode),
     function("yamldecode", &[Text], Any, |call| {
         spend_on_text(call, 4)?;

@@ -11,6 +11,7 @@ mod network;
 mod numeric;
 mod signature;
 mod text;
+mod tfvars_reader;
 mod yaml_writer;
 
 use std::collections::BTreeMap;

@@ -42,6 +42,7 @@ const FORMS: &[(&str, &str)] = &[
         r#""${a}-%{if b}x%{else}y%{endif}%{for v in c}${v}%{endfor}""#,
         "[1, true, [1, 2]]",
     ),
+    ("tfvarsdecode(a)", r#"["k = [1]"]"#),
     ("merge(a...)", "[[{ k = 1 }, { l = 2 }]]"),
     (
         "deepmerge(a, b, c)",

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::eval::{Constraint, Value};
-use crate::syntax::Span;
+use crate::eval::{Constraint, Type, Value, View, evaluate_constant};
+use crate::syntax::{SourceFile, Span, parse_expression};
 use crate::terraform::address::InstanceAddress;
 use crate::terraform::node::ModuleId;
 use crate::terraform::source::body::Body;
@@ -30,6 +30,34 @@ pub struct RootVariable {
     /// Whether a `type` is given.
     pub typed: bool,
     pub span: Span,
+}
+
+impl RootVariable {
+    /// What the variable gets if `value` is passed in `TF_VAR_`: a string as it is, and anything else
+    /// as JSON. The engine parses that text only for a type other than a string, a number or a bool.
+    #[doc(hidden)]
+    pub fn through_environment(&self, value: &Value) -> Value {
+        let ty = self.constraint.ty();
+        let is_text = !self.typed || ty == Type::String;
+        let passed = match value.expose() {
+            View::Unknown | View::Null => None,
+            View::String(text) if !is_text && !ty.is_primitive() => {
+                let expr = parse_expression(&SourceFile::new("", "", text.trim())).ok();
+                expr.and_then(|expr| evaluate_constant(&expr).ok())
+            }
+            View::String(_) => None,
+            _ if is_text => Some(
+                value
+                    .expose_json_text()
+                    .map_or(Value::unknown(), Value::string),
+            ),
+            _ => None,
+        };
+        passed.map_or_else(
+            || value.clone(),
+            |it| it.sensitive_if(value.has_sensitive()),
+        )
+    }
 }
 
 #[derive(Clone, Debug)]

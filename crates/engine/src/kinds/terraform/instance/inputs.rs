@@ -13,6 +13,7 @@ use stack_hcl_parse::syntax::{Diagnostic, Diagnostics, SourceFile};
 use stack_hcl_parse::terraform::{ModuleTree, NodeSet};
 use tempfile::TempPath;
 
+use super::loose_inputs;
 use super::request::Request;
 use crate::failure::Failure;
 use crate::kinds::var_file;
@@ -62,6 +63,9 @@ impl Inputs {
             }
             _ => BTreeMap::new(),
         };
+        if request.config.has_loose_inputs {
+            loose_inputs::apply(request, tree, &mut values);
+        }
         let is_undeclared = |name: &str| tree.is_root_complete() && tree.variable(name).is_none();
         values.retain(|name, _| !(given.is_default(name) && is_undeclared(name)));
         let undeclared = values.keys().filter(|name| is_undeclared(name));

@@ -4,6 +4,7 @@ pub(super) mod engine;
 pub(super) mod given;
 pub(super) mod inputs;
 pub(super) mod install;
+mod loose_inputs;
 pub(super) mod module;
 pub(super) mod pending_reads;
 mod registry;

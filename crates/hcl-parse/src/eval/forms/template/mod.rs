@@ -1,6 +1,6 @@
 //! Templates: quoted strings, heredocs, and the text given to the template functions.
 
-mod pieces;
+pub(in crate::eval) mod pieces;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

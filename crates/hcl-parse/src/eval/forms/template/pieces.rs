@@ -6,11 +6,14 @@
 use hcl::edit::Span as _;
 use hcl::edit::expr::Expression;
 use hcl::edit::template::{Directive, Element, Strip, Template};
+use std::sync::Arc;
 
 use crate::eval::forms::iteration::Loop;
 use crate::eval::values::quote::read_escape;
+use crate::syntax::{SourceFile, Span};
 
-pub(super) enum Piece<'a> {
+#[doc(hidden)]
+pub enum Piece<'a> {
     Text(String),
     Interpolation(&'a Expression),
     If(&'a Expression),
@@ -26,6 +29,19 @@ pub(super) enum Form<'a> {
     /// `<<-`, with the text of its file.
     IndentedHeredoc(&'a str),
     File,
+}
+
+/// The pieces of a quoted template or a heredoc in `file`. Any other expression has none.
+#[doc(hidden)]
+pub fn template_pieces<'a>(node: &'a Expression, file: &'a Arc<SourceFile>) -> Vec<Piece<'a>> {
+    match node {
+        Expression::StringTemplate(template) => pieces(template, Form::Quoted),
+        Expression::HeredocTemplate(heredoc) if Span::of(file, node).text().starts_with("<<-") => {
+            pieces(&heredoc.template, Form::IndentedHeredoc(file.text()))
+        }
+        Expression::HeredocTemplate(heredoc) => pieces(&heredoc.template, Form::Heredoc),
+        _ => Vec::new(),
+    }
 }
 
 pub(super) fn pieces<'a>(template: &'a Template, form: Form<'a>) -> Vec<Piece<'a>> {

@@ -44,6 +44,7 @@ fn configure(arguments: &mut Arguments<'_>, block: &Block, _: &Instance) -> Tool
     ToolConfig::Terraform(Box::new(TerraformConfig {
         source,
         inputs: arguments.entries(&schema::INPUTS),
+        has_loose_inputs: arguments.flag(&schema::LOOSE_INPUTS),
         var_files: arguments.paths(&schema::VAR_FILES),
         workspace: arguments.parsed(&schema::WORKSPACE, literal::workspace),
         engine: arguments.engine(&schema::ENGINE),

@@ -42,7 +42,13 @@ impl InputCheck {
             .filter(|_| !config.inputs.value.is_sensitive())
         {
             let span = config.inputs.span_of(name);
-            match module.variable(name) {
+            let variable = module.variable(name);
+            let value = &match variable {
+                _ if !config.has_loose_inputs => value.clone(),
+                Some(variable) => variable.through_environment(value),
+                None => continue,
+            };
+            match variable {
                 None if module.is_complete && !config.inputs.is_default(name) => {
                     let names = declared.iter().map(|variable| &variable.name);
                     misspelt.extend(did_you_mean(name, names.clone()));

@@ -17,6 +17,11 @@ arguments! {
     INPUTS = rule("inputs", Shape::Object,
         "Values for the module's variables. They win over `var_files`.")
         .purpose(Purpose::Inputs).per_entry();
+    LOOSE_INPUTS = flag("loose_inputs", false,
+        "Passes `inputs` as Terragrunt does, by the rules of `TF_VAR_` variables. An input is left \
+         out if it is `null`, if the module does not declare it, or if a var file or a `TF_VAR_` \
+         variable sets it. A variable with no `type` gets a string, which is JSON for a list or an \
+         object, and a string for a collection is read as HCL.");
     VAR_FILES = rule("var_files", Shape::Texts,
         "Files of values for the module's variables, in HCL, JSON or YAML.")
         .typed("list of paths").purpose(Purpose::InputFiles);
