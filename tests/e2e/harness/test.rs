@@ -144,6 +144,11 @@ impl Test {
         }
     }
 
+    /// The real Terragrunt, which only the full run installs.
+    pub fn terragrunt_program(&self) -> PathBuf {
+        (self.sandbox().tools()).path(xtask::tools::Group::Rivals, "terragrunt")
+    }
+
     /// The reference OCI registry. `None` reports the test as skipped.
     #[track_caller]
     pub fn registry_program(&self) -> Option<PathBuf> {

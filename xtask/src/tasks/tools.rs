@@ -10,7 +10,7 @@ use xtask::tools::{Group, Tools, on_path};
 pub(super) fn for_tests(full: bool) -> Vec<Group> {
     let mut groups = vec![Group::Core, Group::Test];
     groups.extend(
-        full.then_some([Group::Older, Group::Aws])
+        full.then_some([Group::Older, Group::Aws, Group::Rivals])
             .into_iter()
             .flatten(),
     );

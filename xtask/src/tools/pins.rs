@@ -19,7 +19,7 @@ pub enum Group {
     Policies,
     /// What building the vendored OpenSSL takes, for a machine that lacks it.
     Build,
-    /// What the benchmark races against. No test uses it.
+    /// What the benchmark races against, and the full tier imports from.
     Rivals,
     /// The checker of the libraries' exports. It is built from its crate, as conda-forge lacks it.
     Semver,

@@ -11,6 +11,7 @@ mod command_line;
 mod error_reports;
 mod formatting;
 mod graph_views;
+mod import_terragrunt;
 mod init;
 mod json_shapes;
 mod labels;

@@ -16,7 +16,7 @@ pub(super) struct Request<'a> {
     /// The stack file to write, and its folder.
     pub file: &'a Path,
     pub base: &'a Path,
-    /// These may say where a stage has to be found today. The files must not depend on them.
+    /// No value of the environment may be copied into a file, as it may be a secret.
     pub assignments: &'a Assignments,
 }
 

@@ -1,7 +1,7 @@
 //! `stack import --verify`. A plan with no changes proves too little: an empty state has none either.
 
 use serde::Serialize;
-use stack_hcl_parse::stack::StageAddress;
+use stack_hcl_parse::stack::{StageAddress, StageKind};
 
 use super::result::{Import, ImportedStage};
 use crate::plan::{StageAction, StagePlan};
@@ -63,6 +63,9 @@ fn judge(stage: &ImportedStage, plan: &StagePlan) -> Result<String, String> {
         StageAction::Create => Err("it does not exist there".into()),
         StageAction::Deferred => Err("it waits for a stage that has changes".into()),
         action if action.is_pending() => Err("its plan has changes".into()),
+        _ if resources.is_none() && plan.address.kind == StageKind::Terraform => {
+            Err("its state was not read".into())
+        }
         _ if stage.place.is_empty() => Err("where the old tool kept it is not known".into()),
         _ => Ok(match resources {
             Some(1) => "the old state, 1 resource, no changes".into(),

@@ -1,0 +1,10 @@
+//! Makes a stage of one unit's configuration.
+
+mod backend;
+mod engine;
+mod files;
+mod settings;
+mod source;
+mod stage;
+
+pub(super) use stage::{Unit, is_excluded};
