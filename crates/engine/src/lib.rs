@@ -19,6 +19,7 @@ mod step;
 
 pub use commands::authoring::fmt::Formatting;
 pub use commands::authoring::init::{LeftOut, Starter, StarterStage};
+pub use commands::authoring::lock::{LockReport, PinChange};
 pub use commands::authoring::tool::ImportedTool;
 pub use commands::ci::{Pipeline, PipelineEnvironment, PipelineInput, StageJob};
 pub use commands::drift::DriftReport;

@@ -72,7 +72,9 @@ fn a_command_runs_when_init_fails_and_never_on_another_state() {
     let stack = r#"
 terraform "app" {
   source = "./app"
-  backend "local" { path = "kept.tfstate" }
+  backend "local" {
+    path = "kept.tfstate"
+  }
 }"#;
     t.write("stack.hcl", stack)
         .write("app/main.tf", "resource \"terraform_data\" \"old\" {}\n");
@@ -87,8 +89,7 @@ terraform "app" {
         .says("the command runs anyway")
         .says("terraform_data.old");
 
-    t.edit("stack.hcl", "path =", "unheard_of =");
-    t.edit("stack.hcl", "\"local\"", "\"http\"");
+    t.edit("stack.hcl", "path =", "unheard_of = true\npath =");
     exec("echo started && $0 init && $0 apply -auto-approve")
         .exits(1)
         .says("started")

@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand};
 use super::ci::CiArgs;
 use super::commands::{
     ApplyArgs, CompletionsArgs, DestroyArgs, ExecArgs, FmtArgs, GraphArgs, ImportArgs, InitArgs,
-    OutputArgs, PlanArgs, RenderArgs, RoundsArgs, RunArgs, StackNames, UnlockArgs,
+    LockArgs, OutputArgs, PlanArgs, RenderArgs, RoundsArgs, RunArgs, StackNames, UnlockArgs,
 };
 use super::watch::WatchArgs;
 
@@ -144,6 +144,13 @@ pub(crate) enum Command {
   stack status
   stack status -e prod --json")]
     Status,
+
+    /// Pin git refs and the versions of modules, charts and providers in stack.lock
+    #[command(after_help = "Examples:
+  stack lock
+  stack lock --upgrade
+  stack lock --upgrade --only terraform.network")]
+    Lock(LockArgs),
 
     /// Clear a dead run's lock, and the Helm releases that it left pending
     #[command(after_help = "Examples:

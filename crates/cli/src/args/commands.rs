@@ -113,6 +113,16 @@ pub(crate) struct RepairArgs {
 }
 
 #[derive(Debug, Args)]
+pub(crate) struct LockArgs {
+    /// Move each pin to the newest that is allowed, also in a module's own .terraform.lock.hcl
+    #[arg(long)]
+    pub upgrade: bool,
+    /// Pin only the stages that match this address or glob; may be repeated
+    #[arg(long, value_name = "PATTERN", add = StackNames::Stages)]
+    pub only: Vec<String>,
+}
+
+#[derive(Debug, Args)]
 pub(crate) struct UnlockArgs {
     /// Look only at the releases that match this address or glob; may be repeated
     #[arg(long, value_name = "PATTERN", add = StackNames::Stages)]

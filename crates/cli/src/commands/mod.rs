@@ -31,6 +31,7 @@ pub(crate) fn run(cli: Cli) -> Exit {
         Command::Graph(args) => inspect::graph(&mut session, args),
         Command::Rounds(args) => inspect::rounds(&mut session, args),
         Command::Status => ledger::status(&mut session),
+        Command::Lock(args) => authoring::lock::run(&mut session, args),
         Command::Unlock(args) => ledger::unlock(&mut session, args),
         Command::Exec(args) => exec::run(&mut session, args),
         Command::Ci(args) => ci::run(&mut session, args),

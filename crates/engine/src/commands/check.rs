@@ -13,6 +13,7 @@ use crate::graph::analysis::{Analysis, OuterGuards};
 use crate::kinds::inspect::Module;
 use crate::kinds::terraform::project::{module_warnings, outer_stacks, remote_states};
 use crate::secrets::Secrets;
+use crate::system::context::pins::PinFile;
 use crate::system::host::Host;
 use crate::{graph, kinds};
 
@@ -58,6 +59,7 @@ impl LoadedStack {
 
     pub(super) fn validate(&self) -> Diagnostics {
         let (analyses, mut diagnostics) = self.analyse_all(&self.assignments);
+        diagnostics.keep(PinFile::read(&PinFile::path(&self.stack)));
 
         for (block, stage) in analyses.iter().flat_map(|it| self.stages(&it.checked)) {
             if self.stack.is_implicit() {
@@ -148,11 +150,21 @@ impl LoadedStack {
         (analyses, diagnostics)
     }
 
-    pub(super) fn analyse_any(&self, assignments: &Assignments) -> Result<Analysis, Diagnostics> {
+    /// As [`Self::analyse_all`], but any error fails it.
+    pub(super) fn analyse_each(
+        &self,
+        assignments: &Assignments,
+    ) -> Result<Vec<Analysis>, Diagnostics> {
         let (analyses, diagnostics) = self.analyse_all(assignments);
-        let usable = !diagnostics.has_errors();
-        let first = analyses.into_iter().next().filter(|_| usable);
-        first.ok_or_else(|| self.masked_without_repeats(diagnostics))
+        match diagnostics.has_errors() || analyses.is_empty() {
+            true => Err(self.masked_without_repeats(diagnostics)),
+            false => Ok(analyses),
+        }
+    }
+
+    pub(super) fn analyse_any(&self, assignments: &Assignments) -> Result<Analysis, Diagnostics> {
+        let first = self.analyse_each(assignments)?.into_iter().next();
+        first.ok_or_else(Diagnostics::new)
     }
 
     fn check_module(&self, block: &Block, stage: &StageConfig) -> Diagnostics {

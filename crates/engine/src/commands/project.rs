@@ -9,6 +9,7 @@ use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{Assignments, Stack};
 use stack_hcl_parse::syntax::Diagnostics;
 
+use super::authoring::lock::{self, LockReport};
 use super::check::LoadedStack;
 use super::ci::{self, Pipeline};
 use super::drift::{self, DriftReport};
@@ -238,6 +239,18 @@ impl Project {
         frontend: Arc<dyn Frontend>,
     ) -> Result<Vec<String>, Failure> {
         self.masked(async { unlock::unlock(&self.begin(options, frontend).await?).await })
+            .await
+    }
+
+    /// Pins the sources of the stages in `options.only`, or of all, in `stack.lock`. With
+    /// `upgrade`, it takes the newest that each allows, also in the modules' own lock files.
+    pub async fn lock(
+        &self,
+        options: &Options,
+        upgrade: bool,
+        frontend: Arc<dyn Frontend>,
+    ) -> Result<LockReport, Failure> {
+        self.masked(lock::lock(&self.loaded, options, upgrade, frontend))
             .await
     }
 

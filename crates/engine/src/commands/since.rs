@@ -13,6 +13,7 @@ use crate::graph::analysis::Analysis;
 use crate::graph::{NodeSet, stage_of};
 use crate::kinds;
 use crate::sources::{self, Sources};
+use crate::system::context::pins::PinFile;
 use crate::system::git;
 
 /// The addresses of the blocks that are touched. `var_files` are those of the command line.
@@ -53,6 +54,7 @@ pub(crate) fn touched(
     for file in stack.files() {
         changed.remove(&file.path().canonicalize().unwrap_or_default());
     }
+    changed.remove(&sources::real(&PinFile::path(stack)));
 
     let sources = sources::by_block(analysis, kinds::add_sources);
     let is_touched = |block: &Block| {
@@ -61,6 +63,7 @@ pub(crate) fn touched(
         };
         sources.get(block.address()).is_some_and(has)
             || (!stack.is_implicit() && edits.touch(block))
+            || stage_of(block.address()).is_some_and(|it| edits.pinned.contains(&it.to_string()))
     };
     let graph = &analysis.graph;
     graph.downstream(graph.filter(|node| is_touched(graph.block(node))))
@@ -69,9 +72,18 @@ pub(crate) fn touched(
 /// The text of each block and local, by its keyword and labels.
 pub(crate) type Texts = BTreeMap<Vec<String>, String>;
 
+/// Stands for a keyword in [`Texts`], before the address of a block that `stack.lock` pins.
+const PINS: &str = "stack.lock";
+
+fn pin_texts(file: Option<PinFile>) -> Texts {
+    let blocks = file.into_iter().flat_map(|file| file.stages);
+    let text = |(block, pins)| (vec![PINS.to_owned(), block], format!("{pins:?}"));
+    blocks.map(text).collect()
+}
+
 pub(crate) fn texts_of(analysis: &Analysis) -> Result<Texts, Diagnostic> {
     let stack = analysis.context.stack();
-    let mut all = Texts::new();
+    let mut all = pin_texts(PinFile::read(&PinFile::path(stack))?);
     for file in stack.files().iter().filter(|_| !stack.is_implicit()) {
         append(&mut all, texts(file)?);
     }
@@ -79,7 +91,9 @@ pub(crate) fn texts_of(analysis: &Analysis) -> Result<Texts, Diagnostic> {
 }
 
 fn texts_at(analysis: &Analysis, reference: &str) -> Result<Texts, Diagnostic> {
-    let mut all = Texts::new();
+    let pins = git::file_at(&PinFile::path(analysis.stack()), reference)?;
+    let parse = |text: String| PinFile::parse(text.trim_start_matches('\u{feff}'), PINS).ok();
+    let mut all = pin_texts(pins.and_then(parse));
     for file in analysis.context.stack().files() {
         let old = git::file_at(file.path(), reference)?
             .unwrap_or_default()
@@ -133,6 +147,8 @@ struct Edits {
     every_variable: bool,
     /// By name: whether the top-level `provider` was edited, and its text.
     providers: BTreeMap<String, (bool, String)>,
+    /// The blocks whose pins have changed.
+    pinned: BTreeSet<String>,
     /// The top-level `backend` or the `stack` block was edited.
     settings: bool,
     /// The text of the top-level `backend`.
@@ -166,6 +182,7 @@ impl Edits {
                 Some("provider") if blocks_in(text) < blocks_in(then.get(header)) => {
                     edits.settings = true;
                 }
+                Some(PINS) => edits.pinned.extend(header.get(1).cloned()),
                 Some("variable") => edits.variables.extend(header.get(1).cloned()),
                 Some("environment") => edits.variables.extend(context.variables().keys().cloned()),
                 Some("backend" | "stack") => edits.settings = true,

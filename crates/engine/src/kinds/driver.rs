@@ -57,6 +57,10 @@ pub(crate) trait Driver: Send {
     /// For `stack exec`. `None` if an argument that it needs is unknown.
     fn shell(&mut self) -> impl Future<Output = Result<Option<Shell>, Failure>> + Send;
 
+    /// For `stack lock`: fetches what the stage is made of, which records its pins, and reaches no
+    /// state or cluster. `false` if an argument that this needs is unknown.
+    fn pin(&mut self) -> impl Future<Output = Result<bool, Failure>> + Send;
+
     /// For `stack unlock`: frees what a killed tool left pending, and says what it did.
     fn recover(&mut self) -> impl Future<Output = Result<Option<String>, Failure>> + Send;
 

@@ -36,6 +36,7 @@ pub(crate) trait AnyDriver: Send {
         applied: Option<&'a Record>,
     ) -> Answer<'a, DriftCheck>;
     fn shell(&mut self) -> Answer<'_, Option<Shell>>;
+    fn pin(&mut self) -> Answer<'_, bool>;
     fn recover(&mut self) -> Answer<'_, Option<String>>;
     fn occupant(&self) -> Option<Occupant>;
     fn memos(&self) -> Memos;
@@ -103,6 +104,10 @@ impl<D: Driver> AnyDriver for WithTicket<D> {
 
     fn shell(&mut self) -> Answer<'_, Option<Shell>> {
         Box::pin(self.driver.shell())
+    }
+
+    fn pin(&mut self) -> Answer<'_, bool> {
+        Box::pin(self.driver.pin())
     }
 
     fn recover(&mut self) -> Answer<'_, Option<String>> {

@@ -54,6 +54,34 @@ pub(crate) struct Situation {
     pub guesses: Option<Vec<Via>>,
 }
 
+impl Situation {
+    /// For a driver that only fetches its sources.
+    pub(crate) fn outside_a_run(analysis: Arc<Analysis>) -> Self {
+        Self {
+            analysis,
+            preview: true,
+            waits_for: Vec::new(),
+            pending: Arc::new([]),
+            input_waits: BTreeMap::new(),
+            gate_waits: BTreeMap::new(),
+            tunnels: Vec::new(),
+            removed_first: Vec::new(),
+            recorded: None,
+            recorded_identity: None,
+            interrupted_before: false,
+            forget_command: String::new(),
+            pins_versions: false,
+            wants_document: false,
+            lock_timeout: Duration::ZERO,
+            replace: Vec::new(),
+            migrate_state: false,
+            early: None,
+            destroy_only: None,
+            guesses: None,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Removal {
     pub address: StageAddress,

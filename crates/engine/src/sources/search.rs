@@ -11,6 +11,7 @@ use stack_hcl_parse::terraform::{Engine, GeneratedFile, ModuleTree, ModuleValues
 use super::commands::{add_data, add_probes};
 use super::files::{Sources, Use};
 use crate::graph::analysis::Analysis;
+use crate::system::context::pins::PinFile;
 
 /// Adds the files that only the stage's kind knows of. Callers pass `kinds::add_sources`.
 pub(crate) type AddOwn = fn(&mut Sources, &StageConfig, &mut Search);
@@ -97,12 +98,14 @@ pub(crate) fn by_block(analysis: &Analysis, add_own: AddOwn) -> BTreeMap<BlockAd
     all
 }
 
-/// The files of every block, and the stack files.
+/// The files of every block, the stack files and `stack.lock`.
 pub(crate) fn of_stack(analysis: &Analysis, add_own: AddOwn) -> Sources {
     let mut all = Sources::new(analysis.stack().root());
     for file in analysis.stack().files() {
         all.files.insert(file.path().to_owned(), Use::Code);
     }
+    let pins = Some(PinFile::path(analysis.stack())).filter(|it| it.exists());
+    all.files.extend(pins.map(|file| (file, Use::Code)));
     for sources in by_block(analysis, add_own).into_values() {
         all.merge(sources);
     }

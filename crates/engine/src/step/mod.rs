@@ -27,6 +27,7 @@ use crate::ledger::{Ledger, Record};
 use crate::plan::ChangeAction;
 use crate::secrets::Secrets;
 pub(crate) use crate::system::context::WorkDir;
+use crate::system::context::pins::Pins;
 use crate::system::context::{SharedContext, ToolContext};
 use crate::system::env_changes::EnvChanges;
 use crate::system::host::Host;
@@ -41,6 +42,7 @@ pub(crate) struct RunShared {
     pub environment: String,
     /// If set, a tool that is the same file as in an earlier run is not asked its version again.
     pub reuses_versions: bool,
+    pub pins: Arc<Pins>,
 }
 
 impl RunShared {
@@ -62,6 +64,7 @@ impl RunShared {
             stack_name: stack_name.into(),
             environment: environment.into(),
             reuses_versions: false,
+            pins: Arc::default(),
         }
     }
 }
@@ -94,7 +97,8 @@ impl Step {
     pub(crate) fn new(shared: Arc<RunShared>, name: String, stage: Option<StageAddress>) -> Self {
         let events = Arc::new(StepEvents::new(Arc::clone(&shared.frontend), name.clone()));
         Self {
-            context: ToolContext::new(Arc::clone(&shared.context), &name, events.clone()),
+            context: ToolContext::new(Arc::clone(&shared.context), &name, events.clone())
+                .with_pins(Arc::clone(&shared.pins)),
             shared,
             stage,
             events,

@@ -198,3 +198,29 @@ fn what_a_script_sources_and_what_a_chart_depends_on_count() {
     }
     watch.stop();
 }
+
+#[test]
+#[ignore = "full tier"]
+fn a_changed_pin_plans_its_stage() {
+    let t = Test::isolated();
+    let commit = |text: &str| {
+        t.write(
+            "upstream/main.tf",
+            format!("output \"a\" {{ value = {text} }}"),
+        );
+        let script = "cd upstream && git init -q && git add . && git -c user.name=a -c user.email=a@example.com commit -qm a";
+        t.run("sh", &["-c", script]).success();
+    };
+    commit("1");
+    let stage = |name| format!("terraform \"{name}\" {{ source = \"git::./upstream\" }}\n");
+    t.write("stack.hcl", stage("a") + &stage("b"));
+    t.stack(&["lock"]).success();
+    let mut watch = Watch::start(&t, &[]);
+    watch.next();
+    commit("2");
+    (t.stack(&["lock", "--upgrade", "--only", "terraform.b"])).success();
+    let cycle = watch.next();
+    assert_eq!(cycle.told(), "edit stack.lock: held never");
+    assert_eq!(cycle.held(), ["terraform.b"]);
+    watch.stop();
+}

@@ -60,8 +60,9 @@ fn a_login_comes_from_git_or_from_the_url_and_is_kept_nowhere() {
     assert!(fetches(&t, &source("ci:canary%40word@")));
     assert!(!t.exists("kept"));
     let log = t.stack(&["plan", "-v"]).output();
+    let traced = Vec::from_iter(log.lines().filter(|it| it.contains("remote-http")));
     assert!(
-        log.contains("remote-http") && !log.contains("@127"),
+        !traced.is_empty() && !traced.concat().contains('@'),
         "{log}"
     );
 

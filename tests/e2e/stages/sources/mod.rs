@@ -2,6 +2,7 @@
 
 mod git;
 mod git_logins;
+mod lock;
 mod registry;
 mod since;
 mod upstream;

@@ -4,3 +4,4 @@ pub(super) mod ci;
 pub(super) mod format;
 pub(super) mod import;
 pub(super) mod init;
+pub(super) mod lock;

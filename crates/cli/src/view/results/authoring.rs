@@ -1,8 +1,8 @@
-//! The results of the commands that write files: `stack fmt`, `stack init` and `stack ci`.
+//! The results of the commands that write files: `stack fmt`, `stack init`, `stack lock` and `stack ci`.
 
 use std::path::{Path, PathBuf};
 
-use stack_engine::Starter;
+use stack_engine::{LockReport, Starter};
 use stack_hcl_parse::syntax::relative_name;
 
 use crate::view::text::words::{counted, listed};
@@ -55,6 +55,30 @@ pub(crate) fn started(starter: &Starter, file: &Path) -> Page {
             file.display()
         )));
     }
+    page
+}
+
+pub(crate) fn pinned(report: &LockReport, file: &str) -> Page {
+    let mut page = Page::new();
+    for changes in report.changes.chunk_by(|one, next| one.stage == next.stage) {
+        let stage = changes.first().map_or("", |it| it.stage.as_str());
+        page.push(Line::of(Tone::Strong, stage));
+        for change in changes {
+            let versions = match (&change.before, &change.after) {
+                (Some(before), Some(after)) => format!("{before} -> {after}"),
+                (None, Some(after)) => after.clone(),
+                (_, None) => "no longer pinned".to_owned(),
+            };
+            let what = Line::of(Tone::Faint, format!("  {} ", change.source));
+            page.push(what.plain(format!("{}: {versions}", change.wanted)));
+        }
+    }
+    page.gap();
+    page.push(match (report.is_written, report.changes.is_empty()) {
+        (true, _) => Line::of(Tone::Good, format!("Wrote {file}.")).plain(" Commit it."),
+        (false, false) => Line::of(Tone::Good, "Upgraded the modules' own lock files."),
+        (false, true) => Line::of(Tone::Plain, "No pin has changed."),
+    });
     page
 }
 

@@ -3,5 +3,6 @@
 pub(crate) mod fmt;
 pub(crate) mod identifiers;
 pub(crate) mod init;
+pub(crate) mod lock;
 pub(crate) mod new_file;
 pub(crate) mod tool;

@@ -6,7 +6,6 @@
 //! origin    the URL
 //! ```
 
-use crate::system::context::ToolContext;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -15,6 +14,7 @@ use stack_hcl_parse::syntax::Diagnostic;
 
 use super::mirror;
 use crate::failure::Failure;
+use crate::system::context::ToolContext;
 use crate::system::folders::create_private_dir;
 use crate::system::git::cache::{Cache, checkouts, remove_checkout};
 use crate::system::git::without_credentials;

@@ -261,6 +261,10 @@ impl Driver for Fake {
         })
     }
 
+    async fn pin(&mut self) -> Result<bool, Failure> {
+        Ok(true)
+    }
+
     async fn prepare(&mut self) -> Result<(), Failure> {
         Ok(())
     }

@@ -51,6 +51,10 @@ impl Driver for Helm {
         }
     }
 
+    async fn pin(&mut self) -> Result<bool, Failure> {
+        chart::pin::pin(&self.step, &self.common, &self.config).await
+    }
+
     async fn prepare(&mut self) -> Result<(), Failure> {
         Ok(())
     }

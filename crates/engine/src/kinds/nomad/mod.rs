@@ -30,6 +30,10 @@ use crate::plan::{DriftCheck, Goal, StagePlan};
 impl Driver for Nomad {
     type Ticket = Ticket;
 
+    async fn pin(&mut self) -> Result<bool, Failure> {
+        Ok(true)
+    }
+
     async fn prepare(&mut self) -> Result<(), Failure> {
         Ok(())
     }

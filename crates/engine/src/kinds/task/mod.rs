@@ -20,6 +20,10 @@ use crate::plan::{DriftCheck, Goal, StagePlan};
 impl Driver for Task {
     type Ticket = Ticket;
 
+    async fn pin(&mut self) -> Result<bool, Failure> {
+        Ok(true)
+    }
+
     async fn prepare(&mut self) -> Result<(), Failure> {
         Ok(())
     }

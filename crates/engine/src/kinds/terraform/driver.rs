@@ -233,6 +233,10 @@ impl Driver for Terraform {
         }
     }
 
+    async fn pin(&mut self) -> Result<bool, Failure> {
+        init::lock::pin(&mut self.request).await
+    }
+
     async fn prepare(&mut self) -> Result<(), Failure> {
         match Workdir::open(&self.request).await?.filter(Workdir::can_run) {
             Some(mut workdir) => init::speculatively(&self.request, &mut workdir).await,
@@ -256,7 +260,7 @@ impl Driver for Terraform {
     async fn basis(&mut self) -> Result<Option<Basis>, Failure> {
         self.open().await?;
         match &self.workdir {
-            Some(workdir) => basis::of(workdir).await.map(Some),
+            Some(workdir) => basis::of(&self.request, workdir).await.map(Some),
             None => Ok(None),
         }
     }

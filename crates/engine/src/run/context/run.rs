@@ -22,6 +22,7 @@ use crate::ledger::{Ledger, Records};
 use crate::saved::Choice;
 use crate::secrets::Secrets;
 use crate::step::{RunShared, Step, WorkDir};
+use crate::system::context::pins::{PinFile, Pins};
 use crate::system::host::Host;
 use crate::system::shell::shell_word;
 
@@ -77,6 +78,7 @@ impl Run {
         let records = MovedRecords::new(ledger.clone(), stack.moves().to_vec());
         let mut shared = RunShared::new(host, frontend, secrets, ledger, work, name, environment);
         shared.reuses_versions = setup.choice.changed;
+        shared.pins = Arc::new(Pins::to_obey(&PinFile::path(stack))?);
         let run = Self {
             stages_before: graph.nearest(|node| graph.declares_a_stage(node)),
             analysis,

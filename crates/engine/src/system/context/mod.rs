@@ -3,6 +3,7 @@
 
 mod log;
 pub(crate) mod mirror;
+pub(crate) mod pins;
 mod shared;
 mod survivor;
 
@@ -21,6 +22,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use self::log::Log;
+use self::pins::{Pinning, Pins};
 pub(crate) use self::shared::SharedContext;
 pub(crate) use self::survivor::ProcessId;
 pub(super) use self::survivor::RunningMarker;
@@ -84,6 +86,7 @@ pub(crate) struct ToolContext {
     cancelled: Option<watch::Sender<bool>>,
     /// Replaces the shared host if an `env` argument unsets a variable.
     host: Option<Arc<Host>>,
+    pins: Arc<Pins>,
 }
 
 impl ToolContext {
@@ -96,6 +99,20 @@ impl ToolContext {
             deadline: None,
             cancelled: None,
             host: None,
+            pins: Arc::default(),
+        }
+    }
+
+    #[must_use]
+    pub(crate) fn with_pins(self, pins: Arc<Pins>) -> Self {
+        Self { pins, ..self }
+    }
+
+    pub(crate) fn pins(&self) -> Pinning<'_> {
+        Pinning {
+            pins: &self.pins,
+            shared: &self.shared,
+            block: self.name.split('[').next().unwrap_or_default(),
         }
     }
 

@@ -68,6 +68,10 @@ impl SharedContext {
         self.dead_runs_ended.get_or_try_init(wait).await.copied()
     }
 
+    pub(super) fn warn(&self, message: String) {
+        (self.warn)(message);
+    }
+
     /// Awaits `answer` only the first time that `question` is asked. A failure is not cached.
     pub(crate) async fn once(
         &self,

@@ -13,10 +13,11 @@ mod work_tree;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
-use stack_hcl_parse::stack::{GitSource, Source};
+use stack_hcl_parse::stack::Source;
 use stack_hcl_parse::syntax::{Diagnostic, Span};
 
 use crate::failure::Failure;
+use crate::system::context::pins::Topic;
 use crate::system::context::{Delay, ToolContext};
 use cache::Cache;
 pub(crate) use history::{changed_since, file_at};
@@ -49,13 +50,28 @@ pub(crate) async fn checkout(
     let shown = without_credentials(&git.url);
     let (shared, digest) = (context.shared(), hex::encode(Sha256::digest(&shown)));
     let home = shared.work.path().join(format!("git/{digest:.20}"));
-    let question = vec![
-        "git".to_owned(),
-        git.url.clone(),
-        git.reference.clone().unwrap_or_default(),
-    ];
-    let fetched = shared.once(question, fetch(context, git, &home)).await;
-    let commit = fetched.map_err(|failure| failure.or_at(span).masked(context.secrets()))?;
+    let wanted = git.reference.as_deref().unwrap_or("HEAD");
+    let (pins, may_move) = (context.pins(), !cache::is_commit_id(wanted));
+    let pin = may_move
+        .then(|| pins.get(Topic::Git, &shown, wanted))
+        .transpose();
+    let pin = pin.map_err(|problem| problem.at(span, ""))?.flatten();
+    let reference = pin.as_deref().unwrap_or(wanted);
+    let question = ["git", &git.url, reference].map(String::from).into();
+    let fetched = shared
+        .once(question, fetch(context, &git.url, reference, &home))
+        .await;
+    let explain = |problem: Diagnostic| match pin.is_some() && problem.message().contains(reference)
+    {
+        true => problem.with_help(format!(
+            "`{wanted}` is pinned to it; `stack lock --upgrade` pins it anew"
+        )),
+        false => problem,
+    };
+    let commit = fetched.map_err(|it| it.map(explain).or_at(span).masked(context.secrets()))?;
+    if may_move {
+        pins.record(Topic::Git, &shown, wanted, &commit);
+    }
     let revision = format!("commit {commit:.12}");
     let dir = folder_in(&home.join(&commit), &git.subdir, &shown, &revision);
     Ok(Checkout {
@@ -90,13 +106,18 @@ pub(crate) fn folder_in(
 }
 
 /// Puts the commit's files in `home/COMMIT`, and returns the commit.
-async fn fetch(context: &ToolContext, git: &GitSource, home: &Path) -> Result<String, Failure> {
+async fn fetch(
+    context: &ToolContext,
+    url: &str,
+    reference: &str,
+    home: &Path,
+) -> Result<String, Failure> {
     let cache = Cache::open(home, context).await?;
-    let shown = without_credentials(&git.url);
+    let shown = without_credentials(url);
     context.status(format!("fetching {shown}"));
     let _timed = context.time(Delay::Fetch);
-    let (reference, root) = (git.reference.as_deref(), &context.shared().root);
-    let commit = cache.check_out(&git.url, reference, root).await?;
+    let root = &context.shared().root;
+    let commit = cache.check_out(url, Some(reference), root).await?;
     cache::remove_unused_checkouts(home, &commit);
     context.log(&format!("{shown} is at commit {commit}"));
     Ok(commit)

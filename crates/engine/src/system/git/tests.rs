@@ -1,11 +1,13 @@
 use std::path::Path;
 
 use git2::{IndexAddOption, Oid, Repository, Signature};
+use stack_hcl_parse::stack::GitSource;
 use stack_hcl_parse::syntax::SourceFile;
 use tempfile::TempDir;
 
 use super::*;
 use crate::system::context::testing::context;
+use crate::system::host::Host;
 
 struct Upstream(TempDir, Repository);
 
@@ -143,6 +145,17 @@ async fn branches_tags_and_commits_are_checked_out() {
         .err()
         .unwrap();
     assert!(problem.contains("did you mean `modules/app`"), "{problem}");
+}
+
+#[tokio::test]
+async fn a_machine_without_git_fetches_too() {
+    let (upstream, root) = (Upstream::new(), tempfile::tempdir().unwrap());
+    upstream.commit("main.tf", "one");
+    let mut host = Host::default();
+    host.env.insert("PATH".into(), root.path().into());
+    let context = ToolContext::silent(host, root.path(), "task.test").unwrap();
+    let checkout = upstream.checkout(&context, "", None).await.unwrap();
+    assert_eq!(read(&checkout.dir, "main.tf"), "one");
 }
 
 #[tokio::test]

@@ -105,6 +105,27 @@ fn a_version_range_is_resolved_in_a_repository_that_wants_a_login() {
 
 #[test]
 #[ignore = "full tier"]
+fn a_range_stays_at_its_pinned_version() {
+    let app = App::new(SETTINGS);
+    app.publish("0.1.0");
+    let server = app.serve_repository(true);
+    let repository = server.url.replace("//", "//ann:open-sesame@");
+    app.stage(&format!(
+        "chart = \"app\"\nrepository = \"{repository}\"\nversion = \"~0.1\""
+    ));
+    app.stack(&["lock"]).success();
+    assert!(!app.read("stack.lock").contains("open-sesame"));
+    app.publish("0.1.5");
+    app.apply().says("chart app 0.1.0");
+    (app.stack(&["plan", "--changed", "-v"]).success()).says("skipped by --changed");
+    (app.stack(&["lock", "--upgrade"]).success()).says("~0.1: 0.1.0 -> 0.1.5");
+    (app.stack(&["plan", "--changed"]).success()).says("chart app 0.1.5");
+    app.edit("stack.hcl", "~0.1", "~0.2");
+    (app.stack(&["plan"]).exits(1)).says("does not pin `~0.2`");
+}
+
+#[test]
+#[ignore = "full tier"]
 fn the_planned_version_is_installed_though_a_newer_one_appears() {
     let app = App::new(SETTINGS);
     app.publish("0.1.0");

@@ -6,7 +6,9 @@ mod fetcher;
 mod files;
 mod helmignore;
 pub(super) mod kustomize;
+pub(super) mod pin;
 pub(super) mod plain;
+pub(super) mod range;
 mod settings;
 
 use std::path::{Path, PathBuf};
@@ -20,6 +22,7 @@ use tempfile::TempDir;
 use self::fetcher::Fetcher;
 use self::files::Files;
 use self::helmignore::HelmIgnore;
+use self::range::Range;
 use self::settings::Login;
 use super::cli::Cli;
 use super::kubernetes::yaml;
@@ -63,7 +66,10 @@ impl Chart {
             login,
             plain_http: config.plain_http,
         };
-        let version = version.map(String::as_str);
+        let range = Range::of(chart, version);
+        let pinned = range.as_ref().map(|it| it.pinned(&cli.step)).transpose();
+        let pinned = pinned.map_err(|problem| problem.at(span, ""))?.flatten();
+        let version = pinned.as_ref().or(version).map(String::as_str);
         let (path, commit) = match chart {
             stack::Chart::Source(source) => local(&fetcher, source).await?,
             stack::Chart::Oci(url) => (fetcher.remote(url, None, version).await?, None),
@@ -76,7 +82,11 @@ impl Chart {
             let chart = generated.map(|it| Self::generated(it, commit, span));
             return Ok(chart.transpose()?);
         }
-        Ok(Some(Self::at(path, commit, span)?))
+        let chart = Self::at(path, commit, span)?;
+        if let Some(range) = range {
+            range.record(&cli.step, &chart.version);
+        }
+        Ok(Some(chart))
     }
 
     fn generated(dir: TempDir, commit: Option<String>, span: &Span) -> Result<Self, Diagnostic> {

@@ -1,5 +1,6 @@
 //! What decides a release's plan beside the stage's arguments and its local files.
 
+use crate::kinds::helm::chart::range::{Range, is_exact};
 use stack_hcl_parse::stack::Chart;
 
 use crate::failure::Failure;
@@ -27,37 +28,13 @@ pub(crate) async fn of(helm: &Helm) -> Result<Option<Basis>, Failure> {
             checkout.commit
         }
         Some(_) if version.is_some_and(|version| is_exact(version)) => None,
-        _ => return Ok(None),
+        chart => match chart.and_then(|it| Range::of(it, version)?.pinned(step).ok()?) {
+            None => return Ok(None),
+            pinned => pinned,
+        },
     };
     let mut basis = Basis::default();
     basis.facts.push(Cli::find(step, env).await?.version);
     basis.facts.extend(commit);
     Ok(Some(basis))
-}
-
-fn is_exact(version: &str) -> bool {
-    let release = version.trim_start_matches('v').split(['-', '+']).next();
-    let numbers: Vec<&str> = release.unwrap_or_default().split('.').collect();
-    numbers.len() == 3
-        && numbers.iter().all(|number| number.parse::<u64>().is_ok())
-        && !version.contains([' ', ',', '|'])
-}
-
-#[test]
-fn a_range_is_not_exact() {
-    for exact in ["1.2.3", "v1.2.3", "1.2.3-rc.1", "1.2.3+build"] {
-        assert!(is_exact(exact), "{exact}");
-    }
-    for range in [
-        "1.2",
-        "1.2.x",
-        "^1.2.3",
-        "~1.2.3",
-        ">=1.2.3",
-        "1.2.3 - 1.4.0",
-        "1.2.3-0 || 2.0.0",
-        "",
-    ] {
-        assert!(!is_exact(range), "{range}");
-    }
 }

@@ -18,6 +18,7 @@ use super::engine::base_command;
 use super::request::Request;
 use crate::event::Activity;
 use crate::failure::Failure;
+use crate::system::context::pins::Topic;
 use crate::system::env_changes::EnvChanges;
 use crate::system::folders::create_private_dir;
 use crate::system::git;
@@ -40,7 +41,11 @@ pub(super) async fn fetch(
     };
     let digest = hex::encode(Sha256::digest(&address));
     let home = shared.work.path().join(format!("registry/{digest:.20}"));
-    let constraint = source.reference.as_deref();
+    let wanted = source.reference.as_deref().unwrap_or("*");
+    let (pins, may_move) = (request.step.pins(), exact(wanted).is_none());
+    let pin = may_move.then(|| pins.get(Topic::Registry, &address, wanted));
+    let pin = pin.transpose()?.flatten();
+    let constraint = pin.as_deref().or(source.reference.as_deref());
     let version = match constraint.and_then(exact) {
         Some(version) if home.join(version).is_dir() => version.to_owned(),
         _ => {
@@ -49,6 +54,9 @@ pub(super) async fn fetch(
             (shared.once(question.map(String::from).into(), download)).await?
         }
     };
+    if may_move {
+        pins.record(Topic::Registry, &address, wanted, &version);
+    }
     let stored = home.join(&version);
     let subdir = Path::new(&fs_err::read_to_string(stored.join("folder"))?).join(&source.subdir);
     let revision = format!("version {version}");
@@ -124,8 +132,8 @@ fn cannot_fetch(engine: Engine, address: &str, output: &Output) -> Failure {
     let host = address.split('/').next().unwrap_or_default();
     let variable = host.replace('-', "__").replace('.', "_");
     let program = engine.program();
-    let refusals = ["Unauthorized", "Forbidden"];
-    output.failure_from(match refusals.iter().any(|it| output.stderr.contains(it)) {
+    let mut words = output.stderr.split_whitespace();
+    output.failure_from(match words.any(|it| matches!(it, "401" | "403")) {
         true => problem.with_help(format!(
             "run `{program} login {host}`, or set TF_TOKEN_{variable}"
         )),

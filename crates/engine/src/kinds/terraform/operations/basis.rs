@@ -2,8 +2,10 @@
 
 use crate::failure::Failure;
 use crate::kinds::driver::Basis;
+use crate::kinds::terraform::cli::init::pinned;
 use crate::kinds::terraform::cli::workdir::Workdir;
 use crate::kinds::terraform::instance::engine;
+use crate::kinds::terraform::instance::request::Request;
 
 /// Inherited variables that lead common providers to another account or server.
 const SELECTORS: [&str; 13] = [
@@ -22,7 +24,7 @@ const SELECTORS: [&str; 13] = [
     "VAULT_NAMESPACE",
 ];
 
-pub(crate) async fn of(workdir: &Workdir) -> Result<Basis, Failure> {
+pub(crate) async fn of(request: &Request, workdir: &Workdir) -> Result<Basis, Failure> {
     let module = &workdir.module;
     let version = engine::version(&module.step, module.engine).await?;
     let mut basis = Basis::default();
@@ -31,6 +33,7 @@ pub(crate) async fn of(workdir: &Workdir) -> Result<Basis, Failure> {
         module.revision.iter().map(|it| it.entry().1).collect(),
         workdir.storage.describe(),
     ]);
+    basis.facts.extend(pinned::summary(request, module));
     for name in SELECTORS {
         basis.add_variable(&module.step, name);
     }

@@ -1,16 +1,16 @@
 //! Checks a Terraform stage against its module, if that is a local one.
 
-use super::schema::SOURCE;
-use crate::stack::configure::remote_source;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::inputs::InputCheck;
 use super::local_module::{self, Module, ModuleKey};
+use super::schema::SOURCE;
 use super::{readers, state};
 use crate::eval::Value;
 use crate::stack::config::{Source, TerraformConfig};
+use crate::stack::configure::remote_source;
 use crate::stack::configure::shape;
 use crate::stack::kinds::kind::{Findings, StageCheck};
 use crate::stack::model::stack::{Reference, Stack};

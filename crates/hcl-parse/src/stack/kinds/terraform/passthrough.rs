@@ -1,11 +1,11 @@
 //! `passthrough = true`: a stage whose module's variables are the stack's.
 
-use crate::stack::configure::remote_source;
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::schema;
 use crate::eval::{Value, View, evaluate_constant};
+use crate::stack::configure::remote_source;
 use crate::stack::disk::{module_folder, paths};
 use crate::stack::model::context::Context;
 use crate::stack::model::stack::{Block, Passthrough, Stack, Variable};

@@ -1,19 +1,22 @@
 //! Runs `init` when something that it depends on has changed, and never two in one folder at once.
 
+mod choose;
+pub(crate) mod lock;
+pub(crate) mod pinned;
 mod plugin_cache;
 pub(crate) mod providers;
 
-use crate::system::shell::shell_word;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
 use stack_hcl_parse::eval::View;
+use stack_hcl_parse::stack::STACK_FILE;
 use stack_hcl_parse::syntax::Diagnostic;
 use stack_hcl_parse::terraform::ModuleBackend;
 
+use self::pinned::Pinned;
 use self::providers::PrivateCache;
-
 use super::remote::{Backend, Remote};
 use super::workdir::Workdir;
 use super::{failure, files, unsaved};
@@ -26,6 +29,7 @@ use crate::kinds::terraform::state::initialised;
 use crate::kinds::terraform::state::names::DEFAULT_WORKSPACE;
 use crate::kinds::terraform::state::origin::Origin;
 use crate::system::process::{Command, FileLock, Output};
+use crate::system::shell::shell_word;
 
 /// In the data folder: a digest of what the last `init` saw.
 const STAMP: &str = "stack-init";
@@ -133,12 +137,17 @@ async fn ensure_installed(
     workdir: &mut Workdir,
     with_backend: bool,
 ) -> Result<(), Failure> {
-    let version = engine::version(&workdir.module.step, workdir.module.engine).await;
-    workdir.version = Some(version.map_err(|failure| failure.or_at(&request.common.span))?);
-    if is_installed(workdir, with_backend) {
+    find_version(request, workdir).await?;
+    if is_installed(request, workdir, with_backend) {
         return Ok(());
     }
     install(request, workdir, with_backend, false).await
+}
+
+async fn find_version(request: &Request, workdir: &mut Workdir) -> Result<(), Failure> {
+    let version = engine::version(&workdir.module.step, workdir.module.engine).await;
+    workdir.version = Some(version.map_err(|failure| failure.or_at(&request.common.span))?);
+    Ok(())
 }
 
 pub(crate) fn failure_asks_for_init(module: &Module, failure: &Failure) -> bool {
@@ -165,7 +174,7 @@ pub(crate) async fn again(request: &Request, workdir: &mut Workdir) -> Result<()
         let command = || init_command(workdir, workdir.command());
         let output = run_init(request, workdir, &command).await?;
         if !output.success() {
-            return Err(failed(&workdir.module, &output).or_at(&request.common.span));
+            return Err(failed(request, &workdir.module, &output).or_at(&request.common.span));
         }
     }
     follow_backend(request, workdir).await
@@ -199,20 +208,21 @@ async fn warn_of_variables_and_unsaved_state(request: &Request, workdir: &Workdi
     }
 }
 
-fn is_installed(workdir: &Workdir, with_backend: bool) -> bool {
+fn is_installed(request: &Request, workdir: &Workdir, with_backend: bool) -> bool {
     let module = &workdir.module;
     let stamp = std::fs::read_to_string(module.data_dir.join(STAMP)).unwrap_or_default();
     let (digest, has_backend) = stamp.split_once(' ').unwrap_or_default();
     let is_set_up =
         |own: ModuleBackend| initialised::arguments(&module.data_dir, &own.kind).is_some();
-    digest == fingerprint(workdir)
+    digest == fingerprint(request, workdir)
         && (!with_backend || (has_backend == "true" && module.tree.backend().is_none_or(is_set_up)))
 }
 
-fn fingerprint(workdir: &Workdir) -> String {
+fn fingerprint(request: &Request, workdir: &Workdir) -> String {
     let mut digest = Sha256::new();
     let module = &workdir.module;
     digest.update(module.engine.program());
+    digest.update(pinned::summary(request, module).unwrap_or_default());
     digest.update(workdir.version.as_ref().map_or("", |it| &it.text));
     for file in module.tree.files().into_iter().chain([module.lock_file()]) {
         let bytes = match module.tree.added_file(&file) {
@@ -240,10 +250,11 @@ async fn install(
     create_data_dir(&workdir.module.data_dir)?;
     let _turn = FileLock::acquire(&workdir.module.data_dir, &workdir.module.step).await?;
     workdir.module.reread_tree()?;
-    if !force && is_installed(workdir, with_backend) {
+    if !force && is_installed(request, workdir, with_backend) {
         return Ok(());
     }
 
+    let pinned = Pinned::before_init(request, &workdir.module)?;
     let held = workdir.hold_for_init().await?;
     let command = || {
         let command = workdir.with_data_dir(workdir.bare_command(&workdir.init_dir()));
@@ -259,13 +270,16 @@ async fn install(
     }
     drop(held);
     if !output.success() {
-        return Err(failed(&workdir.module, &output));
+        return Err(failed(request, &workdir.module, &output));
     }
     workdir.module.reread_tree()?;
+    if let Some(pinned) = pinned {
+        pinned.after_init(request, &workdir.module)?;
+    }
     if let Some(own) = workdir.module.tree.backend().filter(|_| with_backend) {
         initialised::save_block_digest(&workdir.module.data_dir, &own)?;
     }
-    let stamp = format!("{} {with_backend}", fingerprint(workdir));
+    let stamp = format!("{} {with_backend}", fingerprint(request, workdir));
     Ok(fs_err::write(workdir.module.data_dir.join(STAMP), stamp)?)
 }
 
@@ -314,8 +328,16 @@ fn init_command(workdir: &Workdir, command: Command) -> Command {
         .args(workdir.early_variables())
 }
 
-fn failed(module: &Module, output: &Output) -> Failure {
-    failure::of_command(module.engine, "init", output)
+fn failed(request: &Request, module: &Module, output: &Output) -> Failure {
+    let failure = failure::of_command(module.engine, "init", output);
+    if !output.stderr.contains("-upgrade") {
+        return failure;
+    }
+    let file = request.stack_file.as_deref().and_then(Path::file_name);
+    let file = file.filter(|it| *it != STACK_FILE);
+    let file = file.map(|it| format!(" -f {}", shell_word(&it.to_string_lossy())));
+    let (file, block) = (file.unwrap_or_default(), request.common.address.block());
+    failure.map(|it| it.with_help(format!("run `stack lock{file} --upgrade --only {block}`")))
 }
 
 fn create_data_dir(data_dir: &Path) -> Result<(), Failure> {
@@ -361,7 +383,7 @@ async fn connect_modules_backend(request: &Request, workdir: &mut Workdir) -> Re
     };
     match run_init(request, workdir, &command).await? {
         output if output.success() => Ok(()),
-        output => Err(failed(&workdir.module, &output).or_at(&request.common.span)),
+        output => Err(failed(request, &workdir.module, &output).or_at(&request.common.span)),
     }
 }
 

@@ -22,6 +22,9 @@ use crate::system::process::{Command, FileLock};
 /// A package is at `HOST/NAMESPACE/TYPE/VERSION/PLATFORM`.
 const PACKAGE_DEPTH: usize = 5;
 
+/// Begins a lock file that was made from `stack.lock`.
+pub(super) const WRITTEN_BY_STACK: &str = "# Written by stack from its own lock file, for";
+
 /// One `init`'s plugin cache.
 pub(crate) struct PrivateCache {
     store: PathBuf,
@@ -37,8 +40,8 @@ pub(crate) struct PrivateCache {
 struct Pin {
     version: String,
     hashes: BTreeSet<String>,
-    /// Where the lines with the hashes are.
-    lines: std::ops::Range<usize>,
+    /// Where the lines with the hashes are, if it has any.
+    lines: Option<std::ops::Range<usize>>,
 }
 
 impl PrivateCache {
@@ -82,14 +85,18 @@ impl PrivateCache {
                 turns.push((lock, mark));
             }
         }
-        let private = Self {
+        let mut private = Self {
             store,
             cache: module.step.temp_dir()?,
             users_cache: plugin_cache::find(request),
             pins,
             turns,
         };
+        let is_from_stack_lock = lock_text(module).starts_with(WRITTEN_BY_STACK);
         for package in packages(&private.store) {
+            if is_from_stack_lock {
+                private.vouch_for(module, &package)?;
+            }
             let offer = private.cache.path().join(&package);
             if private.suits(&package) && link_all(&private.store.join(&package), &offer).is_err() {
                 drop(std::fs::remove_dir_all(offer));
@@ -104,6 +111,31 @@ impl PrivateCache {
             }
         }
         Ok(private)
+    }
+
+    /// `stack.lock` may be from another platform, and lack the checksum of what is unpacked here.
+    /// A stored package that was checked against the same archives' checksums need not be
+    /// downloaded again to learn it.
+    fn vouch_for(&mut self, module: &Module, package: &Path) -> io::Result<()> {
+        let (mut text, stored) = (lock_text(module), self.stored_hashes(package));
+        let pin = pins(&text).remove(&address_of(package));
+        let Some(Pin {
+            hashes,
+            lines: Some(lines),
+            ..
+        }) = pin
+        else {
+            return Ok(());
+        };
+        let of_archives = Vec::from_iter(stored.iter().filter(|it| is_of_archive(it)));
+        let is_the_same =
+            !of_archives.is_empty() && of_archives.iter().all(|it| hashes.contains(*it));
+        if is_the_same && !stored.is_subset(&hashes) {
+            text.replace_range(lines, &hash_lines(&(&hashes | &stored)));
+            fs_err::write(module.lock_file(), &text)?;
+            self.pins = pins(&text);
+        }
+        Ok(())
     }
 
     /// Lends only the packages that the lock file vouches for, as the engine would.
@@ -165,7 +197,7 @@ impl PrivateCache {
     /// Adds a new package to the store, or a stored one's checksums to a new entry of the lock file.
     fn exchange(&self, module: &Module, package: &Path, cached: &Path) -> io::Result<()> {
         let (mut text, address) = (lock_text(module), address_of(package));
-        let Some(mut pin) = pins(&text).remove(&address) else {
+        let Some(pin) = pins(&text).remove(&address) else {
             return Ok(());
         };
         let stored = self.store.join(package);
@@ -179,10 +211,11 @@ impl PrivateCache {
             drop(std::fs::rename(cached, stored));
         } else if !self.pins.contains_key(&address) {
             let hashes = self.stored_hashes(package);
-            if pin.hashes.is_subset(&hashes) && pin.hashes != hashes {
-                pin.hashes = hashes;
-                let lines = pin.hashes.iter().map(|hash| format!("\n    \"{hash}\","));
-                text.replace_range(pin.lines, &(lines.collect::<String>() + "\n  "));
+            if let Some(lines) = pin.lines
+                && pin.hashes.is_subset(&hashes)
+                && pin.hashes != hashes
+            {
+                text.replace_range(lines, &hash_lines(&hashes));
                 fs_err::write(module.lock_file(), text)?;
             }
         }
@@ -193,7 +226,11 @@ impl PrivateCache {
     fn suits(&self, package: &Path) -> bool {
         let hashes = self.stored_hashes(package);
         let pin = self.pins.get(&address_of(package));
-        !hashes.is_empty() && pin.is_none_or(|pin| hashes.is_subset(&pin.hashes))
+        let vouches = |pin: &Pin| match pin.hashes.is_empty() {
+            true => (package.parent()).is_some_and(|it| it.ends_with(&pin.version)),
+            false => hashes.is_subset(&pin.hashes),
+        };
+        !hashes.is_empty() && pin.is_none_or(vouches)
     }
 
     fn stored_hashes(&self, package: &Path) -> BTreeSet<String> {
@@ -232,24 +269,46 @@ pub(crate) fn locked_versions(module: &Module) -> impl Iterator<Item = (String, 
         .map(|(address, pin)| (address, pin.version))
 }
 
+/// The address, version and checksums of each provider whose checksums hold on every platform.
+/// Only a registry lists all platforms' archives; a mirror gives the checksum of one package.
+pub(super) fn portable_checksums(module: &Module) -> Vec<(String, String, BTreeSet<String>)> {
+    let pins = pins(&lock_text(module)).into_iter();
+    pins.filter(|(_, pin)| pin.hashes.iter().filter(|it| is_of_archive(it)).count() > 1)
+        .map(|(address, pin)| (address, pin.version, pin.hashes))
+        .collect()
+}
+
+fn is_of_archive(hash: &str) -> bool {
+    hash.starts_with("zh:")
+}
+
+/// What goes between the brackets of `hashes`.
+pub(super) fn hash_lines(hashes: &BTreeSet<String>) -> String {
+    let lines = hashes.iter().map(|hash| format!("\n    \"{hash}\","));
+    lines.collect::<String>() + "\n  "
+}
+
 fn lock_text(module: &Module) -> String {
     std::fs::read_to_string(module.lock_file()).unwrap_or_default()
 }
 
 /// A lock file's entries by provider address. The engine writes it, so its layout is fixed.
 fn pins(text: &str) -> BTreeMap<String, Pin> {
-    let entry =
-        r#"provider\s+"([^"]+)"\s*\{[^}]*?version\s*=\s*"([^"]+)"[^}]*?hashes\s*=\s*\[([^\]]*)\]"#;
+    let entry = r#"provider\s+"([^"]+)"\s*\{[^}]*?version\s*=\s*"([^"]+)"(?:[^}]*?hashes\s*=\s*\[([^\]]*)\])?"#;
     let Ok(entry) = regex::Regex::new(entry) else {
         return BTreeMap::new();
     };
     let pin = |found: regex::Captures<'_>| {
-        let list = found.get(3)?;
-        let quoted = list.as_str().split('"').skip(1).step_by(2);
+        let list = found.get(3);
+        let quoted = list
+            .map_or("", |it| it.as_str())
+            .split('"')
+            .skip(1)
+            .step_by(2);
         let pin = Pin {
             version: found.get(2)?.as_str().to_owned(),
             hashes: quoted.map(String::from).collect(),
-            lines: list.range(),
+            lines: list.map(|it| it.range()),
         };
         Some((found.get(1)?.as_str().to_owned(), pin))
     };
