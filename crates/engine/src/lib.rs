@@ -24,7 +24,9 @@ pub use commands::authoring::tool::ImportedTool;
 pub use commands::ci::{Pipeline, PipelineEnvironment, PipelineInput, StageJob};
 pub use commands::drift::DriftReport;
 pub use commands::exec::Workplace;
-pub use commands::import::{Import, ImportedFile, ImportedStage, LeftOver, Verdict, Verification};
+pub use commands::import::{
+    Import, ImportOptions, ImportedFile, ImportedStage, LeftOver, Verdict, Verification,
+};
 pub use commands::project::Project;
 pub use commands::render::RenderedStage;
 pub use commands::status::{StackStatus, StageState, StageStatus};

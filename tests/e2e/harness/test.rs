@@ -165,6 +165,11 @@ impl Test {
         (self.sandbox().tools()).path(xtask::tools::Group::Policies, "conftest")
     }
 
+    /// The real Helmfile, which only the full run installs.
+    pub fn helmfile_program(&self) -> PathBuf {
+        (self.sandbox().tools()).path(xtask::tools::Group::Rivals, "helmfile")
+    }
+
     /// The command lines of the live processes that this test started, directly or not.
     pub fn processes(&self) -> Vec<String> {
         let pids = self.sandbox().processes().into_iter();

@@ -271,6 +271,12 @@ pub(crate) struct ImportArgs {
     /// Print the files, and write nothing
     #[arg(long, conflicts_with = "verify")]
     pub stdout: bool,
+    /// For Helmfile: the helmfile, or a folder of them [default: as Helmfile finds it]
+    #[arg(long, value_name = "PATH")]
+    pub from: Option<PathBuf>,
+    /// For Helmfile: let templates run commands and fetch remote files; what the commands print is written to the files
+    #[arg(long)]
+    pub allow_exec: bool,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

@@ -18,6 +18,8 @@ pub(crate) struct ApprovalFacts {
     /// The versions of providers and fetched modules.
     pub pins: BTreeMap<String, String>,
     pub state: Option<StateVersion>,
+    /// A Helm release's name, namespace and context, for the proof of an import.
+    pub release: BTreeMap<String, String>,
     /// The inputs that the module treats as sensitive.
     pub secret_inputs: BTreeSet<String>,
     /// The stack's folder and the open tunnels, which differ from run to run.

@@ -1,10 +1,11 @@
 //! `stack import`.
 
+use stack_hcl_parse::syntax::Diagnostic;
 use std::path::Path;
 
 use serde_json::json;
 use stack_engine::event::Status;
-use stack_engine::{Failure, Import, ImportedTool, Options};
+use stack_engine::{Failure, Import, ImportOptions, ImportedTool, Options, Project};
 use stack_hcl_parse::stack::STACK_FILE;
 
 use crate::args::{ImportArgs, OldTool};
@@ -21,7 +22,12 @@ pub(crate) fn run(session: &mut Session, args: &ImportArgs) -> Result<Exit, Fail
         OldTool::Terragrunt => ImportedTool::Terragrunt,
         OldTool::Helmfile => ImportedTool::Helmfile,
     };
-    let import = Import::read(tool, &dir, &file, &assignments)?;
+    if tool != ImportedTool::Helmfile && (args.from.is_some() || args.allow_exec) {
+        return Err(Diagnostic::error("`--from` and `--allow-exec` are only for Helmfile").into());
+    }
+    let mut options = ImportOptions::default();
+    (options.from, options.allow_exec) = (args.from.clone(), args.allow_exec);
+    let import = Import::read(tool, &dir, &file, &assignments, &options)?;
     let writes = !(args.stdout || args.verify && file.exists());
     if writes {
         import.write()?;
@@ -53,26 +59,53 @@ fn verify(
     import: &Import,
     document: &mut Vec<serde_json::Value>,
 ) -> Result<Exit, Failure> {
-    let project = session.load(None)?;
-    let (found, reporter) = session.run_engine(ProgressMode::Text, false, async |reporter| {
-        (project.verify_import(import, &Options::default(), reporter)).await
-    })?;
-    let (preview, screen) = (&found.preview, &session.screen);
-    let (plan, failures) = (&preview.plan, &preview.failures);
-    if session.json() {
-        let notices = reporter.notices();
-        let plan = json::plan(plan, preview.status, failures, &notices, session.secrets());
-        document.push(json!({ "verdicts": found.verdicts, "plan": plan }));
-    } else {
-        screen.blank_line();
-        if plan.has_changes() {
-            screen.out(&plan::page(plan, failures, session.detail()));
+    let (dir, file, mut assignments, host) = session.project_inputs(None)?;
+    let environments = match assignments.environment.is_some() || import.environments.is_empty() {
+        true => vec![assignments.environment.clone()],
+        false => import.environments.iter().cloned().map(Some).collect(),
+    };
+    let (mut verdicts, mut plans, mut status) = (Vec::new(), Vec::new(), Status::Succeeded);
+    for environment in environments {
+        assignments.environment = environment;
+        let project = Project::load(&dir, file.as_deref(), assignments.clone(), host.clone())?;
+        session.problems.secrets = project.secrets().clone();
+        let (found, reporter) =
+            session.run_engine(ProgressMode::Text, false, async |reporter| {
+                (project.verify_import(import, &Options::default(), reporter)).await
+            })?;
+        let (preview, screen) = (&found.preview, &session.screen);
+        let (plan, failures) = (&preview.plan, &preview.failures);
+        if session.json() {
+            let notices = reporter.notices();
+            plans.push(json::plan(
+                plan,
+                preview.status,
+                failures,
+                &notices,
+                session.secrets(),
+            ));
+        } else {
+            screen.blank_line();
+            if plan.has_changes() {
+                screen.out(&plan::page(plan, failures, session.detail()));
+            }
+            screen.err(&session.problems.failed_steps(failures).spaced());
         }
-        screen.err(&session.problems.failed_steps(failures).spaced());
-        screen.out(&import::verdicts(&found.verdicts));
+        if preview.status != Status::Succeeded {
+            status = preview.status;
+        }
+        verdicts.extend(found.verdicts);
+        if host.interrupts.count() > 0 {
+            break;
+        }
     }
-    Ok(match preview.status {
-        Status::Succeeded if found.verdicts.iter().all(|it| it.is_proven) => Exit::Done,
+    match (session.json(), &plans[..]) {
+        (false, _) => session.screen.out(&import::verdicts(&verdicts)),
+        (true, [plan]) => document.push(json!({ "verdicts": verdicts, "plan": plan })),
+        (true, _) => document.push(json!({ "verdicts": verdicts, "plans": plans })),
+    }
+    Ok(match status {
+        Status::Succeeded if verdicts.iter().all(|it| it.is_proven) => Exit::Done,
         Status::Succeeded => Exit::Changes,
         other => other.into(),
     })

@@ -67,6 +67,10 @@ pub(crate) fn verdicts(verdicts: &[Verdict]) -> Page {
             false => Line::of(Tone::Error, "not proven"),
         };
         let address = Line::of(Tone::Strong, verdict.address.to_string());
+        let address = match &verdict.environment {
+            Some(environment) => address.plain(format!(" in {environment}")),
+            None => address,
+        };
         vec![address, word, Line::new().faint(&verdict.reason)]
     });
     page.table(2, rows);

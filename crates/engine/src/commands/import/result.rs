@@ -18,6 +18,17 @@ pub(super) struct Request<'a> {
     pub base: &'a Path,
     /// No value of the environment may be copied into a file, as it may be a secret.
     pub assignments: &'a Assignments,
+    pub options: &'a ImportOptions,
+}
+
+/// Only Helmfile has these.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct ImportOptions {
+    /// The helmfile or the folder of them, where it has no usual name.
+    pub from: Option<PathBuf>,
+    /// Lets templates run commands, and Helmfile fetch remote files.
+    pub allow_exec: bool,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -25,6 +36,8 @@ pub(super) struct Request<'a> {
 pub struct Import {
     /// The stack file comes first.
     pub files: Vec<ImportedFile>,
+    /// Those that the stack file declares.
+    pub environments: Vec<String>,
     pub stages: Vec<ImportedStage>,
     /// What has to be carried over by hand.
     pub left_over: Vec<LeftOver>,
@@ -48,6 +61,9 @@ pub struct ImportedStage {
     /// Where the old tool keeps it, by the keys of a plan's `resolved`. It may hold a secret.
     #[serde(skip)]
     pub(crate) place: BTreeMap<String, String>,
+    /// For a Helm stage: the release's place in each environment that installs it.
+    #[serde(skip)]
+    pub(crate) releases: Option<BTreeMap<String, BTreeMap<String, String>>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

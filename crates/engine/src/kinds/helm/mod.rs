@@ -21,6 +21,7 @@ use stack_hcl_parse::eval::Value;
 
 use self::instance::Helm;
 pub(crate) use self::kind::TRAITS;
+pub(crate) use self::kubernetes::yaml;
 use self::plan::ticket::Ticket;
 use self::plan::{basis, uninstall};
 use self::release::{APPLIED_REVISION, Condition};

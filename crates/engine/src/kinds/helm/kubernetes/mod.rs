@@ -11,7 +11,7 @@ mod managed_fields;
 mod manifest;
 pub(super) mod masking;
 pub(super) mod precheck;
-pub(super) mod yaml;
+pub(crate) mod yaml;
 
 pub(super) use self::changes::{Comparison, abridged};
 pub(super) use self::diagnosis::PodMonitor;

@@ -1,6 +1,7 @@
 //! What a plan hands to the apply, and the plan that every planner starts from.
 
 use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::stack::ClusterAccess;
 
 use crate::kinds::driver::Planned;
 use crate::kinds::helm::chart::Chart;
@@ -54,6 +55,18 @@ pub(crate) fn blank_plan(
     plan.resolved
         .extend(chart.into_iter().flat_map(Chart::resolved));
     plan.notes = connection.map(Connection::notes).unwrap_or_default();
+    let cluster = helm.config.cluster.as_ref().and_then(|it| it.known());
+    let context = cluster.and_then(|it| match &it.access {
+        ClusterAccess::Kubeconfig { context, .. } => context.as_ref(),
+        _ => None,
+    });
+    let names = [
+        ("release", helm.config.release.known()),
+        ("namespace", helm.config.namespace.known()),
+        ("context", context),
+    ];
+    let known = |(key, name): (&str, Option<&String>)| Some((key.to_owned(), name?.clone()));
+    plan.facts.release = names.into_iter().filter_map(known).collect();
 
     Planned {
         plan,

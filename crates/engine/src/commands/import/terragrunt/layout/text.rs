@@ -41,6 +41,7 @@ pub fn stack_file(
         ImportedStage {
             address: StageAddress::new(StageKind::Terraform, name, None),
             origin: reader.name_of(&unit.dir),
+            releases: None,
             place: unit
                 .backend
                 .as_ref()
@@ -119,6 +120,7 @@ pub fn stack_file(
     let (path, text) = (request.file.to_owned(), writer.file.file()?);
     Ok(Import {
         files: vec![ImportedFile { path, text }],
+        environments: Vec::new(),
         stages,
         left_over: writer.left_over,
         notes: reader.notes.iter().cloned().collect(),
