@@ -1,6 +1,8 @@
 //! `data "vault"`, against a real Vault.
 
-use stack_e2e::{Run, Test, free_port, wait_until};
+use std::sync::Mutex;
+
+use stack_e2e::{HttpServer, Run, Test, free_port, wait_until};
 
 /// Applies a stack that copies the secret's `password` into a file.
 fn read(t: &Test, arguments: &str) -> Run {
@@ -157,6 +159,75 @@ fn a_private_authority_is_trusted_only_when_it_is_named() {
     t.set_env("VAULT_CACERT", t.path("tls/vault-ca.pem"));
     vault(&t, "kv put secret/db password=canary-one");
     read(&t, path).success();
+    t.unset_env("VAULT_CACERT")
+        .set_env("VAULT_CACERT_BYTES", t.read("tls/vault-ca.pem"));
+    read(&t, path).success();
     t.set_env("VAULT_TLS_SERVER_NAME", "another.example");
     read(&t, path).exits(1).says("certificate");
+}
+
+/// A KV 2 engine at `secret/`, whose first answers have the statuses in `failures`.
+fn mock(t: &Test, failures: &'static [u16]) -> HttpServer {
+    let failures = Mutex::new(failures.iter());
+    t.http_server(move |request| match failures.lock().unwrap().next() {
+        Some(status) => (*status, "{}"),
+        None if request.path.contains("/mounts/") => (
+            200,
+            r#"{"data": {"path": "secret/", "options": {"version": "2"}}}"#,
+        ),
+        None if request.path == "/v1/secret/data/db" => {
+            (200, r#"{"data": {"data": {"password": "canary-one"}}}"#)
+        }
+        None => (404, "{}"),
+    })
+}
+
+#[test]
+fn a_failing_server_is_asked_again_and_never_means_a_missing_secret() {
+    let t = Test::isolated();
+    let (brief, lasting) = (mock(&t, &[412, 429]), mock(&t, &[502; 4]));
+    t.set_env("VAULT_ADDR", &brief.url);
+    read(&t, r#"path = "secret/db""#).success();
+    t.set_env("VAULT_ADDR", &lasting.url);
+    read(&t, r#"path = "secret/db""#)
+        .exits(1)
+        .says("502")
+        .never_says("no such secret");
+}
+
+#[test]
+fn an_agent_and_a_token_helper_are_used_as_vault_uses_them() {
+    let t = Test::isolated();
+    let (agent, other) = (mock(&t, &[]), mock(&t, &[]));
+    t.set_env("VAULT_AGENT_ADDR", &agent.url)
+        .set_env("VAULT_ADDR", "http://127.0.0.1:1");
+    t.set_env("HOME", t.dir())
+        .write(".vault-token", "canary-stale")
+        .write(
+            ".vault",
+            format!("token_helper = {:?}\r\n", t.path("helper")),
+        )
+        .write("helper", "#!/bin/sh\necho \"canary-$1-${VAULT_ADDR##*:}\"");
+    let token = |server: &HttpServer| {
+        server.requests()[0]
+            .header("x-vault-token")
+            .unwrap()
+            .to_owned()
+    };
+    read(&t, r#"path = "secret/db""#).success();
+    assert_eq!(token(&agent), "canary-get-1");
+    read(
+        &t,
+        &format!("path = \"secret/db\"\naddress = {:?}", other.url),
+    )
+    .success();
+    assert_eq!(token(&other), format!("canary-get-{}", other.port));
+    t.write(
+        "helper",
+        "#!/bin/sh\necho the keyring is locked >&2; exit 1",
+    );
+    read(&t, r#"path = "secret/db""#)
+        .exits(1)
+        .says("token helper")
+        .says("keyring is locked");
 }

@@ -1,5 +1,6 @@
 //! Each kind of stage, and what a stage reads or waits for.
 
+mod cluster_access;
 mod data_command;
 mod data_kubernetes;
 mod data_terraform_state;

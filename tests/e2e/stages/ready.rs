@@ -120,3 +120,21 @@ fn an_interrupt_ends_the_wait() {
     apply.wait().exits(130);
     assert!(!t.exists("client"));
 }
+
+#[test]
+#[ignore = "full tier"]
+fn a_private_authority_is_trusted_when_the_probe_names_it() {
+    let t = Test::shared();
+    let kubernetes = t.kubernetes();
+    let probe = format!("http = \"{}/livez\"\nstatus = [200, 401]", kubernetes.url);
+    let trusting = |ca| format!("{probe}\nca_certificate = file({ca:?})");
+    stack_with(
+        &t,
+        &[&(trusting(t.certificates().ca) + "\ntimeout = \"2s\"")],
+    );
+    t.stack(&["apply", "--auto-approve"])
+        .exits(1)
+        .says("invalid peer certificate");
+    stack_with(&t, &[&trusting(kubernetes.certificates.ca.clone())]);
+    t.apply();
+}

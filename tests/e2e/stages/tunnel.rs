@@ -174,3 +174,23 @@ fn a_connection_that_the_pod_refuses_is_closed() {
     std::fs::write(app.path("gate"), "").unwrap();
     run.wait().success();
 }
+
+#[test]
+#[ignore = "full tier"]
+fn a_tunnel_goes_through_the_clusters_proxy() {
+    let port = free_port();
+    let Some(app) = App::with_pods(&server(port)) else {
+        return;
+    };
+    let proxy = super::cluster_access::Proxy::start();
+    let kubeconfig = &app.pods().unwrap().kubeconfig;
+    super::cluster_access::hide_cluster(&app, kubeconfig, &format!("socks5://{}", proxy.address));
+    app.stack_file(&(tunnel("service/web", 80) + HOLD), "wait = false");
+    app.run("mkfifo", &["gate"]).success();
+    let mut run = app.stack_command(&["apply", "--auto-approve"]).spawn();
+    run.wait_until("the pod's answer", || {
+        app.exists("url") && http::get(app.read("url").trim()).is_ok_and(|it| !it.body.is_empty())
+    });
+    std::fs::write(app.path("gate"), "").unwrap();
+    run.wait().success();
+}

@@ -29,7 +29,7 @@ pub(crate) async fn wait(
     env: &BTreeMap<String, String>,
 ) -> Result<(), Failure> {
     for ready in probes {
-        let check = Check::new(step, &ready.probe, env)?;
+        let check = Check::new(step, ready, env)?;
         let subject = step.secrets().mask(&check.subject());
         step.status(format!("waiting for {subject}"));
         let _timed = step.stopwatch(Activity::Wait);
@@ -99,10 +99,10 @@ enum Check<'a> {
 impl<'a> Check<'a> {
     fn new(
         step: &Step,
-        probe: &'a Probe,
+        ready: &'a Ready,
         env: &'a BTreeMap<String, String>,
     ) -> Result<Self, Failure> {
-        Ok(match probe {
+        Ok(match &ready.probe {
             Probe::Http {
                 url: setting,
                 status,
@@ -111,8 +111,14 @@ impl<'a> Check<'a> {
                     Diagnostic::error("`http` must be a URL that starts with http:// or https://")
                         .at(setting.span(), "")
                 })?;
-                let mut builder =
-                    http::builder(step.host(), &http::Tls::default())?.timeout(NETWORK_ATTEMPT);
+                let authority = ready.ca_certificate.as_ref().map(known).transpose()?;
+                let tls = http::Tls {
+                    ca_text: authority.cloned(),
+                    ..Default::default()
+                };
+                let mut builder = http::builder(step.host(), &tls)
+                    .map_err(|failure| failure.or_at(&ready.span))?
+                    .timeout(NETWORK_ATTEMPT);
                 if status.iter().any(|code| (300..400).contains(code)) {
                     builder = builder.redirect(reqwest::redirect::Policy::none());
                 }

@@ -139,6 +139,8 @@ pub struct Retry {
 #[non_exhaustive]
 pub struct Ready {
     pub probe: Probe,
+    /// PEM text, for an HTTP probe.
+    pub ca_certificate: Option<Setting<String>>,
     pub timeout: Duration,
     pub span: Span,
 }

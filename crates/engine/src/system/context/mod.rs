@@ -23,7 +23,7 @@ use tokio::time::Instant;
 
 use self::log::Log;
 use self::pins::{Pinning, Pins};
-pub(crate) use self::shared::SharedContext;
+pub(crate) use self::shared::{Printed, SharedContext};
 pub(crate) use self::survivor::ProcessId;
 pub(super) use self::survivor::RunningMarker;
 #[cfg(test)]
@@ -172,6 +172,11 @@ impl ToolContext {
 
     pub(crate) fn status(&self, message: impl Into<String>) {
         self.reporter.status(self.secrets().mask(&message.into()));
+    }
+
+    /// Shows `message` at once, whatever else is shown or held back.
+    pub(super) fn tell_user(&self, message: &str) {
+        (self.shared.warn)(self.secrets().mask(&log::plain(message)));
     }
 
     pub(super) fn time(&self, delay: Delay) -> Box<dyn Send> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::OnceCell;
 
@@ -14,6 +14,17 @@ use crate::secrets::Secrets;
 use crate::system::host::Host;
 use crate::system::sync::locked;
 
+/// What a login command printed. It holds credentials.
+#[derive(Clone)]
+pub(crate) struct Printed {
+    pub stdout: String,
+    pub asked_user: bool,
+    pub at: Instant,
+}
+
+/// The last result of one login command for each purpose. Whoever runs the command holds the lock.
+type Logins = Arc<tokio::sync::Mutex<BTreeMap<String, Printed>>>;
+
 pub(crate) struct SharedContext {
     pub host: Host,
     pub secrets: Secrets,
@@ -21,9 +32,10 @@ pub(crate) struct SharedContext {
     pub root: PathBuf,
     pub work: WorkDir,
     /// Shows a warning that is about no one tool call.
-    warn: Box<dyn Fn(String) + Send + Sync>,
+    pub(super) warn: Box<dyn Fn(String) + Send + Sync>,
     logs: Mutex<BTreeMap<String, Arc<Log>>>,
     answers: Mutex<BTreeMap<Vec<String>, Arc<OnceCell<String>>>>,
+    logins: Mutex<BTreeMap<Vec<String>, Logins>>,
     dead_runs_ended: OnceCell<()>,
 }
 
@@ -42,6 +54,7 @@ impl SharedContext {
             warn: Box::new(warn),
             logs: Mutex::default(),
             answers: Mutex::default(),
+            logins: Mutex::default(),
             dead_runs_ended: OnceCell::new(),
         }
     }
@@ -80,6 +93,10 @@ impl SharedContext {
     ) -> Result<String, Failure> {
         let cell = Arc::clone(locked(&self.answers).entry(question).or_default());
         cell.get_or_try_init(|| answer).await.cloned()
+    }
+
+    pub(crate) fn logins(&self, command: Vec<String>) -> Logins {
+        Arc::clone(locked(&self.logins).entry(command).or_default())
     }
 
     /// Contexts of the same name write to the same log.

@@ -1,156 +1,130 @@
-//! Which server certificates are accepted: those that Go's tools accept.
+//! The TLS settings of a client: whom it trusts, and the certificate that it logs in with.
 
-use std::sync::{Arc, OnceLock};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{WebPkiServerVerifier, verify_server_name};
-use rustls::crypto::{CryptoProvider, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use openssl::pkey::PKey;
+use openssl::x509::X509;
+use rustls::ClientConfig;
+use rustls::crypto::{CryptoProvider, KeyProvider as _};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use stack_hcl_parse::syntax::SourceFile;
 
-#[derive(Debug)]
-pub(crate) struct Verifier {
-    provider: Arc<CryptoProvider>,
-    authorities: Vec<CertificateDer<'static>>,
-    pub server_name: Option<ServerName<'static>>,
+use super::verifier::Verifier;
+use crate::system::host::Host;
+
+/// With no authority of its own, the system's are trusted.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tls {
+    /// As in HashiCorp's tools, the first of the three `ca_` settings that is given counts.
+    pub ca_file: Option<PathBuf>,
+    pub ca_text: Option<String>,
+    pub ca_dir: Option<PathBuf>,
+    pub client_cert: Option<PathBuf>,
+    pub client_key: Option<PathBuf>,
+    /// The name that the server's certificate must have, in place of the URL's.
+    pub server_name: Option<String>,
     pub insecure: bool,
-    /// Built on first use: the system's roots are slow to load, and plain HTTP works without any.
-    chain: OnceLock<Result<Arc<dyn ServerCertVerifier>, rustls::Error>>,
 }
 
-impl Verifier {
-    /// With no `authorities`, the system's are trusted.
-    pub(crate) fn new(
-        provider: Arc<CryptoProvider>,
-        authorities: Vec<CertificateDer<'static>>,
-    ) -> Self {
-        Self {
-            provider,
-            authorities,
-            server_name: None,
-            insecure: false,
-            chain: OnceLock::new(),
-        }
+impl Tls {
+    pub(crate) fn config(&self, host: &Host) -> Result<ClientConfig, String> {
+        let read = |path: &Option<PathBuf>| path.as_deref().map(read).transpose();
+        self.config_with_login(host, read(&self.client_cert)?, read(&self.client_key)?)
     }
 
-    fn algorithms(&self) -> &rustls::crypto::WebPkiSupportedAlgorithms {
-        &self.provider.signature_verification_algorithms
-    }
-
-    fn chain_verifier(&self) -> Result<Arc<dyn ServerCertVerifier>, rustls::Error> {
-        let provider = Arc::clone(&self.provider);
-        if self.authorities.is_empty() {
-            return Ok(Arc::new(rustls_platform_verifier::Verifier::new(provider)?));
-        }
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(self.authorities.iter().cloned());
-        match WebPkiServerVerifier::builder_with_provider(Arc::new(roots), provider).build() {
-            Ok(verifier) => Ok(verifier),
-            Err(error) => Err(rustls::Error::General(error.to_string())),
-        }
-    }
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
+    /// For a client whose certificate and key are PEM text, and not in files.
+    pub(crate) fn config_with_login(
         &self,
-        certificate: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        if self.insecure {
-            return Ok(ServerCertVerified::assertion());
-        }
-        let name = self.server_name.as_ref().unwrap_or(name);
-        let chain = self.chain.get_or_init(|| self.chain_verifier()).clone()?;
-        match chain.verify_server_cert(certificate, intermediates, name, ocsp, now) {
-            // A server may present an authority's own certificate. Both errors come after the dates were checked.
-            Err(rustls::Error::InvalidCertificate(
-                CertificateError::Other(_) | CertificateError::UnknownIssuer,
-            )) if self.authorities.contains(certificate) => {
-                verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
-                Ok(ServerCertVerified::assertion())
+        host: &Host,
+        certificate: Option<String>,
+        key: Option<String>,
+    ) -> Result<ClientConfig, String> {
+        // This is for libraries that build their own clients. It only fails if it has been done.
+        let _ = crypto().install_default();
+        let provider = Arc::new(crypto());
+        let server_name = self.server_name.as_ref().map(|name| {
+            ServerName::try_from(name.clone())
+                .map_err(|_| format!("`{name}` is not a valid TLS server name"))
+        });
+        let mut verifier = Verifier::new(Arc::clone(&provider), self.authorities()?, host);
+        verifier.server_name = server_name.transpose()?;
+        verifier.insecure = self.insecure;
+        let config = ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .map_err(|error| format!("cannot set up TLS: {error}"))?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier));
+        match (certificate, key) {
+            (None, None) => Ok(config.with_no_client_auth()),
+            (Some(certificate), Some(key)) => {
+                let login = SingleCertAndKey::from(certified_key(&certificate, &key)?);
+                Ok(config.with_client_cert_resolver(Arc::new(login)))
             }
-            verdict => verdict,
+            _ => Err("a client certificate and its key must be given together".to_owned()),
         }
     }
 
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls12_signature(message, certificate, signature, self.algorithms())
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer<'_>,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        verify_tls13_signature(message, certificate, signature, self.algorithms())
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms().supported_schemes()
+    fn authorities(&self) -> Result<Vec<CertificateDer<'static>>, String> {
+        let in_file = |path: &Path| certificates(&read(path)?, &path.display().to_string());
+        match (&self.ca_file, &self.ca_text, &self.ca_dir) {
+            (Some(file), ..) => in_file(file),
+            (_, Some(text), _) => certificates(text, "the CA certificate"),
+            (.., Some(dir)) => {
+                let files = fs_err::read_dir(dir).map_err(|error| error.to_string())?;
+                let found = files
+                    .flatten()
+                    .filter_map(|file| in_file(&file.path()).ok());
+                Some(found.flatten().collect::<Vec<_>>())
+                    .filter(|found| !found.is_empty())
+                    .ok_or_else(|| format!("{} holds no PEM certificate", dir.display()))
+            }
+            (None, None, None) => Ok(Vec::new()),
+        }
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use std::time::Duration;
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but is far quicker to build"
+)]
+fn crypto() -> CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
 
-    use rustls::pki_types::pem::PemObject;
-
-    use super::*;
-
-    /// Both as `openssl req -x509` makes them: for 127.0.0.1, and for 30 days.
-    const OWN: &str = "-----BEGIN CERTIFICATE-----
-MIIBfjCCASSgAwIBAgIUBxmzj1Eh7EjIFCWHLL5+x08NL3UwCgYIKoZIzj0EAwIw
-DDEKMAgGA1UEAwwBYTAeFw0yNjEyMjUwNzQwMDNaFw0yNzAxMjQwNzQwMDNaMAwx
-CjAIBgNVBAMMAWEwWTATBgcqhkjOPQIBBggqhkjOPQMBBwNCAAShi5Jlu9EC+KOw
-d2HqJsfdMDrAIVYXOTKdBXm1f+hMwrpo/xely1itnLh3J2N3x8Mka3KxV/O0B4Po
-qUYlNqIFo2QwYjAdBgNVHQ4EFgQU3GBKswpNcxvE6CsZRBUSENW6GJYwHwYDVR0j
-BBgwFoAU3GBKswpNcxvE6CsZRBUSENW6GJYwDwYDVR0TAQH/BAUwAwEB/zAPBgNV
-HREECDAGhwR/AAABMAoGCCqGSM49BAMCA0gAMEUCIFiYCGPbGF+Ibe19Kih6GAr4
-LAAFYw9qBAadoIWTQXrzAiEAm939ISDjffhDWYDChlFFh3kHCEJM2+wrpOSwff0D
-XXM=
------END CERTIFICATE-----";
-    const OTHER: &str = "-----BEGIN CERTIFICATE-----
-MIIBfzCCASSgAwIBAgIUPqfinsTVG3tkLbZ5AZTxQoTi8f4wCgYIKoZIzj0EAwIw
-DDEKMAgGA1UEAwwBYjAeFw0yNjEyMjUwNzQwMDNaFw0yNzAxMjQwNzQwMDNaMAwx
-CjAIBgNVBAMMAWIwWTATBgcqhkjOPQIBBggqhkjOPQMBBwNCAAR807ybKYF/6TeN
-zYzQuYspXk8K3sgMxYkYaIocdf5m7J218E80WpG5AnRfqd6vhTiMLrAahz5DZ6j5
-vPxJAaOio2QwYjAdBgNVHQ4EFgQUx/4S3B+ljZOKRNtDneTESsZX1WcwHwYDVR0j
-BBgwFoAUx/4S3B+ljZOKRNtDneTESsZX1WcwDwYDVR0TAQH/BAUwAwEB/zAPBgNV
-HREECDAGhwR/AAABMAoGCCqGSM49BAMCA0kAMEYCIQDVQBPuWZuWpL3WX+xgpfA7
-JaInliOvy/Ndbnksgh2RawIhAPG9x3KBE4q0i/u5c+m7aCkri1lh/jkTJwwonz27
-45vV
------END CERTIFICATE-----";
-    const MADE_AT: u64 = 1798184403;
-
-    fn accepts(presented: &str, name: &str, days_later: u64) -> bool {
-        crate::system::http::install_crypto();
-        let der = |pem: &str| CertificateDer::from_pem_slice(pem.as_bytes()).unwrap();
-        let provider = Arc::clone(CryptoProvider::get_default().unwrap());
-        let verifier = Verifier::new(provider, vec![der(OWN)]);
-        let now = UnixTime::since_unix_epoch(Duration::from_secs(MADE_AT + days_later * 86_400));
-        let name = ServerName::try_from(name).unwrap();
-        verifier
-            .verify_server_cert(&der(presented), &[], &name, &[], now)
-            .is_ok()
+/// OpenSSL reads the pair, as rustls takes neither a P-521 key nor a version 1 certificate.
+fn certified_key(certificate: &str, key: &str) -> Result<CertifiedKey, String> {
+    let chain = certificates(certificate, "the client certificate")?;
+    let key = PrivateKeyDer::from_pem_slice(key.as_bytes())
+        .map_err(|_| "the client key is not in PEM form, or is encrypted")?;
+    let public = (chain.first()).and_then(|own| X509::from_der(own).ok()?.public_key().ok());
+    let pair = public.zip(PKey::private_key_from_der(key.secret_der()).ok());
+    if !pair.is_some_and(|(public, private)| public.public_eq(&private)) {
+        return Err("the client key does not belong to the client certificate".to_owned());
     }
+    let key = rustls_openssl::KeyProvider.load_private_key(key);
+    Ok(CertifiedKey::new(
+        chain,
+        key.map_err(|error| error.to_string())?,
+    ))
+}
 
-    #[test]
-    fn a_server_that_is_its_own_authority_is_still_held_to_its_name_and_dates() {
-        assert!(accepts(OWN, "127.0.0.1", 1));
-        assert!(!accepts(OWN, "localhost", 1));
-        assert!(!accepts(OWN, "127.0.0.1", 31));
-        assert!(!accepts(OTHER, "127.0.0.1", 1));
+/// The text of a PEM file. Its comments may be in any encoding.
+pub(crate) fn read(path: &Path) -> Result<String, String> {
+    match SourceFile::read(path, path.display().to_string()) {
+        Ok(file) => Ok(file.text().to_owned()),
+        Err(_) => match fs_err::read(path) {
+            Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
+            Err(error) => Err(error.to_string()),
+        },
+    }
+}
+
+fn certificates(pem: &str, name: &str) -> Result<Vec<CertificateDer<'static>>, String> {
+    match CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>() {
+        Ok(found) if !found.is_empty() => Ok(found),
+        _ => Err(format!("{name} is not in PEM form")),
     }
 }

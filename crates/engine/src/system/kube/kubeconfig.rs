@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use ::kube::config::{
-    AuthInfo, Cluster, Context, ExecConfig, ExecInteractiveMode, Kubeconfig, KubeconfigError,
-};
+use ::kube::config::{AuthInfo, Cluster, ExecConfig, ExecInteractiveMode};
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 use stack_hcl_parse::stack::{ClusterAccess, ClusterConfig, ClusterLogin};
 use stack_hcl_parse::syntax::Diagnostic;
+use url::Url;
 
+use super::files::Kubeconfig;
 use crate::failure::Failure;
 use crate::system::context::ToolContext;
+use crate::system::http::proxy::{self, Proxies};
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -60,8 +61,8 @@ pub(super) struct Connection {
     pub server: String,
     pub overrides: Vec<&'static str>,
     pub files: Vec<PathBuf>,
-    cluster: Cluster,
-    user: AuthInfo,
+    pub cluster: Cluster,
+    pub user: AuthInfo,
     context_name: String,
     namespace: Option<String>,
 }
@@ -74,17 +75,17 @@ impl Connection {
                 let files = path
                     .clone()
                     .map_or_else(|| env.kubeconfig_files(), |path| vec![path]);
-                let all =
-                    read_files(&files, &origin)?.ok_or_else(|| no_kubeconfig(&files, &origin))?;
+                let all = Kubeconfig::read(&files, &origin)?
+                    .ok_or_else(|| no_kubeconfig(&files, &origin))?;
                 Self::select(all, context.as_deref(), &origin)?
             }
             ClusterAccess::RawKubeconfig { text, context } => {
-                let all = Kubeconfig::from_yaml(text.trim_start_matches('\u{feff}')).map_err(
-                    |error| unreadable(&error, &format!("`kubeconfig_raw` of {origin}")),
-                )?;
-                let mut connection = Self::select(all, context.as_deref(), &origin)?;
-                connection.anchor_paths(&env.tools.shared().root);
-                connection
+                let (mut all, name) = (
+                    Kubeconfig::default(),
+                    format!("`kubeconfig_raw` of {origin}"),
+                );
+                all.add(text, &env.tools.shared().root, &name)?;
+                Self::select(all, context.as_deref(), &origin)?
             }
             ClusterAccess::Direct {
                 host,
@@ -117,7 +118,7 @@ impl Connection {
         let service = env
             .var("KUBERNETES_SERVICE_HOST")
             .zip(env.var("KUBERNETES_SERVICE_PORT"));
-        let mut connection = match (read_files(&files, WHO)?, service) {
+        let mut connection = match (Kubeconfig::read(&files, WHO)?, service) {
             (Some(all), _) => Self::select(all, env.var("HELM_KUBECONTEXT"), WHO)?,
             _ if env.var("HELM_KUBEAPISERVER").is_some() => Self {
                 origin: "HELM_KUBEAPISERVER".to_owned(),
@@ -131,10 +132,15 @@ impl Connection {
         connection.with_server()
     }
 
-    /// The context and the server that were chosen from a kubeconfig.
-    pub(super) fn choice(&self) -> Option<(&str, &str)> {
-        let server = self.cluster.server.as_deref()?;
-        (!self.context_name.is_empty()).then_some((&self.context_name, server))
+    /// The variables that hold Helm to the context and the server that were chosen from a kubeconfig.
+    pub(super) fn choice(&self) -> Option<[(&str, &str); 3]> {
+        // Helm drops the kubeconfig's server name when it is given a server.
+        let server_name = self.cluster.tls_server_name.as_deref().unwrap_or_default();
+        (!self.context_name.is_empty()).then_some([
+            ("HELM_KUBECONTEXT", &self.context_name),
+            ("HELM_KUBEAPISERVER", self.cluster.server.as_deref()?),
+            ("HELM_KUBETLS_SERVER_NAME", server_name),
+        ])
     }
 
     fn in_cluster(host: &str, port: &str) -> Self {
@@ -166,7 +172,9 @@ impl Connection {
             Some(value.to_owned())
         };
         take("HELM_KUBECONTEXT");
-        cluster.server = take("HELM_KUBEAPISERVER").or(cluster.server.take());
+        if let Some(server) = take("HELM_KUBEAPISERVER") {
+            (cluster.server, cluster.tls_server_name) = (Some(server), None);
+        }
         cluster.tls_server_name =
             take("HELM_KUBETLS_SERVER_NAME").or(cluster.tls_server_name.take());
         if let Some(file) = take("HELM_KUBECAFILE") {
@@ -202,16 +210,20 @@ impl Connection {
             .or(all.current_context.as_deref())
             .filter(|name| !name.is_empty());
         let name = name.ok_or_else(|| missing("has no current context".to_owned()))?;
-        let context: &Context = (all.contexts.iter())
+        let context = (all.contexts.iter())
             .find(|named| named.name == name)
             .and_then(|named| named.context.as_ref())
             .ok_or_else(|| missing(format!("has no context `{name}`")))?;
+        let cluster_name = context.cluster.as_deref().unwrap_or_default();
         let cluster = (all.clusters.iter())
-            .find(|named| named.name == context.cluster)
+            .find(|named| named.name == cluster_name)
             .and_then(|named| named.cluster.clone())
-            .ok_or_else(|| missing(format!("has no cluster `{}` for `{name}`", context.cluster)))?;
+            .ok_or_else(|| match cluster_name {
+                "" => missing(format!("names no cluster for `{name}`")),
+                _ => missing(format!("has no cluster `{cluster_name}` for `{name}`")),
+            })?;
         let user = all
-            .auth_infos
+            .users
             .iter()
             .find(|named| Some(&named.name) == context.user.as_ref());
         Ok(Self {
@@ -226,20 +238,19 @@ impl Connection {
         })
     }
 
-    fn anchor_paths(&mut self, dir: &Path) {
-        let user = &mut self.user;
-        let plugin = user.exec.as_mut().and_then(|exec| exec.command.as_mut());
-        [
-            &mut self.cluster.certificate_authority,
-            &mut user.client_certificate,
-            &mut user.client_key,
-            &mut user.token_file,
-        ]
-        .into_iter()
-        .flatten()
-        .chain(plugin.filter(|program| program.contains('/')))
-        .filter(|path| !path.is_empty())
-        .for_each(|path| *path = dir.join(&*path).to_string_lossy().into_owned());
+    /// The cluster's own proxy, or else the one that the environment has for its server.
+    pub(super) fn proxy(&self, env: &Environment) -> Result<Option<Url>, String> {
+        let chosen = match &self.cluster.proxy_url {
+            Some(own) => Some(proxy::parse(own).ok_or("its `proxy-url` is not a URL")?),
+            None => (Url::parse(&self.server).ok())
+                .and_then(|url| Proxies::from_variables(|name| env.var(name)).choose(&url)),
+        };
+        match chosen.as_ref().map(Url::scheme) {
+            None | Some("http" | "https" | "socks5h") => Ok(chosen),
+            Some(other) => Err(format!(
+                "its proxy must be http://, https:// or socks5://, and is {other}://"
+            )),
+        }
     }
 
     /// With no server, Kubernetes clients would fall back to localhost.
@@ -251,7 +262,7 @@ impl Connection {
             "https://"
         };
         let server = format!("{scheme}{}", written.trim_end_matches('/'));
-        let Some(url) = url::Url::parse(&server).ok().filter(url::Url::has_host) else {
+        let Some(url) = Url::parse(&server).ok().filter(Url::has_host) else {
             let message = format!("the server of {} is not a URL", self.origin);
             return Err(Diagnostic::error(message)
                 .with_help("expected something like https://cluster.example:6443")
@@ -263,45 +274,26 @@ impl Connection {
         Ok(self)
     }
 
-    /// A kubeconfig with nothing else in it.
-    fn to_json(&self) -> serde_json::Value {
+    /// A kubeconfig with only this cluster and `user` in it.
+    pub(super) fn to_file(&self, user: &AuthInfo) -> std::io::Result<Vec<u8>> {
         let name = if self.context_name.is_empty() {
             "stack"
         } else {
             &self.context_name
         };
         let namespace = self.namespace.as_deref().unwrap_or("default");
-        json!({
+        let file = json!({
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": name,
             "clusters": [{ "name": name, "cluster": self.cluster }],
-            "users": [{ "name": name, "user": self.user }],
+            "users": [{ "name": name, "user": user }],
             "contexts": [{
                 "name": name,
                 "context": { "cluster": name, "user": name, "namespace": namespace },
             }],
-        })
-    }
-
-    pub(super) fn to_file(&self) -> std::io::Result<Vec<u8>> {
-        Ok(serde_json::to_vec_pretty(&self.to_json())?)
-    }
-
-    pub(super) fn to_config(&self) -> Result<::kube::Config, String> {
-        let kubeconfig: Kubeconfig =
-            serde_json::from_value(self.to_json()).map_err(|_| "its kubeconfig is not valid")?;
-        let mut config = ::kube::Config::try_from(kubeconfig).map_err(|error| error.to_string())?;
-        // As in Go, a proxy from the environment never carries loopback traffic.
-        let host = config.cluster_url.host().unwrap_or_default();
-        let host = host.trim_matches(['[', ']']);
-        let loopback = host
-            .parse()
-            .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback());
-        if (loopback || host == "localhost") && self.cluster.proxy_url.is_none() {
-            config.proxy_url = None;
-        }
-        Ok(config)
+        });
+        Ok(serde_json::to_vec_pretty(&file)?)
     }
 }
 
@@ -331,20 +323,6 @@ fn user_of(login: &ClusterLogin, tools: &ToolContext) -> AuthInfo {
     user
 }
 
-/// The files merged as kubectl does it; `None` if none of them exists.
-fn read_files(files: &[PathBuf], who: &str) -> Result<Option<Kubeconfig>, Failure> {
-    let mut merged: Option<Kubeconfig> = None;
-    for file in files.iter().filter(|file| file.exists()) {
-        let next = Kubeconfig::read_from(file).and_then(|mut next| {
-            next.current_context.take_if(|name| name.is_empty());
-            merged.take().unwrap_or_default().merge(next)
-        });
-        let what = format!("{}, the kubeconfig of {who}", file.display());
-        merged = Some(next.map_err(|error| unreadable(&error, &what))?);
-    }
-    Ok(merged)
-}
-
 fn no_kubeconfig(files: &[PathBuf], who: &str) -> Failure {
     let tried: Vec<_> = files
         .iter()
@@ -355,16 +333,4 @@ fn no_kubeconfig(files: &[PathBuf], who: &str) -> Failure {
             .with_detail(tried.join("\n"))
             .with_help("name one with `kubeconfig` in a `cluster` block, or set KUBECONFIG"),
     )
-}
-
-fn unreadable(error: &KubeconfigError, what: &str) -> Diagnostic {
-    let cause = match error {
-        // The parser's own message quotes the text, credentials included.
-        KubeconfigError::Parse(error) => match error.location() {
-            Some(location) => format!("it stops being a kubeconfig at line {}", location.line()),
-            None => "it is not a kubeconfig".to_owned(),
-        },
-        other => other.to_string(),
-    };
-    Diagnostic::error(format!("cannot read {what}: {cause}"))
 }

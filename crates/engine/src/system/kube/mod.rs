@@ -1,6 +1,7 @@
 //! Reaching a Kubernetes cluster: for the tools through a kubeconfig, and for us through its API.
 
 mod api;
+mod files;
 mod kubeconfig;
 mod login;
 pub(crate) mod pod;
@@ -10,7 +11,9 @@ mod transport;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
+use ::kube::config::AuthInfo;
 use jiff::Timestamp;
 use stack_hcl_parse::stack::ClusterConfig;
 use stack_hcl_parse::syntax::Diagnostic;
@@ -31,8 +34,10 @@ pub(crate) struct Access {
     connection: Result<Connection, Failure>,
     /// The kubeconfig that is written for a declared cluster.
     private_kubeconfig: Option<TempPath>,
-    /// The cached client, and the time at which its credentials expire.
-    client: Mutex<Option<(::kube::Client, Option<Timestamp>)>>,
+    /// The kubeconfig that lets Helm reuse a login for which the user had to do something.
+    logged_in_kubeconfig: OnceLock<TempPath>,
+    /// The cached client, and the second at which its credentials have to be renewed.
+    client: Mutex<Option<(::kube::Client, i64)>>,
 }
 
 impl Access {
@@ -50,7 +55,8 @@ impl Access {
             None => (Connection::ambient(&environment), None),
             Some(cluster) => {
                 let connection = Connection::declared(cluster, &environment)?;
-                let file = tools.private_file(".kubeconfig", &connection.to_file()?)?;
+                let file =
+                    tools.private_file(".kubeconfig", &connection.to_file(&connection.user)?)?;
                 (Ok(connection), Some(file))
             }
         };
@@ -59,6 +65,7 @@ impl Access {
             env: env.clone(),
             connection,
             private_kubeconfig,
+            logged_in_kubeconfig: OnceLock::new(),
             client: Mutex::default(),
         })
     }
@@ -73,15 +80,16 @@ impl Access {
 
     /// Keeps Helm on the cluster that was planned, though the user's kubeconfig may change meanwhile.
     pub(crate) fn apply_to_helm(&self, command: Command) -> Command {
+        if let Some(path) = self.logged_in_kubeconfig.get() {
+            return redirects::only_with(command, path);
+        }
         let ambient = self
             .connection
             .as_ref()
             .ok()
             .filter(|_| self.private_kubeconfig.is_none());
         match ambient.and_then(Connection::choice) {
-            Some((context, server)) => command
-                .env("HELM_KUBECONTEXT", context)
-                .env("HELM_KUBEAPISERVER", server),
+            Some(variables) => command.envs(variables),
             None => self.apply_to(command),
         }
     }
@@ -108,10 +116,10 @@ impl Access {
             .map_or(&[], |connection| &connection.overrides)
     }
 
-    /// The environment's own kubeconfig files, as absolute paths; none for a declared cluster.
+    /// The environment's own kubeconfig files, as absolute paths; none if Helm gets one from us.
     pub(crate) fn ambient_files(&self) -> &[PathBuf] {
-        self.connection
-            .as_ref()
+        (self.connection.as_ref().ok())
+            .filter(|_| self.logged_in_kubeconfig.get().is_none())
             .map_or(&[], |connection| &connection.files)
     }
 
@@ -119,9 +127,8 @@ impl Access {
     pub(crate) async fn client(&self) -> Result<::kube::Client, Failure> {
         let connection = self.connection.as_ref().map_err(Failure::clone)?;
         let mut cached = self.client.lock().await;
-        let soon = Timestamp::now().as_second() + 30;
-        if let Some((client, expiry)) = &*cached
-            && expiry.is_none_or(|expiry| expiry.as_second() > soon)
+        if let Some((client, renew_at)) = &*cached
+            && *renew_at > Timestamp::now().as_second()
         {
             return Ok(client.clone());
         }
@@ -129,11 +136,25 @@ impl Access {
             Diagnostic::error(format!("cannot use the settings of {}", self.description()))
                 .with_detail(cause)
         };
-        let mut config = connection.to_config().map_err(unusable)?;
-        let expiry =
-            login::run_plugin(&self.tools, &self.env, &connection.origin, &mut config).await?;
-        let client = transport::client(config).map_err(unusable)?;
-        *cached = Some((client.clone(), expiry));
+        let (tools, overrides, cluster) = (&self.tools, &self.env, &connection.cluster);
+        let environment = kubeconfig::Environment { tools, overrides };
+        let proxy = connection.proxy(&environment).map_err(unusable)?;
+        let user = connection.user.clone();
+        let login = login::log_in(tools, overrides, &connection.origin, cluster, user).await?;
+        if login.repeater.is_some() {
+            let exec = login.repeater;
+            let file = connection.to_file(&AuthInfo {
+                exec,
+                ..connection.user.clone()
+            })?;
+            // A Helm that runs may still read the first one.
+            let _ = self
+                .logged_in_kubeconfig
+                .set(tools.private_file(".kubeconfig", &file)?);
+        }
+        let client = transport::client(tools, cluster, login.user, proxy)
+            .map_err(|error| unusable(error.to_string()))?;
+        *cached = Some((client.clone(), login.renew_at));
         Ok(client)
     }
 

@@ -317,6 +317,11 @@ impl Streams<'_> {
         self.error_lines.push(&chunk, &mut |line| {
             take_error_line(command, &mut self.tail, line)
         });
+        // A prompt may not end its line.
+        if command.asker.is_some() && !any {
+            self.error_lines
+                .flush(&mut |line| take_error_line(command, &mut self.tail, line));
+        }
         let Some(output) = &mut self.output else {
             return Ok(any);
         };
@@ -377,6 +382,9 @@ impl Streams<'_> {
 fn take_error_line(command: &Command, tail: &mut Tail, line: &str) {
     if command.logged >= Logged::Stderr {
         command.context.log(line);
+    }
+    if let Some(asker) = command.asker.as_ref().filter(|_| !line.trim().is_empty()) {
+        command.context.tell_user(&format!("{asker} says: {line}"));
     }
     tail.push(line);
 }

@@ -26,6 +26,8 @@ pub(crate) struct Command {
     pub(super) stdout_limit: u64,
     pub(super) signal_group: bool,
     pub(super) read_only: bool,
+    /// What the command is called where its stderr is shown to the user.
+    pub(super) asker: Option<String>,
 }
 
 /// How much of a call goes to the log.
@@ -50,6 +52,7 @@ impl Command {
             stdout_limit: STDOUT_LIMIT,
             signal_group: false,
             read_only: false,
+            asker: None,
         }
     }
 
@@ -149,6 +152,16 @@ impl Command {
     pub(crate) fn read_only(mut self) -> Self {
         self.read_only = true;
         self
+    }
+
+    /// Shows its stderr as it comes, as from `name`: it may wait for the user to act on it.
+    pub(crate) fn asks_user(mut self, name: String) -> Self {
+        self.asker = Some(name);
+        self
+    }
+
+    pub(crate) fn variables(&self) -> &BTreeMap<OsString, OsString> {
+        &self.env
     }
 
     pub(super) fn name(&self) -> String {

@@ -41,6 +41,7 @@ impl Arguments<'_> {
         };
         Ready {
             probe,
+            ca_certificate: self.parsed(&ready::CA_CERTIFICATE, literal::pem),
             timeout: self.timeout(&ready::TIMEOUT).unwrap_or_default(),
             span: self.body.header.clone(),
         }

@@ -46,10 +46,10 @@ pub mod vault {
             "The secret's path, as `vault kv get` takes it. The API's `secret/data/…` works too.")
             .required();
         ADDRESS = text("address",
-            "The URL of the server. Either this or `VAULT_ADDR` must be set.")
-            .connection().otherwise("`VAULT_ADDR`");
-        TOKEN = text("token", "The token to log in with. `stack` runs no token helper.")
-            .connection().secret().otherwise("`VAULT_TOKEN`, else `~/.vault-token`");
+            "The URL of the server. Either this or one of the two variables must be set.")
+            .connection().otherwise("`VAULT_AGENT_ADDR`, else `VAULT_ADDR`");
+        TOKEN = text("token", "The token to log in with.")
+            .connection().secret().otherwise("`VAULT_TOKEN`, else the token helper's or `~/.vault-token`");
         NAMESPACE = text("namespace", "The Vault namespace that holds the secret.")
             .otherwise("`VAULT_NAMESPACE`");
         DEPENDS_ON = common::DEPENDS_ON;

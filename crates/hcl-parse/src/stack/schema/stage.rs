@@ -98,6 +98,9 @@ pub mod ready {
         STATUS = rule("status", Shape::Integers, "The HTTP status codes that count as ready.")
             .purpose(Purpose::Readiness).needed(Needed::BeforeRun).needs(&[&["http"]])
             .otherwise("Any 2xx");
+        CA_CERTIFICATE = text("ca_certificate",
+            "The certificate that signed the server's own, as PEM text, plain or in base64.")
+            .purpose(Purpose::Readiness).needs(&[&["http"]]).otherwise("The system's roots");
         TIMEOUT = common::TIMEOUT.described("How long to keep trying before the stage fails.")
             .purpose(Purpose::Readiness).default(Fallback::Text("5m"));
     }

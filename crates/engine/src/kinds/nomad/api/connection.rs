@@ -127,6 +127,7 @@ impl Connection {
             basic_auth,
             tls: Tls {
                 ca_file: path("NOMAD_CACERT"),
+                ca_text: None,
                 ca_dir: path("NOMAD_CAPATH"),
                 client_cert: path("NOMAD_CLIENT_CERT"),
                 client_key: path("NOMAD_CLIENT_KEY"),

@@ -1,25 +1,27 @@
 //! `data "vault"`: one secret from a KV engine, version 1 or 2.
 
+mod settings;
+
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, HeaderValue};
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::Value;
-use stack_hcl_parse::stack::{Setting, VaultData};
+use stack_hcl_parse::stack::VaultData;
 use stack_hcl_parse::syntax::{Diagnostic, Span};
 use url::Url;
 
+use self::settings::given;
 use crate::failure::Failure;
 use crate::step::Step;
-use crate::system::host::Host;
 use crate::system::http;
 use crate::system::json::items;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const LONGEST_ANSWER: usize = 64 << 20;
+const PAUSES_MS: [u64; 3] = [200, 600, 1800];
 
 /// `{data}`, which is sensitive. The path is as for `vault kv get`, or the API's, with `data/`.
 pub(crate) async fn read(step: &Step, data: &VaultData) -> Result<Value, Failure> {
@@ -28,7 +30,7 @@ pub(crate) async fn read(step: &Step, data: &VaultData) -> Result<Value, Failure
         let problem = Diagnostic::error("`path` must name a secret, such as secret/app/database");
         return Err(problem.at(data.path.span(), "").into());
     }
-    let vault = Vault::new(step, data, path)?;
+    let vault = Vault::new(step, data, path).await?;
     let secret = Value::from_json(&step.until_stopped(vault.secret()).await??).sensitive();
     step.secrets().add_value(&secret);
     Ok(Value::object(BTreeMap::from([("data".to_owned(), secret)])))
@@ -38,6 +40,8 @@ struct Vault<'a> {
     step: &'a Step,
     client: reqwest::Client,
     address: Url,
+    /// What messages call the server.
+    server: String,
     /// Where the token came from. An agent in front of Vault may need none.
     token_source: Option<&'static str>,
     path: &'a str,
@@ -54,6 +58,15 @@ impl Answer {
         self.body.pointer(pointer).unwrap_or(&Json::Null)
     }
 
+    /// Such an answer says nothing about the path. A 412 comes from a replica that lags behind.
+    fn is_transient(&self) -> bool {
+        matches!(self.status.as_u16(), 412 | 429 | 500..)
+    }
+
+    fn is_sealed(&self) -> bool {
+        self.status == StatusCode::SERVICE_UNAVAILABLE && self.errors().contains("sealed")
+    }
+
     fn errors(&self) -> String {
         let errors = items(self.at("/errors")).filter_map(Json::as_str);
         errors.map(str::trim).collect::<Vec<_>>().join("\n")
@@ -61,12 +74,13 @@ impl Answer {
 }
 
 impl<'a> Vault<'a> {
-    fn new(step: &'a Step, data: &'a VaultData, path: &'a str) -> Result<Self, Failure> {
+    async fn new(step: &'a Step, data: &'a VaultData, path: &'a str) -> Result<Self, Failure> {
         let (host, span) = (step.host(), data.path.span());
-        let address = address(step, data)?;
+        let mut address = settings::address(step, data)?;
         let mut headers = HeaderMap::new();
         headers.insert("x-vault-request", HeaderValue::from_static("true"));
-        let token = token(host, data)?;
+        let token = settings::token(step, data).await;
+        let token = token.map_err(|failure| failure.or_at(span))?;
         if let Some((token, source)) = &token {
             step.secrets().add(token);
             let value = header(token, &format!("the token from {source}"), span)?;
@@ -80,7 +94,15 @@ impl<'a> Vault<'a> {
             let value = header(namespace, "the namespace", span)?;
             headers.insert("x-vault-namespace", value);
         }
-        let builder = http::builder(host, &tls(host)).map_err(|failure| failure.or_at(span))?;
+        let builder = http::builder(host, &settings::tls(host));
+        let mut builder = builder.map_err(|failure| failure.or_at(span))?;
+        let mut server = address.origin().ascii_serialization();
+        if let Some(socket) = address.as_str().strip_prefix("unix://") {
+            let socket = percent_encoding::percent_decode_str(socket).decode_utf8_lossy();
+            builder = builder.unix_socket(socket.into_owned());
+            server = address.to_string();
+            address = Url::parse("http://localhost").map_err(std::io::Error::other)?;
+        }
         // A standby redirects to the leader, and the token must not follow it out of TLS.
         let builder = builder.https_only(address.scheme() == "https");
         let client = http::build(builder.default_headers(headers).timeout(TIMEOUT))?;
@@ -88,6 +110,7 @@ impl<'a> Vault<'a> {
             step,
             client,
             address,
+            server,
             token_source: token.map(|(_, source)| source),
             path,
             span,
@@ -98,6 +121,9 @@ impl<'a> Vault<'a> {
         let mount = self
             .get(&format!("sys/internal/ui/mounts/{}", self.path))
             .await?;
+        if mount.is_transient() {
+            return Err(self.refusal(&mount, self.path).await);
+        }
         let is_versioned = mount.at("/data/options/version") == "2";
         let mount_path = mount.at("/data/path").as_str().filter(|_| is_versioned);
         let (first, second) = api_paths(self.path, mount_path);
@@ -105,7 +131,7 @@ impl<'a> Vault<'a> {
         let is_missing = answer.status == StatusCode::NOT_FOUND && answer.at("/data").is_null();
         if let Some(second) = second.filter(|_| is_missing) {
             answer = Some(self.get(&second).await?)
-                .filter(|second| second.status.is_success())
+                .filter(|second| second.status.is_success() || second.is_transient())
                 .unwrap_or(answer);
         }
         if !answer.status.is_success() {
@@ -152,13 +178,13 @@ impl<'a> Vault<'a> {
                 .problem("its latest version has been deleted")
                 .with_help("write it again, or bring it back with `vault kv undelete`"),
             (StatusCode::NOT_FOUND, _) => self.problem("there is no such secret"),
-            (StatusCode::SERVICE_UNAVAILABLE, _) if errors.contains("sealed") => {
+            _ if answer.is_sealed() => {
                 return Failure::unreachable(
                     self.problem("Vault is sealed")
                         .with_help("unseal it, or add `depends_on` for the task that does"),
                 );
             }
-            (status, _) if status.is_server_error() => {
+            (status, _) if answer.is_transient() => {
                 let problem = self.problem(&format!("HTTP {status}"));
                 return Failure::unreachable(problem.with_detail(detail()));
             }
@@ -168,6 +194,17 @@ impl<'a> Vault<'a> {
     }
 
     async fn get(&self, path: &str) -> Result<Answer, Failure> {
+        for pause in PAUSES_MS {
+            let answer = self.get_once(path).await?;
+            if !answer.is_transient() || answer.is_sealed() {
+                return Ok(answer);
+            }
+            self.step.sleep(Duration::from_millis(pause)).await?;
+        }
+        self.get_once(path).await
+    }
+
+    async fn get_once(&self, path: &str) -> Result<Answer, Failure> {
         let mut url = self.address.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().push("v1").extend(path.split('/'));
@@ -204,8 +241,7 @@ impl<'a> Vault<'a> {
     }
 
     fn problem(&self, cause: &str) -> Diagnostic {
-        let server = self.address.origin().ascii_serialization();
-        let (name, path) = (self.step.name(), self.path);
+        let (name, path, server) = (self.step.name(), self.path, &self.server);
         let message = format!("{name} cannot read {path} from {server}: {cause}");
         Diagnostic::error(self.step.secrets().mask(&message)).at(self.span, "")
     }
@@ -228,67 +264,6 @@ fn api_paths(path: &str, versioned_mount: Option<&str>) -> (String, Option<Strin
         (path.to_owned(), Some(with_data))
     } else {
         (with_data, None)
-    }
-}
-
-fn address(step: &Step, data: &VaultData) -> Result<Url, Diagnostic> {
-    let (text, source, span) = match (&data.address, step.host().var("VAULT_ADDR")) {
-        (Some(address), _) => (given(address, "address")?, "`address`", address.span()),
-        (None, Some(address)) => (address, "VAULT_ADDR", data.path.span()),
-        (None, None) => {
-            return Err(
-                Diagnostic::error(format!("{} has no Vault address", step.name()))
-                    .at(data.path.span(), "")
-                    .with_help("set `address` or VAULT_ADDR"),
-            );
-        }
-    };
-    http::parse_url(text).ok_or_else(|| {
-        let message = format!("{source} must be a URL that starts with https:// or http://");
-        Diagnostic::error(message).at(span, "")
-    })
-}
-
-fn token(host: &Host, data: &VaultData) -> Result<Option<(String, &'static str)>, Diagnostic> {
-    if let Some(token) = &data.token {
-        let token = given(token, "token")?.to_owned();
-        return Ok(Some((token, "the `token` argument")));
-    }
-    if let Some(token) = host.var("VAULT_TOKEN") {
-        return Ok(Some((token.trim().to_owned(), "VAULT_TOKEN")));
-    }
-    let Some(home) = host.var("HOME") else {
-        return Ok(None);
-    };
-    match fs_err::read_to_string(Path::new(home).join(".vault-token")) {
-        Ok(token) if token.trim().is_empty() => Ok(None),
-        Ok(token) => Ok(Some((token.trim().to_owned(), "~/.vault-token"))),
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(Diagnostic::error(error.to_string()).at(data.path.span(), "")),
-    }
-}
-
-fn tls(host: &Host) -> http::Tls {
-    let path = |name| host.var(name).map(PathBuf::from);
-    http::Tls {
-        ca_file: path("VAULT_CACERT"),
-        ca_dir: path("VAULT_CAPATH"),
-        client_cert: path("VAULT_CLIENT_CERT"),
-        client_key: path("VAULT_CLIENT_KEY"),
-        server_name: host.var("VAULT_TLS_SERVER_NAME").map(str::to_owned),
-        insecure: matches!(
-            host.var("VAULT_SKIP_VERIFY"),
-            Some("1" | "t" | "T" | "true" | "True" | "TRUE")
-        ),
-    }
-}
-
-/// An empty argument never falls back to the environment, which may be another server's.
-fn given<'a>(setting: &'a Setting<String>, name: &str) -> Result<&'a str, Diagnostic> {
-    match setting.known().map(|text| text.trim()) {
-        Some("") => Err(Diagnostic::error(format!("`{name}` is empty")).at(setting.span(), "")),
-        Some(text) => Ok(text),
-        None => Err(Diagnostic::error(format!("`{name}` is still unknown")).at(setting.span(), "")),
     }
 }
 
