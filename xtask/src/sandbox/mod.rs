@@ -55,6 +55,8 @@ impl Sandbox {
             ("TF_CLI_CONFIG_FILE", dir.join("terraformrc").into()),
             ("CHECKPOINT_DISABLE", "1".into()),
             ("AWS_EC2_METADATA_DISABLED", "true".into()),
+            ("NO_GCE_CHECK", "true".into()),
+            ("ARM_USE_MSI", "false".into()),
         ];
         let env = env.into_iter().map(|(k, v)| (k.to_owned(), v)).collect();
         Ok(Self { dir, tools, env })

@@ -7,6 +7,7 @@ use object_store::path::Path;
 use object_store::{Error, ObjectStore, ObjectStoreExt, PutMode, UpdateVersion as Version};
 use stack_hcl_parse::syntax::{Diagnostic, Span};
 
+use super::cloud::LoginFailed;
 use crate::failure::Failure;
 use crate::secrets::Secrets;
 
@@ -168,12 +169,14 @@ impl Object {
     }
 
     fn cannot(&self, verb: &str, error: &Error) -> Failure {
-        let text = error.to_string();
         let root_cause = std::iter::successors(Some(error as &dyn std::error::Error), |error| {
             error.source()
         })
         .last();
+        let login = root_cause.and_then(|cause| cause.downcast_ref::<LoginFailed>());
+        let text = login.map_or_else(|| error.to_string(), |login| login.detail.clone());
         let (cause, help) = match error {
+            _ if let Some(login) = login => (login.to_string(), login.help.as_str()),
             _ if is_missing_bucket(&text) => (
                 "the bucket does not exist".to_owned(),
                 "create it first: the ledger is read before any stage runs",
