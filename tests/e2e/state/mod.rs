@@ -3,6 +3,7 @@
 mod backends;
 mod drift;
 mod environments;
+mod from_terragrunt;
 mod ledger_logins;
 mod module_folder;
 pub(crate) mod owners;

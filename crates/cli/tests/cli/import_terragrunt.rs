@@ -388,8 +388,16 @@ fn a_file_that_reads_itself_is_an_error_and_no_crash() {
     t.stack(&["import", "terragrunt"])
         .exits(1)
         .says("no Terragrunt unit");
-    let unit = "locals {\n  a = local.b\n  b = local.a\n}\ninputs = {\n  a = local.a\n  b = read_terragrunt_config(\".\").inputs\n}\n";
-    t.write("main.tf", "").write("terragrunt.hcl", unit);
+    t.write("a/main.tf", "")
+        .write(
+            "a/terragrunt.hcl",
+            "locals { a = local.a }\ninputs = { a = local.a }\n",
+        )
+        .write("b/main.tf", "")
+        .write(
+            "b/terragrunt.hcl",
+            "inputs = read_terragrunt_config(\".\").inputs\n",
+        );
     has(
         &import(&t).1.concat(),
         &["depends on itself", "reads itself"],

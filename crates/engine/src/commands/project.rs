@@ -201,7 +201,9 @@ impl Project {
         frontend: Arc<dyn Frontend>,
     ) -> Result<Verification, Failure> {
         let work = async {
-            let preview = run::preview(&self.begin(options, frontend).await?, Goal::Apply).await?;
+            let mut options = options.clone();
+            options.reads_states = true;
+            let preview = run::preview(&self.begin(&options, frontend).await?, Goal::Apply).await?;
             Ok(import::verify(import, preview, &self.loaded.secrets))
         };
         self.masked(work).await

@@ -40,6 +40,8 @@ pub struct Options {
     pub(crate) within: Option<BTreeSet<String>>,
     /// The run is for `stack render`: it keeps what the stages would send, and runs no policy.
     pub(crate) renders: bool,
+    /// Each plan says which state it started from, as a saved one does.
+    pub(crate) reads_states: bool,
 }
 
 impl Default for Options {
@@ -62,6 +64,7 @@ impl Default for Options {
             part: None,
             within: None,
             renders: false,
+            reads_states: false,
         }
     }
 }

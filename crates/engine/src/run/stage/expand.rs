@@ -136,7 +136,9 @@ impl Expansion<'_> {
             recorded_identity: record.identity,
             interrupted_before: record.in_flight,
             forget_command: run.forget_command(address),
-            pins_versions: run.options.out.is_some() || run.saved_at.is_some(),
+            pins_versions: run.options.out.is_some()
+                || run.options.reads_states
+                || run.saved_at.is_some(),
             wants_document: match run.options.renders {
                 true => kinds::traits(address.kind).can_be_rendered,
                 false => policies::covering(run.analysis.stack(), address).count() > 0,

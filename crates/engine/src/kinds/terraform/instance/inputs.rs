@@ -64,7 +64,14 @@ impl Inputs {
             _ => BTreeMap::new(),
         };
         if request.config.has_loose_inputs {
-            loose_inputs::apply(request, tree, &mut values);
+            let is_inherited = |name: &str| request.step.host().var(name).is_some();
+            loose_inputs::apply(
+                &request.config,
+                &request.common.arguments,
+                &is_inherited,
+                tree,
+                &mut values,
+            );
         }
         let is_undeclared = |name: &str| tree.is_root_complete() && tree.variable(name).is_none();
         values.retain(|name, _| !(given.is_default(name) && is_undeclared(name)));

@@ -14,7 +14,7 @@ use super::written::Files;
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::pending_reads::PendingReads;
 use crate::kinds::terraform::instance::request::Request;
-use crate::kinds::terraform::project::variables::automatic_var_files;
+use crate::kinds::terraform::instance::var_files::automatic_var_files;
 use crate::kinds::terraform::rounds::facts::{PendingRead, Source};
 use crate::plan::{Effects, PendingStage};
 use crate::sources::real;

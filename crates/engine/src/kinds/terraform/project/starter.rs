@@ -7,8 +7,8 @@ use stack_hcl_parse::eval::{Value, View, quote};
 use stack_hcl_parse::stack::{StageKind, is_automatic_var_file, read_var_file};
 use stack_hcl_parse::terraform::{Engine, Foresight, ModuleId, ModuleTree, NodeKind, RootValues};
 
-use super::variables::automatic_var_files;
 use crate::kinds::starter::{Candidate, Folder, Input, StarterRules};
+use crate::kinds::terraform::instance::var_files::automatic_var_files;
 use crate::system::paths::normalize;
 
 /// The arguments by which a backend tells one state from another.

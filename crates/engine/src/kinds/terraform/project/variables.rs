@@ -1,14 +1,14 @@
 //! The variables of a root module: their values, and which of them are secret.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
-use stack_hcl_parse::eval::Value;
-use stack_hcl_parse::stack::{StageConfig, TerraformConfig, is_automatic_var_file};
-use stack_hcl_parse::terraform::{ModuleId, ModuleTree, NodeId, NodeKind, Role};
+use stack_hcl_parse::eval::{Value, View};
+use stack_hcl_parse::stack::{StageConfig, TerraformConfig};
+use stack_hcl_parse::terraform::{ModuleTree, NodeId, NodeKind, Role};
 
+use crate::kinds::terraform::instance::loose_inputs;
+use crate::kinds::terraform::instance::var_files::automatic_var_files;
 use crate::sources::Variables;
-use crate::system::folders::entries;
 
 pub(crate) const ENV_PREFIX: &str = "TF_VAR_";
 
@@ -23,10 +23,19 @@ pub(crate) fn variable_values<'a>(
     let has_flags =
         own_env.any(|(name, text)| name.starts_with("TF_CLI_ARGS") && text.contains("-var"));
     let var_files = config.var_files.known().filter(|_| !has_flags);
+    let mut inputs = config.inputs.value.clone();
+    if config.has_loose_inputs
+        && let View::Mapping(given) = inputs.expose()
+    {
+        let mut given = given.clone();
+        let is_inherited = |name: &str| inherited(name).is_some();
+        loose_inputs::apply(config, &stage.arguments, &is_inherited, tree, &mut given);
+        inputs = Value::object(given).sensitive_if(inputs.is_sensitive());
+    }
     let variables = Variables {
         env_prefix: ENV_PREFIX,
         var_files: var_files.map(|given| [automatic_var_files(tree), given.clone()].concat()),
-        inputs: &config.inputs.value,
+        inputs: &inputs,
     };
     let mut values = variables.values(stage, tree, inherited);
     values.extend(tree.given_settings());
@@ -52,20 +61,4 @@ pub(crate) fn secret_inputs(tree: &ModuleTree) -> BTreeSet<String> {
     names
         .filter(|name| tree.variable(name).is_some_and(|id| is_secret(tree, id)))
         .collect()
-}
-
-/// The var files that the engine reads unasked. A later one overrides an earlier one.
-pub(crate) fn automatic_var_files(tree: &ModuleTree) -> Vec<PathBuf> {
-    let dir = &tree.module(ModuleId::ROOT).dir;
-    let generated = tree.added_files().map(|(path, _)| path.clone());
-    let mut paths = entries(dir);
-    paths.extend(generated.filter(|path| path.parent() == Some(dir)));
-    let name = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default();
-        name.to_string_lossy().into_owned()
-    };
-    paths.retain(|path| is_automatic_var_file(&name(path)));
-    paths.sort_by_key(|path| (name(path).contains(".auto."), name(path)));
-    paths.dedup();
-    paths
 }

@@ -19,9 +19,10 @@ arguments! {
         .purpose(Purpose::Inputs).per_entry();
     LOOSE_INPUTS = flag("loose_inputs", false,
         "Passes `inputs` as Terragrunt does, by the rules of `TF_VAR_` variables. An input is left \
-         out if it is `null`, if the module does not declare it, or if a var file or a `TF_VAR_` \
-         variable sets it. A variable with no `type` gets a string, which is JSON for a list or an \
-         object, and a string for a collection is read as HCL.");
+         out if the module does not declare it, or if a var file or a `TF_VAR_` variable sets it, \
+         though a `null` wins over that variable and over `terraform.tfvars`. A variable with no \
+         `type` gets a string, which is JSON for a list or an object, and a string for a collection \
+         is read as HCL.");
     VAR_FILES = rule("var_files", Shape::Texts,
         "Files of values for the module's variables, in HCL, JSON or YAML.")
         .typed("list of paths").purpose(Purpose::InputFiles);

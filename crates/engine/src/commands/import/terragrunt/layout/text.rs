@@ -1,10 +1,11 @@
 //! The text of the stack file, and the list of what is not in it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use stack_hcl_parse::eval::{Type, quote};
-use stack_hcl_parse::stack::{StageAddress, StageKind};
+use stack_hcl_parse::stack::{STACK_FILE, StageAddress, StageKind};
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::declarations::{Declarations, User};
@@ -92,7 +93,7 @@ pub fn stack_file(
         left_over: Vec::new(),
     };
 
-    writer.header(engine.as_ref());
+    writer.header(request.file, engine.as_ref());
     writer.variables();
     writer.guards(&reader.guards);
     writer.locals();
@@ -143,10 +144,13 @@ impl Writer<'_> {
         left
     }
 
-    fn header(&mut self, engine: Option<&Term>) {
-        let folder = self.base.file_name().unwrap_or_default().to_string_lossy();
+    fn header(&mut self, file: &Path, engine: Option<&Term>) {
+        // Two stacks in one folder need two names, should they share a ledger.
+        let own = file.file_stem().filter(|_| !file.ends_with(STACK_FILE));
+        let words = self.base.file_name().into_iter().chain(own);
+        let name = Vec::from_iter(words.map(OsStr::to_string_lossy)).join("_");
         let mut body = Body::default();
-        body.attribute("name", quote(&Taken::default().take(&folder)));
+        body.attribute("name", quote(&Taken::default().take(&name)));
         if let Some(engine) = engine {
             body.attribute("engine", engine.hcl(1));
         }
