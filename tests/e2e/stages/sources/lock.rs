@@ -252,3 +252,17 @@ terraform "app" {
         t.stack(&exec).success().says(version).never_says("warning");
     }
 }
+
+#[test]
+fn a_chart_and_a_pack_from_git_are_pinned_with_no_server() {
+    let t = Test::isolated();
+    let commit = push(&t, "one");
+    let stack = r#"
+helm "chart" { chart = "git::./upstream//app?ref=main" }
+nomad "pack" { pack = "git::./upstream//app?ref=main" }
+"#;
+    t.write("stack.hcl", stack).stack(&["lock"]).success();
+    for stage in ["helm.chart", "nomad.pack"] {
+        assert_eq!(pins(&t)[stage]["git"]["./upstream"]["main"], commit);
+    }
+}

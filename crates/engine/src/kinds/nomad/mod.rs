@@ -26,11 +26,19 @@ use crate::failure::Failure;
 use crate::kinds::driver::{Applied, Basis, Driver, Memos, Observed, Occupant, Planned, Shell};
 use crate::ledger::Record;
 use crate::plan::{DriftCheck, Goal, StagePlan};
+use crate::system::git;
 
 impl Driver for Nomad {
     type Ticket = Ticket;
 
     async fn pin(&mut self) -> Result<bool, Failure> {
+        let Some(pack) = &self.config.pack else {
+            return Ok(true);
+        };
+        let Some(source) = pack.known() else {
+            return Ok(false);
+        };
+        git::checkout(&self.step, source, pack.span()).await?;
         Ok(true)
     }
 
