@@ -121,7 +121,7 @@ impl Driver for Terraform {
         let Some(mut workdir) = Workdir::open(&self.request).await?.filter(Workdir::can_run) else {
             return Ok(None);
         };
-        let init_flags = init::ensure_or_warn(&self.request, &mut workdir).await?;
+        let init_flags = init::by_hand::ensure_or_warn(&self.request, &mut workdir).await?;
         if workdir.is_initialised {
             stored_state::check_workspace(&self.request, &mut workdir).await?;
         }

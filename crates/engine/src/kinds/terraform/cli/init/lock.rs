@@ -11,8 +11,11 @@ use crate::system::env_changes::EnvChanges;
 
 /// Fetches the module and chooses its providers. `false` if only a run could do that.
 pub(crate) async fn pin(request: &mut Request) -> Result<bool, Failure> {
-    if matches!(request.config.source.known(), Some(Source::Local(dir)) if !dir.is_dir()) {
-        return Ok(false);
+    match request.config.source.known() {
+        // A `removed` block that only forgets needs no source.
+        None => return Ok(request.common.arguments.get("source").is_none()),
+        Some(Source::Local(dir)) if !dir.is_dir() => return Ok(false),
+        Some(_) => {}
     }
     let lacks_variables = request.common.env.known().is_none();
     settle_unknowns(request);

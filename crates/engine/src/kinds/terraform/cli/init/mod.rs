@@ -1,5 +1,6 @@
 //! Runs `init` when something that it depends on has changed, and never two in one folder at once.
 
+pub(crate) mod by_hand;
 mod choose;
 pub(crate) mod lock;
 pub(crate) mod pinned;
@@ -21,7 +22,7 @@ use super::remote::{Backend, Remote};
 use super::workdir::Workdir;
 use super::{failure, files, unsaved};
 use crate::event::Activity;
-use crate::failure::{Failure, FailureKind};
+use crate::failure::Failure;
 use crate::kinds::terraform::instance::engine;
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
@@ -48,34 +49,6 @@ pub(crate) async fn ensure(request: &Request, workdir: &mut Workdir) -> Result<(
     }
     workdir.is_initialised = true;
     Ok(())
-}
-
-/// For `stack exec`, whose command may be the very one that mends `init`. Returns the flags that an
-/// `init` by hand needs.
-pub(crate) async fn ensure_or_warn(
-    request: &Request,
-    workdir: &mut Workdir,
-) -> Result<Vec<String>, Failure> {
-    let mut flags: Vec<std::ffi::OsString> = Vec::new();
-    if let Err(failure) = ensure(request, workdir).await {
-        if failure.kind == FailureKind::Interrupted {
-            return Err(failure);
-        }
-        for problem in failure.diagnostics {
-            let message = format!("{}; the command runs anyway", problem.message());
-            let detail = problem.detail().unwrap_or_default();
-            (request.step).notice(Diagnostic::warning(message).with_detail(detail));
-        }
-        let lacks_backend = workdir.storage.backend.is_some() && workdir.remote.is_none();
-        if lacks_backend && connect_backend(request, workdir).await.is_err() {
-            // With a backend that is never set up, the command cannot reach another state.
-            use_remote(workdir, Remote::blank(&workdir.module.step)?)?;
-            flags.push("-backend=false".into());
-        }
-    }
-    flags.extend(workdir.early_variables());
-    let words = flags.iter().map(|it| shell_word(&it.to_string_lossy()));
-    Ok(words.collect())
 }
 
 /// From here on, the state's place is the one that the engine has been set up for.
