@@ -109,7 +109,9 @@ fn an_edit_of_the_source_and_one_of_the_cluster_are_both_shown() {
 #[ignore = "full tier"]
 fn an_ignored_field_is_set_once_and_then_left_to_the_cluster() {
     let random = SECRET.replace("from-the-chart", "{{ randAlpha 9 }} ");
-    let app = App::new(&format!("{SETTINGS}{DEPLOYMENT}{random}"));
+    let texts = "  folded: >\n    a\n      b\n    c\n  last: |\n    d\n";
+    let hook = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: pre-upgrade}}}\n";
+    let app = App::new(&format!("{SETTINGS}{texts}{DEPLOYMENT}{random}{hook}"));
     let ignored = r#"wait = false
         ignore_changes = { "Deployment/web" = ["spec.replicas"], Secret = ["data.password"], Job = ["spec"] }"#;
     let plan = app.stage(ignored).saved();
@@ -139,5 +141,8 @@ fn an_ignored_field_is_set_once_and_then_left_to_the_cluster() {
     // Two scales and the upgrade: the count was never anything else in between.
     assert_eq!(web["metadata"]["generation"], 4);
     assert_eq!(app.object("secret/login")["data"], login);
+    let data = &app.object("configmap/settings")["data"];
+    assert_eq!([&data["folded"], &data["last"]], ["a\n  b\nc\n", "d\n"]);
+    assert!(app.has("configmap/hook"));
     app.assert_settled();
 }

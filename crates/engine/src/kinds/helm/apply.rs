@@ -4,6 +4,7 @@ use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::Crds;
 use stack_hcl_parse::syntax::Diagnostic;
 
+use super::chart::Chart;
 use super::instance::Helm;
 use super::kubernetes::precheck::Method;
 use super::kubernetes::{Ignored, Manifest, Object, PodMonitor, diagnosis, live, masking};
@@ -14,7 +15,7 @@ use super::release::{
     APPLIED_REVISION, AppliedRevision, Condition, Connection, DIGEST_LABEL, History,
     INTEGERS_LABEL, MEMO, Memo, integers_label, labels,
 };
-use super::render::{PostRenderer, Renderer, sensitivity};
+use super::render::{Renderer, prerendered, sensitivity};
 use crate::failure::{Failure, FailureKind};
 use crate::plan::{Change, ChangeAction};
 
@@ -192,11 +193,14 @@ async fn call_helm(
     let owner = labels::owner_labels(stack, &helm.step.shared().environment);
     arguments.extend(owner.map(|label| format!("--labels={label}")));
 
-    let post_renderer = match config.ignore_changes.is_empty() {
-        true => None,
-        false => Some(PostRenderer::new(connection, &config.ignore_changes)?),
+    let copy = prerendered::chart(&renderer, connection, manifest).await?;
+    let read =
+        |dir: &tempfile::TempDir| Chart::at(dir.path().to_owned(), None, config.chart.span());
+    let prerendered = copy.as_ref().map(read).transpose()?;
+    let renderer = Renderer {
+        chart: prerendered.as_ref().unwrap_or(chart),
+        ..renderer
     };
-    arguments.extend(post_renderer.iter().flat_map(PostRenderer::flags));
 
     let (verb, status) = match history.is_some_and(|history| history.ever_deployed) {
         true => ("upgrade", "upgrading"),
@@ -205,11 +209,8 @@ async fn call_helm(
     helm.step.status(status);
     let mut monitor = PodMonitor::new(&helm.step, &connection.api, manifest);
     // Helm's errors can quote a whole Secret, so they are logged only once that is hidden.
-    let command = (renderer.command(&arguments, &config.values.value)).secret_output();
-    let result = match &post_renderer {
-        Some(post_renderer) => monitor.during(post_renderer.run(command)).await,
-        None => monitor.during(command.run()).await,
-    };
+    let command = renderer.command(&arguments, &config.values.value);
+    let result = monitor.during(command.secret_output().run()).await;
     let hide = masking::secret_masker(manifest);
     let was_waiting = result
         .as_ref()

@@ -75,10 +75,6 @@ impl Cli {
         self.major >= 4
     }
 
-    pub(super) fn post_renderers_are_plugins(&self) -> bool {
-        self.major >= 4
-    }
-
     pub(super) fn replace_flag(&self) -> &'static str {
         if self.major >= 4 {
             "--force-replace"

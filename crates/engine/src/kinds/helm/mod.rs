@@ -1,7 +1,7 @@
 //! One Helm release.
 //!
 //! Helm renders, installs and uninstalls. What is there already, the release's history and its live
-//! objects, is read from the cluster, so an unchanged stage costs one dry run.
+//! objects, is read from the cluster, so an unchanged stage costs one dry run, and a listing of `crds/`.
 
 mod apply;
 mod chart;

@@ -97,7 +97,11 @@ impl Chart {
         })
     }
 
-    fn at(path: PathBuf, commit: Option<String>, span: &Span) -> Result<Self, Diagnostic> {
+    pub(crate) fn at(
+        path: PathBuf,
+        commit: Option<String>,
+        span: &Span,
+    ) -> Result<Self, Diagnostic> {
         let files = read(&path, span)?;
         let metadata = yaml::document(files.get("Chart.yaml").unwrap_or_default());
         let field = |name: &str| match &metadata[name] {

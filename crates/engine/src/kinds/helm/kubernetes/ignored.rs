@@ -50,18 +50,36 @@ impl<'a> Ignored<'a> {
 
     /// Takes the fields out, so that no comparison sees them.
     pub(crate) fn strip(&self, manifest: &mut Manifest) {
-        if self.entries.is_empty() {
-            return;
-        }
         for object in &mut manifest.objects {
             self.edit(object, Edit::Remove);
         }
-        // Helm 4 drops empty annotations on the way through a post-renderer.
-        for object in manifest.objects.iter_mut().chain(&mut manifest.hooks) {
-            if let Some(Json::Object(metadata)) = object.body.get_mut("metadata") {
-                metadata.retain(|key, item| key != "annotations" || !is_blank(item));
+    }
+
+    /// Whether none of the objects exists.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
+    /// The documents of a release's manifest, with the cluster's values in the fields. Those that
+    /// this does not change stay as they are written. `None` if it changes none.
+    pub(crate) fn filled_text(&self, manifest: &str, namespace: &str) -> Option<Vec<String>> {
+        let (mut documents, mut has_changed) = (Vec::new(), false);
+        for document in split(manifest).iter().filter(|it| !it.is_empty()) {
+            let objects = Manifest::parse(document, namespace).objects;
+            let filled = self.filled(&objects);
+            if filled
+                .iter()
+                .zip(&objects)
+                .all(|(new, old)| new.body == old.body)
+            {
+                // Helm adds a line break to each.
+                documents.push(document.strip_suffix('\n').unwrap_or(document).to_owned());
+            } else {
+                has_changed = true;
+                documents.extend(filled.iter().map(|it| yaml::from_json(&it.body)));
             }
         }
+        has_changed.then_some(documents)
     }
 
     /// `objects` with the cluster's values in the fields.
@@ -87,29 +105,6 @@ impl<'a> Ignored<'a> {
             edit_field(&mut object.body, &found.body, path, edit);
         }
     }
-}
-
-/// What Helm has `rendered`, with the cluster's values in the fields. Other documents stay as they are.
-pub(crate) async fn fill_text(
-    api: &Api,
-    entries: &[IgnoredFields],
-    rendered: &str,
-    namespace: &str,
-) -> Result<String, ApiError> {
-    let mut documents = Vec::new();
-    for document in split(rendered) {
-        let mut manifest = Manifest::parse(&document, namespace);
-        manifest.locate(api, &[]).await?;
-        let ignored = Ignored::read(api, entries, &manifest.objects).await?;
-        if ignored.found.is_empty() {
-            documents.push(document);
-            continue;
-        }
-        let objects = ignored.filled(&manifest.objects);
-        let objects = objects.iter().chain(&manifest.hooks);
-        documents.extend(objects.map(|it| yaml::in_block_style(&it.body)));
-    }
-    Ok(documents.join("---\n"))
 }
 
 fn edit_field(json: &mut Json, found: &Json, path: &[FieldStep], edit: Edit) {

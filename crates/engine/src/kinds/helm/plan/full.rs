@@ -91,9 +91,12 @@ pub(super) async fn plan(
     let (changes, stale) = (plan.changes.clone(), planner.stale);
     let upgrade = Upgrade {
         manifest: planner.whole,
-        definitions: match helm.config.crds {
-            Crds::Upgrade => planner.crds.written,
-            Crds::Create | Crds::Skip => Vec::new(),
+        // A chart that is rendered beforehand, for its ignored fields, has no `crds/` any more.
+        definitions: match helm.config.crds == Crds::Upgrade
+            || !helm.config.ignore_changes.is_empty()
+        {
+            true => planner.crds.written,
+            false => Vec::new(),
         },
         unchecked: planner.unchecked,
         objections: planner.objections,

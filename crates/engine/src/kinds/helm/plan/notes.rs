@@ -10,7 +10,7 @@ use crate::failure::Failure;
 use crate::kinds::helm::chart::Chart;
 use crate::kinds::helm::kubernetes::{Manifest, Object, abridged, ignored};
 use crate::kinds::helm::release::{Connection, DIGEST_LABEL, Revision};
-use crate::kinds::helm::render::{Renderer, Rendering};
+use crate::kinds::helm::render::{Renderer, Rendering, prerendered};
 use crate::plan::diff;
 use crate::system::json::{items, merge, text};
 
@@ -79,6 +79,9 @@ pub(super) fn is_same_chart(
 ) -> bool {
     let (chart, stored) = (renderer.chart, &deployed.release["chart"]);
     let (digest, release) = (deployed.label(DIGEST_LABEL), rendering.release.as_ref());
+    if prerendered::is_stored_in(stored) {
+        return !chart.is_plain() && digest == Some(&chart.digest);
+    }
     !chart.is_plain()
         && digest.is_none_or(|digest| chart.has_digest(digest))
         && release.is_some_and(|release| release["chart"]["values"] == stored["values"])

@@ -198,7 +198,7 @@ impl<'a> Planner<'a> {
         let drifted = !self.crds.changes.is_empty()
             || pairs.any(|(old, live)| unchanged.update(old, old, live).is_some());
         let new = &self.rendering.manifest;
-        // Helmfile, and the post-renderer for ignored fields, lay the same objects out otherwise.
+        // Helmfile, and the copy that keeps ignored fields, lay the same objects out otherwise.
         let may_be_laid_out =
             self.renderer.chart.is_plain() || !helm.config.ignore_changes.is_empty();
         let bodies = new.all().map(|it| &it.body);
