@@ -93,7 +93,7 @@ fn what_only_a_failed_upgrade_made_is_removed_by_the_next() {
     app.apply();
     let extra = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: extra}}";
     app.template(&format!("{SETTINGS}{extra}{DEPLOYMENT}"))
-        .stage("wait = false\nvalues = { replicas = -1 }");
+        .stage("wait = false\nprecheck = false\nvalues = { replicas = -1 }");
     app.try_apply()
         .exits(1)
         .says("cannot upgrade release app")
