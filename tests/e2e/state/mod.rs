@@ -2,12 +2,15 @@
 
 mod backends;
 mod drift;
+mod engines;
 mod environments;
 mod from_terragrunt;
 mod ledger_logins;
 mod module_folder;
 pub(crate) mod owners;
+mod partial_backends;
 mod places;
+mod refresh;
 mod removal;
 mod run_lock;
 mod steered_states;

@@ -38,6 +38,9 @@ pub(crate) struct PlanArgs {
     /// With --destroy, plan to give up on the stages that match; may be repeated
     #[arg(long, value_name = "PATTERN", requires = "destroy")]
     pub forget: Vec<String>,
+    /// With false, take each Terraform state as it is stored, and do not look for changes made outside
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = true)]
+    pub refresh: bool,
     /// Show where the time went, and the critical path
     #[arg(long)]
     pub timings: bool,
@@ -91,6 +94,9 @@ pub(crate) struct ChangeArgs {
     /// Go ahead without a preview or a question
     #[arg(long)]
     pub auto_approve: bool,
+    /// With false, take each Terraform state as it is stored, and do not look for changes made outside
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = true)]
+    pub refresh: bool,
     /// Write an HTML page with the graph, the changes and the timeline
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,

@@ -17,6 +17,7 @@ use crate::view::run::{summary, timings};
 pub(super) fn apply(session: &mut Session, args: &ApplyArgs) -> Result<Exit, Failure> {
     let mut options = args.run.options(Some(&args.repair));
     options.part.clone_from(&args.part);
+    options.skip_refresh = !args.change.refresh;
     let (goal, saved) = (goal(args.destroy), args.plan.as_deref());
     run(session, goal, saved, &args.change, args.run.input, &options)
 }
@@ -24,6 +25,7 @@ pub(super) fn apply(session: &mut Session, args: &ApplyArgs) -> Result<Exit, Fai
 pub(super) fn destroy(session: &mut Session, args: &DestroyArgs) -> Result<Exit, Failure> {
     let mut options = args.run.options(None);
     options.forget.clone_from(&args.forget);
+    options.skip_refresh = !args.change.refresh;
     let goal = Goal::Destroy;
     run(session, goal, None, &args.change, args.run.input, &options)
 }

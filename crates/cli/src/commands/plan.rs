@@ -17,6 +17,7 @@ pub(super) fn run(session: &mut Session, args: &PlanArgs) -> Result<Exit, Failur
     let goal = goal(args.destroy);
     let mut options = args.run.options(Some(&args.repair));
     options.out.clone_from(&args.out);
+    options.skip_refresh = !args.refresh;
     options.forget.clone_from(&args.forget);
     let (preview, reporter) = session.run_engine(ProgressMode::Text, false, async |reporter| {
         project.plan(goal, &options, reporter).await

@@ -19,7 +19,7 @@ fn usage_errors_exit_with_1_and_say_what_to_do() {
     let mistakes: [&[&str]; 9] = [
         &["aply"],
         &["apply", "-target=aws_instance.web"],
-        &["apply", "-refresh=false"],
+        &["apply", "-compact-warnings"],
         &["plan", "--auto-approve"],
         &["plan", "--parallelism", "0"],
         &["plan", "--lock-timeout", "soon"],

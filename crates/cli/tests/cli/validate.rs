@@ -53,3 +53,80 @@ fn a_stack_file_is_read_as_editors_save_it() {
         );
     }
 }
+
+fn with_backend(block: &str, stage: &str) -> Test {
+    let t = Test::new();
+    let environments = "environment \"default\" {}\nenvironment \"prod\" {}\n";
+    t.write("app/main.tf", format!("terraform {{\n{block}\n}}\n"))
+        .write(
+            "stack.hcl",
+            format!("{environments}terraform \"app\" {{\nsource = \"./app\"\n{stage}\n}}\n"),
+        );
+    t
+}
+
+#[test]
+fn a_backend_with_one_workspace_cannot_serve_an_environment() {
+    let named =
+        |header| format!("{header} {{\norganization = \"a\"\nworkspaces {{ name = \"app\" }}\n}}");
+    let http = "backend \"http\" { address = \"http://state.test\" }".to_owned();
+    for block in [http.clone(), named("cloud"), named("backend \"remote\"")] {
+        let t = with_backend(&block, "");
+        t.stack(&["validate"])
+            .exits(1)
+            .says("`terraform.app` needs the workspace `prod`")
+            .says("app/main.tf:2");
+        t.stack(&["validate", "-e", "default"]).success();
+        t.stack(&["graph"]).success();
+    }
+    let own = "backend \"http\" { address = \"http://state.test/${stack.environment}\" }";
+    with_backend(&http, own).stack(&["validate"]).success();
+}
+
+#[test]
+fn a_backend_that_may_run_remotely_gets_a_warning() {
+    with_backend("cloud {\nworkspaces { tags = [\"app\"] }\n}", "")
+        .stack(&["validate"])
+        .success()
+        .says("only if its workspaces use local execution");
+}
+
+#[test]
+fn a_modules_key_tells_two_states_apart() {
+    let t = Test::new();
+    for name in ["a", "b"] {
+        let module = format!("terraform {{\nbackend \"s3\" {{ key = {name:?} }}\n}}\n");
+        t.write(format!("{name}/main.tf"), module);
+    }
+    t.write(
+        "stack.hcl",
+        r#"
+stack { name = "shop" }
+backend "s3" { bucket = "states" }
+terraform "a" { source = "./a" }
+terraform "b" { source = "./b" }
+"#,
+    );
+    t.stack(&["validate"]).success();
+    t.edit("b/main.tf", "\"b\"", "\"a\"")
+        .stack(&["validate"])
+        .exits(1)
+        .says("would share one Terraform state");
+}
+
+#[test]
+fn a_misspelt_default_input_gets_a_warning() {
+    let t = Test::new();
+    t.write("app/main.tf", "variable \"region\" { default = \"us\" }")
+        .write(
+            "stack.hcl",
+            r#"
+defaults "terraform" { inputs = { regoin = "eu", account = 1 } }
+terraform "app" { source = "./app" }
+"#,
+        );
+    t.stack(&["validate"])
+        .success()
+        .says("did you mean `region`?")
+        .never_says("input `account`");
+}

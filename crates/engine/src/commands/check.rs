@@ -60,6 +60,11 @@ impl LoadedStack {
     pub(super) fn validate(&self) -> Diagnostics {
         let (analyses, mut diagnostics) = self.analyse_all(&self.assignments);
         diagnostics.keep(PinFile::read(&PinFile::path(&self.stack)));
+        let advice = analyses.iter().map(|it| {
+            let environment = it.context.environment().to_owned();
+            (environment, it.checked.advice.clone())
+        });
+        diagnostics.extend(across_environments(advice.collect()));
 
         for (block, stage) in analyses.iter().flat_map(|it| self.stages(&it.checked)) {
             if self.stack.is_implicit() {

@@ -174,6 +174,9 @@ impl Project {
         options: &Options,
         frontend: Arc<dyn Frontend>,
     ) -> Result<DriftReport, Failure> {
+        let mut options = options.clone();
+        options.skip_refresh = false;
+        let options = &options;
         self.masked(async { drift::find(&self.begin(options, frontend).await?).await })
             .await
     }

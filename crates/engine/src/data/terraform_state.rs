@@ -31,7 +31,7 @@ pub(crate) async fn read(step: &Step, data: &StateData) -> Result<Value, Failure
         kind: &kind,
         arguments: &arguments,
     };
-    let remote = Remote::connect(step, &launch, backend, &failed).await?;
+    let remote = Remote::connect(step, &data.dir, &launch, backend, &failed).await?;
     let state = remote.pull(&launch, &failed).await?;
     if state.is_empty() {
         return Err(Diagnostic::error(format!(

@@ -45,6 +45,10 @@ pub(crate) struct Situation {
     /// The resources that `--replace` names, and that no round has replaced yet.
     pub replace: Vec<String>,
     pub migrate_state: bool,
+    /// `--refresh=false`: the state is taken for what exists.
+    pub skips_refresh: bool,
+    /// An earlier part of the stage has applied something in this run.
+    pub has_earlier_rounds: bool,
 
     /// Set for an early part: only what needs no later stage is applied, and these are read from it.
     pub early: Option<Vec<Export>>,
@@ -75,6 +79,8 @@ impl Situation {
             lock_timeout: Duration::ZERO,
             replace: Vec::new(),
             migrate_state: false,
+            skips_refresh: false,
+            has_earlier_rounds: false,
             early: None,
             destroy_only: None,
             guesses: None,

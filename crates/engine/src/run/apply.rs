@@ -56,6 +56,7 @@ async fn while_locked(run: &Arc<Run>, goal: Goal, approval: Approval) -> Result<
     };
     warn_of_orphans(run);
     run.shared.ledger.replace_predecessor().await?;
+    warn(run, run.refresh_caveat());
     run.records.store_moves().await?;
 
     let mode = Mode::Apply(Arc::new(approver));

@@ -119,6 +119,7 @@ pub(super) async fn walk(
     let notes = [
         removal::missing_ledger(run, found_something),
         carryover.caveat(),
+        run.refresh_caveat(),
     ];
     let plan = Plan {
         stack: run.shared.stack_name.clone(),

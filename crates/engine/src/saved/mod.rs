@@ -162,7 +162,15 @@ impl SavedPlan {
         let mut differences =
             self.sources
                 .differences(context, &sources, self.format_version == FIRST_FORMAT);
-        if *choice != Choice::default() && *choice != self.choice {
+        if choice.skip_refresh && !self.choice.skip_refresh {
+            differences
+                .push("the plan was made with a refresh: leave `--refresh=false` out".to_owned());
+        }
+        let selection = |choice: &Choice| Choice {
+            skip_refresh: false,
+            ..choice.clone()
+        };
+        if ![Choice::default(), selection(&self.choice)].contains(&selection(choice)) {
             differences.push("the selection is not the plan's: leave those flags out".to_owned());
         }
         let now = variables::unmarked(context);

@@ -2,6 +2,7 @@
 //! also sends events and keeps its stage's memos in the ledger.
 
 mod events;
+pub(crate) mod pins;
 pub(crate) mod ready;
 #[cfg(test)]
 pub(crate) mod testing;
@@ -213,6 +214,17 @@ impl Step {
         path: Option<&str>,
         command: Command,
     ) -> Result<String, Failure> {
+        self.pinned_version(program, path, "", command).await
+    }
+
+    /// As [`Self::version_from`], once for each value of `pins`: all else that may choose the version.
+    pub(crate) async fn pinned_version(
+        &self,
+        program: &str,
+        path: Option<&str>,
+        pins: &str,
+        command: Command,
+    ) -> Result<String, Failure> {
         let ask = async {
             let output = command.run().await?;
             if !output.success() {
@@ -221,12 +233,12 @@ impl Step {
             Ok(String::from_utf8_lossy(&output.stdout).into_owned())
         };
         let answer = async {
-            match VersionFile::of(&self.shared, self.host(), program, path) {
+            match VersionFile::of(&self.shared, self.host(), program, path, pins) {
                 Some(file) => file.read_or_ask(self.shared.reuses_versions, ask).await,
                 None => ask.await,
             }
         };
-        let question = ["version", program, path.unwrap_or_default()];
+        let question = ["version", program, path.unwrap_or_default(), pins];
         (self.shared.once(question.map(String::from).into(), answer)).await
     }
 

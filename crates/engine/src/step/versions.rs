@@ -5,19 +5,11 @@ use std::path::PathBuf;
 
 use sha2::{Digest, Sha256};
 
+use super::pins::PIN_FILES;
 use crate::failure::Failure;
 use crate::system::context::SharedContext;
 use crate::system::folders::create_private_dir;
 use crate::system::host::{Host, find_program};
-
-/// These files make a version manager's shim start another program, though the shim is unchanged.
-const PIN_FILES: [&str; 5] = [
-    ".mise.toml",
-    ".opentofu-version",
-    ".terraform-version",
-    ".tool-versions",
-    "mise.toml",
-];
 
 pub(super) struct VersionFile {
     path: PathBuf,
@@ -32,6 +24,7 @@ impl VersionFile {
         host: &Host,
         program: &str,
         path: Option<&str>,
+        pins: &str,
     ) -> Option<Self> {
         let mut env = host.env.clone();
         env.extend(path.map(|path| ("PATH".into(), path.into())));
@@ -54,8 +47,12 @@ impl VersionFile {
                 digest.update(value.as_encoded_bytes());
             }
         }
+        let name = match pins {
+            "" => program.to_owned(),
+            _ => format!("{program}-{}", hex::encode(&Sha256::digest(pins)[..8])),
+        };
         Some(Self {
-            path: shared.work.path().join("versions").join(program),
+            path: shared.work.path().join("versions").join(name),
             key: hex::encode(digest.finalize()),
         })
     }

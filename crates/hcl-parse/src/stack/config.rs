@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::address::StageAddress;
 use crate::eval::Value;
 use crate::syntax::{Diagnostic, Span};
-use crate::terraform::{Additions, Engine};
+use crate::terraform::{Additions, Engine, ModuleBackend, names_a_state};
 
 /// One argument's value, which may not be known yet.
 #[derive(Clone)]
@@ -219,9 +219,26 @@ pub struct BackendConfig {
 
 impl BackendConfig {
     /// Whether this backend is used in place of the module's `own`. A stage's backend always is.
-    /// The stack's is used only if the module has none, or an empty one of the same type.
-    pub fn wins_over(&self, own: Option<&crate::terraform::ModuleBackend>) -> bool {
-        self.in_stage || own.is_none_or(|own| own.is_empty && own.kind == self.kind)
+    /// The stack's is used only if the module has none, or a partial one of the same type.
+    pub fn wins_over(&self, own: Option<&ModuleBackend>) -> bool {
+        self.in_stage || own.is_none_or(|own| own.kind == self.kind && own.is_partial())
+    }
+
+    /// Whether it says which state is meant, with no help from the module's backend.
+    #[doc(hidden)]
+    pub fn is_complete(&self) -> bool {
+        names_a_state(&self.kind, &self.arguments.value)
+    }
+
+    /// The arguments that it takes from the module's `own`, as with `-backend-config`. Two backends
+    /// that are each complete are two places, and are not merged.
+    #[doc(hidden)]
+    pub fn taken_from(&self, own: Option<&ModuleBackend>) -> BTreeMap<String, Value> {
+        let own = own.filter(|own| own.kind == self.kind && !own.is_computed);
+        let own = own.filter(|own| own.is_partial() || !self.is_complete());
+        let mut taken = own.map(ModuleBackend::arguments).unwrap_or_default();
+        taken.retain(|name, _| self.arguments.value.get(name).is_none());
+        taken
     }
 }
 

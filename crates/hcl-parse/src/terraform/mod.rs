@@ -17,6 +17,7 @@ pub(crate) use additions::matching::Need;
 pub use address::{AddressError, InstanceAddress, InstanceKey, Mode, ModuleStep, ResourceStep};
 pub use engine::Engine;
 pub use graph::file_names::FileName;
+pub(crate) use graph::interface::names_a_state;
 pub use graph::interface::{ModuleBackend, Move, RootOutput, RootVariable};
 #[doc(hidden)]
 pub use graph::origins::Origins;

@@ -86,11 +86,13 @@ impl Terraform {
         let Some(mut workdir) = Workdir::open(request).await? else {
             return Ok(None);
         };
+        let must_ask = workdir.storage.is_resolved_by_init || workdir.storage.unmerged.is_some();
+        // No backend is set up from a guess.
+        if must_ask && (!workdir.can_run() || request.guessed_inputs.is_some()) {
+            return Ok(None);
+        }
+        stored_state::find_unmerged(request, &mut workdir).await?;
         if workdir.storage.is_resolved_by_init {
-            // No backend is set up from a guess.
-            if !workdir.can_run() || request.guessed_inputs.is_some() {
-                return Ok(None);
-            }
             init::ensure(request, &mut workdir).await?;
         }
         stored_state::check_workspace(request, &mut workdir).await?;
@@ -121,6 +123,7 @@ impl Driver for Terraform {
         let Some(mut workdir) = Workdir::open(&self.request).await?.filter(Workdir::can_run) else {
             return Ok(None);
         };
+        stored_state::find_unmerged(&self.request, &mut workdir).await?;
         let init_flags = init::by_hand::ensure_or_warn(&self.request, &mut workdir).await?;
         if workdir.is_initialised {
             stored_state::check_workspace(&self.request, &mut workdir).await?;
@@ -176,6 +179,12 @@ impl Driver for Terraform {
         {
             return Err(error.into());
         }
+        if let (Some(workdir), Goal::Apply) = (&self.workdir, goal)
+            && self.request.situation.skips_refresh
+            && round::must_refresh(&self.request, workdir, &self.history)
+        {
+            self.request.situation.skips_refresh = false;
+        }
         let mut planned = match (self.workdir.as_mut(), goal) {
             (Some(workdir), Goal::Destroy) if workdir.can_read_state() => {
                 destroy::plan(&self.request, workdir, &self.history).await?
@@ -194,6 +203,12 @@ impl Driver for Terraform {
             (&self.workdir, goal, self.request.situation.preview)
         {
             pending::add_effects(workdir, &planned.value, &mut planned.plan);
+        }
+        if let (Some(target), true) = (
+            &mut planned.plan.target,
+            self.request.situation.skips_refresh,
+        ) {
+            *target += ", not refreshed";
         }
         if self.request.situation.pins_versions
             && let Some(workdir) = &mut self.workdir

@@ -23,4 +23,4 @@ pub(crate) use cli::remote::{Backend, Remote};
 pub(crate) use instance::engine::{base_command, choose_engine};
 pub(crate) use kind::TRAITS;
 pub(crate) use replace::parse_replacements;
-pub(crate) use state::storage::backend_arguments;
+pub(crate) use state::given_backend::backend_arguments;

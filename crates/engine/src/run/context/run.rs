@@ -161,6 +161,19 @@ impl Run {
         });
     }
 
+    /// What must be said of a run with `--refresh=false`.
+    pub(crate) fn refresh_caveat(&self) -> Option<String> {
+        let mut stages = self
+            .selection
+            .nodes()
+            .into_iter()
+            .filter_map(|it| self.graph().stage(it));
+        let matters = stages.any(|it| crate::kinds::traits(it.kind).keeps_a_state);
+        (self.choice.skip_refresh && matters).then(|| {
+            "with --refresh=false, states are not refreshed before they are planned, so changes made outside are not seen".to_owned()
+        })
+    }
+
     pub(crate) fn is_interrupted(&self) -> bool {
         self.shared.host.interrupts.count() > 0
     }

@@ -83,7 +83,7 @@ impl Expansion<'_> {
             run: Arc::clone(run),
             node,
             step: step.without_unset(&EnvChanges::of(&config.arguments)),
-            situation: self.situation(address, &upstream, progress.to_replace),
+            situation: self.situation(address, &upstream, &progress),
             earlier_outputs: self.earlier_outputs(),
             each: instance.each_value().cloned(),
             rounds: progress.rounds,
@@ -97,7 +97,7 @@ impl Expansion<'_> {
         &self,
         address: &StageAddress,
         upstream: &Upstream,
-        replace: Vec<String>,
+        progress: &Progress,
     ) -> Situation {
         let (run, graph) = (self.run, self.run.graph());
         let mut input_waits: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
@@ -144,8 +144,10 @@ impl Expansion<'_> {
                 false => policies::covering(run.analysis.stack(), address).count() > 0,
             },
             lock_timeout: run.options.lock_timeout,
-            replace,
+            replace: progress.to_replace.clone(),
             migrate_state: run.choice.migrate_state,
+            skips_refresh: run.choice.skip_refresh && kinds::traits(address.kind).keeps_a_state,
+            has_earlier_rounds: progress.rounds > 0,
             early: early.map(|reads| reads.keys().cloned().collect()),
             destroy_only: None,
             guesses: None,

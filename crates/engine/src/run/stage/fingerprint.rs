@@ -66,7 +66,15 @@ pub(super) async fn after_apply(
     let now = inventory(stage)
         .await
         .filter(|now| now.has_all_of(&planned));
-    compute(stage, driver, now.as_ref()).await
+    let fingerprint = compute(stage, driver, now.as_ref()).await;
+    // Without a refresh, the apply has not shown that these arguments leave nothing to do.
+    let is_as_before = || {
+        stage
+            .record()
+            .is_some_and(|it| it.fingerprint == fingerprint)
+    };
+    let is_sure = !stage.situation.skips_refresh || is_as_before();
+    fingerprint.filter(|_| is_sure)
 }
 
 /// `None` if only a plan can tell whether the stage would change.

@@ -31,6 +31,9 @@ const MOST_INSTANCES_IN_ALL: usize = 100_000;
 #[non_exhaustive]
 pub struct Checked {
     pub diagnostics: Diagnostics,
+    /// What only `stack validate` reports. It does not stop a run, which may not act on those stages.
+    #[doc(hidden)]
+    pub advice: Diagnostics,
     /// Every instance that is known, each after those it refers to. No `removed` block is here.
     pub stages: Vec<StageConfig>,
     /// The paths that each block's file functions look at.
@@ -78,6 +81,7 @@ impl Context {
         checker.problems.extend(checker.budget.into_refusal());
         Checked {
             diagnostics: distinct(checker.problems),
+            advice: distinct(checker.terraform.into_advice(stack)),
             files_read,
             ..checker.checked
         }

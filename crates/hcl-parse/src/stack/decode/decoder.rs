@@ -7,7 +7,8 @@ use std::sync::Arc;
 use hcl::edit::structure::{self, Structure};
 
 use super::constants::Constants;
-use super::{defaults, moves, references, settings, stages, top_level};
+use super::top_level::{check_backend_type, unknown_block};
+use super::{defaults, moves, references, settings, stages};
 use crate::eval::Constraint;
 use crate::stack::address::{BlockAddress, DataKind, StageKind, is_name};
 use crate::stack::kinds;
@@ -21,7 +22,7 @@ use crate::stack::schema::stage::{moved, removed};
 use crate::stack::schema::values::settings::{INCLUDE, SCHEMA as SETTINGS};
 use crate::stack::schema::values::{environment, locals, output, variable};
 use crate::stack::schema::{backend, cluster, data, policy, provider, tunnel};
-use crate::syntax::{Diagnostic, Diagnostics, Expr, SourceFile, Span, did_you_mean, parse_body};
+use crate::syntax::{Diagnostic, Diagnostics, Expr, SourceFile, Span, parse_body};
 
 pub(super) struct Decoder {
     stack: Stack,
@@ -415,51 +416,4 @@ fn check_new_name(
         Some(first) => Err(duplicate(&format!("`{address}`"), span, first)),
         None => Ok(()),
     }
-}
-
-fn unknown_block(keyword: &str, span: &Span) -> Diagnostic {
-    let help = match keyword {
-        "generate" => "this belongs in a `terraform` block, or in `defaults \"terraform\"`".to_owned(),
-        "resource" | "module" | "import" => {
-            "this belongs in a Terraform module, which a `terraform \"NAME\" { source = … }` block then runs".to_owned()
-        }
-        _ => format!("the blocks are {}", top_level::keywords().join(", ")),
-    };
-    Diagnostic::error(format!("unknown block `{keyword}`"))
-        .at(span, "")
-        .with_help(help)
-        .suggest(keyword, top_level::keywords())
-}
-
-/// A type that is close to a known one is a typo. Any other may be new, so it gets only a warning.
-fn check_backend_type(backend: &Body) -> Option<Diagnostic> {
-    const KNOWN: [&str; 13] = [
-        "s3",
-        "gcs",
-        "azurerm",
-        "consul",
-        "cos",
-        "http",
-        "inmem",
-        "kubernetes",
-        "local",
-        "oci",
-        "oss",
-        "pg",
-        "remote",
-    ];
-    let name = backend.name();
-    if KNOWN.contains(&name) {
-        return None;
-    }
-    let message = format!("unknown backend type {name:?}");
-    let is_typo = !is_name(name) || did_you_mean(name, KNOWN).is_some();
-    let problem = if is_typo {
-        Diagnostic::error(message)
-    } else {
-        Diagnostic::warning(message)
-    };
-    let help = format!("the usual ones are {}", KNOWN.join(", "));
-    let problem = problem.at(&backend.header, "").with_help(help);
-    Some(problem.suggest(name, KNOWN))
 }

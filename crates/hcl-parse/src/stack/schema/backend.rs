@@ -11,8 +11,9 @@ pub static SCHEMA: Schema = Schema {
          backend of that type, and they may be expressions. Put `stack.environment` and \
          `stage.id` in the key or path, so that each stage has its own state in each \
          environment. At the top level, the block serves every module that declares no backend, \
-         or an empty one of the same type. Inside a `terraform` block, it wins over both the \
-         stack's backend and the module's. Arguments that hold a credential are always \
+         or a partial one of the same type. Inside a `terraform` block, it wins over both the \
+         stack's backend and the module's. It \
+         [merges with a partial one](../guides/environments.md#a-modules-own-backend). Arguments that hold a credential are always \
          sensitive. A local backend's paths cannot be sensitive, because the ledger stores them.",
     )
 };

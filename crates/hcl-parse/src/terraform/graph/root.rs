@@ -24,6 +24,7 @@ impl ModuleTree {
                     required: body.attribute("default").is_none(),
                     sensitive: is_set(body, "sensitive"),
                     ephemeral: is_set(body, "ephemeral"),
+                    is_const: is_set(body, "const"),
                     constraint: constraint_of(body),
                     typed: body.attribute("type").is_some(),
                     span,

@@ -60,7 +60,10 @@ impl PlanCommand<'_> {
 
     pub(crate) fn plan_command(&self, request: &Request, workdir: &Workdir) -> Command {
         let targets = self.targets.iter().map(|it| format!("-target={it}"));
-        let flags = targets.chain(self.flags.clone()).collect();
+        let mut flags: Vec<String> = targets.chain(self.flags.clone()).collect();
+        if request.situation.skips_refresh && !flags.iter().any(|it| it.starts_with("-refresh")) {
+            flags.push("-refresh=false".to_owned());
+        }
         let (secret, flags) = split_secret_flags(&workdir.module, flags);
         self.command(workdir)
             .args(["plan", "-json", "-input=false"])

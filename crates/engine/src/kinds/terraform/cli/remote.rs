@@ -11,6 +11,7 @@ use super::files;
 use crate::failure::Failure;
 use crate::kinds::terraform::formats::state::State;
 use crate::step::Step;
+use crate::step::pins::Pins;
 use crate::system::process::Command;
 
 pub(crate) enum Backend<'a> {
@@ -26,25 +27,36 @@ pub(crate) enum Backend<'a> {
 pub(crate) type Launcher<'a> = &'a (dyn Fn(&Path) -> Command + Sync);
 
 /// Its folder holds the backend's arguments in clear text, and goes when this is dropped.
-pub(crate) struct Remote(TempDir);
+pub(crate) struct Remote {
+    dir: PathBuf,
+    _temp: TempDir,
+}
 
 impl Remote {
+    /// The engine has the same version in the new folder as in `like`.
+    fn new(step: &Step, like: &Path) -> std::io::Result<Self> {
+        let temp = step.temp_dir()?;
+        let dir = Pins::of(like, &step.shared().root).repeat_in(temp.path())?;
+        Ok(Self { dir, _temp: temp })
+    }
+
     /// Makes a folder in which no backend is set up yet.
     pub(crate) fn blank(step: &Step) -> std::io::Result<Self> {
-        let remote = Self(step.temp_dir()?);
+        let remote = Self::new(step, &step.shared().root)?;
         fs_err::create_dir(remote.data_dir())?;
         Ok(remote)
     }
 
-    /// Its failures say `failed`.
+    /// It runs the engine that is pinned in the folder `like`. Its failures say `failed`.
     pub(crate) async fn connect(
         step: &Step,
+        like: &Path,
         launch: Launcher<'_>,
         backend: Backend<'_>,
         failed: &str,
     ) -> Result<Self, Failure> {
-        let remote = Self(step.temp_dir()?);
-        let dir = remote.0.path();
+        let remote = Self::new(step, like)?;
+        let dir = remote.dir.as_path();
         // `init` goes on to install the providers that the state names. Given none, it stops there.
         fs_err::create_dir(dir.join("none"))?;
         let mut init = launch(dir).args(["init", "-input=false", "-no-color", "-plugin-dir=none"]);
@@ -86,11 +98,11 @@ impl Remote {
     }
 
     pub(crate) fn data_dir(&self) -> PathBuf {
-        self.0.path().join(".terraform")
+        self.dir.join(".terraform")
     }
 
     pub(crate) async fn pull(&self, launch: Launcher<'_>, failed: &str) -> Result<State, Failure> {
-        let output = launch(self.0.path())
+        let output = launch(&self.dir)
             .args(["state", "pull"])
             .secret_stdout()
             .run()
@@ -107,7 +119,7 @@ impl Remote {
         file: &Path,
         failed: &str,
     ) -> Result<(), Failure> {
-        let output = launch(self.0.path())
+        let output = launch(&self.dir)
             .args(["state", "push"])
             .arg(file)
             .run()

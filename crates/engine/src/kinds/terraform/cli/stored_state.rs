@@ -1,8 +1,10 @@
 //! Reads the state, and checks that its workspace is the one that the user means.
 
+use super::remote::Backend;
 use std::path::Path;
 
 use stack_hcl_parse::syntax::Diagnostic;
+use stack_hcl_parse::terraform::Engine;
 
 use super::workdir::Workdir;
 use super::{failure, init};
@@ -40,6 +42,51 @@ async fn pull(request: &Request, workdir: &mut Workdir) -> Result<State, Failure
         return Err(failure::tool_failure(&output, message));
     }
     Ok(workdir.set_last_state(State::parse(&output.stdout)?))
+}
+
+/// Takes the place that the stage's backend names by itself, if that is where the state is.
+pub(crate) async fn find_unmerged(request: &Request, workdir: &mut Workdir) -> Result<(), Failure> {
+    let Some(unmerged) = workdir.storage.unmerged.take() else {
+        return Ok(());
+    };
+    if !has_state(workdir, &unmerged).await? {
+        return Ok(());
+    }
+    let (stage, merged) = (&request.common.address, &workdir.storage);
+    let places = format!(
+        "its own `backend` alone names {}\nwith its module's, that would be {}",
+        unmerged.describe(),
+        merged.describe()
+    );
+    let explained = |problem: Diagnostic| {
+        problem.at(&request.common.span, "").with_detail(&*places).with_help(
+            "say which is meant: set the argument that differs in the stage's `backend`, to `null` for the first",
+        )
+    };
+    if has_state(workdir, merged).await? {
+        let error = Diagnostic::error(format!("{stage} has a state in two places"));
+        return Err(explained(error).into());
+    }
+    let warning = format!("{stage} keeps the state that its own `backend` names");
+    request.step.notice(explained(Diagnostic::warning(warning)));
+    workdir.storage = *unmerged;
+    Ok(())
+}
+
+async fn has_state(workdir: &Workdir, storage: &Storage) -> Result<bool, Failure> {
+    let Some(given) = &storage.backend else {
+        return Ok(false);
+    };
+    let failed = format!(
+        "cannot tell whether there is a state in {}",
+        storage.describe()
+    );
+    let (kind, arguments) = (given.kind.as_str(), &given.arguments);
+    let remote = workdir
+        .connect(Backend::Given { kind, arguments }, &failed)
+        .await?;
+    let launch = |dir: &Path| workdir.with_workspace(workdir.bare_command(dir));
+    Ok(!remote.pull(&launch, &failed).await?.is_empty())
 }
 
 /// In a folder with resources that no environment has recorded, `-e NAME` may mean those. It would
@@ -96,7 +143,13 @@ async fn exists(request: &Request, workdir: &mut Workdir, name: &str) -> Result<
         .command()
         .env(env_vars::WORKSPACE, DEFAULT_WORKSPACE)
         .args(["workspace", "list"])
-        .args(workdir.early_variables())
+        // Terraform's takes no variables.
+        .args(
+            workdir
+                .early_variables()
+                .into_iter()
+                .filter(|_| workdir.module.engine == Engine::Tofu),
+        )
         .run()
         .await?;
     if !output.success() {

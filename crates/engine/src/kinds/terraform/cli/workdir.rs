@@ -33,6 +33,8 @@ pub(crate) struct Workdir {
     /// Known once the module is installed.
     pub version: Option<Version>,
     pub is_initialised: bool,
+    /// The values of the module's `const` variables, as text. They decide what `init` installs.
+    pub const_values: String,
     /// Replaces the module's data folder for a backend that is this instance's own, and may have secrets.
     pub remote: Option<Remote>,
     /// The state as it was last read.
@@ -71,7 +73,13 @@ impl Workdir {
             Some(own) => own,
             None => overrides.data_dir(request, &dir),
         };
-        let module = Module::read(request, engine, dir, data_dir, revision)?;
+        let mut module = Module::read(request, engine, dir, data_dir, revision)?;
+        let Some(const_values) = const_values(request, &module) else {
+            return Ok(None);
+        };
+        if !const_values.is_empty() && !module.has_own_install() && install::is_shared(request) {
+            module.install_apart(install::prepare(request, &module.dir)?)?;
+        }
         let (dir, tree) = (module.dir.as_path(), &module.tree);
         mask_secret_variables(request, tree);
         let dirs = (dir, module.data_dir.as_path());
@@ -93,7 +101,10 @@ impl Workdir {
         let environment = environment.filter(|_| knows_files);
         let may_add = !config.additions.files.is_empty() || !config.additions.providers.is_empty();
         Ok(Some(Self {
-            mirror: may_add.then(|| MirrorHome::new(step)).transpose()?,
+            const_values,
+            mirror: (may_add || module.has_own_install())
+                .then(|| MirrorHome::new(step))
+                .transpose()?,
             module,
             storage,
             version: None,
@@ -106,6 +117,11 @@ impl Workdir {
 
     pub(crate) fn can_run(&self) -> bool {
         self.environment.is_some()
+    }
+
+    pub(crate) async fn ask_version(&self) -> Result<Version, Failure> {
+        let (module, env) = (&self.module, self.environment.as_ref().map(|(env, _)| env));
+        engine::version(&module.step, module.engine, &module.dir, env).await
     }
 
     pub(crate) fn can_read_state(&self) -> bool {
@@ -141,7 +157,7 @@ impl Workdir {
 
     fn mirror(&self) -> Option<&MirrorHome> {
         let has_additions = self.module.tree.added_files().next().is_some();
-        self.mirror.as_ref().filter(|_| has_additions)
+        (self.mirror.as_ref()).filter(|_| has_additions || self.module.has_own_install())
     }
 
     /// Where the engine runs: in the module's folder, or in its mirror.
@@ -196,9 +212,17 @@ impl Workdir {
     }
 
     /// OpenTofu reads variables in backends, module sources and encryption, so all its commands take them.
+    /// Terraform needs only those with `const = true`.
     pub(super) fn takes_early_variables(&self) -> bool {
-        let is_recent = self.version.as_ref().is_some_and(|it| it.release >= (1, 8));
-        self.module.engine == Engine::Tofu && is_recent
+        let is_since = |release| {
+            self.version
+                .as_ref()
+                .is_some_and(|it| it.release >= release)
+        };
+        match self.module.engine {
+            Engine::Tofu => is_since((1, 8)),
+            Engine::Terraform => is_since((1, 15)) && !self.const_values.is_empty(),
+        }
     }
 
     pub(super) fn early_variables(&self) -> Vec<OsString> {
@@ -244,7 +268,8 @@ impl Workdir {
 
     /// Reaches a backend apart from the module, with the stage's credentials. Its failures say `failed`.
     pub(crate) async fn connect(&self, to: Backend<'_>, failed: &str) -> Result<Remote, Failure> {
-        Remote::connect(&self.module.step, &|dir| self.bare_command(dir), to, failed).await
+        let Module { step, dir, .. } = &self.module;
+        Remote::connect(step, dir, &|dir| self.bare_command(dir), to, failed).await
     }
 
     /// How to run the engine by hand on this instance's state.
@@ -267,6 +292,27 @@ impl Workdir {
             dir => format!("{program} -chdir={}", shell_word(dir)),
         }
     }
+}
+
+/// Empty if the module has no `const` variable. `None` while the input for one is unknown.
+fn const_values(request: &Request, module: &Module) -> Option<String> {
+    let variables = module.tree.root_variables().iter();
+    let names = Vec::from_iter(variables.filter(|it| it.is_const).map(|it| &it.name));
+    if names.is_empty() {
+        return Some(String::new());
+    }
+    if module
+        .inputs
+        .unknown()
+        .any(|(name, _)| names.contains(&name))
+    {
+        return None;
+    }
+    let inherited = |name: &str| request.step.host().var(name);
+    let all =
+        variables::variable_values(&request.common, &request.config, &module.tree, &inherited);
+    let texts = names.iter().map(|name| all.get(*name)?.expose_json_text());
+    Some(format!("{:?}", Vec::from_iter(texts)))
 }
 
 /// A provider's error may quote a variable that only the module marks, before any plan shows it.

@@ -1,5 +1,6 @@
 //! Which program runs a module, and what every one of its commands has in common.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use stack_hcl_parse::syntax::Diagnostic;
@@ -7,6 +8,7 @@ use stack_hcl_parse::terraform::{Engine, LOCK_FILE};
 
 use crate::failure::Failure;
 use crate::step::Step;
+use crate::step::pins::Pins;
 use crate::system::host::Host;
 use crate::system::process::Command;
 
@@ -49,10 +51,24 @@ pub(crate) struct Version {
     pub release: (u64, u64),
 }
 
-pub(crate) async fn version(step: &Step, engine: Engine) -> Result<Version, Failure> {
-    let program = engine.program();
-    let command = base_command(step, engine, &step.shared().root).args(["version", "-json"]);
-    let printed = step.tool_version(program, command).await?;
+/// The version that runs in `dir`, with the stage's `env`.
+pub(crate) async fn version(
+    step: &Step,
+    engine: Engine,
+    dir: &Path,
+    env: Option<&BTreeMap<String, String>>,
+) -> Result<Version, Failure> {
+    let (program, pins) = (engine.program(), Pins::of(dir, &step.shared().root));
+    let chooses = |name: &str| name == "PATH" || name.ends_with("_VERSION");
+    let choices = Vec::from_iter(env.into_iter().flatten().filter(|(name, _)| chooses(name)));
+    let mut identity = pins.identity();
+    identity.extend(choices.iter().map(|choice| format!("{choice:?}")));
+    let path = env.and_then(|env| env.get("PATH")).map(String::as_str);
+    let command = base_command(step, engine, pins.dir()).envs(choices);
+    let command = command.args(["version", "-json"]);
+    let printed = step
+        .pinned_version(program, path, &identity, command)
+        .await?;
     let json: serde_json::Value = serde_json::from_str(&printed).unwrap_or_default();
     let text = json["terraform_version"]
         .as_str()

@@ -1,4 +1,4 @@
-//! The data folder and the lock file of a stage whose code is partly generated.
+//! The data folder and the lock file of a stage whose code is partly generated, or chosen by its inputs.
 //!
 //! Stages that share a module may generate different versions, modules and backends for it. So each
 //! instance installs them for itself, and its lock file starts as a copy of the module's.
@@ -7,6 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use stack_hcl_parse::eval::View;
+use stack_hcl_parse::stack::{StageConfig, ToolConfig};
 use stack_hcl_parse::terraform::LOCK_FILE;
 
 use super::request::Request;
@@ -17,10 +18,23 @@ const LOCK_ORIGIN: &str = "stack-lock-origin";
 
 /// `None` if the stage uses the data folder of its module, which is in `dir`.
 pub(crate) fn own_data_dir(request: &Request, dir: &Path) -> io::Result<Option<PathBuf>> {
+    let is_own = request.config.additions.changes_the_code();
+    is_own.then(|| prepare(request, dir)).transpose()
+}
+
+/// Whether another instance of the run may use the same module.
+pub(crate) fn is_shared(request: &Request) -> bool {
+    let has_same_source = |other: &StageConfig| {
+        other.address != request.common.address
+            && matches!(&other.tool, ToolConfig::Terraform(it) if it.source == request.config.source)
+    };
+    let stages = &request.situation.analysis.checked.stages;
+    request.common.address.key.is_some() || stages.iter().any(has_same_source)
+}
+
+/// Makes the instance's own data folder, with its lock file.
+pub(crate) fn prepare(request: &Request, dir: &Path) -> io::Result<PathBuf> {
     let (shared, additions) = (request.step.shared(), &request.config.additions);
-    if !additions.changes_the_code() {
-        return Ok(None);
-    }
     let names = [&shared.environment, &request.common.address.id()].map(|it| file_name(it));
     let mut data_dir = shared.work.path().join("modules");
     data_dir.extend(names);
@@ -40,5 +54,5 @@ pub(crate) fn own_data_dir(request: &Request, dir: &Path) -> io::Result<Option<P
         }
         fs_err::write(data_dir.join(LOCK_ORIGIN), origin)?;
     }
-    Ok(Some(data_dir))
+    Ok(data_dir)
 }

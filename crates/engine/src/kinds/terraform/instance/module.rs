@@ -34,6 +34,7 @@ pub(crate) struct Module {
     additions: Additions,
     /// The providers that only the state names, as it writes them.
     only_in_state: Vec<String>,
+    has_own_install: bool,
     /// `None` for a local module.
     pub revision: Option<Revision>,
 }
@@ -86,6 +87,7 @@ impl Module {
             pending_reads: PendingReads::default(),
             revision,
             provider_problems,
+            has_own_install: additions.changes_the_code(),
             additions,
             only_in_state: Vec::new(),
         })
@@ -135,7 +137,13 @@ impl Module {
 
     /// Whether `data_dir` and the lock file are this instance's own.
     pub(crate) fn has_own_install(&self) -> bool {
-        self.additions.changes_the_code()
+        self.has_own_install
+    }
+
+    /// Gives the instance `data_dir` for its own.
+    pub(crate) fn install_apart(&mut self, data_dir: PathBuf) -> io::Result<()> {
+        (self.data_dir, self.has_own_install) = (data_dir, true);
+        self.reread_tree()
     }
 
     pub(crate) fn lock_file(&self) -> PathBuf {

@@ -4,7 +4,6 @@ use crate::failure::Failure;
 use crate::kinds::driver::Basis;
 use crate::kinds::terraform::cli::init::pinned;
 use crate::kinds::terraform::cli::workdir::Workdir;
-use crate::kinds::terraform::instance::engine;
 use crate::kinds::terraform::instance::request::Request;
 
 /// Inherited variables that lead common providers to another account or server.
@@ -26,7 +25,7 @@ const SELECTORS: [&str; 13] = [
 
 pub(crate) async fn of(request: &Request, workdir: &Workdir) -> Result<Basis, Failure> {
     let module = &workdir.module;
-    let version = engine::version(&module.step, module.engine).await?;
+    let version = workdir.ask_version().await?;
     let mut basis = Basis::default();
     basis.facts.extend([
         format!("{} {}", module.engine.program(), version.text),

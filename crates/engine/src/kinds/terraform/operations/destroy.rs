@@ -129,7 +129,7 @@ async fn plan_from(
         command.run(request, workdir).await
     };
     let mut refreshed = None;
-    if !has_refreshed && may_refresh(&planner).await? {
+    if !has_refreshed && !request.situation.skips_refresh && may_refresh(&planner).await? {
         refreshed = Some(run(true, &targets).await?).filter(|it| it.errors.is_empty());
     }
     let refresh = refreshed.is_some();

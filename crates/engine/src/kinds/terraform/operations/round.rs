@@ -40,6 +40,14 @@ pub(crate) async fn plan(
     }
 }
 
+/// A round may have replaced a server behind a gate, and only a refresh shows what went with it.
+pub(crate) fn must_refresh(request: &Request, workdir: &Workdir, history: &History) -> bool {
+    let state = workdir.last_state().unwrap_or_default();
+    let gates = || gather::gates(request, &workdir.module.tree, &state);
+    (history.rounds > 0 || request.situation.has_earlier_rounds)
+        && !gates().is_ok_and(|gates| gates.is_empty())
+}
+
 async fn plan_initialised(
     request: &Request,
     workdir: &mut Workdir,

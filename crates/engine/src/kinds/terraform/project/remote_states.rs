@@ -11,9 +11,9 @@ use super::config::{config_of, local_dir};
 use super::variables::variable_values;
 use crate::graph::StateReads;
 use crate::kinds::terraform::state::env_vars::WORKSPACE;
+use crate::kinds::terraform::state::given_backend::{GivenBackend, given_backend};
 use crate::kinds::terraform::state::identity::{self, Likeness};
 use crate::kinds::terraform::state::names::{DEFAULT_WORKSPACE, workspace_of};
-use crate::kinds::terraform::state::storage::{GivenBackend, given_backend};
 use crate::plan::StateName;
 use crate::sources::{Search, real};
 

@@ -164,7 +164,8 @@ pub(crate) fn declared_workspace(stage: &StageConfig, environment: &str) -> Opti
     }
 }
 
-/// Whether the stage's state can only be found with its inputs, as OpenTofu lets a backend read variables.
+/// Whether the stage's state can only be found with its inputs, as OpenTofu lets a backend read
+/// variables, and Terraform does nothing without those that are `const`.
 pub(crate) fn backend_may_read_inputs(config: &TerraformConfig, host: &Host) -> bool {
     let dir = match config.source.known() {
         Some(Source::Local(dir)) => Some(dir.as_path()),
@@ -175,6 +176,14 @@ pub(crate) fn backend_may_read_inputs(config: &TerraformConfig, host: &Host) -> 
         let mut generated = config.additions.files.iter();
         !tree.backend_reads().is_empty() || generated.any(|it| !it.contents.is_known())
     };
+    let has_const = |dir| {
+        let tree =
+            ModuleTree::read_with(dir, Engine::Terraform, None, dir, &config.additions.files);
+        tree.root_variables().iter().any(|it| it.is_const)
+    };
+    if !config.inputs.value.is_wholly_known() && dir.is_some_and(has_const) {
+        return true;
+    }
     choose_engine(config.engine, dir, host) == Engine::Tofu
         && config
             .backend

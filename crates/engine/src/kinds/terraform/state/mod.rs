@@ -1,6 +1,7 @@
 //! Where a stage instance keeps its state, and where it may have left one.
 
 pub(super) mod env_vars;
+pub(super) mod given_backend;
 pub(super) mod identity;
 pub(super) mod initialised;
 pub(super) mod names;

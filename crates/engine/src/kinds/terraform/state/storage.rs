@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use stack_hcl_parse::eval::{Value, View};
-use stack_hcl_parse::stack::{Source, StageAddress, TerraformConfig};
-use stack_hcl_parse::terraform::{ModuleBackend, ModuleTree};
+use stack_hcl_parse::terraform::ModuleTree;
 
 use super::env_vars::{self, EnvOverrides};
+use super::given_backend::{GivenBackend, entries, given_backend, is_completed_otherwise};
 use super::initialised::{self, Arguments};
-use super::names::{DEFAULT_WORKSPACE, STATES, folder_of, local_file};
+use super::names::{DEFAULT_WORKSPACE, local_file};
 use super::workspace;
 use crate::failure::Failure;
 use crate::kinds::terraform::instance::request::Request;
@@ -43,23 +43,14 @@ const ADDRESSING: [&str; 20] = [
     "workspaces.prefix",
 ];
 
-/// A backend that the stack gives the module.
-#[derive(Clone)]
-pub(crate) struct GivenBackend {
-    pub kind: String,
-    pub arguments: Value,
-}
-
-impl GivenBackend {
-    /// A `local` backend with no `path` only asks for Terraform's usual file.
-    pub(crate) fn names_the_state(&self) -> bool {
-        self.kind != "local"
-            || self
-                .arguments
-                .get("path")
-                .is_some_and(|path| !path.is_null())
-    }
-}
+/// Those of them that say where a state is on its server, and that a backend can do without.
+const OPTIONAL_NAMES: [&str; 5] = [
+    "key",
+    "namespace",
+    "prefix",
+    "schema_name",
+    "workspace_key_prefix",
+];
 
 #[derive(Clone)]
 pub(crate) struct Storage {
@@ -80,6 +71,8 @@ pub(crate) struct Storage {
     init_adds_secrets: bool,
     /// The ledger names this very place, perhaps in other words.
     pub is_where_recorded: bool,
+    /// With no record to go by, the state may be where the stage's backend would keep it by itself.
+    pub unmerged: Option<Box<Storage>>,
 }
 
 impl Storage {
@@ -93,7 +86,14 @@ impl Storage {
     ) -> Result<Option<Self>, Failure> {
         let (shared, own) = (request.step.shared(), tree.backend());
         let instance = (&*shared.root, &*shared.environment, &request.common.address);
-        let backend = given_backend(&request.config, own.as_ref(), instance);
+        let mut backend = given_backend(&request.config, own.as_ref(), instance);
+        if let Some((given, own)) = request.config.backend.as_ref().zip(own.as_ref()) {
+            if given.in_stage && overrides.configures_backend {
+                backend = (backend.as_ref().and_then(|it| it.without(|_| true))).or(backend);
+            } else if !given.in_stage && is_completed_otherwise(request, overrides, dir, own) {
+                backend = None;
+            }
+        }
         let reads = tree.backend_reads();
         let is_read = |name: &String| {
             backend.is_none() && tree.variable(name).is_some_and(|it| reads.contains(&it))
@@ -119,6 +119,15 @@ impl Storage {
         let is_named = backend.as_ref().is_some_and(GivenBackend::names_the_state);
         let usual_data_dir = overrides.data_dir(request, dir);
         let workspace = workspace::choose(request, overrides, &usual_data_dir, is_named)?;
+        if let Some((own, name)) = tree
+            .backend()
+            .zip(workspace.as_ref())
+            .filter(|_| backend.is_none())
+            && !request.passthrough
+            && let Some(error) = own.refuses_workspace(name, &request.common.address.to_string())
+        {
+            return Err(error.at(&request.common.span, "").into());
+        }
         let (file, place, settings) = Default::default();
         let storage = Self {
             backend,
@@ -131,8 +140,56 @@ impl Storage {
             is_resolved_by_init,
             init_adds_secrets,
             is_where_recorded: false,
+            unmerged: None,
         };
-        storage.with_place(request, dir).await.map(Some)
+        let storage = storage.with_place(request, dir).await?;
+        storage.unless_unmerged(request, dir, tree).await.map(Some)
+    }
+
+    /// A stage's backend once replaced the module's. A state that was placed then stays where it is.
+    async fn unless_unmerged(
+        mut self,
+        request: &Request,
+        dir: &Path,
+        tree: &ModuleTree,
+    ) -> Result<Self, Failure> {
+        let own = request.config.backend.as_ref().filter(|it| it.in_stage);
+        let Some((own, merged)) = own.zip(self.backend.clone()) else {
+            return Ok(self);
+        };
+        let is_addressing =
+            |name: &str| (ADDRESSING.iter()).any(|it| it.split('.').next() == Some(name));
+        let without_names = merged.without(|name| OPTIONAL_NAMES.contains(&name));
+        if request.situation.recorded.is_none() {
+            if let Some(backend) = without_names.filter(|_| own.is_complete()) {
+                self.unmerged = Some(Box::new(self.with_backend(request, dir, backend).await?));
+            }
+            return Ok(self);
+        }
+        for backend in without_names
+            .into_iter()
+            .chain(merged.without(is_addressing))
+        {
+            let unmerged = self.with_backend(request, dir, backend).await?;
+            if unmerged.is_recorded_as(request, dir, tree).await? {
+                return Ok(unmerged);
+            }
+        }
+        Ok(self)
+    }
+
+    async fn with_backend(
+        &self,
+        request: &Request,
+        dir: &Path,
+        backend: GivenBackend,
+    ) -> Result<Self, Failure> {
+        let storage = Self {
+            arguments: entries(&backend.arguments),
+            backend: Some(backend),
+            ..self.clone()
+        };
+        storage.with_place(request, dir).await
     }
 
     /// Takes the arguments that `init` found. Those that were known before keep their sensitivity.
@@ -303,70 +360,6 @@ fn without_secrets(arguments: &Arguments) -> serde_json::Map<String, serde_json:
             && (!may_have_login || (name != "conn_str" && value.is_string()))
     });
     plain
-}
-
-/// `own` is the module's, and `root` the stack's folder.
-pub(crate) fn given_backend(
-    config: &TerraformConfig,
-    own: Option<&ModuleBackend>,
-    (root, environment, address): (&Path, &str, &StageAddress),
-) -> Option<GivenBackend> {
-    let given = config.backend.as_ref().filter(|it| it.wins_over(own));
-    let given = given.map(|backend| GivenBackend {
-        kind: backend.kind.clone(),
-        arguments: backend_arguments(
-            &backend.kind,
-            &backend.arguments.value,
-            backend.span.file().dir(),
-        ),
-    });
-    // A checkout is a cache, and no state may live in one.
-    let is_fetched = matches!(config.source.known(), Some(Source::Git(_)));
-    let is_in_the_folder = match &given {
-        Some(given) => !given.names_the_state(),
-        None => own.is_none_or(|own| own.kind == "local"),
-    };
-    let beside_the_stack = (is_fetched && is_in_the_folder).then(|| {
-        let folder = folder_of(&root.join(STATES), environment, address);
-        let entry =
-            |name: &str, path: &Path| (name.to_owned(), Value::string(path.to_string_lossy()));
-        let path = entry("path", &folder.join("terraform.tfstate"));
-        GivenBackend {
-            kind: "local".to_owned(),
-            arguments: Value::object([path, entry("workspace_dir", &folder)].into()),
-        }
-    });
-    beside_the_stack.or(given)
-}
-
-/// Marks the credentials, and makes paths start from `dir` rather than from wherever the engine runs.
-pub(crate) fn backend_arguments(kind: &str, arguments: &Value, dir: &Path) -> Value {
-    const PATHS: [(&str, &str); 3] = [
-        ("local", "path"),
-        ("local", "workspace_dir"),
-        ("kubernetes", "config_path"),
-    ];
-    if !arguments.is_known() {
-        return arguments.clone();
-    }
-    let mut arguments = entries(arguments);
-    for (name, value) in &mut arguments {
-        *value = value.clone().sensitive_if(is_credential(name));
-        if PATHS.contains(&(kind, name))
-            && let View::String(path) = value.expose()
-            && !path.starts_with('~')
-        {
-            *value = Value::string(dir.join(path).to_string_lossy());
-        }
-    }
-    Value::object(arguments)
-}
-
-fn entries(object: &Value) -> BTreeMap<String, Value> {
-    match object.expose() {
-        View::Mapping(entries) => entries.clone(),
-        _ => BTreeMap::new(),
-    }
 }
 
 /// A backend's settings, without its credentials.

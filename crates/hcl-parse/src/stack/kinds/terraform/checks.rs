@@ -1,13 +1,13 @@
 //! Checks a Terraform stage against its module, if that is a local one.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::inputs::InputCheck;
+use super::inputs::{InputCheck, misspelt_defaults};
 use super::local_module::{self, Module, ModuleKey};
 use super::schema::SOURCE;
-use super::{readers, state};
+use super::{backend, readers, state};
 use crate::eval::Value;
 use crate::stack::config::{Source, TerraformConfig};
 use crate::stack::configure::remote_source;
@@ -27,6 +27,10 @@ pub struct TerraformChecks {
     inputs: InputCheck,
     /// The module of each instance of the block that is being checked.
     of_block: Vec<Option<Rc<Module>>>,
+    /// The variables of all the modules so far. `None` once there is one that could not be read.
+    declared: Option<BTreeSet<String>>,
+    /// What only `stack validate` reports.
+    advice: Diagnostics,
 }
 
 impl TerraformChecks {
@@ -39,6 +43,8 @@ impl TerraformChecks {
             with_generated: HashMap::new(),
             inputs: InputCheck::default(),
             of_block: Vec::new(),
+            declared: Some(BTreeSet::new()),
+            advice: Diagnostics::new(),
         }
     }
 
@@ -61,6 +67,16 @@ impl TerraformChecks {
             .clone()
     }
 
+    /// All the advice, once every stage has been checked.
+    pub fn into_advice(mut self, stack: &Stack) -> Diagnostics {
+        let misspelt = self
+            .declared
+            .iter()
+            .flat_map(|it| misspelt_defaults(stack, it));
+        self.advice.extend(misspelt);
+        self.advice
+    }
+
     /// Checks the references to a block, once all its instances have been checked.
     pub fn check_readers(&mut self, references: &[&Reference], problems: &mut Diagnostics) {
         readers::check(references, std::mem::take(&mut self.of_block), problems);
@@ -71,6 +87,12 @@ impl TerraformChecks {
         let module = self.module(terraform, context.stack().root());
         self.of_block.push(module.clone());
         let module = module.as_deref();
+        match (&mut self.declared, module.filter(|it| it.is_complete)) {
+            (Some(all), Some(module)) => {
+                all.extend(module.variables.iter().map(|it| it.name.clone()))
+            }
+            _ => self.declared = None,
+        }
         if let Some(module) = module
             && stage.is_used
             && !context.stack().passes_through_to(&block.address)
@@ -80,6 +102,8 @@ impl TerraformChecks {
         }
         if stage.is_used {
             check_additions(&terraform.additions, module, stage.problems);
+            self.advice
+                .extend(backend::problems(terraform, module, stage));
         }
         if let Some(mut files) = stage.files() {
             if let Some(Source::Local(dir)) = terraform.source.known()

@@ -1,15 +1,17 @@
 //! Checks a Terraform stage's inputs against the variables of its local module.
 
 use crate::stack::disk::module_folder::is_automatic_var_file;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::local_module::Module;
-use super::schema::gate;
+use super::schema::{INPUTS, SCHEMA, gate};
 use crate::eval::{Value, View};
 use crate::stack::config::{StageConfig, TerraformConfig};
 use crate::stack::configure::scope::missing_entry;
+use crate::stack::model::body::literal_entries;
 use crate::stack::model::context::Context;
+use crate::stack::model::stack::Stack;
 use crate::stack::schema::common;
 use crate::stack::variables;
 use crate::syntax::{Diagnostic, Diagnostics, SourceFile, did_you_mean};
@@ -118,6 +120,28 @@ fn may_set(file: &GeneratedFile, variable: &str) -> bool {
     };
     is_automatic_var_file(&file.name.to_string_lossy())
         && entries().is_none_or(|entries| entries.iter().any(|it| it.name == variable))
+}
+
+/// A default input that is not declared is left out in silence, which would hide a typo.
+pub fn misspelt_defaults(stack: &Stack, declared: &BTreeSet<String>) -> Vec<Diagnostic> {
+    let defaults = stack
+        .defaults
+        .iter()
+        .filter(|it| it.name() == SCHEMA.keyword);
+    let inputs = defaults.filter_map(|it| it.expr(&INPUTS));
+    let entries = Vec::from_iter(inputs.flat_map(literal_entries));
+    let others = (declared.iter()).filter(|name| entries.iter().all(|(given, _)| given != *name));
+    let unused = entries.iter().filter(|(name, _)| !declared.contains(name));
+    let warnings = unused.filter_map(|(name, span)| {
+        let meant = did_you_mean(name, others.clone())?;
+        let warning = Diagnostic::warning(format!("no module declares the default input `{name}`"));
+        Some(
+            warning
+                .at(span, "")
+                .with_help(format!("did you mean `{meant}`?")),
+        )
+    });
+    warnings.collect()
 }
 
 /// Whether the environment variable `key` is inherited, or may be set by the `env` of the stage or

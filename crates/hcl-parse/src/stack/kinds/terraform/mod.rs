@@ -1,6 +1,7 @@
 //! The `terraform` block.
 
 pub mod additions;
+mod backend;
 pub mod checks;
 pub mod configure;
 mod inputs;

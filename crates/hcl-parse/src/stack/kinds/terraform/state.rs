@@ -2,7 +2,7 @@
 
 use super::local_module::Module;
 use super::schema::{CLUSTER, INPUTS, SOURCE, VAR_FILES, WORKSPACE, generate};
-use crate::eval::{Traversal, references};
+use crate::eval::{Traversal, Value, references};
 use crate::stack::config::{BackendConfig, Source, StageConfig, TerraformConfig};
 use crate::stack::kinds::kind::Claim;
 use crate::stack::model::body::{Argument, Body};
@@ -37,7 +37,13 @@ pub fn claim(
         // file.
         let dir = (backend.kind == "local").then(|| backend.span.file().dir());
         let (values, env) = (backend.arguments.value.expose_json()?, stage.env.known()?);
-        let arguments = format!("{values} {env:?} {dir:?}");
+        if module.is_none() && !backend.is_complete() && backend.in_stage {
+            // A module that is yet to be fetched may say the rest.
+            return None;
+        }
+        let taken = backend.taken_from(module.and_then(|it| it.backend.as_ref()));
+        let taken = Value::object(taken).expose_json()?;
+        let arguments = format!("{values} {taken} {env:?} {dir:?}");
         let workspace = workspace.unwrap_or(DEFAULT.into());
         return Some(Claim {
             noun: "Terraform state",

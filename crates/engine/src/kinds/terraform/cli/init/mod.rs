@@ -118,7 +118,7 @@ async fn ensure_installed(
 }
 
 async fn find_version(request: &Request, workdir: &mut Workdir) -> Result<(), Failure> {
-    let version = engine::version(&workdir.module.step, workdir.module.engine).await;
+    let version = workdir.ask_version().await;
     workdir.version = Some(version.map_err(|failure| failure.or_at(&request.common.span))?);
     Ok(())
 }
@@ -196,6 +196,7 @@ fn fingerprint(request: &Request, workdir: &Workdir) -> String {
     let module = &workdir.module;
     digest.update(module.engine.program());
     digest.update(pinned::summary(request, module).unwrap_or_default());
+    digest.update(&workdir.const_values);
     digest.update(workdir.version.as_ref().map_or("", |it| &it.text));
     for file in module.tree.files().into_iter().chain([module.lock_file()]) {
         let bytes = match module.tree.added_file(&file) {
