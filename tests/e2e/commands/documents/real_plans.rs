@@ -152,3 +152,53 @@ deny contains sprintf("%s is forbidden", [change.address]) if {
     t.write("policy/main.rego", "package main\ndeny contains");
     t.stack(&["plan"]).exits(1).says("rego_parse_error");
 }
+
+#[test]
+#[ignore = "full tier"]
+fn each_part_of_stages_that_interleave_is_checked_and_so_is_their_destroy() {
+    let t = Test::isolated();
+    t.write(
+        "a/main.tf",
+        r#"
+variable "from_b" {}
+resource "terraform_data" "first" { input = "forbid" }
+resource "terraform_data" "last" { input = var.from_b }
+output "first" { value = terraform_data.first.output }"#,
+    );
+    t.write(
+        "b/main.tf",
+        r#"
+variable "from_a" {}
+resource "terraform_data" "between" { input = "${var.from_a}den" }
+output "word" { value = "${terraform_data.between.output}-here" }"#,
+    );
+    let with = |script: &str| {
+        let stages = r#"
+terraform "a" {
+  source = "./a"
+  inputs = { from_b = terraform.b.outputs.word }
+}
+terraform "b" {
+  source = "./b"
+  inputs = { from_a = terraform.a.outputs.first }
+}
+"#;
+        t.write(
+            "stack.hcl",
+            stages.to_owned() + &policy("p", r#"stages = ["terraform.a"]"#, script),
+        );
+    };
+    with("! grep -q forbidden-here");
+    t.stack(&["apply", "--auto-approve"])
+        .exits(1)
+        .says("refuses");
+    assert_eq!(resources(&t, "a"), ["terraform_data.first"]);
+
+    with("true");
+    t.apply();
+    with(r#"! grep -q '"delete"\],"before":{[^}]*"input":"forbid"'"#);
+    t.stack(&["destroy", "--auto-approve"])
+        .exits(1)
+        .says("refuses");
+    assert!(resources(&t, "a").contains(&"terraform_data.first".to_owned()));
+}

@@ -164,4 +164,8 @@ resource "vault_mount" "kv" {{
     assert_eq!(findings(&t, 2)[0], drift);
     t.edit("main.tf", "count = 0", "count = 1");
     assert_eq!(findings(&t, 2)[0], drift);
+
+    t.write("main.tf", gated_vault(&t, ""));
+    let without_its_block = t.stack(&["drift"]).exits(1);
+    without_its_block.says("vault_mount.kv[0]: description");
 }

@@ -8,7 +8,7 @@ use stack_hcl_parse::eval::Value;
 use super::live::Live;
 use super::manifest::{Manifest, Object};
 use super::masking::{self, FieldsByObject, OtherRenderings, masked_object};
-use crate::plan::{Change, ChangeAction, FieldChange, FieldValue, PlannedValue, diff};
+use crate::plan::{Change, ChangeAction, FieldChange, FieldValue, PlannedValue, diff, omitted};
 use crate::secrets::Secrets;
 
 pub(crate) struct Comparison<'a> {
@@ -216,6 +216,24 @@ impl<'a> Comparison<'a> {
         });
         changed.collect()
     }
+}
+
+/// The fields in which the rendering of `new` differs from `old`, and that `change` lacks.
+pub(crate) fn omissions(old: &Object, new: &Object, change: Option<&Change>) -> Vec<String> {
+    // A repair lists fields as the cluster has them.
+    if change.is_some_and(|change| change.drift) {
+        return Vec::new();
+    }
+    let [before, after] = [old, new].map(|object| Value::from_json(&object.body));
+    let fields = change.map(|change| change.fields.as_slice());
+    let mut paths = omitted(&before, &after, fields.unwrap_or_default());
+    // The address has it, whether or not the chart spells it out.
+    paths.remove("metadata.namespace");
+    Vec::from_iter(
+        paths
+            .iter()
+            .map(|path| format!("{}: {path}", new.address())),
+    )
 }
 
 /// No fields are listed: they may hold secrets that the stack no longer knows of.

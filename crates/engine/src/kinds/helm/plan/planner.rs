@@ -314,9 +314,14 @@ impl<'a> Planner<'a> {
         others.retain(|object| deployed(object).is_none());
         let mut found = self.compare(&others, Written::Unsure).await?.into_iter();
         let (mut to_check, mut redefined) = (Vec::new(), Vec::new());
+        let mut omissions = Vec::new();
         for (object, whole) in new.objects.iter().zip(&self.whole.objects) {
             let change = match deployed(object) {
-                Some((old, live)) => comparison.update(old, object, live),
+                Some((old, live)) => {
+                    let change = comparison.update(old, object, live);
+                    omissions.extend(changes::omissions(old, object, change.as_ref()));
+                    change
+                }
                 None => {
                     let live = found.next().unwrap_or(Live::Missing);
                     let old = object.find_in(&self.old.objects);
@@ -349,7 +354,11 @@ impl<'a> Planner<'a> {
         let found = live::compare_all(api, &self.stale, Written::Unsure).await?;
         for (object, live) in self.stale.iter().zip(found) {
             if !matches!(live, Live::Missing) {
-                changes.push(changes::removal(object));
+                let mut removal = changes::removal(object);
+                removal
+                    .note
+                    .get_or_insert("the chart no longer renders it".to_owned());
+                changes.push(removal);
             }
         }
 
@@ -364,6 +373,7 @@ impl<'a> Planner<'a> {
         self.unchecked = later;
         let objections = precheck::objections(api, &now, &self.secret_fields, renderer.method());
         self.objections.extend(objections.await);
+        self.objections.extend(Warning::of_omissions(omissions));
         let remarks =
             notes::about_upgrade(renderer, self.connection, new, &self.crds.sent, operation);
         self.notes.extend(remarks.await?);

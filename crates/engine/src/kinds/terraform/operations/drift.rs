@@ -53,7 +53,18 @@ pub(crate) async fn find(
             .map(|_| DriftCheck::unchecked(why))
             .unwrap_or_default());
     };
-    let mut findings = DriftCheck::of(plan.refresh_drift.clone());
+    let tree = &workdir.module.tree;
+    let has_block = |it: &Drift| {
+        it.address
+            .parse()
+            .is_ok_and(|it| tree.resource(&it).is_some())
+    };
+    let (drift, doubtful) = (plan.refresh_drift.iter().cloned()).partition::<Vec<_>, _>(has_block);
+    let mut findings = DriftCheck::of(drift);
+    findings.unchecked.extend(doubtful.iter().map(|one| {
+        let paths = Vec::from_iter(one.fields.iter().map(|field| field.path.as_str())).join(", ");
+        format!("{}: {paths} changed, and with its block gone nothing tells an argument from a computed attribute", one.address)
+    }));
     let finished = applied.filter(|record| !record.failed && !record.in_flight);
     let built = finished.and_then(|record| record.memo.get(BUILT)?.as_str());
     let built: BTreeSet<&str> = built.unwrap_or_default().split(' ').collect();

@@ -25,11 +25,12 @@ pub(crate) fn in_plan(module: &Module, plan: &PlanFile) -> Vec<Drift> {
         .collect();
     let repaired = |seen: &ResourceChange| {
         let repair = changes::describe(module, planned.get(&seen.address)?, &sensitivity);
-        let set = Arguments::of(module, seen.node?);
+        let set = seen.node.map(|node| Arguments::of(module, node));
+        let is_set = |field: &FieldChange| set.as_ref().is_none_or(|set| set.covers(field));
         describe(module, seen, &sensitivity, |drifted| {
             if repair.action == ChangeAction::Delete {
                 // An argument that had no value may be one that the provider fills in.
-                return !is_unset(drifted.before.as_ref()) && set.covers(drifted);
+                return !is_unset(drifted.before.as_ref()) && is_set(drifted);
             }
             let mut touched =
                 (repair.fields.iter()).filter(|field| overlap(&field.path, &drifted.path));
@@ -37,7 +38,7 @@ pub(crate) fn in_plan(module: &Module, plan: &PlanFile) -> Vec<Drift> {
             touched.any(|field| match field.after {
                 Some(FieldValue::Known(_) | FieldValue::Sensitive) => true,
                 None if repair.action == ChangeAction::Update || field.forces_replacement => true,
-                _ => set.covers(drifted),
+                _ => is_set(drifted),
             })
         })
     };
