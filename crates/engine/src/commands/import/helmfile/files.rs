@@ -172,7 +172,8 @@ impl Files {
             for line in text.lines() {
                 let content = line.trim_start();
                 let indent = line.len() - content.len();
-                if content.is_empty() || content.starts_with(['#', '{']) {
+                let is_action = content.starts_with('{') && !content.contains("}}:");
+                if content.is_empty() || content.starts_with('#') || is_action {
                     continue;
                 }
                 if indent == 0 {

@@ -1,6 +1,7 @@
 //! Where a release's chart is, and how to log in there.
 
 use serde_json::Value as Json;
+use std::collections::BTreeMap;
 
 use super::reader::Reader;
 use crate::commands::import::helmfile::lookups::has_holes;
@@ -9,7 +10,20 @@ use crate::system::paths::normalize;
 
 pub(super) fn read(reader: &mut Reader<'_>) {
     let release = reader.release;
-    let (chart, repository) = (text(&release.spec["chart"]), &release.spec["repository"]);
+    let (written, repository) = (text(&release.spec["chart"]), &release.spec["repository"]);
+    // A stage has a repository's URL where Helmfile has its name, so that cannot be looked up.
+    let has_default = has_holes(written.split('/').next().unwrap_or_default());
+    let default = reader.lookups.filled(written, &BTreeMap::new());
+    let default = default.filter(|it| {
+        has_default && Some(it) == reader.lookups.filled(written, reader.host).as_ref()
+    });
+    if default.is_some() {
+        reader.gap(
+            "chart",
+            "a variable may name another chart; this is its default",
+        );
+    }
+    let chart = default.as_deref().unwrap_or(written);
     let local = normalize(&release.dir().join(chart));
     let is_path = chart.starts_with(['.', '/']) || !matches!(chart.split('/').count(), 2 | 3);
     if chart.starts_with("oci://") {

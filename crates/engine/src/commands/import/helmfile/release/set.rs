@@ -44,13 +44,27 @@ pub(super) fn assignments(reader: &mut Reader<'_>) -> Vec<(Vec<Step>, Json)> {
             } else if let Some(list) = item["values"].as_array() {
                 found.push((path, list.iter().map(|it| read(text(it))).collect()));
             } else if !file.is_empty() && key == "set" {
-                let file = reader.path(&normalize(&release.dir().join(file)));
-                files.push((path, reader.lookups.hole(Lookup::File(file)).into()));
+                files.push((path, content_of(reader, file).into()));
             }
         }
     }
     found.append(&mut files);
     found
+}
+
+fn content_of(reader: &mut Reader<'_>, file: &str) -> String {
+    let path = normalize(&reader.release.dir().join(file));
+    if path.is_file() {
+        return reader.lookups.hole(Lookup::File(reader.path(&path)));
+    }
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+    let why = format!("`set` reads {file}, which is no local file");
+    reader.unknown(
+        reader.at("file"),
+        format!("{}_{stem}", reader.name()),
+        why,
+        false,
+    )
 }
 
 pub(super) fn assign(values: &mut Json, path: &[Step], value: Json) {

@@ -35,6 +35,7 @@ pub(super) struct Follower<'a> {
     pub spelling: Spelling,
     pub environment: &'a str,
     pub release: &'a str,
+    pub is_installed: bool,
     pub helmfile: &'a Path,
     /// The file of each layer of values.
     pub layers: Vec<PathBuf>,
@@ -266,12 +267,12 @@ impl Follower<'_> {
         let place = self.keys().join(".");
         // A long text that comes out the same in two places is one secret.
         let text = scalar(now);
-        let is_distinct = now.is_string() && text.len() >= 16;
+        let is_distinct = self.is_installed && now.is_string() && text.len() >= 16;
         let unknown = Unknown {
             identity: if is_distinct {
                 text
             } else {
-                format!("{} {place}", self.release)
+                format!("{} {} {place}", self.is_installed, self.release)
             },
             name: self.name(),
             why: format!("`{place}` is random, or is worked out from a secret or a variable"),

@@ -128,6 +128,7 @@ impl<'a> Renderer<'a> {
                 },
                 environment,
                 release: &name,
+                is_installed: release.is_installed,
                 helmfile: &release.file,
                 layers: release.values.iter().map(file_of).collect(),
                 path: Vec::new(),

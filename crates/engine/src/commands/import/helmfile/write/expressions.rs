@@ -54,6 +54,10 @@ impl<'a> Expressions<'a> {
     /// What is looked up in it is sensitive.
     pub fn value(&mut self, value: &Json) -> String {
         match value {
+            Json::String(text) if text.matches('\n').count() > 2 => {
+                let lines = writer::list(text.split('\n').map(|it| self.text(it, true)));
+                format!("join(\"\\n\", {lines})")
+            }
             Json::String(text) => self.text(text, true),
             Json::Array(items) => writer::list(items.iter().map(|it| self.value(it))),
             Json::Object(entries) => writer::object(entries.iter().map(|(key, it)| {
@@ -159,13 +163,7 @@ impl<'a> Expressions<'a> {
             Lookup::Reference { address, dir } => self.reference(&address, &dir, &needed),
             Lookup::Unknown(unknown) => {
                 let mut body = Body::default();
-                body.attribute(
-                    "description",
-                    quote(&format!(
-                        "{}:{}: {}",
-                        unknown.at.file, unknown.at.line, unknown.why
-                    )),
-                );
+                body.attribute("description", quote(&without_holes(&unknown.why)));
                 if unknown.is_secret {
                     body.attribute("sensitive", "true");
                 }
