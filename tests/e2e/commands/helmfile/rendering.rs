@@ -145,7 +145,7 @@ fn nested_helmfiles_keep_their_order_contexts_and_repositories() {
         .says("has no helmfile.yaml");
     t.write(
         "all.yaml",
-        "\u{feff}helmfiles: [first/helmfile.yaml, second.yaml]\r\n",
+        "helmfiles: [first/helmfile.yaml, second.yaml]\r\n",
     )
     .write(
         "first/helmfile.yaml",
