@@ -29,7 +29,8 @@ fn what_helmfile_synced_is_taken_over_with_no_new_revision() {
     .success();
     t.copy("fixtures/helmfile", ".")
         .set_env("DB_PASSWORD", PASSWORD);
-    t.stack(&["init", "--stdout"]).says("stack import helmfile");
+    t.stack(&["init"]).says("stack import helmfile");
+    std::fs::remove_file(t.path("stack.hcl")).unwrap();
     for environment in ["dev", "prod"] {
         t.run("helmfile", &["--environment", environment, "sync"])
             .success();

@@ -22,7 +22,8 @@ pub(crate) fn run(session: &mut Session, args: &ImportArgs) -> Result<Exit, Fail
         OldTool::Terragrunt => ImportedTool::Terragrunt,
         OldTool::Helmfile => ImportedTool::Helmfile,
     };
-    if tool != ImportedTool::Helmfile && (args.from.is_some() || args.allow_exec) {
+    let has_flags = args.from.is_some() || args.allow_exec;
+    if has_flags && tool != ImportedTool::Helmfile {
         return Err(Diagnostic::error("`--from` and `--allow-exec` are only for Helmfile").into());
     }
     let mut options = ImportOptions::default();
@@ -49,7 +50,7 @@ pub(crate) fn run(session: &mut Session, args: &ImportArgs) -> Result<Exit, Fail
     if session.json() {
         session.screen.document(&json::document(document));
     } else if writes && !args.verify {
-        session.screen.out(&import::next_step(tool));
+        session.screen.out(&import::next_step(tool, has_flags));
     }
     Ok(exit)
 }

@@ -54,8 +54,11 @@ pub(crate) fn left_over(import: &Import) -> Page {
     page
 }
 
-pub(crate) fn next_step(tool: ImportedTool) -> Page {
-    let next = format!("Next: `stack import {} --verify`.", tool.as_str());
+pub(crate) fn next_step(tool: ImportedTool, has_flags: bool) -> Page {
+    let next = match has_flags {
+        true => "Next: the same command with `--verify`.".to_owned(),
+        false => format!("Next: `stack import {} --verify`.", tool.as_str()),
+    };
     Page::from_iter([Line::new(), Line::new().plain(next)])
 }
 

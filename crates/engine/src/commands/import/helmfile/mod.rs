@@ -31,11 +31,15 @@ pub(super) fn import(request: &Request<'_>) -> Result<Import, Diagnostic> {
     let mut renderer = Renderer::new(files, host, options.allow_exec)?;
     let mut lookups = Lookups::default();
     let (mut found, mut failures) = (Vec::new(), Vec::new());
-    let mut done = 0;
+    let (mut notes, mut done) = (Vec::new(), 0);
     while let Some(name) = names.get(done).cloned() {
         done += 1;
         match renderer.render(&name, &mut lookups) {
-            Ok(releases) if releases.is_empty() => {}
+            Ok(releases) if releases.is_empty() => {
+                notes.push(format!(
+                    "The environment {name} has no release, and is left out."
+                ));
+            }
             Ok(releases) => {
                 let read = |it| release::read(it, &name, &renderer.files, host, &mut lookups);
                 let releases = releases.iter().map(read).collect();
@@ -66,6 +70,12 @@ pub(super) fn import(request: &Request<'_>) -> Result<Import, Diagnostic> {
         ));
     }
     let mut import = write::import(request, &found, gaps, lookups)?;
+    import.notes.append(&mut notes);
+    if !names.iter().any(|it| it == "default") {
+        let note =
+            "No helmfile declares `default`. If you sync without -e, import with `-e default`.";
+        import.notes.push(note.to_owned());
+    }
     if options.allow_exec {
         import.notes.push(
             "What the templates' commands printed is in the files as it was. Look for secrets \

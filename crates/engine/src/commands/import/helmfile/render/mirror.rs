@@ -28,6 +28,8 @@ pub(super) struct Mirror {
     _temporary: TempDir,
     pub dir: PathBuf,
     allows_exec: bool,
+    /// The templates that git ignores. Their text may be secret, but no marker can stand for it.
+    pub private_templates: Vec<PathBuf>,
     placed: BTreeSet<PathBuf>,
     /// The files that are no links, by where they are in `dir`, with markers in letters.
     copies: BTreeMap<PathBuf, String>,
@@ -43,6 +45,7 @@ impl Mirror {
             dir: temporary.path().canonicalize()?,
             _temporary: temporary,
             allows_exec,
+            private_templates: Vec::new(),
             placed: BTreeSet::new(),
             copies: BTreeMap::new(),
             overrides: BTreeMap::new(),
@@ -84,9 +87,13 @@ impl Mirror {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             let is_read = reads.iter().any(|it| it.contains(&format!("{name}\"")));
             let is_yaml = name.ends_with(".yaml") || name.ends_with(".yml");
-            let is_private = (is_read || is_yaml)
-                && !(is_template(path) || is_helmfile(text) || text.contains("{{"))
+            let is_ignored = (is_read || is_yaml || is_template(path))
                 && ignores.as_ref().is_some_and(|it| it.covers(path));
+            let is_rendered = is_template(path) || is_helmfile(text) || text.contains("{{");
+            let is_private = is_ignored && !is_rendered;
+            if is_ignored && is_rendered {
+                self.private_templates.push(path.clone());
+            }
             let is_program =
                 fs::metadata(path).is_ok_and(|it| it.permissions().mode() & 0o111 != 0);
             let copy = if let Some(plain) = disguise::decrypted(path, text, markers) {

@@ -53,7 +53,19 @@ impl<'a> Renderer<'a> {
 
     /// What is not carried over, and belongs to no one release.
     pub fn gaps(&self) -> Vec<Gap> {
-        [self.gaps.clone(), self.variables.gaps(&self.files)].concat()
+        let private = self.mirror.private_templates.iter();
+        let private = private
+            .filter(|it| self.files.used.contains(*it))
+            .map(|path| {
+                let message = "git ignores this file, but what it spells out may have been copied; \
+                           look for secrets before you commit";
+                Gap::new(self.files.at(path, 1), message)
+            });
+        let variables = self.variables.gaps(&self.files);
+        (self.gaps.iter().cloned())
+            .chain(variables)
+            .chain(private)
+            .collect()
     }
 
     /// An error is what Helmfile printed.
