@@ -57,6 +57,8 @@ fn what_helmfile_synced_is_taken_over_with_no_new_revision() {
     }
 
     // The look-ups are live, and the proof notices another value and another release.
+    // The ledger would refuse the other release first.
+    std::fs::remove_dir_all(t.path(".stack")).unwrap();
     t.set_env("DB_POOL", "9").edit(
         "stack.hcl",
         "helm \"web\" {",
