@@ -15,7 +15,7 @@ pub(crate) struct ApprovalFacts {
     pub values: BTreeMap<String, PlannedValue>,
     /// The resources that Terraform replaces only because their creation failed.
     pub tainted: BTreeSet<String>,
-    /// The versions of providers and fetched modules.
+    /// The versions of providers and fetched modules, and where the stack's providers act.
     pub pins: BTreeMap<String, String>,
     pub state: Option<StateVersion>,
     /// A Helm release's name, namespace and context, for the proof of an import.

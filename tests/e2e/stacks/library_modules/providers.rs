@@ -7,6 +7,8 @@ use crate::modules::*;
 
 const APPLY: [&str; 2] = ["apply", "--auto-approve"];
 
+const TOPIC: &str = "resource \"aws_sns_topic\" \"a\" { name = \"a\" }\n";
+
 const PROVIDER: &str = r#"
 provider "vault" {
   address          = ADDRESS
@@ -191,14 +193,30 @@ terraform "app" {{
 
 #[test]
 #[ignore = "full tier"]
+fn a_saved_plan_is_not_applied_in_another_region() {
+    let t = Test::isolated();
+    t.moto();
+    t.write("queue/main.tf", TOPIC).write(
+        "stack.hcl",
+        r#"
+provider "aws" { region = env("REGION") }
+terraform "queue" { source = "./queue" }
+"#,
+    );
+    t.set_env("REGION", "eu-west-1")
+        .stack(&["plan", "--out", "saved"])
+        .success();
+    (t.set_env("REGION", "us-west-2").stack(&["apply", "saved"]))
+        .exits(1)
+        .says("the region of provider.aws is us-west-2");
+}
+
+#[test]
+#[ignore = "full tier"]
 fn the_heading_says_where_the_aws_provider_acts() {
     let t = Test::isolated();
     t.moto();
-    t.write(
-        "queue/main.tf",
-        "resource \"aws_sns_topic\" \"a\" { name = \"a\" }\n",
-    )
-    .write(
+    t.write("queue/main.tf", TOPIC).write(
         "stack.hcl",
         r#"
 provider "aws" {

@@ -11,6 +11,7 @@ use crate::kinds::terraform::cli::workdir::Workdir;
 use crate::kinds::terraform::formats::plan_file::Verb;
 use crate::kinds::terraform::formats::state::State;
 use crate::kinds::terraform::formats::{json, moves};
+use crate::kinds::terraform::instance::given;
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
 use crate::kinds::terraform::rounds;
@@ -30,6 +31,7 @@ pub(crate) fn planned<T>(
         for problem in module.provider_problems.iter().filter(|it| !it.is_error()) {
             plan.warn(Warning::new(problem.message()));
         }
+        plan.facts.pins.extend(given::pins(module));
         plan.has_secret_keys = Sensitivity::new(module).reaches_keys;
         plan.resolved
             .extend(module.revision.iter().map(|it| it.entry()));

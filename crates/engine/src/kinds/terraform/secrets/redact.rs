@@ -5,6 +5,7 @@
 use std::sync::{LazyLock, OnceLock};
 
 use regex::{Captures, Regex};
+use stack_hcl_parse::syntax::Span;
 use stack_hcl_parse::terraform::{InstanceAddress, NodeKind};
 
 use super::sensitivity::Sensitivity;
@@ -57,7 +58,13 @@ impl<'a> Redactor<'a> {
     }
 
     pub(crate) fn problem(&self, problem: &mut Problem) {
-        if self.sensitivity.is_empty() {
+        // A provider from the stack file computes nothing, and its secrets are known as they are.
+        let added = |span: Span| self.module.tree.added_file(span.file().path());
+        let is_in_given_provider = || {
+            let file = self.module.span_of(problem).and_then(added);
+            file.is_some_and(|file| !file.is_generated())
+        };
+        if self.sensitivity.is_empty() || is_in_given_provider() {
             return;
         }
         // A variable is blamed where it is given: in a module call, or in a variables file.
@@ -110,7 +117,9 @@ impl<'a> Redactor<'a> {
     fn is_in_source(&self, text: &str) -> bool {
         let source = self.source.get_or_init(|| {
             let files = self.module.tree.files().into_iter();
-            let text: String = files.flat_map(std::fs::read_to_string).collect();
+            let tree = &self.module.tree;
+            let plain = files.filter(|it| !tree.added_file(it).is_some_and(|it| it.is_sensitive));
+            let text: String = plain.filter_map(|it| tree.text_of(&it)).collect();
             text.replace('\\', "")
         });
         source.contains(&text.replace('\\', ""))
