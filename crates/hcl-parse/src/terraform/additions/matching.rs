@@ -64,10 +64,11 @@ impl ModuleTree {
                 Need::No
             };
             let known_names = root.0.iter().filter(|(_, source)| **source == key.0);
-            let known_name = match root.source(&provider.name) == key.0 {
-                true => Some(&provider.name),
-                false => known_names.map(|(name, _)| name).min(),
-            };
+            // The engine looks a configuration up by the name that the root requires it under.
+            let is_implied = root.source(&provider.name) == key.0;
+            let known_name = (known_names.map(|(name, _)| name))
+                .min_by_key(|name| (**name != provider.name, *name))
+                .or(is_implied.then_some(&provider.name));
             let block = node.and_then(|it| self.declaration(it));
             let found = Match {
                 provider,
