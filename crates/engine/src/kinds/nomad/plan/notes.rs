@@ -18,7 +18,7 @@ pub(super) fn add_allocations(plan: &mut StagePlan, answer: &JobPlan, live: &Job
             (step.stop, "stopped"),
             (step.migrate, "moved to another node"),
             (step.in_place_update, "updated in place"),
-            (step.place, "started"),
+            (started(step, live), "started"),
         ];
         let mut fates = fates.into_iter().filter(|(count, _)| *count > 0);
         let Some((count, fate)) = fates.next() else {
@@ -39,18 +39,28 @@ pub(super) fn add_allocations(plan: &mut StagePlan, answer: &JobPlan, live: &Job
 }
 
 /// A new version updates in place all that it can, so what a rollout's first step ignores is
-/// replaced in a later one. A batch job has no steps, and ignores what has finished.
+/// replaced in a later one. For the other types of job, Nomad counts all the steps.
 fn replaced(answer: &JobPlan, step: &FirstStep, live: &JobState) -> u64 {
-    match live.runs_to_completion() || answer.diff.kind == DiffKind::None {
-        true => step.destructive_update,
-        false => step.destructive_update + step.ignore,
+    match live.kind == "service" && answer.diff.kind != DiffKind::None {
+        true => step.destructive_update + step.ignore,
+        false => step.destructive_update,
+    }
+}
+
+/// For a system job, Nomad counts every node that suits it as a placement.
+fn started(step: &FirstStep, live: &JobState) -> u64 {
+    let existing = step.destructive_update + step.in_place_update + step.ignore;
+    match &*live.kind {
+        "system" => step.place.saturating_sub(existing),
+        _ => step.place,
     }
 }
 
 pub(super) fn leaves_allocations_alone(answer: &JobPlan, live: &JobState) -> bool {
     let mut steps = answer.annotations.groups.values();
     steps.all(|step| {
-        replaced(answer, step, live) + step.stop + step.migrate + step.place + step.canary == 0
+        replaced(answer, step, live) + step.stop + step.migrate + started(step, live) + step.canary
+            == 0
     })
 }
 
@@ -136,6 +146,10 @@ mod tests {
         assert_eq!(
             notes("service", json!({"Canary": 1, "Ignore": 1})),
             ["group web: 1 allocation will be replaced, after 1 canary"]
+        );
+        assert_eq!(
+            notes("system", json!({"DestructiveUpdate": 2, "Place": 3})),
+            ["group web: 2 allocations will be replaced, 1 started"]
         );
         assert_eq!(
             notes("batch", json!({"Place": 1, "Ignore": 1})),
