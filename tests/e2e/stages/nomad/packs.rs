@@ -202,3 +202,26 @@ fn no_other_stage_takes_one_job_of_a_pack() {
     pack.stage("", "");
     t.destroy();
 }
+
+#[test]
+#[ignore = "full tier"]
+fn a_pack_from_git_stays_at_its_pinned_commit() {
+    let pack = Pack::new();
+    let t = &pack.0.t;
+    let git = |args: &[&str]| {
+        let who = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
+        t.run("git", &[&["-C", "pack"], &who[..], args].concat())
+            .success();
+    };
+    git(&["init", "-b", "main"]);
+    git(&["add", "."]);
+    git(&["commit", "-m", "first"]);
+    let source = format!("git::file://{}/pack?ref=main", t.dir().display());
+    t.edit("stack.hcl", "./pack", &source);
+    t.stack(&["lock"]).success();
+
+    t.edit("pack/metadata.hcl", "shop", "store");
+    git(&["commit", "-am", "second"]);
+    let name = field(&pack.0.planned(), r#"task["t"].Env[PACK]"#);
+    assert_eq!(name, r#"absent -> "shop""#);
+}
