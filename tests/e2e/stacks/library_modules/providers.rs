@@ -122,6 +122,13 @@ fn a_provider_that_has_resources_does_not_move_to_the_default_server() {
         .exits(1)
         .says("its `address` would become null");
 
+    // The ledger does not hold a sensitive address, only that there was one.
+    let secret = stack.replace("= var.url", "= sensitive(var.url)");
+    t.write("stack.hcl", secret).apply();
+    let removed = "removed \"terraform\" \"app\" {\nsource = \"./app\"\ndestroy = true\n}";
+    let refused = t.write("stack.hcl", removed).stack(&APPLY).exits(1);
+    refused.says("its `address` would become null");
+
     t.write("stack.hcl", stack).write("app/main.tf", "").apply();
     assert!(!vault_has_policy("admins"));
     decoy.assert_untouched();

@@ -145,7 +145,7 @@ fn difference(field: &FieldChange, room: usize, detail: Detail) -> (Line, Page) 
     // YAML reads best as lines, unless it was written anew.
     let may_be_shorter = detail == Detail::Brief && lines.lines().len() > 12;
     let yaml = may_be_shorter.then(|| field.as_yaml()).flatten();
-    yaml.map(|inside| document("YAML", &inside, detail))
+    yaml.map(|inside| document("YAML; -v shows its lines", &inside, detail))
         .filter(|(_, body)| body.lines().len() * 2 < lines.lines().len())
         .unwrap_or((head, lines))
 }
@@ -271,7 +271,10 @@ mod tests {
             json!(format!("{}last: {last}\n", String::from_iter(entries)))
         };
         let text = shown(yaml("", 1), FieldValue::Known(yaml("\"", 2)));
-        assert_eq!(text, "~ a = (YAML)\n    ~ last = 1 → 2\n");
+        assert_eq!(
+            text,
+            "~ a = (YAML; -v shows its lines)\n    ~ last = 1 → 2\n"
+        );
     }
 
     #[test]

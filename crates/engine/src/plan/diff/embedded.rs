@@ -2,6 +2,7 @@
 
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::Value;
+use std::collections::BTreeMap;
 
 use super::fields::diff_with_nulls;
 use crate::plan::model::{FieldChange, FieldValue};
@@ -32,13 +33,32 @@ impl FieldChange {
         Some(inside(&old?, &new?))
     }
 
-    /// The changes inside the YAML mapping that both sides hold. `None` if a comment changes, as
-    /// some comments have a meaning.
+    /// The changes inside the YAML mapping that both sides hold. `None` if a comment changes, or
+    /// a word that those changes do not show. Parsing drops tags such as `!Ref`, and reads `0755`
+    /// and `755` alike.
     #[doc(hidden)]
     pub fn as_yaml(&self) -> Option<Vec<FieldChange>> {
         let (old, new) = (self.before.as_ref()?.text()?, self.after.as_ref()?.text()?);
         let mapping = |text: &str| (serde_saphyr::from_str(text).ok()).filter(Json::is_object);
-        (comments(old).eq(comments(new))).then(|| Some(inside(&mapping(old)?, &mapping(new)?)))?
+        let fields = inside(&mapping(old)?, &mapping(new)?);
+        let values = fields
+            .iter()
+            .flat_map(|it| it.before.iter().chain(&it.after));
+        let values = values.filter_map(|value| match value {
+            FieldValue::Known(Json::String(text)) => Some(text.clone()),
+            FieldValue::Known(json) => Some(json.to_string()),
+            _ => None,
+        });
+        let shown = Vec::from_iter(values.chain(fields.iter().map(|it| it.path.replace('.', " "))));
+        let mut gained: BTreeMap<&str, isize> = BTreeMap::new();
+        for (text, step) in [(old, -1), (new, 1)] {
+            words(text).for_each(|word| *gained.entry(word).or_default() += step);
+        }
+        for word in shown.iter().flat_map(|text| words(text)) {
+            gained.remove(word);
+        }
+        let shows_all = gained.values().all(|count| *count == 0);
+        (shows_all && comments(old).eq(comments(new))).then_some(fields)
     }
 }
 
@@ -50,6 +70,11 @@ fn inside(old: &Json, new: &Json) -> Vec<FieldChange> {
 fn quotes(json: &str) -> usize {
     let unescaped = json.replace(r"\\", "").replace(r#"\""#, "");
     unescaped.matches('"').count()
+}
+
+fn words(yaml: &str) -> impl Iterator<Item = &str> {
+    let words = yaml.split(|c: char| c.is_whitespace() || ":,[]{}\"'".contains(c));
+    words.filter(|word| !matches!(*word, "" | "-"))
 }
 
 fn comments(yaml: &str) -> impl Iterator<Item = &str> {
@@ -84,6 +109,10 @@ mod tests {
         assert_eq!(change("1", "2").as_json(), None);
         assert_eq!(change("#cloud-config\na: 1\n", "a: 1\n").as_yaml(), None);
         assert_eq!(change("a: 1\n", "a: 2\na: 1\n").as_yaml(), None);
+        for (old, new) in [("!Sub A", "!Ref A"), ("1.1", "1.10"), ("true", "yes")] {
+            let shown = change(&format!("a: {old}\n"), &format!("a: {new}\n")).as_yaml();
+            assert!(shown.is_none_or(|fields| !fields.is_empty()), "{old}");
+        }
     }
 
     #[test]

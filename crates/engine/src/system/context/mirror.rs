@@ -2,7 +2,9 @@
 //!
 //! A tool runs there as it would in the real folder. What it writes through a link is in the real
 //! place at once. What it makes or deletes beside the links is handed back when it has finished.
+//! In the tool's own folder the links are hard ones, so that `cp -r` and `tar` find files there.
 
+use sha2::{Digest, Sha256};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::os::unix::fs::{MetadataExt, symlink};
@@ -25,6 +27,8 @@ const LEFT_OUT: [&str; 2] = [".git", ".stack"];
 pub(crate) struct Layout {
     /// Nothing beside this folder is mirrored.
     pub top: PathBuf,
+    /// In this folder, the mirror has real folders and hard links.
+    pub solid: PathBuf,
     /// Where each of these paths leads instead. If nothing is there, the mirror has no such entry.
     pub redirects: BTreeMap<PathBuf, PathBuf>,
 }
@@ -34,6 +38,8 @@ pub(crate) struct Mirror {
     layout: Layout,
     /// Each linked file, with the twin of its link.
     files: Vec<(Entry, PathBuf)>,
+    /// The folders inside the solid one, each after those that it holds.
+    folders: Vec<Entry>,
 }
 
 /// One entry of the mirror.
@@ -49,6 +55,16 @@ impl Layout {
     /// A folder that holds a redirected path cannot be a link.
     fn is_folder(&self, path: &Path) -> bool {
         self.below(path).next().is_some()
+    }
+
+    /// States and the tools' own folders are large, or shared with other runs, so they stay links.
+    fn is_solid(&self, entry: &Entry) -> bool {
+        let is_of_a_tool = |name: &std::ffi::OsStr| {
+            let name = name.to_string_lossy();
+            name.starts_with(".terra") || name.contains(".tfstate")
+        };
+        let inside = entry.path.strip_prefix(&self.solid);
+        entry.source == entry.path && inside.is_ok_and(|it| !it.iter().any(is_of_a_tool))
     }
 
     fn below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a Path> {
@@ -68,13 +84,19 @@ impl Layout {
     }
 
     /// Goes on after a failure, so that as little as possible is left behind.
-    fn hand_back(&self, folder: &Entry, is_late: bool) -> io::Result<()> {
+    fn hand_back(&self, home: &Path, folder: &Entry, is_late: bool) -> io::Result<()> {
         let mut outcome = Ok(());
         for name in names_in(&folder.copy) {
             let entry = self.child(folder, &name);
             let moved = match entry.copy.read_link() {
                 Ok(target) if target == entry.source => Ok(()),
-                Err(_) if self.is_folder(&entry.path) => self.hand_back(&entry, is_late),
+                Err(_) if is_same_file(&entry.copy, &twin_of(home, &entry)) => Ok(()),
+                Err(_)
+                    if self.is_folder(&entry.path)
+                        || (entry.copy.is_dir() && entry.source.is_dir()) =>
+                {
+                    self.hand_back(home, &entry, is_late)
+                }
                 _ => move_over(&entry.copy, &entry.source, is_late),
             };
             outcome = outcome.and(moved);
@@ -94,6 +116,7 @@ impl Mirror {
             home: home.to_owned(),
             layout,
             files: Vec::new(),
+            folders: Vec::new(),
         };
         mirror.remove()?;
         fs_err::create_dir(home.join(TWINS))?;
@@ -116,8 +139,20 @@ impl Mirror {
             if self.layout.is_folder(&entry.path) {
                 self.fill(&entry)?;
             } else if let Ok(real) = entry.source.symlink_metadata() {
-                symlink(&entry.source, &entry.copy)?;
-                let twin = self.home.join(TWINS).join(self.files.len().to_string());
+                let is_solid = self.layout.is_solid(&entry);
+                if is_solid && real.is_dir() {
+                    self.fill(&entry)?;
+                    self.folders.push(entry);
+                    continue;
+                }
+                // Another disk, or another owner, may refuse a hard link.
+                if !(is_solid
+                    && real.is_file()
+                    && std::fs::hard_link(&entry.source, &entry.copy).is_ok())
+                {
+                    symlink(&entry.source, &entry.copy)?;
+                }
+                let twin = twin_of(&self.home, &entry);
                 if real.is_file() && std::fs::hard_link(&entry.copy, &twin).is_ok() {
                     self.files.push((entry, twin));
                 }
@@ -128,18 +163,28 @@ impl Mirror {
 
     /// Does to the real folders what the tool did to these. After a failure, the mirror is kept.
     pub(crate) fn close(&self) -> io::Result<()> {
-        for (file, twin) in &self.files {
-            // A link that was only moved still has two names, and still needs its file.
-            let is_deleted = twin.symlink_metadata().is_ok_and(|it| it.nlink() == 1);
+        let root = root_of(&self.home);
+        // Whoever clears the mirror away does not mean the real files.
+        let solid = self.layout.solid.strip_prefix(&root.path);
+        let is_there = solid.is_ok_and(|solid| root.copy.join(solid).is_dir());
+        for (file, twin) in self.files.iter().filter(|_| is_there) {
+            let is_deleted = twin
+                .symlink_metadata()
+                .is_ok_and(|link| match link.is_symlink() {
+                    // A link that was only moved still has two names, and still needs its file.
+                    true => link.nlink() == 1 && file.copy.parent().is_some_and(Path::is_dir),
+                    false => is_same_file(twin, &file.source),
+                });
             // A new file takes its place in one step, so that nobody finds it missing.
             let is_replaced = file.copy.symlink_metadata().is_ok_and(|it| !it.is_dir());
-            // Whoever clears the mirror away does not mean the real files.
-            let is_mirrored = || file.copy.parent().is_some_and(Path::is_dir);
-            if is_deleted && !is_replaced && is_mirrored() {
+            if is_deleted && !is_replaced {
                 drop(std::fs::remove_file(&file.source));
             }
         }
-        self.layout.hand_back(&root_of(&self.home), false)?;
+        for folder in (self.folders.iter()).filter(|it| is_there && !it.copy.is_dir()) {
+            drop(std::fs::remove_dir(&folder.source));
+        }
+        self.layout.hand_back(&self.home, &root, false)?;
         self.remove()
     }
 
@@ -155,7 +200,7 @@ pub(super) fn hand_back_abandoned(run: &Path) -> io::Result<()> {
     for home in entries(run) {
         let layout = std::fs::read(home.join(LAYOUT)).unwrap_or_default();
         if let Ok(layout) = serde_json::from_slice::<Layout>(&layout) {
-            layout.hand_back(&root_of(&home), true)?;
+            layout.hand_back(&home, &root_of(&home), true)?;
         }
     }
     Ok(())
@@ -167,6 +212,17 @@ fn root_of(home: &Path) -> Entry {
         path: "/".into(),
         source: "/".into(),
     }
+}
+
+fn twin_of(home: &Path, entry: &Entry) -> PathBuf {
+    let name = Sha256::digest(entry.path.as_os_str().as_encoded_bytes());
+    home.join(TWINS).join(hex::encode(name))
+}
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    let [one, other] =
+        [one, other].map(|it| it.symlink_metadata().ok().map(|it| (it.dev(), it.ino())));
+    one.is_some() && one == other
 }
 
 fn names_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -210,13 +266,21 @@ mod tests {
         let (dir, home) = (temp.join("repo/app"), temp.join("run/mirror"));
         std::fs::create_dir_all(dir.join("files")).unwrap();
         std::fs::create_dir_all(&home).unwrap();
-        for name in ["main.tf", "deleted", "moved", "replaced", "../beside"] {
+        for name in [
+            "main.tf",
+            "deleted",
+            "moved",
+            "replaced",
+            "files/a",
+            "../beside",
+        ] {
             write(dir.join(name), "real").unwrap();
         }
         write(home.join("given"), "given").unwrap();
         let redirects = ["main.tf", "new/x.tf"].map(|name| (dir.join(name), home.join("given")));
         let layout = Layout {
             top: temp.join("repo"),
+            solid: dir.clone(),
             redirects: redirects.into(),
         };
         let copy = Mirror::prefix(&home).join(dir.strip_prefix("/").unwrap());
@@ -248,6 +312,29 @@ mod tests {
         assert_eq!(read(&dir, "main.tf"), "real");
         assert_eq!(read(&dir, "files/moved"), "real");
         assert!(!dir.join("deleted").exists() && !dir.join("new").exists() && !copy.exists());
+    }
+
+    #[test]
+    fn a_copy_of_a_folder_is_a_copy_and_an_edit_of_the_real_file_stays() {
+        let temp = tempfile::tempdir().unwrap();
+        let (dir, mirror, copy) = mirrored(temp.path());
+        let script = "cp -R files build && rm build/a && echo made > build/b";
+        let mut shell = std::process::Command::new("sh");
+        assert!(
+            shell
+                .args(["-c", script])
+                .current_dir(&copy)
+                .status()
+                .unwrap()
+                .success()
+        );
+        write(dir.join("saved"), "edited").unwrap();
+        std::fs::rename(dir.join("saved"), dir.join("replaced")).unwrap();
+        mirror.close().unwrap();
+
+        assert!(dir.join("files/a").exists() && !dir.join("files/b").exists());
+        assert!(dir.join("build/b").exists() && !dir.join("build/a").exists());
+        assert_eq!(read_to_string(dir.join("replaced")).unwrap(), "edited");
     }
 
     #[test]

@@ -101,7 +101,14 @@ impl MirrorHome {
         }
         let top = top_of(&module.dir).to_owned();
         Ok(Mirrored {
-            mirror: Mirror::open(self.0.path(), Layout { top, redirects })?,
+            mirror: Mirror::open(
+                self.0.path(),
+                Layout {
+                    top,
+                    solid: module.dir.clone(),
+                    redirects,
+                },
+            )?,
             home: self.clone(),
             step: module.step.clone(),
             new_state,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::{Value, View};
-use stack_hcl_parse::terraform::{InstanceAddress, NodeSet, Role};
+use stack_hcl_parse::terraform::{InstanceAddress, NodeSet};
 
 use super::invocations;
 use crate::kinds::terraform::formats::state::State;
@@ -105,7 +105,7 @@ pub(crate) fn describe(
     }
     change.drift = resource.drifted;
     change.replacement = resource.sides.replacement();
-    change.import_id = import_id(module, resource, sensitivity);
+    change.import_id = import_id(resource, sensitivity);
     let why = match resource.reason.as_deref() {
         _ if resource.is_deposed => Some("left over from an earlier replacement"),
         Some("replace_because_tainted") => Some("tainted"),
@@ -154,21 +154,12 @@ fn reason_to_delete_or_read(reason: &str) -> Option<&str> {
     })
 }
 
-fn import_id(
-    module: &Module,
-    resource: &ResourceChange,
-    sensitivity: &Sensitivity<'_>,
-) -> Option<FieldValue> {
+fn import_id(resource: &ResourceChange, sensitivity: &Sensitivity<'_>) -> Option<FieldValue> {
     let id = resource.sides.import_id()?;
-    let edges = resource
-        .node
-        .iter()
-        .flat_map(|node| &module.tree.node(*node).edges);
-    let mut imports = edges.filter(|edge| edge.role == Role::Import);
+    let is_secret = (resource.node).is_some_and(|node| sensitivity.imports_a_secret(node));
     Some(match id.expose_json() {
         None => FieldValue::Unknown,
-        _ if sensitivity.reaches_everything => FieldValue::Sensitive,
-        _ if imports.any(|import| sensitivity.touches(import.to)) => FieldValue::Sensitive,
+        _ if is_secret || sensitivity.reaches_everything => FieldValue::Sensitive,
         Some(json) => FieldValue::Known(json),
     })
 }

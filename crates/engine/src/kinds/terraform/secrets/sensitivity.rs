@@ -239,7 +239,15 @@ impl<'a> Sensitivity<'a> {
 
     /// Whether the resource holds a secret, or did at the last apply.
     pub(super) fn ever_reached(&self, resource: NodeId) -> bool {
-        self.has_secret(resource) || self.earlier.contains_key(&self.tree.label(resource))
+        self.has_secret(resource)
+            || self.imports_a_secret(resource)
+            || self.earlier.contains_key(&self.tree.label(resource))
+    }
+
+    /// Whether the id with which the resource is imported is made of a secret.
+    pub(crate) fn imports_a_secret(&self, resource: NodeId) -> bool {
+        let mut edges = self.tree.node(resource).edges.iter();
+        edges.any(|edge| edge.role == Role::Import && self.touches(edge.to))
     }
 
     /// Whether the last apply put a secret in an attribute, or with `""` in an output.

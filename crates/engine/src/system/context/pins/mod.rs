@@ -86,6 +86,13 @@ impl Pinning<'_> {
         let Some(file) = &self.pins.file else {
             return Ok(None);
         };
+        if self.is_secret(wanted) {
+            let block = self.block;
+            self.warn_once(format!(
+                "a ref or version of {block} is sensitive, so it is not pinned"
+            ));
+            return Ok(None);
+        }
         let (subject, wanted) = (self.storable(subject), self.storable(wanted));
         let find = |file: &PinFile| {
             file.answers(self.block, topic, &subject)?
@@ -104,7 +111,8 @@ impl Pinning<'_> {
     }
 
     pub(crate) fn record(&self, topic: Topic, subject: &str, wanted: &str, answer: &str) {
-        if let Some(recording) = &self.pins.recording {
+        if let Some(recording) = (self.pins.recording.as_ref()).filter(|_| !self.is_secret(wanted))
+        {
             let (subject, wanted) = (self.storable(subject), self.storable(wanted));
             let mut recording = locked(recording);
             let answers = recording.pins.answers_mut(self.block, topic, &subject);
@@ -179,6 +187,11 @@ impl Pinning<'_> {
             *(recording.own_before).answers_mut(self.block, Topic::Providers, file) = before;
             *(recording.own_after).answers_mut(self.block, Topic::Providers, file) = after;
         }
+    }
+
+    /// Masked, two such refs would be one.
+    fn is_secret(&self, wanted: &str) -> bool {
+        self.shared.secrets.appears_in_plan(wanted)
     }
 
     /// `text` with no secret, and the same in every clone.

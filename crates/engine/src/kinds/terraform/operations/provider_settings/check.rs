@@ -183,7 +183,7 @@ fn refusal(
             .with_detail(format!("it is configured from {lost}, which would be deleted: {fallback}"))
             .with_help("first remove this provider's resources and apply, then the server; or use `stack destroy` with the settings that built them"),
         None => error.with_detail(fallback).with_help(format!(
-            "give it a value, or first remove this provider's resources; if the default is what you mean, run `{}` and apply again",
+            "give it a value, also in a `removed` block, or first remove this provider's resources; if the default is what you mean, run `{}` and apply again",
             request.situation.forget_command
         )),
     }

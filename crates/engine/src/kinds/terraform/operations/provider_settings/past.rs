@@ -17,6 +17,9 @@ use crate::system::env_changes::EnvChanges;
 pub(crate) const MEMO: &str = "provider_settings";
 pub(crate) type Memo = BTreeMap<String, BTreeMap<String, Recorded>>;
 
+/// Among a provider's settings, this says that the stack file gave them.
+const GIVEN: &str = "(given by the stack)";
+
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum Recorded {
@@ -44,7 +47,8 @@ impl Recorded {
     }
 }
 
-/// A setting that named the server, and that the provider's block no longer has.
+/// A setting that named the server, and that the provider's block no longer has. If the stack file
+/// gave the block and it is gone, any setting may have named the server or the account.
 pub(super) fn dropped_server<'a>(
     request: &Request,
     recorded: &'a BTreeMap<String, Recorded>,
@@ -64,8 +68,11 @@ pub(super) fn dropped_server<'a>(
             .iter()
             .any(|(it, ..)| it == name || name.starts_with(&format!("{it}.")))
     };
+    let is_gone = settings.is_empty() && recorded.contains_key(GIVEN);
     let is_dropped = |(name, past): &(&String, &Recorded)| {
-        matches!(past, Recorded::Server(_)) && !is_written(name) && past.is_missed(request)
+        (is_gone || matches!(past, Recorded::Server(_)))
+            && !is_written(name)
+            && past.is_missed(request)
     };
     Some(recorded.iter().find(is_dropped)?.0)
 }
@@ -112,6 +119,9 @@ pub(crate) fn memo(
                 let server = server_in(&value).filter(|it| always && !is_secret(it));
                 own.insert(name, server.map_or(Recorded::Set(always), Recorded::Server));
             }
+        }
+        if !own.is_empty() && module.tree.added_parts(provider).next().is_some() {
+            own.insert(GIVEN.to_owned(), Recorded::Set(false));
         }
         memo.extend((!own.is_empty()).then_some((label, own)));
     }
