@@ -1,105 +1,23 @@
 //! What a block means once its expressions are evaluated. Paths are absolute.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+mod cluster;
+mod data;
+mod setting;
+
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use self::cluster::{ClusterAccess, ClusterConfig, ClusterLogin};
+pub use self::data::{
+    CommandData, DataConfig, DataSource, KubernetesData, StateData, TunnelConfig, TunnelTarget,
+    VaultData,
+};
+pub use self::setting::{CommandSetting, Entries, EnvSetting, Setting};
 use super::address::StageAddress;
 use crate::eval::Value;
-use crate::syntax::{Diagnostic, Span};
+use crate::syntax::Span;
 use crate::terraform::{Additions, Engine, ModuleBackend, names_a_state};
-
-/// One argument's value, which may not be known yet.
-#[derive(Clone)]
-pub struct Setting<T> {
-    value: Option<T>,
-    sensitive: bool,
-    span: Span,
-}
-
-impl<T> Setting<T> {
-    pub fn new(value: Option<T>, sensitive: bool, span: Span) -> Self {
-        Self {
-            value,
-            sensitive,
-            span,
-        }
-    }
-
-    /// The value, or `None` while any part of it is unknown. A sensitive value is returned too, so
-    /// ask [`is_sensitive`](Self::is_sensitive) before showing it.
-    pub fn known(&self) -> Option<&T> {
-        self.value.as_ref()
-    }
-
-    pub(super) fn into_known(self) -> Option<T> {
-        self.value
-    }
-
-    /// As [`known`](Self::known), for a step that cannot go on without the value.
-    pub fn required(&self) -> Result<&T, Diagnostic> {
-        let unknown = || Diagnostic::error("this value is not known yet");
-        self.known().ok_or_else(|| unknown().at(&self.span, ""))
-    }
-
-    pub fn is_sensitive(&self) -> bool {
-        self.sensitive
-    }
-
-    /// The argument's expression, or its block's header for a default.
-    pub fn span(&self) -> &Span {
-        &self.span
-    }
-}
-
-/// A sensitive value is equal to the same plain one, and unknown is equal to unknown.
-impl<T: PartialEq> PartialEq for Setting<T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.value == other.value
-    }
-}
-
-impl<T: fmt::Debug> fmt::Debug for Setting<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.value {
-            None => f.write_str("(unknown)"),
-            Some(_) if self.sensitive => f.write_str("(sensitive)"),
-            Some(value) => value.fmt(f),
-        }
-    }
-}
-
-/// An object argument, such as `inputs` or `values`. It may be unknown as a whole or in parts.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Entries {
-    /// An object or map, or unknown. Empty when the argument is left out.
-    pub value: Value,
-    pub span: Span,
-    /// Where each top-level entry is written, if the argument is an object literal.
-    pub entry_spans: BTreeMap<String, Span>,
-    /// The names of the entries that only a `defaults` block gives.
-    pub(crate) defaults: BTreeSet<String>,
-}
-
-impl Entries {
-    /// Whether only a `defaults` block gives the entry. Such an input is left out if it is not declared.
-    #[doc(hidden)]
-    pub fn is_default(&self, key: &str) -> bool {
-        self.defaults.contains(key)
-    }
-    pub fn span_of(&self, key: &str) -> &Span {
-        self.entry_spans.get(key).unwrap_or(&self.span)
-    }
-}
-
-/// The environment variables to add for a tool, without those that are null. The whole setting is
-/// unknown if any name or value is.
-pub type EnvSetting = Setting<BTreeMap<String, String>>;
-
-/// A program and its arguments; never empty.
-pub type CommandSetting = Setting<Vec<String>>;
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -293,54 +211,6 @@ impl GateConfig {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct ClusterConfig {
-    /// The `cluster` block's name.
-    pub name: String,
-    pub access: ClusterAccess,
-}
-
-#[derive(Clone, PartialEq)]
-pub enum ClusterAccess {
-    /// With no `path`, the usual kubeconfig files count.
-    Kubeconfig {
-        path: Option<PathBuf>,
-        context: Option<String>,
-    },
-    RawKubeconfig {
-        text: String,
-        context: Option<String>,
-    },
-    /// `ca_certificate` is PEM.
-    Direct {
-        host: String,
-        ca_certificate: Option<String>,
-        login: ClusterLogin,
-    },
-}
-
-// Any part of it may be a secret.
-impl fmt::Debug for ClusterAccess {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("ClusterAccess")
-    }
-}
-
-#[derive(Clone, PartialEq)]
-pub enum ClusterLogin {
-    Token(String),
-    Exec {
-        command: Vec<String>,
-        dir: PathBuf,
-    },
-    /// Both are PEM.
-    Certificate {
-        certificate: String,
-        key: String,
-    },
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Chart {
     /// A folder or an archive.
@@ -460,82 +330,4 @@ pub struct TaskConfig {
     pub run_on: Vec<i32>,
     /// Null when left out.
     pub triggers: Value,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum TunnelTarget {
-    Pod(String),
-    Service(String),
-}
-
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct TunnelConfig {
-    pub name: String,
-    pub span: Span,
-    pub cluster: Option<Setting<ClusterConfig>>,
-    pub namespace: Setting<String>,
-    pub target: Setting<TunnelTarget>,
-    pub remote_port: Setting<u16>,
-    pub local_port: Option<Setting<u16>>,
-    pub timeout: Duration,
-    /// As [`StageConfig::arguments`].
-    pub arguments: Value,
-}
-
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct DataConfig {
-    pub span: Span,
-    pub source: DataSource,
-    /// As [`StageConfig::arguments`]. The source is only read once these are wholly known.
-    pub arguments: Value,
-}
-
-#[derive(Clone, Debug)]
-pub enum DataSource {
-    TerraformState(StateData),
-    Vault(VaultData),
-    Kubernetes(KubernetesData),
-    Command(CommandData),
-}
-
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct StateData {
-    pub backend: Setting<String>,
-    pub config: Entries,
-    pub workspace: Option<Setting<String>>,
-    pub engine: Option<Engine>,
-    pub env: EnvSetting,
-    /// Where relative paths in `config` start from.
-    pub dir: PathBuf,
-}
-
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct VaultData {
-    pub path: Setting<String>,
-    pub address: Option<Setting<String>>,
-    pub token: Option<Setting<String>>,
-    pub namespace: Option<Setting<String>>,
-}
-
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct KubernetesData {
-    pub cluster: Option<Setting<ClusterConfig>>,
-    pub api_version: Setting<String>,
-    pub kind: Setting<String>,
-    pub namespace: Option<Setting<String>>,
-    pub name: Setting<String>,
-}
-
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct CommandData {
-    pub command: CommandSetting,
-    pub env: EnvSetting,
-    pub dir: Setting<PathBuf>,
-    pub sensitive: bool,
 }
