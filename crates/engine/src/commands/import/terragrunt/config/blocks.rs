@@ -18,7 +18,16 @@ use crate::commands::import::terragrunt::term::{Kind, Problem, Term};
 const READ_BY_NAME: [&str; 3] = ["locals", "include", "feature"];
 
 /// The arguments that may hold a secret, besides `inputs`.
-const MAY_BE_SECRET: [&str; 4] = ["config", "contents", "env_vars", "arguments"];
+const MAY_BE_SECRET: [&str; 5] = [
+    "config",
+    "contents",
+    "env_vars",
+    "arguments",
+    "mock_outputs",
+];
+
+/// The blocks that may be written as arguments too.
+const MAY_BE_ARGUMENT: [&str; 2] = ["remote_state", "generate"];
 
 /// A generated Terraform file, in which markers stand for what is not known yet.
 pub struct GeneratedFile {
@@ -90,9 +99,8 @@ impl Reader<'_> {
         Ok(config)
     }
 
-    /// `remote_state` and `generate` may be written as arguments too.
     fn spell_out_blocks(&mut self, config: &mut Block) -> Result<(), Problem> {
-        for kind in ["remote_state", "generate"] {
+        for kind in MAY_BE_ARGUMENT {
             let Some(Argument { term, span, .. }) = config.find(kind).cloned() else {
                 continue;
             };
@@ -126,12 +134,18 @@ impl Reader<'_> {
             .is_some_and(|it| self.frames[it].file.is_private);
         for attribute in body.attributes() {
             let (name, span) = (attribute.key.as_str().to_owned(), scope.span(attribute));
-            let term = match is_private && MAY_BE_SECRET.contains(&&*name) {
+            let may_be_secret = MAY_BE_SECRET.contains(&&*name)
+                || block.kind.is_empty() && MAY_BE_ARGUMENT.contains(&&*name);
+            let mut term = match is_private && may_be_secret {
                 true => {
                     Term::unsupported(&span, "git ignores this file, so its values are not copied")
                 }
                 false => self.evaluate(&attribute.value, scope),
             };
+            // A flag that is only on or off is no secret, and may decide whether a unit runs.
+            if is_private && block.kind == "feature" && term.as_bool().is_none() {
+                term = withheld(block.label.as_deref().unwrap_or_default(), &term, &span);
+            }
             block.arguments.push(Argument { name, term, span });
         }
         let is_read = |it: &&structure::Block| {

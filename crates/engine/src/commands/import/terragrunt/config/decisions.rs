@@ -41,8 +41,16 @@ impl Reader<'_> {
             _ if value.has_sensitive() => return Err(needed("it is made of a secret")),
             View::Sequence(_) | View::Mapping(_) => {
                 let encoded = Term::call("jsonencode", [term.clone()]);
-                let text = Term::string(value.expose_json_text().unwrap_or_default());
-                (Term::known(value.clone()), equals(encoded, text))
+                // Keys are written out anyway. Values, such as those of flags, may be secrets.
+                let checked = match term.is_call("keys") {
+                    true => encoded,
+                    false => Term::call("sha256", [encoded]),
+                };
+                let expected = self.today.value(&checked).map_err(|why| needed(&why))?;
+                (
+                    Term::known(value.clone()),
+                    equals(checked, Term::known(expected)),
+                )
             }
             _ => (
                 Term::known(value.clone()),

@@ -12,7 +12,7 @@ use crate::system::git::WorkTree;
 use crate::system::paths::normalize;
 
 /// An environment variable whose name has one of these words is taken for a secret.
-const SECRET_WORDS: [&str; 12] = [
+const SECRET_WORDS: [&str; 9] = [
     "APIKEY",
     "AUTH",
     "CREDENTIAL",
@@ -20,12 +20,12 @@ const SECRET_WORDS: [&str; 12] = [
     "KEY",
     "PASS",
     "PASSPHRASE",
-    "PASSWORD",
     "PAT",
-    "SECRET",
-    "TOKEN",
     "WEBHOOK",
 ];
+
+/// So is one that has any of these anywhere in its name, as `PGPASSWORD` does.
+const SECRET_PARTS: [&str; 5] = ["PASSWD", "PASSWORD", "SECRET", "TOKEN", "_PWD"];
 
 /// What `get_default_retryable_errors` stands for: failures of the network.
 const TRANSIENT: &str = "(?i)timeout|connection reset|connection closed|429 Too Many Requests";
@@ -315,9 +315,9 @@ fn way(from: &Path, to: &Path) -> Term {
 fn environment(variable: &Term, default: Option<&Term>, scope: &Scope, at: &Span) -> Term {
     let name = variable.as_text();
     let is_secret = |name: &String| {
-        name.to_uppercase()
-            .split('_')
-            .any(|it| SECRET_WORDS.contains(&it))
+        let name = name.to_uppercase();
+        SECRET_PARTS.iter().any(|it| name.contains(*it))
+            || name.split('_').any(|it| SECRET_WORDS.contains(&it))
     };
     let is_sensitive = name.as_ref().is_none_or(is_secret);
     let plain = |it: &Term| it.as_text().map_or(it.clone(), Term::string);

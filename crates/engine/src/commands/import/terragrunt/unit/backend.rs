@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::files::backends;
+use super::files::{Generated, backends};
 use super::source::{Source, code_in};
 use crate::commands::import::terragrunt::config::{Block, Reader};
 use crate::commands::import::terragrunt::term::{Problem, Term};
 use crate::system::paths::{normalize, relative};
 
 const STATE_FILE: &str = "terraform.tfstate";
+const WORKSPACE: &str = "TF_WORKSPACE";
 
 /// The arguments that tell one state from another, by their names in a plan.
 const PLACE: [&str; 8] = [
@@ -94,15 +95,17 @@ pub(super) fn of(
     config: &Block,
     dir: &Path,
     source: &Source,
-    generated: Option<(Block, bool)>,
+    generated: &Generated,
     problems: &mut Vec<Problem>,
 ) -> Result<Option<Backend>, Problem> {
-    let (mut given, mut own) = match generated {
+    let (mut given, mut own) = match generated.backend.clone() {
         Some((block, true)) => (Some(block), None),
         Some((block, false)) => (None, Some(block)),
-        None => (None, in_code(reader, dir, source)),
+        None => (None, in_code(reader, dir, source, &generated.replaced)),
     };
-    if let Some(state) = config.all("remote_state").next() {
+    if let Some(state) = config.all("remote_state").next()
+        && !generated.skips_remote_state
+    {
         let block = remote_state(reader, state)?;
         given = Some(overlaid(given, block));
         let encryption = state
@@ -136,6 +139,44 @@ pub(super) fn of(
     Ok(Some(Backend { given, whole }))
 }
 
+/// A workspace's local state is not at `path`, but below the folder in which the engine ran.
+pub(super) fn lost_workspace(
+    reader: &Reader,
+    backend: Option<&Backend>,
+    stage: &Block,
+    dir: &Path,
+    source: &Source,
+) -> Option<Problem> {
+    let today = |term: &Term| reader.today.value(term).ok().map(Term::known);
+    let in_stage = stage.get("env").and_then(|env| {
+        env.select(WORKSPACE)
+            .or_else(|| today(env)?.select(WORKSPACE))
+    });
+    let in_shell = reader.assignments.process_env.get(WORKSPACE);
+    let workspace = in_stage.or_else(|| in_shell.map(Term::string))?;
+    let name = today(&workspace).and_then(|it| it.as_text());
+    if matches!(name.as_deref(), Some("" | "default")) {
+        return None;
+    }
+    let state = format!(
+        "terraform.tfstate.d/{}/{STATE_FILE}",
+        name.unwrap_or_default()
+    );
+    let is_cached = !in_cache(dir, &state).is_empty();
+    let is_in_unit = dir.join(&state).is_file();
+    let is_lost = match backend.map(|it| &it.whole) {
+        None => is_cached || is_in_unit,
+        Some(whole) if whole.label.as_deref() != Some("local") => false,
+        Some(whole) => match whole.get("workspace_dir") {
+            Some(folder) => !folder.start().starts_with('/'),
+            None => is_cached || !is_in_unit || source.dir.as_deref() != Some(dir),
+        },
+    };
+    let message = "the local state of a workspace is not carried over: move terraform.tfstate.d out of \
+                   .terragrunt-cache, and give its absolute path as the backend's `workspace_dir`";
+    is_lost.then(|| Problem::new(&stage.span, message))
+}
+
 fn overlaid(beneath: Option<Block>, block: Block) -> Block {
     let Some(mut beneath) = beneath.filter(|it| it.is_like(&block)) else {
         return block;
@@ -166,12 +207,13 @@ fn remote_state(reader: &mut Reader, state: &Block) -> Result<Block, Problem> {
 }
 
 /// The backend that the module, or a file of the unit, declares. Only constants count.
-fn in_code(reader: &mut Reader, dir: &Path, source: &Source) -> Option<Block> {
+fn in_code(reader: &mut Reader, dir: &Path, source: &Source, replaced: &[String]) -> Option<Block> {
     let files = [dir]
         .into_iter()
         .chain(source.dir.as_deref())
         .flat_map(code_in);
-    let mut files = files.filter(|(_, text)| text.contains("backend \""));
+    let mut files =
+        files.filter(|(name, text)| !replaced.contains(name) && text.contains("backend \""));
     let mut block = files.find_map(|(_, text)| {
         let file = reader.generated_file(&Term::string(text), false)?;
         backends(&file.root).next().cloned()

@@ -1,6 +1,7 @@
 //! Makes a stage of one unit's configuration.
 
 mod backend;
+mod copied;
 mod engine;
 mod files;
 mod settings;

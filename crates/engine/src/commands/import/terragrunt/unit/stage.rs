@@ -6,7 +6,7 @@ use stack_hcl_parse::syntax::Span;
 
 use super::backend::{self, Backend};
 use super::source::Source;
-use super::{engine, files, settings};
+use super::{copied, engine, files, settings};
 use crate::commands::import::terragrunt::config::{Block, Reader, unit_folder};
 use crate::commands::import::terragrunt::term::{Kind, Problem, Term};
 
@@ -36,18 +36,20 @@ impl Unit {
             "engine",
             Term::string(engine::of(reader, &config, dir, &source)?),
         );
-        let generated = files::generated(reader, &config, &source, &mut problems)?;
-        let backend = backend::of(
+        let copied = copied::files(reader, &config, dir, &source, &mut problems);
+        let generated = files::generated(reader, &config, (dir, &source), copied, &mut problems)?;
+        let backend = backend::of(reader, &config, dir, &source, &generated, &mut problems)?;
+        stage.blocks.clone_from(&generated.blocks);
+        let inputs = inputs(&config, &mut problems);
+        let var_files = files::beside(
             reader,
-            &config,
             dir,
             &source,
-            generated.backend,
+            &generated,
+            &inputs,
+            &mut stage,
             &mut problems,
-        )?;
-        stage.blocks = generated.blocks;
-        let inputs = inputs(&config, &mut problems);
-        let var_files = files::beside(reader, dir, &source, &inputs, &mut stage, &mut problems);
+        );
         settings::add(
             reader,
             &config,
@@ -56,6 +58,13 @@ impl Unit {
             &mut stage,
             &mut problems,
         );
+        problems.extend(backend::lost_workspace(
+            reader,
+            backend.as_ref(),
+            &stage,
+            dir,
+            &source,
+        ));
         stage.set("inputs", inputs);
         let dependencies = dependencies(reader, &config, dir).unwrap_or_else(|problem| {
             problems.push(problem);
