@@ -149,3 +149,32 @@ fn a_disguised_secret_shares_nothing_with_the_real_one() {
     let text = run(r#"[[ var "x" . | toJson ]]"#, x, &setup).unwrap();
     assert_eq!(text, r#"{"key":"xxy2\n1","on":false}"#);
 }
+
+#[test]
+fn a_change_that_would_be_lost_is_an_error() {
+    let with_dict = |action: &str| {
+        plain(&format!(
+            r#"[[ $d := dict "in" (dict "a" 1) ]][[ {action} ]]"#
+        ))
+    };
+    for action in [
+        r#"$r := set $d.in "a" 2"#,
+        r#"if unset $d.in "a" ]][[ end"#,
+        r#"$r := set (get $d "in") "a" 2 ]][[ $r"#,
+        r#"$r := set (set $d "b" 1) "c" 2"#,
+        r#"$r := merge $d.in (dict "b" 2) ]][[ $r"#,
+        r#"mergeOverwrite (index $d "in") (dict "a" 2)"#,
+        r#"$r := merge (var "x" .) $d"#,
+    ] {
+        let error = with_dict(action).unwrap_err();
+        assert!(error.contains("can change only a variable"), "{error}");
+    }
+    for (action, wanted) in [
+        (r#"set (deepCopy $d.in) "a" 2"#, "map[a:2]"),
+        (r#"set (set (dict) "a" 1) "b" 2"#, "map[a:1 b:2]"),
+        (r#"$r := merge (var "x" .) $d ]][[ $r.in"#, "map[a:1]"),
+        (r#"merge (var "x" .) $d | len"#, "5"),
+    ] {
+        assert_eq!(with_dict(action).as_deref(), Ok(wanted), "{action}");
+    }
+}

@@ -25,12 +25,28 @@ const MUTATORS: [&str; 6] = [
     "mustMergeOverwrite",
 ];
 
+/// They give a dict that nothing else has a name for.
+const COPIERS: [&str; 7] = [
+    "dict",
+    "deepCopy",
+    "mustDeepCopy",
+    "fromJson",
+    "mustFromJson",
+    "omit",
+    "pick",
+];
+
+/// They give a part of a dict or a list.
+const SELECTORS: [&str; 3] = ["index", "get", "dig"];
+
 pub(super) struct Rewriter<'a> {
     pub template: &'a str,
     pub has_function: fn(&str) -> bool,
     /// Each with its offset.
     pub problems: Vec<(usize, String)>,
     pub variables: usize,
+    /// The variables that took a merge's result, each with the problem's offset that reading it lifts.
+    pub unread: Vec<(String, usize)>,
 }
 
 impl Rewriter<'_> {
@@ -72,16 +88,14 @@ impl Rewriter<'_> {
     /// `a | f b` becomes `f b (a)`.
     fn pipe(&mut self, pipe: &mut PipeNode, through: Option<&str>) -> Pos {
         let pos = pipe.pos;
-        let is_discarded = pipe
-            .decl
-            .iter()
-            .any(|name| name.trim_start_matches('$') == "_");
+        let stored = pipe.decl.first().filter(|_| through.is_none());
+        let stored = stored.map(ToString::to_string);
         let commands = std::mem::take(&mut pipe.commands).into_iter();
         let whole = commands.fold(None, |piped, command| {
             let mut words = command.args.into_iter();
             let first = words.next()?;
-            if let (Expr::Identifier(pos, name), true) = (&first, is_discarded) {
-                self.check_mutation(*pos, name, words.as_slice().first());
+            if let Expr::Identifier(pos, name) = &first {
+                self.check_mutation(*pos, name, words.as_slice().first(), stored.as_deref());
             }
             let args = Vec::from_iter(words.map(|word| self.expr(word)).chain(piped));
             Some(match first {
@@ -102,15 +116,40 @@ impl Rewriter<'_> {
         pos
     }
 
-    fn check_mutation(&mut self, pos: Pos, name: &str, target: Option<&Expr>) {
+    /// Only a variable takes the change, so any other target must not be meant to.
+    /// `stored` is the variable that takes the result.
+    fn check_mutation(
+        &mut self,
+        pos: Pos,
+        name: &str,
+        target: Option<&Expr>,
+        stored: Option<&str>,
+    ) {
         let is_variable = matches!(target, Some(Expr::Variable(_, _, fields)) if fields.is_empty());
-        if MUTATORS.contains(&name) && !is_variable {
-            let problem = format!("`{name}` can change only a variable, as in `{name} $dict …`");
-            self.problems.push((pos.offset, problem));
+        if !MUTATORS.contains(&name) || is_variable || target.is_some_and(is_new_dict) {
+            return;
         }
+        let function = target.and_then(called).map(|(function, _)| function);
+        // A merge into what `var` gives is usually written for its result.
+        if !matches!(name, "set" | "unset") && function.is_some_and(|it| !SELECTORS.contains(&it)) {
+            let Some(variable) = stored else { return };
+            let variable = variable.trim_start_matches('$').to_owned();
+            self.unread.push((variable, pos.offset));
+        }
+        let problem = format!(
+            "`{name}` can change only a variable, as in `{name} $dict …`, or a copy, as in `{name} (deepCopy …) …`"
+        );
+        self.problems.push((pos.offset, problem));
     }
 
     fn expr(&mut self, expr: Expr) -> Expr {
+        if let Expr::Variable(_, name, _) = &expr {
+            for (variable, offset) in &self.unread {
+                if variable.as_str() == name.trim_start_matches('$') {
+                    self.problems.retain(|(at, _)| at != offset);
+                }
+            }
+        }
         let (pos, base, fields) = match expr {
             Expr::Field(pos, fields) => (pos, Expr::Dot(pos), fields),
             Expr::Variable(pos, name, fields) if !fields.is_empty() => {
@@ -169,6 +208,25 @@ impl Rewriter<'_> {
         (assignment.decl, assignment.is_assign) = (vec![variable], true);
         Expr::Pipe(pos, assignment)
     }
+}
+
+/// The function whose result `expr` is, and the first argument that is written after it.
+fn called(expr: &Expr) -> Option<(&str, Option<&Expr>)> {
+    match expr {
+        Expr::Identifier(_, name) => Some((&**name, None)),
+        Expr::Pipe(_, pipe) => match pipe.commands.last()?.args.as_slice() {
+            [Expr::Identifier(_, name), args @ ..] => Some((&**name, args.first())),
+            [inner] => called(inner),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+fn is_new_dict(expr: &Expr) -> bool {
+    called(expr).is_some_and(|(name, target)| {
+        COPIERS.contains(&name) || (MUTATORS.contains(&name) && target.is_some_and(is_new_dict))
+    })
 }
 
 fn text(pos: Pos, text: &str) -> Expr {

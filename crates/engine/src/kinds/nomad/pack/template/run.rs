@@ -103,6 +103,7 @@ pub(super) fn parse(file: &Arc<SourceFile>) -> Result<Trees, Diagnostics> {
             has_function,
             problems: Vec::new(),
             variables: 0,
+            unread: Vec::new(),
         };
         rewriter.list(&mut tree);
         for (offset, message) in rewriter.problems {
