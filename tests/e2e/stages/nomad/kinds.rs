@@ -164,3 +164,30 @@ fn garbage_collection_does_not_bring_back_a_job_that_runs_once() {
     app.edit_job("one", "two");
     assert_eq!(app.planned()["action"], "create");
 }
+
+#[test]
+#[ignore = "full tier"]
+fn a_change_beside_a_secret_runs_a_collected_job_again() {
+    let app = App::within(Test::isolated());
+    let t = &app.t;
+    t.nomad();
+    app.job(Job {
+        head: "variable \"password\" {}",
+        batch: true,
+        script: "echo first ${var.password}",
+        ..Job::default()
+    });
+    let arguments = "run_once = true\ninputs = { password = sensitive(\"c0rrect-h0rse\") }";
+    app.stage(arguments, "");
+    t.apply();
+    wait_until("the job is collected", || {
+        t.run("nomad", &["system", "gc"]).success();
+        !app.is_registered()
+    });
+    assert_eq!(app.planned()["action"], "none");
+
+    app.edit_job("echo first", "echo second");
+    let stage = app.planned();
+    assert_eq!(stage["action"], "create");
+    assert!(stage["notes"].to_string().contains("runs again"), "{stage}");
+}

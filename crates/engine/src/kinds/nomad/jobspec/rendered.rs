@@ -55,16 +55,23 @@ impl Rendered {
         })
     }
 
-    /// Of all but its secrets and the ports of `tunnels`. Empty fields do not count, as each
-    /// version of the CLI prints others.
+    /// Of all but its sensitive fields.
     pub(crate) fn digest(&self, tunnels: &[String]) -> String {
-        fn add(rendered: &Rendered, path: &[Key], json: &Json, lines: &mut Vec<String>) {
+        hex::encode(Sha256::digest(
+            self.fields_without(&self.sensitive, tunnels),
+        ))
+    }
+
+    /// The job as a text to compare, without the fields `left_out` and the ports of `tunnels`.
+    /// Empty fields do not count, as each version of the CLI prints others.
+    pub(crate) fn fields_without(&self, left_out: &[FieldPath], tunnels: &[String]) -> String {
+        fn add(left_out: &[FieldPath], path: &[Key], json: &Json, lines: &mut Vec<String>) {
             let is_ambient = matches!(path, [Key::Field(name)] if name.ends_with("Token"));
-            if is_ambient || fields::covers(&rendered.sensitive, path) {
+            if is_ambient || fields::covers(left_out, path) {
                 return;
             }
             for (key, part) in fields::children(path, json) {
-                add(rendered, &fields::below(path, key), part, lines);
+                add(left_out, &fields::below(path, key), part, lines);
             }
             let is_leaf = !(json.is_object() || json.is_array() || json.is_null());
             if is_leaf && !fields::is_zero(json) {
@@ -72,10 +79,9 @@ impl Rendered {
             }
         }
         let mut lines = Vec::new();
-        add(self, &[], &self.job, &mut lines);
+        add(left_out, &[], &self.job, &mut lines);
         lines.sort();
-        let text = (tunnels.iter()).fold(lines.join("\n"), |text, it| text.replace(it, ""));
-        hex::encode(Sha256::digest(text))
+        (tunnels.iter()).fold(lines.join("\n"), |text, it| text.replace(it, ""))
     }
 }
 

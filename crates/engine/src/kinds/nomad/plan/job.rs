@@ -25,6 +25,8 @@ pub(super) struct PlannedJob<'a> {
     pub sent: Option<Json>,
     pub rollout: Option<Rollout>,
     pub standing: Standing,
+    /// For a batch job, what the ledger keeps once it has completed.
+    digest: Option<String>,
 }
 
 impl<'a> PlannedJob<'a> {
@@ -42,6 +44,7 @@ impl<'a> PlannedJob<'a> {
             sent: None,
             rollout: None,
             standing: Standing::Other,
+            digest: None,
         }
     }
 
@@ -67,6 +70,7 @@ impl<'a> PlannedJob<'a> {
         is_known: bool,
     ) -> Result<(), Failure> {
         self.move_to(&key);
+        self.digest = digest_of(self.nomad, &self.rendered).await?;
         let api = Api::new(&self.nomad.step, connection, key)?;
         let live = self.nomad.read(&api).await?;
         self.add_value(&api.job.id);
@@ -76,11 +80,23 @@ impl<'a> PlannedJob<'a> {
         match self.nomad.has_run_as(connection, &api.job.id) {
             // Whether it is still the same job shows only later.
             Some(_) if !self.rendered.unknown.is_empty() => Ok(()),
-            digest @ Some(_) if digest == self.digest() => {
+            digest @ Some(_) if digest == self.digest => {
                 self.services = Some(Services::new());
                 Ok(())
             }
-            _ => self.create(&api).await,
+            Some(earlier) => {
+                let note = match earlier
+                    .starts_with(&self.rendered.digest(&self.nomad.situation.tunnels))
+                {
+                    true => {
+                        "it has completed before, and runs again: a field that holds a secret may have changed since"
+                    }
+                    false => "it has completed before, and runs again: it has changed since",
+                };
+                self.plan.notes.push(note.to_owned());
+                self.create(&api).await
+            }
+            None => self.create(&api).await,
         }
     }
 
@@ -131,7 +147,7 @@ impl<'a> PlannedJob<'a> {
             }
             let health = Snapshot::take(api).await?.health_of(&live.state);
             let Some((note, again)) = remaining_work(nomad, &health) else {
-                let completed = self.digest().filter(|_| health == Health::Healthy);
+                let completed = self.digest.clone().filter(|_| health == Health::Healthy);
                 self.standing = Standing::InSync { index, completed };
                 self.services = Some(value::services(api, &live.state).await?);
                 self.sent = nomad.config.pack.is_some().then_some(job);
@@ -176,13 +192,8 @@ impl<'a> PlannedJob<'a> {
                 sensitive: self.rendered.sensitive.clone(),
                 submission: self.rendered.submission.clone(),
             }),
-            digest: self.digest(),
+            digest: self.digest.clone(),
         });
-    }
-
-    fn digest(&self) -> Option<String> {
-        let (rendered, tunnels) = (&self.rendered, &self.nomad.situation.tunnels);
-        rendered.ends_by_itself().then(|| rendered.digest(tunnels))
     }
 
     /// Puts the job as a whole among the values that an approval covers.
@@ -207,6 +218,24 @@ impl<'a> PlannedJob<'a> {
             }
         }
     }
+}
+
+/// A sensitive field may hold more than its secret, so for `run_once` the ledger's slow fingerprint
+/// of the whole job follows the digest of the other fields.
+async fn digest_of(nomad: &Nomad, rendered: &Rendered) -> Result<Option<String>, Failure> {
+    if !rendered.ends_by_itself() {
+        return Ok(None);
+    }
+    let (shared, tunnels) = (nomad.step.shared(), &nomad.situation.tunnels);
+    let plain = rendered.digest(tunnels);
+    if !nomad.config.run_once || rendered.sensitive.is_empty() {
+        return Ok(Some(plain));
+    }
+    let text = rendered.fields_without(&[], tunnels);
+    let question = vec!["job".to_owned(), shared.ledger.salt(), text.clone()];
+    let answer = shared.ledger.fingerprint(text, true);
+    let whole = shared.once(question, answer).await?;
+    Ok(Some(format!("{plain} {whole}")))
 }
 
 /// What is left to do for a job that is registered as it should be, and whether that takes a
