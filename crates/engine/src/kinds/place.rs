@@ -1,6 +1,6 @@
 //! How the keys of a kind's places are to be read.
 
-use crate::ledger::Place;
+use crate::ledger::{Place, Record};
 
 /// What stands in a place for a server that is reached through a tunnel, whose port varies.
 pub(crate) const A_TUNNEL: &str = "a tunnel";
@@ -21,6 +21,8 @@ pub(crate) struct PlaceKeys {
     pub file: Option<&'static str>,
     /// If a place can hold several things, these have an item for each, or one for all.
     pub lists: &'static [&'static str],
+    /// For a stage whose apply deletes the things that it no longer declares: all that it may delete.
+    pub may_delete: fn(&Record) -> Option<Place>,
 }
 
 impl PlaceKeys {

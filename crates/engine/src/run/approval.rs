@@ -39,7 +39,7 @@ pub(super) async fn seek(
     // What forbids a destroy has to stop the run before anything goes.
     let needs_a_preview = match goal {
         Goal::Destroy => removal::is_guarded(run),
-        Goal::Apply => removal::is_possible(run),
+        Goal::Apply => removal::is_possible(run) || removal::may_be_contested(run),
     };
     if matches!(approval, Approval::Auto) && !needs_a_preview {
         return Ok(Verdict::Approved(Removals::default()));

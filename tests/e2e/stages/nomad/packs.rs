@@ -225,3 +225,28 @@ fn a_pack_from_git_stays_at_its_pinned_commit() {
     let name = field(&pack.0.planned(), r#"task["t"].Env[PACK]"#);
     assert_eq!(name, r#"absent -> "shop""#);
 }
+
+#[test]
+#[ignore = "full tier"]
+fn a_job_that_moves_out_of_a_pack_is_not_purged() {
+    let pack = Pack::new();
+    let (app, t) = (&pack.0, &pack.0.t);
+    t.apply();
+    let job = format!("/v1/job/{}-worker", app.id);
+    let created = pack.api(&[&job])["CreateIndex"].clone();
+    // It comes after the pack's stage, which would have purged the job by then.
+    let inputs = format!("{{ name = {:?}, roles = [\"worker\"] }}", app.id);
+    let other = format!(
+        "nomad \"other\" {{\npack = \"./pack\"\ninputs = {inputs}\ndepends_on = [nomad.app]\n}}"
+    );
+    pack.stage(r#"roles = ["api"]"#, &other);
+    app.failed_apply().says("--forget nomad.app");
+    assert_eq!(pack.registered(), ["ID-api", "ID-worker"]);
+
+    let forget = ["--only", "nomad.app", "--forget", "nomad.app"];
+    t.stack(&[&["destroy", "--auto-approve"], &forget[..]].concat())
+        .success();
+    t.apply();
+    assert_eq!(pack.api(&[&job])["CreateIndex"], created);
+    t.destroy();
+}

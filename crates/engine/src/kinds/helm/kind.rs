@@ -39,6 +39,7 @@ pub(crate) static TRAITS: Traits = Traits {
         region: None,
         file: None,
         lists: &[],
+        may_delete: |_| None,
     },
     takes_stack_settings: false,
     input_env_prefix: None,

@@ -1,5 +1,6 @@
 //! What the ledger keeps about each job of a stage.
 
+use crate::ledger::Record;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,11 @@ impl JobMemo {
 /// `None` unless the stage was last applied with a pack.
 pub(super) fn of_pack(step: &Step) -> Option<JobMemos> {
     step.memo(JOBS)
+}
+
+/// As [`of_pack`], for any stage.
+pub(super) fn of_pack_in(record: &Record) -> Option<JobMemos> {
+    serde_json::from_value(record.memo.get(JOBS)?.clone()).ok()
 }
 
 pub(super) fn of_jobspec(step: &Step) -> JobMemo {

@@ -1,8 +1,9 @@
 //! Where a stage's jobs are, as the ledger writes it.
 
 use super::api::JobKey;
+use super::memo;
 use crate::kinds::place::{LIST_SEPARATOR, PlaceKeys};
-use crate::ledger::Place;
+use crate::ledger::{Place, Record};
 
 /// To Nomad, this region in a job means the agent's own.
 pub(super) const OWN_REGION: &str = "global";
@@ -14,7 +15,16 @@ pub(super) const KEYS: PlaceKeys = PlaceKeys {
     region: Some("region"),
     file: None,
     lists: &["job", "namespace", "region"],
+    may_delete: jobs_of_pack,
 };
+
+/// With those that an earlier run set out to purge, and may not have.
+fn jobs_of_pack(record: &Record) -> Option<Place> {
+    let (place, memos) = (record.place.as_ref()?, memo::of_pack_in(record)?);
+    let mut jobs = jobs_in(place);
+    jobs.extend(memos.into_values().filter_map(|it| it.dropped));
+    Some(of(place.get("address")?, &jobs))
+}
 
 /// Nomad allows no space in a job's ID, a namespace or a region, so the lists can be read back.
 pub(super) fn of(address: &str, jobs: &[JobKey]) -> Place {
@@ -55,6 +65,20 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_pack_holds_a_dropped_job_until_it_is_purged() {
+        let place = json!({"address": "x", "job": "a", "namespace": "n"});
+        let mut record = Record {
+            place: serde_json::from_value(place).unwrap(),
+            ..Record::default()
+        };
+        assert_eq!(jobs_of_pack(&record), None);
+        let memos =
+            json!({"a": {}, "b": {"dropped": {"id": "b", "namespace": "n", "region": null}}});
+        record.memo.insert("jobs".to_owned(), memos);
+        assert_eq!(jobs_of_pack(&record).unwrap()["job"], "a, b");
+    }
 
     #[test]
     fn the_form_in_the_ledger_is_stable() {

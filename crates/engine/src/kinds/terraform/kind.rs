@@ -47,6 +47,7 @@ pub(crate) static TRAITS: Traits = Traits {
         region: Some("region"),
         file: Some("state"),
         lists: &[],
+        may_delete: |_| None,
     },
     takes_stack_settings: true,
     input_env_prefix: Some(project::variables::ENV_PREFIX),

@@ -78,6 +78,23 @@ pub(crate) fn is_possible(run: &Run) -> bool {
     })
 }
 
+/// Whether a stage may delete a thing that it no longer declares, while another is about to take it.
+pub(crate) fn may_be_contested(run: &Run) -> bool {
+    let (graph, nodes) = (run.graph(), run.selection.nodes());
+    let has_rival = |stage: &StageAddress| {
+        nodes.iter().any(|node| {
+            graph.stage(*node).is_some_and(|other| {
+                other.kind == stage.kind
+                    && (other.name != stage.name || graph.block(*node).has_for_each())
+            })
+        })
+    };
+    let records = run.records.all();
+    records.iter().any(|(stage, record)| {
+        (kinds::traits(stage.kind).place_keys.may_delete)(record).is_some() && has_rival(stage)
+    })
+}
+
 /// Whether a policy may refuse a destroy, or any stage has `prevent_destroy` or had it when it was applied.
 pub(crate) fn is_guarded(run: &Run) -> bool {
     let analysis = &run.analysis;

@@ -35,9 +35,15 @@ pub(super) async fn find(
             stage.address(),
             describe_place(place)
         );
-        let refusal = Diagnostic::error(message).with_help(
-            "give one of them its own `workspace`, backend key, `release`, `namespace` or job name; if one was renamed to the other, say so in a `moved` block",
-        );
+        let mut help = "give one of them its own `workspace`, backend key, `release`, `namespace` or job name; if one was renamed to the other, say so in a `moved` block".to_owned();
+        let theirs = stage.run.records.get(&other);
+        if theirs.is_some_and(|it| (stage.traits().place_keys.may_delete)(&it).is_some()) {
+            help += &format!(
+                "; if {other} no longer declares it, hand it over as it is: run `{}`, and then apply both",
+                stage.run.forget_command(&other)
+            );
+        }
+        let refusal = Diagnostic::error(message).with_help(help);
         return Ok(Some(Rival {
             name: other.to_string(),
             refusal,
@@ -84,8 +90,9 @@ fn other_stage(
     };
     let records = stage.run.records.all();
     let recorded = records.iter().find(|(other, record)| {
-        (record.place.as_ref()).is_some_and(|its_place| has_it(other, its_place, &record.identity))
-            && !is_let_go(other)
+        let deletable = (stage.traits().place_keys.may_delete)(record);
+        let mut places = record.place.iter().chain(&deletable);
+        places.any(|its_place| has_it(other, its_place, &record.identity)) && !is_let_go(other)
     });
     let mut claims = stage.run.claims.lock();
     let claimed =
