@@ -25,10 +25,7 @@ pub(super) fn stop_if_refused(
     if refusals.is_empty() || !helm.config.precheck {
         return Ok(());
     }
-    let message = format!(
-        "the cluster refuses a dry run of release {}",
-        connection.release
-    );
+    let message = format!("the precheck stops release {}", connection.release);
     let help = "Helm was not started. Mend the objects, or set `crds = \"upgrade\"` if a CRD is out of date, or `precheck = false` if a hook clears the way";
     let problem = helm.error(message).with_detail(refusals.join("\n"));
     Err(problem.with_help(help).into())

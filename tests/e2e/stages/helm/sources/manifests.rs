@@ -175,3 +175,47 @@ fn a_kustomization_goes_to_the_stages_namespace_and_a_saved_plan_knows_its_base(
     assert_eq!(app.object("configmap/my-settings-1")["data"]["a"], "two");
     app.assert_settled();
 }
+
+#[test]
+#[ignore = "full tier"]
+fn an_upgrade_does_not_delete_the_namespace_under_the_release() {
+    let app = App::new("");
+    let namespace = |more: &str| {
+        let name = &app.namespace;
+        format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}{more}}}}}")
+    };
+    app.write("plain/a.yaml", SETTINGS)
+        .write("plain/b.yaml", namespace(""));
+    app.stage("chart = \"./plain\"").apply();
+    app.write("plain/b.yaml", "");
+    let run = app.try_apply().exits(1);
+    run.says("the release itself").says("Helm was not started");
+    assert_eq!(app.revisions(), ["deployed"]);
+
+    let kept = namespace(", annotations: {helm.sh/resource-policy: keep}");
+    app.write("plain/b.yaml", kept);
+    app.apply();
+    app.write("plain/b.yaml", "");
+    app.apply();
+    let found = app.object(&format!("namespace/{}", app.namespace));
+    assert_eq!(found["status"]["phase"], "Active");
+}
+
+#[test]
+#[ignore = "full tier"]
+fn a_broken_link_counts_only_if_it_is_named_like_a_manifest() {
+    let app = App::new("");
+    app.write("plain/a.yaml", SETTINGS);
+    let link = |name: &str| {
+        std::os::unix::fs::symlink("gone", app.dir().join("plain").join(name)).unwrap();
+    };
+    link("README.md");
+    link(".#a.yaml");
+    assert_eq!(
+        app.stage("chart = \"./plain\"").planned().changes(),
+        ["create ConfigMap/NS/settings"]
+    );
+    link("b.yaml");
+    let run = app.stack(&["plan"]).exits(1);
+    run.says("plain/b.yaml is a link that leads nowhere");
+}

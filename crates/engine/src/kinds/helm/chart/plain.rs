@@ -117,6 +117,17 @@ fn read(cli: &Cli, folder: &Path) -> Result<Vec<String>, Failure> {
     let entries = walkdir::WalkDir::new(folder).follow_links(true);
     let mut texts = Vec::new();
     for entry in entries.sort_by_file_name().into_iter().filter_entry(counts) {
+        let is_broken = |path: &&Path| path.is_symlink() && !path.exists();
+        let failed = entry.as_ref().err().and_then(walkdir::Error::path);
+        if let Some(link) = failed.filter(is_broken) {
+            let name = link.file_name().unwrap_or_default().to_string_lossy();
+            if name.starts_with(['.', '_']) || !has_extension(link, &["yaml", "yml"]) {
+                continue;
+            }
+            let message = format!("{} is a link that leads nowhere", shown(link));
+            let problem = Diagnostic::error(message).with_help("mend the link, or delete it");
+            return Err(problem.into());
+        }
         let path = entry.map_err(std::io::Error::from)?.into_path();
         let name = shown(&path);
         if has_extension(&path, &["gotmpl"]) {

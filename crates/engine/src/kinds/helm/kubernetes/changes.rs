@@ -8,7 +8,9 @@ use stack_hcl_parse::eval::Value;
 use super::live::Live;
 use super::manifest::{Manifest, Object};
 use super::masking::{self, FieldsByObject, OtherRenderings, masked_object};
-use crate::plan::{Change, ChangeAction, FieldChange, FieldValue, PlannedValue, diff, omitted};
+use crate::plan::{
+    Change, ChangeAction, FieldChange, FieldValue, PlannedValue, Warning, diff, omitted,
+};
 use crate::secrets::Secrets;
 
 pub(crate) struct Comparison<'a> {
@@ -245,6 +247,17 @@ pub(crate) fn removal(object: &Object) -> Change {
         },
         false => Change::new(object.address(), ChangeAction::Delete),
     }
+}
+
+/// Says that all in it goes too, if dropping `object` deletes a Namespace.
+pub(crate) fn namespace_loss(object: &Object) -> Option<Warning> {
+    let message = || {
+        format!(
+            "deleting {} also deletes everything in it",
+            object.address()
+        )
+    };
+    (object.is_namespace() && !object.is_kept()).then(|| Warning::new(message()))
 }
 
 /// Where both have a field, the first one counts.

@@ -97,6 +97,10 @@ impl Object {
         })
     }
 
+    pub(crate) fn is_namespace(&self) -> bool {
+        (self.group(), self.kind()) == ("", "Namespace")
+    }
+
     pub(crate) fn is_secret(&self) -> bool {
         self.kind() == "Secret"
     }

@@ -8,10 +8,10 @@ use stack_hcl_parse::eval::Value;
 use super::tunnels::with_moved_tunnels;
 use crate::failure::Failure;
 use crate::kinds::helm::chart::Chart;
-use crate::kinds::helm::kubernetes::{Manifest, Object, abridged, ignored};
+use crate::kinds::helm::kubernetes::{Manifest, Object, abridged, changes, ignored};
 use crate::kinds::helm::release::{Connection, DIGEST_LABEL, Revision};
 use crate::kinds::helm::render::{Renderer, Rendering, prerendered};
-use crate::plan::diff;
+use crate::plan::{Warning, diff};
 use crate::system::json::{items, merge, text};
 
 /// What is new about the release itself, whether or not any object shows it.
@@ -132,6 +132,28 @@ pub(super) async fn about_upgrade(
     Ok(notes)
 }
 
+/// If an upgrade deletes a Namespace by dropping `object`: a refusal where that holds the release,
+/// which is in `namespace`, or an object that is meant to stay, and else a warning.
+pub(super) fn about_dropped(
+    object: &Object,
+    namespace: &str,
+    new: &Manifest,
+    stale: &[Object],
+) -> Option<Warning> {
+    let warning = changes::namespace_loss(object)?;
+    let mut staying = new.all().chain(stale.iter().filter(|it| it.is_kept()));
+    let held = match staying.find(|it| it.namespace.as_deref() == Some(object.name())) {
+        _ if object.name() == namespace => "the release itself".to_owned(),
+        Some(inside) => inside.address(),
+        None => return Some(warning),
+    };
+    Some(Warning::refusal(format!(
+        "deleting {} would also delete {held}; to keep the namespace, apply it once with the \
+         annotation `helm.sh/resource-policy: keep` before you take it out",
+        object.address()
+    )))
+}
+
 /// An entry of `ignore_changes` that names no object is likely a mistake.
 pub(super) fn about_ignored(renderer: &Renderer, new: &Manifest) -> Vec<String> {
     let entries = renderer.helm.config.ignore_changes.iter();
@@ -150,4 +172,36 @@ fn is_in(chart: &Chart, stored: &Json) -> bool {
     let content = chart.files.get(text(&stored["name"]));
     let content = content.map(|it| it.strip_prefix("\u{feff}".as_bytes()).unwrap_or(it));
     content.is_some_and(|content| BASE64_STANDARD.encode(content) == text(&stored["data"]))
+}
+
+#[test]
+fn a_dropped_namespace_is_refused_if_it_holds_what_stays() {
+    let kept = "annotations: {helm.sh/resource-policy: keep}";
+    let object = |kind: &str, metadata: &str| {
+        format!("---\n{{apiVersion: v1, kind: {kind}, metadata: {{{metadata}}}}}\n")
+    };
+    let new = Manifest::parse(&object("ConfigMap", "name: a, namespace: used"), "own");
+    let dropped = [
+        object("Namespace", "name: own"),
+        object("Namespace", "name: used"),
+        object("Namespace", "name: data"),
+        object("Namespace", "name: other"),
+        object("Namespace", &format!("name: safe, {kept}")),
+        object("Secret", &format!("name: b, namespace: data, {kept}")),
+        object("Secret", "name: c, namespace: other"),
+    ];
+    let stale = Manifest::parse(&dropped.concat(), "own").objects;
+    let refuses = |it: &Object| about_dropped(it, "own", &new, &stale).map(|it| it.refusal);
+    assert_eq!(
+        Vec::from_iter(stale.iter().map(refuses)),
+        [
+            Some(true),
+            Some(true),
+            Some(true),
+            Some(false),
+            None,
+            None,
+            None
+        ]
+    );
 }

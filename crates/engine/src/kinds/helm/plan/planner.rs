@@ -359,6 +359,9 @@ impl<'a> Planner<'a> {
                     .note
                     .get_or_insert("the chart no longer renders it".to_owned());
                 changes.push(removal);
+                let own = &self.connection.namespace;
+                let loss = notes::about_dropped(object, own, new, &self.stale);
+                self.objections.extend(loss);
             }
         }
 

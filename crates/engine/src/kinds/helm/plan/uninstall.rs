@@ -28,6 +28,9 @@ pub(crate) async fn plan(helm: &Helm) -> Result<Planned<Ticket>, Failure> {
     plan.action = StageAction::Delete;
     let objects = latest.objects.iter().chain(&stale);
     plan.changes = objects.clone().map(changes::removal).collect();
+    for warning in objects.clone().filter_map(changes::namespace_loss) {
+        plan.warn(warning);
+    }
     definitions::count_losses(&connection.api, objects.collect(), plan).await;
     let hooks: Vec<_> = latest.hooks_of("delete").map(Object::address).collect();
     if !hooks.is_empty() {

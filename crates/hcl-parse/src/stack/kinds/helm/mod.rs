@@ -83,7 +83,8 @@ arguments! {
     WAIT_FOR_JOBS = flag("wait_for_jobs", false,
         "With `wait`, also waits until the release's Jobs have completed.");
     PRECHECK = flag("precheck", true,
-        "Stops the stage before Helm starts if the cluster refuses a dry run of a changed object. \
+        "Stops the stage before Helm starts if the cluster refuses a dry run of a changed object, \
+         or if the upgrade would delete a namespace that the release needs. \
          Turn it off for a chart whose hooks clear the way.");
     FORCE_REPLACE = flag("force_replace", false,
         "Has an upgrade replace each object as a whole instead of patching it, as Helm's \
