@@ -178,3 +178,66 @@ releases:
         ],
     );
 }
+
+#[test]
+#[ignore = "full tier"]
+fn an_ignored_file_stays_a_lookup_however_it_is_read() {
+    let before = "environments:\n  default: {values: [private/a.json, private/b.yaml]}\n---\n";
+    let template = r#"
+worked: {{ readFile (printf "private/%s.txt" .Environment.Name) }}
+parsed: {{ (readFile "private/login" | fromYaml).word }}
+json: {{ .Values.json }}
+pin: {{ .Values.pin }}
+more: {{ add .Values.count 1 }}
+"#;
+    let t = repository(before, "", template);
+    t.write(".gitignore", "private/\n")
+        .write("private/default.txt", "hidden-1")
+        .write("private/login", "word: hidden-2\n")
+        .write("private/a.json", r#"{"json": "hidden-3"}"#)
+        .write("private/b.yaml", "pin: 48151623\ncount: 2\n");
+    let file = import(&t).1;
+    assert!(
+        !file.contains("hidden-") && !file.contains("48151623"),
+        "{file}"
+    );
+    assert_holds(
+        &file,
+        &[
+            "default.txt",
+            "private/login",
+            "a.json",
+            "b.yaml",
+            "more = 3",
+        ],
+    );
+}
+
+#[test]
+#[ignore = "full tier"]
+fn a_file_outside_the_repository_stays_a_lookup() {
+    let home = tempfile::tempdir().unwrap();
+    std::fs::write(home.path().join("token"), SECRET).unwrap();
+    std::fs::write(home.path().join("own.yaml"), format!("word: {SECRET}\n")).unwrap();
+    let dir = home.path().display();
+    let before = format!("environments:\n  default:\n    values: [{dir}/own.yaml]\n---\n");
+    let template = format!("a: {{{{ readFile \"{dir}/token\" }}}}\nb: {{{{ .Values.word }}}}\n");
+    let t = repository(&before, "", &template);
+    assert_holds(&import(&t).1, &["/token\"))", "/own.yaml\")))"]);
+}
+
+#[test]
+#[ignore = "full tier"]
+fn a_helmfile_or_template_that_is_not_utf8_stops_the_import() {
+    for name in ["helmfile.yaml.gotmpl", "app.yaml.gotmpl"] {
+        let t = repository("", "", "a: 1\n");
+        t.set_env("HOME", t.dir());
+        let start = b"# \xfc {{ exec \"/bin/sh\" (list \"-c\" \">$HOME/ran\") }}\n";
+        let bytes = [&start[..], t.read(name).as_bytes()].concat();
+        std::fs::write(t.dir().join(name), bytes).unwrap();
+        t.stack(&["import", "helmfile"])
+            .exits(1)
+            .says(&format!("{name}:1 is not UTF-8"));
+        assert!(!t.exists("ran") && !t.exists("stack.hcl"));
+    }
+}

@@ -31,6 +31,13 @@ impl Ignores {
             })
     }
 
+    /// The top of the repository, if it is a real one.
+    pub(crate) fn top(&self) -> Option<&Path> {
+        self.repository
+            .workdir()
+            .filter(|_| self._temporary.is_none())
+    }
+
     /// As in git, what is tracked is not ignored.
     pub(crate) fn covers(&self, path: &Path) -> bool {
         let top = self.repository.workdir();

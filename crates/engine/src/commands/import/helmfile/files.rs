@@ -1,6 +1,7 @@
 //! The files that Helmfile may read, and which of them it seems to use.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
@@ -12,6 +13,8 @@ use crate::system::paths::{normalize, relative};
 
 const ENTRIES: [&str; 3] = ["helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d"];
 const SKIPPED: [&str; 4] = [".git", ".stack", ".terraform", "node_modules"];
+/// What stands around a path in a helmfile or a template.
+pub(super) const AROUND_PATHS: [char; 8] = [' ', '"', '\'', '`', '\n', ',', '[', ']'];
 
 static FILE_NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?-u)[\w@.*/-]*\.(?:ya?ml|gotmpl|tpl|tmpl)[\w.*]*"));
@@ -37,6 +40,8 @@ pub(super) struct Files {
     /// With its text, if a file is text.
     pub all: BTreeMap<PathBuf, Option<Arc<SourceFile>>>,
     pub used: BTreeSet<PathBuf>,
+    /// Helmfile could render these, but they cannot be read as text, and so cannot be disarmed.
+    pub unreadable: BTreeSet<PathBuf>,
     trees: Vec<PathBuf>,
 }
 
@@ -48,6 +53,7 @@ impl Files {
             entry: PathBuf::new(),
             all: BTreeMap::new(),
             used: BTreeSet::new(),
+            unreadable: BTreeSet::new(),
             trees: Vec::new(),
         };
         files.add(root);
@@ -91,14 +97,31 @@ impl Files {
         let walk = (WalkDir::new(tree).follow_links(true).into_iter())
             .filter_entry(|it| it.depth() == 0 || !SKIPPED.iter().any(|s| it.file_name() == *s));
         for file in walk.flatten().filter(|it| it.file_type().is_file()) {
-            let read = || SourceFile::read(file.path(), "").ok();
-            self.all.entry(file.path().to_owned()).or_insert_with(read);
+            let path = file.path();
+            let read = || SourceFile::read(path, "").ok();
+            let source = self.all.entry(path.to_owned()).or_insert_with(read);
+            if source.is_none() && (is_rendered(path) || lossy_text(path).contains("{{")) {
+                self.unreadable.insert(path.to_owned());
+            }
         }
+    }
+
+    /// Refuses a helmfile or a template that is not text. A glob may name one, so it need not seem
+    /// to be used.
+    pub fn check(&self) -> Result<(), Diagnostic> {
+        let counts = |it: &&PathBuf| self.used.contains(*it) || is_rendered(it);
+        for path in self.unreadable.iter().filter(counts) {
+            SourceFile::read(path, relative(path, &self.base))?;
+        }
+        Ok(())
     }
 
     /// Notes that a helmfile in `from` uses this file, and so the files that this one names.
     pub fn reach(&mut self, path: &Path, from: &Path) {
         self.add(path);
+        if self.unreadable.contains(path) {
+            self.used.insert(path.to_owned());
+        }
         let Some(Some(source)) = self.all.get(path).cloned() else {
             return;
         };
@@ -122,6 +145,16 @@ impl Files {
                 let named = normalize(&dir.join(name.as_str()));
                 for file in self.matching(&named) {
                     self.reach(&file, dir);
+                }
+            }
+        }
+        for line in source.text().lines() {
+            let is_read = |it: &&str| line.contains("readFile") || it.ends_with(".json");
+            for file in line.split(AROUND_PATHS).filter(is_read).map(Path::new) {
+                if file.is_absolute() && normalize(file) == file && file.is_file() {
+                    self.reach(file, from);
+                    // Also if it is not text.
+                    self.used.insert(file.to_owned());
                 }
             }
         }
@@ -222,6 +255,21 @@ impl Files {
         };
         (here.map(|line| self.at(file, line)).or_else(elsewhere))
             .unwrap_or_else(|| self.at(file, named.unwrap_or(1)))
+    }
+}
+
+/// For a file that cannot be read as text.
+fn is_rendered(path: &Path) -> bool {
+    is_template(path) || is_helmfile(&lossy_text(path))
+}
+
+/// The first MiB of a file in any encoding; nothing if it is binary.
+fn lossy_text(path: &Path) -> String {
+    let mut bytes = Vec::new();
+    let read = fs_err::File::open(path).and_then(|it| it.take(1 << 20).read_to_end(&mut bytes));
+    match read.is_ok() && !bytes.contains(&0) {
+        true => String::from_utf8_lossy(&bytes).into_owned(),
+        false => String::new(),
     }
 }
 

@@ -22,6 +22,7 @@ pub(super) fn import(request: &Request<'_>) -> Result<Import, Diagnostic> {
     let (host, options) = (&request.assignments.process_env, request.options);
     let from = (options.from.as_deref()).or_else(|| host.get("HELMFILE_FILE_PATH").map(Path::new));
     let files = Files::find(request.root, request.base, from)?;
+    files.check()?;
     let mut names = files.environments();
     // A template may declare whichever environment it is asked for.
     names.extend((request.assignments.environment.clone()).filter(|it| !names.contains(it)));
@@ -34,7 +35,10 @@ pub(super) fn import(request: &Request<'_>) -> Result<Import, Diagnostic> {
     let (mut notes, mut done) = (Vec::new(), 0);
     while let Some(name) = names.get(done).cloned() {
         done += 1;
-        match renderer.render(&name, &mut lookups) {
+        let rendered = renderer.render(&name, &mut lookups);
+        // A render shows more of the files that are used.
+        renderer.files.check()?;
+        match rendered {
             Ok(releases) if releases.is_empty() => {
                 notes.push(format!(
                     "The environment {name} has no release, and is left out."

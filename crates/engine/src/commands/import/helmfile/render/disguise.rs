@@ -66,8 +66,12 @@ pub(super) fn decrypted(path: &Path, text: &str, markers: &mut Markers) -> Optio
     let mut document = yaml::documents(text.contains("ENC[").then_some(text)?).ok()?;
     let document = document.first_mut()?;
     document.as_object_mut()?.shift_remove("sops")?;
-    let kind = |text: &str| {
-        let kind = text.strip_prefix("ENC[")?.rsplit("type:").next()?;
+    let kind = |_: &[Json], value: &Json| {
+        let kind = value
+            .as_str()?
+            .strip_prefix("ENC[")?
+            .rsplit("type:")
+            .next()?;
         Some(match kind {
             "int]" | "float]" => KeyKind::EncryptedNumber,
             "bool]" => KeyKind::EncryptedFlag,
@@ -77,17 +81,37 @@ pub(super) fn decrypted(path: &Path, text: &str, markers: &mut Markers) -> Optio
     Some(with_markers(document, path, markers, &kind))
 }
 
-/// A YAML file that git ignores, with a marker for each text that may be a secret.
+/// A file that is not in git, with a marker for each value that may be a secret. `None` if it is no
+/// map or list in YAML.
 pub(super) fn private(
     path: &Path,
     text: &str,
     markers: &mut Markers,
     is_public: &dyn Fn(&str) -> bool,
 ) -> Option<String> {
-    let mut document = yaml::documents(text).ok()?.into_iter().next()?;
-    let kind = |text: &str| {
-        let is_plain = text.is_empty() || text.contains("ref+") || is_public(text);
-        (!is_plain).then_some(KeyKind::Private)
+    let Some(mut document) = yaml::documents(text).ok()?.into_iter().next() else {
+        return Some(String::new());
+    };
+    if !document.is_object() && !document.is_array() {
+        return None;
+    }
+    let kind = |keys: &[Json], value: &Json| match value {
+        Json::String(text) => {
+            let is_plain = text.is_empty() || text.contains("ref+") || is_public(text);
+            (!is_plain).then_some(KeyKind::Private)
+        }
+        // Templates count and compare with short numbers, and Helmfile takes no marker as a timeout.
+        Json::Number(number) => {
+            let digits = number
+                .to_string()
+                .bytes()
+                .filter(u8::is_ascii_digit)
+                .count();
+            let key = keys.last().and_then(Json::as_str).unwrap_or_default();
+            let is_plain = digits < 4 || key.to_lowercase().contains("timeout");
+            (!is_plain).then_some(KeyKind::PrivateNumber)
+        }
+        _ => None,
     };
     Some(with_markers(&mut document, path, markers, &kind))
 }
@@ -96,7 +120,7 @@ fn with_markers(
     document: &mut Json,
     file: &Path,
     markers: &mut Markers,
-    kind_of: &dyn Fn(&str) -> Option<KeyKind>,
+    kind_of: &dyn Fn(&[Json], &Json) -> Option<KeyKind>,
 ) -> String {
     let mut unquoted = Vec::new();
     let mut open = vec![(Vec::new(), &mut *document)];
@@ -113,15 +137,17 @@ fn with_markers(
             Json::Array(items) => {
                 open.extend((items.iter_mut().enumerate()).map(|(at, it)| (below(at.into()), it)));
             }
-            Json::String(text) => {
-                let Some(kind) = kind_of(text) else { continue };
+            scalar => {
+                let Some(kind) = kind_of(&path, scalar) else {
+                    continue;
+                };
                 let file = file.to_owned();
-                *text = markers.word(Marker::Key { file, path, kind });
-                if matches!(kind, KeyKind::EncryptedNumber | KeyKind::EncryptedFlag) {
-                    unquoted.push(text.clone());
+                let word = markers.word(Marker::Key { file, path, kind });
+                if !matches!(kind, KeyKind::Private | KeyKind::EncryptedText) {
+                    unquoted.push(word.clone());
                 }
+                *scalar = Json::String(word);
             }
-            _ => {}
         }
     }
     let disguised = format!("ref{}+", markers.word(Marker::Disguise));

@@ -129,7 +129,7 @@ impl Follower<'_> {
         }
         let is_quoted_key = matches!(&own[..], [Piece::Marker(id, _)] if !is_unquoted && matches!(
             self.markers.get(*id),
-            Marker::Key { kind: KeyKind::EncryptedNumber | KeyKind::EncryptedFlag, .. }
+            Marker::Key { kind: KeyKind::PrivateNumber | KeyKind::EncryptedNumber | KeyKind::EncryptedFlag, .. }
         ));
         let text = self.text(&own);
         Json::String(match text {
@@ -243,7 +243,7 @@ impl Follower<'_> {
                 let (file, path) = (writer::path(file, base), path.clone());
                 let file = self.lookups.for_any_environment(&file, self.environment);
                 match kind {
-                    KeyKind::Private => Lookup::YamlFile { file, path },
+                    KeyKind::Private | KeyKind::PrivateNumber => Lookup::YamlFile { file, path },
                     _ => Lookup::Sops { file, path },
                 }
             }

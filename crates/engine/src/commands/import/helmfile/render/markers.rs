@@ -34,8 +34,9 @@ pub(super) enum Marker {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum KeyKind {
-    /// Text in a file that git ignores.
+    /// Text in a file that is not in git.
     Private,
+    PrivateNumber,
     EncryptedText,
     EncryptedNumber,
     EncryptedFlag,
@@ -72,6 +73,11 @@ impl Markers {
         self.spell(id, Spelling::Letters)
     }
 
+    /// A marker has five digits.
+    pub fn are_too_many(&self) -> bool {
+        self.all.len() > 100_000
+    }
+
     pub fn get(&self, id: usize) -> &Marker {
         self.all.get(id).unwrap_or(&Marker::Disguise)
     }
@@ -85,7 +91,10 @@ impl Markers {
             (Spelling::Letters, _) => format!("Zq{id:05}Xq"),
             // Any word counts as true, so this shows what depends on the flag.
             (_, Some(KeyKind::EncryptedFlag)) => "false".to_owned(),
-            (Spelling::Digits, _) | (_, Some(KeyKind::EncryptedNumber)) => format!("739{id:05}1"),
+            (Spelling::Digits, _)
+            | (_, Some(KeyKind::EncryptedNumber | KeyKind::PrivateNumber)) => {
+                format!("739{id:05}1")
+            }
             (Spelling::OtherLetters, _) => format!("Wv{id:05}Kvk"),
         }
     }

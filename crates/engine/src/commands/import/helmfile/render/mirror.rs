@@ -12,10 +12,10 @@ use tempfile::TempDir;
 
 use super::disguise;
 use super::markers::{Marker, Markers, Spelling, decoded};
+use super::private::{Private, Reading};
 use super::variables::Variables;
-use crate::commands::import::helmfile::files::{Files, is_helmfile, is_template};
+use crate::commands::import::helmfile::files::{AROUND_PATHS, Files, is_helmfile, is_template};
 use crate::kinds::helm::yaml;
-use crate::system::git::Ignores;
 use crate::system::json::merge;
 
 /// The key under which a values template hands over its text.
@@ -28,8 +28,11 @@ pub(super) struct Mirror {
     _temporary: TempDir,
     pub dir: PathBuf,
     allows_exec: bool,
-    /// The templates that git ignores. Their text may be secret, but no marker can stand for it.
-    pub private_templates: Vec<PathBuf>,
+    /// The templates that are not in git, and whether `readFile` names them. Their text may be
+    /// secret, but no marker can stand for it.
+    pub private_templates: Vec<(PathBuf, bool)>,
+    /// The files that are not in git, and that a template which is found later may read.
+    undecided: BTreeMap<PathBuf, Reading>,
     placed: BTreeSet<PathBuf>,
     /// The files that are no links, by where they are in `dir`, with markers in letters.
     copies: BTreeMap<PathBuf, String>,
@@ -46,6 +49,7 @@ impl Mirror {
             _temporary: temporary,
             allows_exec,
             private_templates: Vec::new(),
+            undecided: BTreeMap::new(),
             placed: BTreeSet::new(),
             copies: BTreeMap::new(),
             overrides: BTreeMap::new(),
@@ -73,41 +77,60 @@ impl Mirror {
         variables: &Variables<'_>,
         markers: &mut Markers,
     ) -> io::Result<()> {
-        let new = Vec::from_iter(files.all.keys().filter(|it| !self.placed.contains(*it)));
-        if new.is_empty() {
-            return Ok(());
-        }
-        let ignores = Ignores::of(&files.root);
-        let lines = files.used.iter().flat_map(|it| files.text(it).lines());
-        let reads =
-            Vec::from_iter(lines.filter(|it| it.contains("readFile") && !it.contains("fromYaml")));
-        for path in new {
-            self.placed.insert(path.clone());
+        let private = Private::new(files, self.allows_exec);
+        for path in files
+            .all
+            .keys()
+            .filter(|it| !files.unreadable.contains(*it))
+        {
+            let before = self.undecided.get(path).copied();
+            if !self.placed.insert(path.clone()) && before.is_none() {
+                continue;
+            }
+            let is_private = before.is_some() || private.covers(path);
+            let reading = is_private.then(|| private.reading(path));
+            if before.is_some() && before == reading {
+                continue;
+            }
+            match reading {
+                Some(open @ (Reading::Possible { .. } | Reading::Never)) => {
+                    self.undecided.insert(path.clone(), open)
+                }
+                _ => self.undecided.remove(path),
+            };
+            let reading = reading.unwrap_or(Reading::Never);
             let (text, place) = (files.text(path), self.path(path));
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let is_read = reads.iter().any(|it| it.contains(&format!("{name}\"")));
-            let is_yaml = name.ends_with(".yaml") || name.ends_with(".yml");
-            let is_ignored = (is_read || is_yaml || is_template(path))
-                && ignores.as_ref().is_some_and(|it| it.covers(path));
+            self.copies.remove(&place);
             let is_rendered = is_template(path) || is_helmfile(text) || text.contains("{{");
-            let is_private = is_ignored && !is_rendered;
-            if is_ignored && is_rendered {
-                self.private_templates.push(path.clone());
+            if is_rendered && reading != Reading::Never {
+                // No marker can stand for it. Without it, a template that reads it fails and is listed.
+                if matches!(reading, Reading::Possible { .. }) {
+                    make_room(&place)?;
+                    continue;
+                }
+                let is_named = reading != Reading::Values;
+                self.private_templates.push((path.clone(), is_named));
             }
             let is_program =
                 fs::metadata(path).is_ok_and(|it| it.permissions().mode() & 0o111 != 0);
             let copy = if let Some(plain) = disguise::decrypted(path, text, markers) {
                 self.copies.insert(self.below("decrypted", path), plain);
                 None
-            } else if is_private && is_read {
-                Some(markers.word(Marker::File(path.clone())))
-            } else if is_private {
-                disguise::private(path, text, markers, &|it| variables.is_public(it))
+            } else if !is_rendered && reading != Reading::Never {
+                let by_key = match reading {
+                    Reading::Named { is_parsed } | Reading::Possible { is_parsed } => is_parsed,
+                    _ => true,
+                };
+                let keys = match by_key && matches!(files.all.get(path), Some(Some(_))) {
+                    true => disguise::private(path, text, markers, &|it| variables.is_public(it)),
+                    false => None,
+                };
+                Some(keys.unwrap_or_else(|| markers.word(Marker::File(path.clone()))))
             } else if text.starts_with("#!") && self.allows_exec {
                 None
             } else {
                 let copy = disguise::disarmed(path, files, markers, self.allows_exec);
-                let copy = self.with_own_paths(copy, path, files);
+                let copy = self.with_own_paths(&copy, files);
                 // A copy cannot be run.
                 (copy != text || is_program && !text.is_empty()).then_some(copy)
             };
@@ -116,19 +139,26 @@ impl Mirror {
                 None => link(path, &place)?,
             }
         }
-        Ok(())
+        match markers.are_too_many() {
+            true => Err(io::Error::other(
+                "the files that are not in git hold too many values to follow; move away those \
+                 that Helmfile does not need",
+            )),
+            false => Ok(()),
+        }
     }
 
     /// An absolute path would lead Helmfile to a file that is not disarmed.
-    fn with_own_paths(&self, mut text: String, path: &Path, files: &Files) -> String {
-        let original = files
-            .text(path)
-            .split([' ', '"', '\'', '\n', ',', '[', ']']);
-        let named = original.filter(|it| it.starts_with('/') && files.used.contains(Path::new(it)));
-        for real in BTreeSet::from_iter(named) {
-            text = text.replace(real, &self.path(Path::new(real)).to_string_lossy());
+    fn with_own_paths(&self, text: &str, files: &Files) -> String {
+        let mut own = String::with_capacity(text.len());
+        for piece in text.split_inclusive(AROUND_PATHS) {
+            let word = piece.trim_end_matches(AROUND_PATHS);
+            if word.starts_with('/') && files.used.contains(Path::new(word)) {
+                own.push_str(&self.dir.join("files").to_string_lossy());
+            }
+            own.push_str(piece);
         }
-        text
+        own
     }
 
     /// Has a values template give its text, since Helm reads `yes` and dates in it otherwise than
@@ -159,7 +189,7 @@ impl Mirror {
         for place in std::mem::take(&mut self.overrides).into_keys() {
             drop(fs::remove_file(&place));
             let real = PathBuf::from(self.with_real_paths(&place.to_string_lossy()));
-            if files.all.contains_key(&real) {
+            if files.all.contains_key(&real) && !files.unreadable.contains(&real) {
                 link(&real, &place)?;
             }
         }

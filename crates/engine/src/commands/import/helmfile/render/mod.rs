@@ -9,6 +9,7 @@ mod disguise;
 mod follow;
 mod markers;
 mod mirror;
+mod private;
 mod program;
 mod releases;
 mod renderer;

@@ -55,10 +55,10 @@ impl<'a> Renderer<'a> {
     pub fn gaps(&self) -> Vec<Gap> {
         let private = self.mirror.private_templates.iter();
         let private = private
-            .filter(|it| self.files.used.contains(*it))
-            .map(|path| {
-                let message = "git ignores this file, but what it spells out may have been copied; \
-                           look for secrets before you commit";
+            .filter(|(path, is_named)| *is_named || self.files.used.contains(path))
+            .map(|(path, _)| {
+                let message = "git ignores this file or it is outside the repository, but what it \
+                               spells out may have been copied; look for secrets before you commit";
                 Gap::new(self.files.at(path, 1), message)
             });
         let variables = self.variables.gaps(&self.files);
