@@ -50,7 +50,7 @@ impl Pack {
             .write("pack/templates/_helpers.tpl", HELPERS);
         for role in ["api", "cron", "worker"] {
             let call = format!(r#"[[ template "job" (dict "role" "{role}" "pack" .) ]]"#);
-            t.write(&format!("pack/templates/{role}.nomad.tpl"), call);
+            t.write(format!("pack/templates/{role}.nomad.tpl"), call);
         }
         pack.stage("", "");
         pack

@@ -200,7 +200,7 @@ async fn pin_all(
         step.notice(Diagnostic::warning(message).with_detail(why.trim()));
         Ok(Some(block.to_string()))
     };
-    let jobs = futures::stream::iter(wanted).map(|it| pin(it));
+    let jobs = futures::stream::iter(wanted).map(pin);
     let results: Vec<_> = jobs.buffer_unordered(parallelism.max(1)).collect().await;
     if shared.host.interrupts.count() > 0 {
         return Err(Failure::interrupted());

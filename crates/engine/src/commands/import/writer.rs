@@ -91,7 +91,7 @@ impl Body {
     }
 
     /// Marks the place where something is missing.
-    pub fn to_do(&mut self, left: &LeftOver) -> &mut Self {
+    pub fn mark_missing(&mut self, left: &LeftOver) -> &mut Self {
         self.comment(&format!(
             "TODO {}:{}: {}",
             left.file, left.line, left.message

@@ -51,7 +51,8 @@ pub(super) fn read(reader: &mut Reader<'_>) {
             .iter()
             .any(|all| all.split(' ').any(|it| it == key));
         let value = setting(key);
-        if !is_known && !(value.is_null() || *value == false || *value == 0 || *value == "") {
+        let is_off = value.is_null() || *value == false || *value == 0 || *value == "";
+        if !is_known && !is_off {
             reader.gap(
                 key,
                 format!("a stage has nothing like `{key}`{}", advice(key)),

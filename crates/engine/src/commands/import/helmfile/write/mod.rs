@@ -67,7 +67,10 @@ pub(super) fn import(
     import
         .left_over
         .extend(gaps.into_iter().map(|it| left_over(it, Vec::new())));
-    import.left_over.iter().for_each(|it| _ = file.to_do(it));
+    import
+        .left_over
+        .iter()
+        .for_each(|it| _ = file.mark_missing(it));
     declare(
         &mut file,
         request,
@@ -76,7 +79,7 @@ pub(super) fn import(
         &arguments,
     );
     for (name, body, left) in blocks {
-        left.iter().for_each(|it| _ = file.to_do(it));
+        left.iter().for_each(|it| _ = file.mark_missing(it));
         file.block("helm", &[name], &body);
         import.left_over.extend(left);
     }

@@ -110,7 +110,7 @@ pub fn stack_file(
     for (dir, problem) in &units.failed {
         let message = format!("{} has no stage: {}", reader.name_of(dir), problem.message);
         let left = writer.left_over(&Problem::new(&problem.span, message), None);
-        writer.file.to_do(&left);
+        writer.file.mark_missing(&left);
     }
     for dir in &units.excluded {
         writer.file.comment(&format!(
@@ -173,7 +173,7 @@ impl Writer<'_> {
                     "git ignores this file, so the value is not copied: give `var.{name}` with STACK_VAR_{name} or --var-file"
                 );
                 let left = self.left_over(&Problem::new(&span.0, message), None);
-                self.file.to_do(&left);
+                self.file.mark_missing(&left);
             }
             let mut body = Body::default();
             for default in term.parts() {
@@ -297,7 +297,7 @@ impl Writer<'_> {
         self.fill(&mut body, &block, 1);
         for problem in &unit.problems {
             let left = self.left_over(problem, Some(&stage.address));
-            body.to_do(&left);
+            body.mark_missing(&left);
         }
         self.file.block("terraform", &[&stage.address.name], &body);
     }
