@@ -181,9 +181,7 @@ mod tests {
         let policy = r#"{"Statement":[{"Action":["iam:*","s3:Get\u002a"],"Effect":"Allow","Resource":"*"}],"Version":"2012-10-17"}"#;
         let expected = [
             "{",
-            r#"  "Statement": ["#,
-            r#"    {"Action": ["iam:*", "s3:Get*"], "Effect": "Allow", "Resource": "*"}"#,
-            "  ],",
+            r#"  "Statement": [{"Action": ["iam:*", "s3:Get*"], "Effect": "Allow", "Resource": "*"}],"#,
             r#"  "Version": "2012-10-17""#,
             "}\n",
         ];
