@@ -4,7 +4,6 @@ mod ci_jobs;
 mod documents;
 mod exec;
 mod formatting;
-mod helmfile;
 mod html;
 mod init;
 mod markdown;

@@ -4,7 +4,6 @@ mod backends;
 mod drift;
 mod engines;
 mod environments;
-mod from_terragrunt;
 mod ledger_logins;
 mod module_folder;
 pub(crate) mod owners;
