@@ -27,6 +27,9 @@ const COVERED_BY_ONE_PASS: [&str; 7] = [
 /// The tests that only need another pass for another Helm.
 const OF_HELM_ALONE: [&str; 3] = ["helm::", "tunnel", "data_kubernetes::"];
 
+/// The seeds of the simulation in the default run.
+const FEWER_HISTORIES: &str = "0..2000";
+
 #[derive(clap::Args)]
 pub(crate) struct Options {
     /// Run only the end-to-end tests whose names contain one of these
@@ -83,6 +86,12 @@ pub(crate) fn run(options: &Options) -> Result<bool> {
     let built = tools::install_during(&tools, &groups, || {
         let built = cargo.build(&["--bin", "stack", "--test", "e2e"])?;
         let mut plain = cargo.command("test");
+        if !options.full {
+            // The optimised build that all histories need would take six minutes more.
+            plain
+                .arg("--profile=dev")
+                .env("STACK_SEEDS", FEWER_HISTORIES);
+        }
         plain.args(["--no-fail-fast", "--"]);
         plain.args(options.full.then_some("--include-ignored"));
         if options.filters.is_empty() && !plain.status()?.success() {
