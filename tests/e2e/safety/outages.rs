@@ -89,7 +89,9 @@ fn a_read_only_module_folder_is_named_with_what_needs_it() {
     std::fs::remove_file(t.path("module/terraform.tfstate")).unwrap();
     t.write("stack.hcl", store.stack_backend("a") + STAGE);
     refused().says("cannot write in the folder `module/.terraform`");
-    std::fs::create_dir(t.path("module/.terraform/providers")).unwrap();
+    for name in ["modules", "providers"] {
+        std::fs::create_dir(t.path("module/.terraform").join(name)).unwrap();
+    }
     refused()
         .says("stack_override.tf")
         .says("the module's folder must be writable");
