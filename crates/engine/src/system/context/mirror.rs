@@ -2,7 +2,8 @@
 //!
 //! A tool runs there as it would in the real folder. What it writes through a link is in the real
 //! place at once. What it makes or deletes beside the links is handed back when it has finished.
-//! In the tool's own folder the links are hard ones, so that `cp -r` and `tar` find files there.
+//! The tool's own folder has copies in place of links, so that `cp -r` and `tar` find files there.
+//! Hard links would change the real files' `ctime`, by which a run notices an edit.
 
 use sha2::{Digest, Sha256};
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,7 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::system::folders::entries;
 
-/// In a mirror's folder: the copy of `/`, the layout, and a second name for each link to a file.
+/// In a mirror's folder: the copy of `/`, the layout, and a twin for each file. That is a second
+/// name for a link, or the stamp that a copy had at first.
 const ROOT: &str = "root";
 const LAYOUT: &str = "mirror.json";
 const TWINS: &str = "twins";
@@ -23,11 +25,14 @@ const TWINS: &str = "twins";
 /// the mirror itself.
 const LEFT_OUT: [&str; 2] = [".git", ".stack"];
 
+/// A larger file stays a link, as each command would copy it again.
+const LARGEST_COPY: u64 = 16 << 20;
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Layout {
     /// Nothing beside this folder is mirrored.
     pub top: PathBuf,
-    /// In this folder, the mirror has real folders and hard links.
+    /// In this folder, the mirror has real folders and copies.
     pub solid: PathBuf,
     /// Where each of these paths leads instead. If nothing is there, the mirror has no such entry.
     pub redirects: BTreeMap<PathBuf, PathBuf>,
@@ -90,7 +95,7 @@ impl Layout {
             let entry = self.child(folder, &name);
             let moved = match entry.copy.read_link() {
                 Ok(target) if target == entry.source => Ok(()),
-                Err(_) if is_same_file(&entry.copy, &twin_of(home, &entry)) => Ok(()),
+                Err(_) if has_stamp(&entry.copy, &twin_of(home, &entry)) => Ok(()),
                 Err(_)
                     if self.is_folder(&entry.path)
                         || (entry.copy.is_dir() && entry.source.is_dir()) =>
@@ -145,14 +150,18 @@ impl Mirror {
                     self.folders.push(entry);
                     continue;
                 }
-                // Another disk, or another owner, may refuse a hard link.
-                if !(is_solid
-                    && real.is_file()
-                    && std::fs::hard_link(&entry.source, &entry.copy).is_ok())
-                {
-                    symlink(&entry.source, &entry.copy)?;
-                }
                 let twin = twin_of(&self.home, &entry);
+                let is_copied = is_solid && real.is_file() && real.len() <= LARGEST_COPY;
+                if is_copied && let Ok(mut source) = std::fs::File::open(&entry.source) {
+                    let mut copy = std::fs::File::create_new(&entry.copy)?;
+                    io::copy(&mut source, &mut copy)?;
+                    copy.set_modified(real.modified()?)?;
+                    copy.set_permissions(real.permissions())?;
+                    fs_err::write(&twin, stamp(&copy.metadata()?))?;
+                    self.files.push((entry, twin));
+                    continue;
+                }
+                symlink(&entry.source, &entry.copy)?;
                 if real.is_file() && std::fs::hard_link(&entry.copy, &twin).is_ok() {
                     self.files.push((entry, twin));
                 }
@@ -173,7 +182,7 @@ impl Mirror {
                 .is_ok_and(|link| match link.is_symlink() {
                     // A link that was only moved still has two names, and still needs its file.
                     true => link.nlink() == 1 && file.copy.parent().is_some_and(Path::is_dir),
-                    false => is_same_file(twin, &file.source),
+                    false => has_stamp(&file.source, twin),
                 });
             // A new file takes its place in one step, so that nobody finds it missing.
             let is_replaced = file.copy.symlink_metadata().is_ok_and(|it| !it.is_dir());
@@ -219,10 +228,21 @@ fn twin_of(home: &Path, entry: &Entry) -> PathBuf {
     home.join(TWINS).join(hex::encode(name))
 }
 
-fn is_same_file(one: &Path, other: &Path) -> bool {
-    let [one, other] =
-        [one, other].map(|it| it.symlink_metadata().ok().map(|it| (it.dev(), it.ino())));
-    one.is_some() && one == other
+fn stamp(file: &std::fs::Metadata) -> String {
+    format!(
+        "{} {}.{} {}",
+        file.len(),
+        file.mtime(),
+        file.mtime_nsec(),
+        file.mode()
+    )
+}
+
+/// Whether the file is as it was when its copy was made.
+fn has_stamp(file: &Path, twin: &Path) -> bool {
+    let now = file.symlink_metadata().map(|it| stamp(&it));
+    !twin.is_symlink()
+        && std::fs::read_to_string(twin).is_ok_and(|then| now.is_ok_and(|now| now == then))
 }
 
 fn names_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -318,7 +338,7 @@ mod tests {
     fn a_copy_of_a_folder_is_a_copy_and_an_edit_of_the_real_file_stays() {
         let temp = tempfile::tempdir().unwrap();
         let (dir, mirror, copy) = mirrored(temp.path());
-        let script = "cp -R files build && rm build/a && echo made > build/b";
+        let script = "cp -R files build && rm build/a && echo made > build/b && echo more >> moved";
         let mut shell = std::process::Command::new("sh");
         assert!(
             shell
@@ -332,6 +352,7 @@ mod tests {
         std::fs::rename(dir.join("saved"), dir.join("replaced")).unwrap();
         mirror.close().unwrap();
 
+        assert_eq!(read_to_string(dir.join("moved")).unwrap(), "realmore\n");
         assert!(dir.join("files/a").exists() && !dir.join("files/b").exists());
         assert!(dir.join("build/b").exists() && !dir.join("build/a").exists());
         assert_eq!(read_to_string(dir.join("replaced")).unwrap(), "edited");
