@@ -1,5 +1,8 @@
 //! `stack import terragrunt`, as far as it needs no tool.
 
+mod files;
+mod secrets;
+
 use serde_json::{Value, json};
 
 use crate::Test;
@@ -8,6 +11,7 @@ use crate::editors::ways_to_save;
 const INCLUDE: &str =
     "include \"root\" {\n  path = find_in_parent_folders(\"root.hcl\")\n  expose = true\n}\n";
 const REMOTE: &str = "terraform { source = \"tfr:///acme/thing/aws?version=1.0.0\" }\n";
+const LOCAL: &str = "terraform { source = \"../module\" }\n";
 
 const ROOT: &str = r#"
 locals {
@@ -163,46 +167,6 @@ fn a_file_as_users_save_it_gives_the_same_stack() {
 }
 
 #[test]
-fn no_secret_is_copied_and_no_command_runs() {
-    let t = Test::with_programs(&["touch"]);
-    let inputs = r#"locals { private = read_terragrunt_config("../private.hcl").locals }
-inputs = {
-  token   = get_env("API_TOKEN")
-  said    = run_cmd("--terragrunt-quiet", "touch", "ran")
-  sops    = yamldecode(sops_decrypt_file("../secrets.yaml")).key
-  yaml    = yamldecode(file("../data.yaml")).key
-  tfvars  = jsondecode(read_tfvars_file("../data.tfvars")).key
-  private = local.private.password
-  here    = "${get_terragrunt_dir()}/x"
-}"#;
-    t.write("root.hcl", ROOT)
-        .write(".gitignore", "private.hcl\n")
-        .write("private.hcl", "locals { password = \"hunter2\" }\n")
-        .write("data.yaml", "key: hunter2\n")
-        .write("data.tfvars", "key = \"hunter2\"\n")
-        .set_env("API_TOKEN", "hunter2");
-    unit(&t, "a", inputs);
-    let (text, left_over) = import(&t);
-    assert!(!text.contains("hunter2") && !t.exists("a/ran"), "{text}");
-    assert!(!text.contains(t.dir().to_str().unwrap()), "{text}");
-    has(
-        &text,
-        &[
-            r#"variable "api_token" { default = env("API_TOKEN") sensitive = true }"#,
-            r#"data "command" "touch" { command = ["touch", "ran"] dir = "./a" }"#,
-            r#"command = ["sops", "--decrypt", "./secrets.yaml"]"#,
-            r#"yamldecode(file("./data.yaml")).key"#,
-            r#"tfvarsdecode(file("./data.tfvars")).key"#,
-            r#""${stack.root}/a/x""#,
-        ],
-    );
-    has(
-        &left_over.concat(),
-        &["private.hcl:1: git ignores this file"],
-    );
-}
-
-#[test]
 fn what_cannot_be_carried_over_is_listed_and_marked() {
     let t = Test::new();
     let hook = "terraform {\n  before_hook \"login\" {\n    commands = [\"plan\"]\n    execute = [\"login\"]\n  }\n}\n";
@@ -273,238 +237,6 @@ fn an_excluded_unit_gets_no_stage_and_is_read_as_a_state() {
     assert!(
         left_over.is_empty() && !text.contains("terraform \"old\""),
         "{text}"
-    );
-}
-
-#[test]
-fn extra_arguments_and_files_beside_a_unit_go_with_it() {
-    let t = with_root();
-    let extra = r#"terraform {
-  source = "../module"
-  extra_arguments "all" {
-    commands           = get_terraform_commands_that_need_vars()
-    arguments          = ["-var-file=${get_terragrunt_dir()}/../all.tfvars", "-input=false"]
-    optional_var_files = ["../mine.tfvars"]
-    env_vars           = { AWS_PROFILE = "prod" }
-  }
-}"#;
-    t.write("a/terragrunt.hcl", format!("{INCLUDE}{extra}\n"))
-        .write(
-            "module/main.tf",
-            "locals { policy = file(\"policy.json\") }\n",
-        );
-    for name in [
-        "all.tfvars",
-        "a/terraform.tfvars",
-        "a/more.tf",
-        "a/policy.json",
-        "a/README.md",
-    ] {
-        t.write(name, "");
-    }
-    let (text, left_over) = import(&t);
-    has(
-        &text,
-        &[
-            r#"generate "more.tf" { contents = file("./a/more.tf") }"#,
-            r#"generate "policy.json""#,
-            r#"["./a/terraform.tfvars"]"#,
-            r#"["./all.tfvars"]"#,
-            r#"[for path in ["./mine.tfvars"] : path if fileexists(path)]"#,
-            r#"env = { AWS_PROFILE = "prod" }"#,
-        ],
-    );
-    assert!(left_over.is_empty() && !text.contains("README"), "{text}");
-}
-
-const LOCAL: &str = "terraform { source = \"../module\" }\n";
-
-#[test]
-fn a_file_that_terragrunt_overwrites_is_not_carried_over() {
-    let t = Test::new();
-    let root = r#"remote_state {
-  backend  = "local"
-  generate = { path = "./backend.tf", if_exists = "overwrite" }
-  config   = { path = "a.tfstate" }
-}
-generate "provider" {
-  path      = "provider.tf"
-  if_exists = "overwrite"
-  contents  = "provider \"aws\" { region = \"new\" }"
-}
-"#;
-    let backend = "terraform {\n  backend \"local\" { workspace_dir = \"stale\" }\n}\n";
-    t.write("module/main.tf", "")
-        .write("a/terragrunt.hcl", format!("{LOCAL}{root}"))
-        .write("a/provider.tf", "provider \"aws\" { region = \"stale\" }\n")
-        .write("a/backend.tf", backend);
-    let (text, left_over) = import(&t);
-    has(&text, &[r#"provider "aws" { region = "new" }"#]);
-    assert_eq!(left_over, [""; 0]);
-    assert!(
-        !text.contains("generate \"") && !text.contains("stale"),
-        "{text}"
-    );
-}
-
-#[test]
-fn a_units_own_file_wins_where_generating_is_skipped() {
-    let t = Test::new();
-    let root = r#"remote_state {
-  backend  = "local"
-  generate = { path = "backend.tf", if_exists = "skip" }
-  config   = { path = "fallback.tfstate" }
-}
-generate "settings" {
-  path      = "settings.tf"
-  if_exists = "skip"
-  contents  = "locals { size = \"fallback\" }"
-}
-"#;
-    let backend = "terraform {\n  backend \"local\" { path = \"own.tfstate\" }\n}\n";
-    t.write("module/main.tf", "")
-        .write("a/terragrunt.hcl", format!("{LOCAL}{root}"))
-        .write("a/settings.tf", "locals { size = \"own\" }\n")
-        .write("a/backend.tf", backend);
-    let (text, left_over) = import(&t);
-    has(&text, &[r#"file("./a/settings.tf")"#, "own.tfstate"]);
-    assert!(left_over.is_empty() && !text.contains("fallback"), "{text}");
-}
-
-#[test]
-fn hidden_files_go_with_a_unit_that_includes_them() {
-    let t = Test::new();
-    let unit = "terraform {\n  source = \"../module\"\n  include_in_copy = [\".*.json\", \"**/.conf\"]\n}\n";
-    t.write("module/main.tf", "")
-        .write("a/terragrunt.hcl", unit);
-    for name in [
-        ".extra.json",
-        "deep/.conf/app.ini",
-        ".envrc",
-        "deep/.other.json",
-    ] {
-        t.write(format!("a/{name}"), "{}");
-    }
-    let (text, left_over) = import(&t);
-    has(
-        &text,
-        &[
-            r#"generate ".extra.json""#,
-            r#"generate "deep/.conf/app.ini""#,
-        ],
-    );
-    assert_eq!(left_over, [""; 0]);
-    assert!(
-        !text.contains(".envrc") && !text.contains(".other"),
-        "{text}"
-    );
-}
-
-#[test]
-fn a_local_state_in_a_workspace_is_listed() {
-    let t = with_root();
-    let terraform = |name: &str| {
-        format!(
-            r#"terraform {{
-  source = "../module"
-  extra_arguments "workspace" {{
-    commands = ["plan", "apply"]
-    env_vars = {{ TF_WORKSPACE = "{name}" }}
-  }}
-}}
-"#
-        )
-    };
-    t.write("module/main.tf", "")
-        .write("blue/terragrunt.hcl", terraform("blue"))
-        .write("plain/terragrunt.hcl", terraform("default"))
-        .write(
-            "remote/terragrunt.hcl",
-            format!("{INCLUDE}{}", terraform("blue")),
-        );
-    let left_over = import(&t).1;
-    assert_eq!(left_over.len(), 1, "{left_over:?}");
-    has(&left_over[0], &["blue/terragrunt.hcl:1", "`workspace_dir`"]);
-}
-
-#[test]
-fn a_computed_list_is_guarded_without_its_values() {
-    let t = Test::new();
-    let unit = r#"terraform {
-  extra_arguments "secrets" {
-    commands  = ["apply"]
-    arguments = [for k, v in yamldecode(file("secrets.yaml")) : "-var=${k}=${v}"]
-  }
-}
-"#;
-    t.write("main.tf", "")
-        .write("terragrunt.hcl", unit)
-        .write("secrets.yaml", "x: hunter2<&>\n");
-    let text = import(&t).0;
-    assert!(!text.contains("hunter2"), "{text}");
-    t.write("secrets.yaml", "x: other\n");
-    t.stack(&["validate"])
-        .exits(1)
-        .says("was imported for another value");
-}
-
-#[test]
-fn no_part_of_an_ignored_file_is_copied() {
-    let t = Test::new();
-    let private = r#"feature "word" { default = "hunter2" }
-feature "off" { default = false }
-dependency "b" {
-  config_path  = "../b"
-  skip_outputs = true
-  mock_outputs = { password = "hunter2" }
-}
-inputs = { fallback = get_env("FALLBACK", "hunter2") }
-"#;
-    let a = r#"include "private" { path = "../private.hcl" }
-exclude {
-  if      = feature.off.value
-  actions = ["all"]
-}
-inputs = { a = feature.word.value, b = dependency.b.outputs.password, c = values.pin }
-"#;
-    let generated =
-        "# Auto-generated by the terragrunt.stack.hcl file by Terragrunt.\nsize = \"large\"\n";
-    t.write(".gitignore", "private.hcl\n*.values.hcl\n")
-        .write("private.hcl", private)
-        .write("a/terragrunt.hcl", format!("{REMOTE}{a}"))
-        .write("a/terragrunt.values.hcl", "pin = \"hunter2\"\n")
-        .write(
-            "b/terragrunt.hcl",
-            format!("{REMOTE}inputs = {{ size = values.size }}\n"),
-        )
-        .write("b/terragrunt.values.hcl", generated);
-    t.stack(&["import", "terragrunt", "--json"]).success();
-    let text = t.read("stack.hcl");
-    assert!(!text.contains("hunter2"), "{text}");
-    has(
-        &text,
-        &[
-            "`var.word`",
-            "`var.pin`",
-            "`var.fallback`",
-            "the input `b` is left out",
-            "\"large\"",
-        ],
-    );
-}
-
-#[test]
-fn a_secret_is_known_by_a_part_of_its_name() {
-    let t = with_root();
-    let inputs = r#"inputs = { a = get_env("PGPASSWORD", ""), b = get_env("MYSQL_PWD", ""), c = get_env("OLDPWD", "") }"#;
-    unit(&t, "a", inputs);
-    has(
-        &import(&t).0,
-        &[
-            r#"env("PGPASSWORD", "") sensitive = true"#,
-            r#"env("MYSQL_PWD", "") sensitive = true"#,
-            r#"env("OLDPWD", "") }"#,
-        ],
     );
 }
 
