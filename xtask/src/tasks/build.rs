@@ -68,25 +68,15 @@ impl Cargo {
         command
     }
 
-    /// An optimised `stack`.
+    /// An optimised `stack`, with the features that `cargo install` gives it.
     pub(super) fn release(&self) -> Result<PathBuf> {
-        let built = self.build(&["--release", "--locked", "--bin", "stack"])?;
-        built.executable("stack")
+        let mut build = self.bare();
+        build.args(["build", "--release", "--locked", "--package=stack-cli"]);
+        Built::by(&mut build)?.executable("stack")
     }
 
     pub(super) fn build(&self, targets: &[&str]) -> Result<Built> {
-        let output = self
-            .command("build")
-            .args(targets)
-            .arg("--message-format=json-render-diagnostics")
-            .stderr(Stdio::inherit())
-            .output()
-            .context("cannot run cargo")?;
-        ensure!(output.status.success(), "the build failed");
-        let messages = String::from_utf8_lossy(&output.stdout);
-        Ok(Built(
-            messages.lines().flat_map(serde_json::from_str).collect(),
-        ))
+        Built::by(self.command("build").args(targets))
     }
 }
 
@@ -94,6 +84,19 @@ impl Cargo {
 pub(super) struct Built(Vec<Value>);
 
 impl Built {
+    fn by(build: &mut Command) -> Result<Self> {
+        let output = build
+            .arg("--message-format=json-render-diagnostics")
+            .stderr(Stdio::inherit())
+            .output()
+            .context("cannot run cargo")?;
+        ensure!(output.status.success(), "the build failed");
+        let messages = String::from_utf8_lossy(&output.stdout);
+        Ok(Self(
+            messages.lines().flat_map(serde_json::from_str).collect(),
+        ))
+    }
+
     pub(super) fn executable(&self, target: &str) -> Result<PathBuf> {
         self.0
             .iter()
