@@ -1,0 +1,5 @@
+//! The commands that write files for the user.
+
+mod formatting;
+mod import_terragrunt;
+mod init;

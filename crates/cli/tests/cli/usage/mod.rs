@@ -1,0 +1,3 @@
+//! The command line itself.
+
+mod command_line;
