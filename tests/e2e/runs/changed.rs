@@ -38,6 +38,29 @@ pub fn assert_skips_everything(t: &Test) -> Run {
 }
 
 #[test]
+#[ignore = "full tier"]
+fn the_apply_of_a_saved_plan_skips_only_what_that_showed_as_unchanged() {
+    let t = Test::isolated();
+    let file = "resource \"local_file\" \"f\" {\n  filename = \"../../made\"\n  content = \"x\"\n}";
+    t.write("up/main.tf", THING).write("down/main.tf", THING);
+    t.write("drifts/main.tf", file);
+    let drifts = "terraform \"drifts\" { source = \"./drifts\" }";
+    t.write("stack.hcl", format!("{CHAIN}{drifts}")).apply();
+    std::fs::remove_file(t.path("../made")).unwrap();
+    t.stack(&["plan", "--out", "saved"]).success();
+
+    t.forget_calls();
+    let run = t.stack(&["apply", "saved", "--changed"]).success();
+    run.says("did not look for drift");
+    assert!(t.exists("../made"));
+    let calls = t.calls();
+    assert!(
+        calls.iter().all(|it| it.dir.ends_with("drifts")),
+        "{calls:?}"
+    );
+}
+
+#[test]
 fn an_edit_reaches_as_far_as_the_outputs_change() {
     let t = Test::isolated();
     t.write("up/main.tf", THING).write("down/main.tf", THING);

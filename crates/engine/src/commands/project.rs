@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{Assignments, Stack};
 use stack_hcl_parse::syntax::Diagnostics;
@@ -323,8 +322,9 @@ impl Project {
         if !differences.is_empty() {
             return Ok(Err(differences));
         }
-        let (choice, made_at) = (saved.choice.clone(), Some(saved.made_at));
-        let run = self.open(analysis, choice, made_at, options, Arc::clone(frontend));
+        let mut choice = saved.choice.clone();
+        choice.changed |= options.changed;
+        let run = self.open(analysis, choice, Some(saved), options, Arc::clone(frontend));
         run.await.map(Ok)
     }
 
@@ -340,7 +340,7 @@ impl Project {
         &self,
         analysis: Analysis,
         choice: Choice,
-        saved_at: Option<Timestamp>,
+        saved: Option<&SavedPlan>,
         options: &Options,
         frontend: Arc<dyn Frontend>,
     ) -> Result<Arc<Run>, Failure> {
@@ -354,7 +354,8 @@ impl Project {
             options: options.clone(),
             choice,
             selection,
-            saved_at,
+            saved_at: saved.map(|it| it.made_at),
+            skippable: saved.and_then(SavedPlan::skippable),
             drivers: Arc::clone(&self.drivers),
         };
         Run::open(setup, loaded.host.clone(), loaded.secrets.clone(), frontend).await

@@ -80,6 +80,14 @@ impl SavedPlan {
         }
     }
 
+    /// The stages that `--changed` may skip in the apply, if only the apply has that flag. A stage
+    /// that has drifted has its old fingerprint, and its repair may be just what was approved.
+    pub(crate) fn skippable(&self) -> Option<BTreeSet<StageAddress>> {
+        let shows_values = self.format_version != FIRST_FORMAT;
+        let idle = (self.bounds.iter()).filter(|(_, it)| shows_values && it.has_nothing_to_do());
+        (!self.choice.changed).then(|| idle.map(|(address, _)| address.clone()).collect())
+    }
+
     pub fn read(path: &Path) -> Result<Self, Diagnostic> {
         let name = path.display();
         let not_a_plan = || {
@@ -168,6 +176,7 @@ impl SavedPlan {
         }
         let selection = |choice: &Choice| Choice {
             skip_refresh: false,
+            changed: false,
             ..choice.clone()
         };
         if ![Choice::default(), selection(&self.choice)].contains(&selection(choice)) {

@@ -1,6 +1,6 @@
 //! What is settled when a run opens. What its walks find out is passed from one to the next.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -36,6 +36,8 @@ pub(crate) struct Setup {
     pub replacements: BTreeMap<StageAddress, Vec<String>>,
     /// When the saved plan that is to be applied was made.
     pub saved_at: Option<Timestamp>,
+    /// The only stages that `--changed` may skip. With `None`, it may skip any.
+    pub skippable: Option<BTreeSet<StageAddress>>,
     pub drivers: Drivers,
 }
 
@@ -47,6 +49,7 @@ pub(crate) struct Run {
     pub selection: Selection,
     pub replacements: BTreeMap<StageAddress, Vec<String>>,
     pub saved_at: Option<Timestamp>,
+    pub skippable: Option<BTreeSet<StageAddress>>,
     pub drivers: Drivers,
     pub shared: Arc<RunShared>,
     pub records: MovedRecords,
@@ -87,6 +90,7 @@ impl Run {
             selection: setup.selection,
             replacements: setup.replacements,
             saved_at: setup.saved_at,
+            skippable: setup.skippable,
             drivers: setup.drivers,
             shared: Arc::new(shared),
             records,

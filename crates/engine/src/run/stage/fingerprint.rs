@@ -21,6 +21,7 @@ pub(super) async fn skip_if_unchanged(
 ) -> Result<Option<Planned<()>>, Failure> {
     let choice = &stage.run.choice;
     let may_skip = choice.changed
+        && (stage.run.skippable.as_ref()).is_none_or(|it| it.contains(stage.address()))
         && !choice.migrate_state
         && stage.situation.replace.is_empty()
         && !stage.awaits_files();

@@ -1,6 +1,9 @@
 //! What an approval covers: the changes and values that the plan showed, and any create or update
 //! in a part that the plan deferred.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -396,6 +399,10 @@ fn forget_change(plan: &StagePlan) -> Option<Change> {
 }
 
 impl ApprovedStage {
+    pub(crate) fn has_nothing_to_do(&self) -> bool {
+        self.shown.is_empty() && self.deferred.is_empty() && self.values.is_empty() && !self.deleted
+    }
+
     fn defers(&self, plan: &StagePlan, stage: &StageAddress, address: &str) -> bool {
         if !plan.facts.coverage.defers_by_address {
             return !self.deferred.is_empty();
@@ -420,73 +427,4 @@ fn includes(shown: ChangeAction, now: ChangeAction) -> bool {
             (shown, now),
             (Replace, Create | Update) | (Create | Import, Update)
         )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::plan::model::Deferred;
-
-    fn plan(stage: &str, changes: &[(&str, ChangeAction)], deferred: &[&str]) -> StagePlan {
-        let mut plan = StagePlan::new(stage.parse().unwrap(), StageAction::Update);
-        plan.facts.coverage = crate::kinds::traits(plan.address.kind).coverage;
-        plan.changes = changes
-            .iter()
-            .map(|(address, action)| Change::new(*address, *action))
-            .collect();
-        plan.deferred = deferred
-            .iter()
-            .map(|address| Deferred {
-                address: (*address).into(),
-                waits_for: Vec::new(),
-            })
-            .collect();
-        plan
-    }
-
-    fn exceeded(approved: &StagePlan, now: &StagePlan) -> Vec<String> {
-        let mut bounds = Approved::default();
-        bounds.approve(approved);
-        bounds
-            .unapproved_changes(now)
-            .into_iter()
-            .map(|change| change.address)
-            .collect()
-    }
-
-    #[test]
-    fn deferred_parts_cover_creates_and_updates_only() {
-        let approved = plan(
-            "terraform.a",
-            &[("x.shown", ChangeAction::Update)],
-            &["module.m.x.later"],
-        );
-        let now = [
-            ("x.shown", ChangeAction::Replace),
-            ("module.m[\"p\"].x.later[0]", ChangeAction::Create),
-            ("module.m[\"p\"].x.later[1]", ChangeAction::Delete),
-            ("module.m[\"p\"].x.later_too", ChangeAction::Create),
-        ];
-        assert_eq!(
-            exceeded(&approved, &plan("terraform.a", &now, &[])),
-            [now[0].0, now[2].0, now[3].0]
-        );
-    }
-
-    #[test]
-    fn an_unknown_for_each_covers_new_instances() {
-        let approved = plan("helm.app", &[], &["helm.app"]);
-        let now = [
-            ("ConfigMap/a/b", ChangeAction::Create),
-            ("Secret/a/b", ChangeAction::Delete),
-        ];
-        assert_eq!(
-            exceeded(&approved, &plan("helm.app[\"api\"]", &now, &[])),
-            ["Secret/a/b"]
-        );
-        assert_eq!(
-            exceeded(&approved, &plan("helm.other", &now[..1], &[])),
-            ["ConfigMap/a/b"]
-        );
-    }
 }
