@@ -67,7 +67,8 @@ impl Test {
             shims: Shims::new(&sandbox),
             engine: Engine::default(),
             helm: Helm::default(),
-            env: Mutex::default(),
+            // Every plan that `stack` reads from its file is then held against `show`.
+            env: Mutex::new([("STACK_READ_PLANS".to_owned(), Some("both".into()))].into()),
             _folder: Folder(sandbox.dir().to_owned()),
             servers: Servers::new(sandbox),
         }

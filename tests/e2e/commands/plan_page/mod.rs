@@ -1,6 +1,7 @@
 //! The plan as people read it: one page, or a pull-request comment.
 
 mod contents;
+mod reading;
 mod size;
 
 use stack_e2e::{Engine, Test};

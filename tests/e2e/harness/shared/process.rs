@@ -165,6 +165,7 @@ impl Running {
         self.is_reported = true;
         // `stack` holds each of its plans against the tool's own, so every test checks this.
         run.never_says("has changes that are not shown here");
+        run.never_says("the plan file and `show` disagree");
         run
     }
 

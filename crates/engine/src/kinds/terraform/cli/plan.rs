@@ -1,27 +1,27 @@
 //! Runs `plan`, in the module's folder or in a scratch copy, and applies a plan file.
 
-use crate::kinds::terraform::rounds::facts::input_label;
 use std::ffi::OsString;
 
 use stack_hcl_parse::terraform::InstanceAddress;
 use tempfile::TempPath;
 
 use super::scratch::Scratch;
+use super::show::Written;
 use super::stream::{self, Streamed};
 use super::unsaved::{self, SaveErrors};
 use super::workdir::Workdir;
 use super::{failure, files};
 use crate::failure::Failure;
 use crate::kinds::terraform::formats::outcome::PlanOutcome;
-use crate::kinds::terraform::formats::plan_file::{self, PlanFile};
+use crate::kinds::terraform::formats::plan_archive;
+use crate::kinds::terraform::formats::plan_file::PlanFile;
 use crate::kinds::terraform::instance::inputs::Placeholders;
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
-use crate::kinds::terraform::secrets::document;
 use crate::kinds::terraform::secrets::sensitivity::Sensitivity;
 use crate::plan::Sends;
 use crate::system::env_changes::EnvChanges;
-use crate::system::process::{Command, Output};
+use crate::system::process::Command;
 use crate::system::shell::shell_word;
 
 /// Linux allows one environment variable 128 KiB.
@@ -98,42 +98,34 @@ impl PlanCommand<'_> {
             return Err(failure::of_command(module.engine, "plan", &output));
         }
         let unchanged = output.code == Some(0);
-        let mut plan = PlanFile::default();
-        let mut sends = match unchanged {
-            true => Sends::Nothing,
-            false => Sends::Unknown,
-        };
         let is_written = fs_err::metadata(&file)?.len() > 0;
-        if !unchanged && is_written {
-            let is_partial = !self.targets.is_empty() || !errors.is_empty();
-            let copy = (is_partial
-                .then(|| plan_file::without_states(&file))
-                .flatten())
-            .map(|bytes| module.step.private_file(".tfplan", &bytes))
-            .transpose()?;
-            let shown = self.show(workdir, copy.as_ref().unwrap_or(&file)).await?;
-            if shown.success() {
-                plan = PlanFile::parse(&shown.stdout, &module.tree)?;
-                if request.situation.wants_document {
-                    let original = copy.is_some().then_some(&file);
-                    sends = self.document(workdir, shown.stdout, original).await?;
-                }
-            } else if errors.is_empty() || shown.interrupted {
-                return Err(failure::of_command(module.engine, "show", &shown));
+        let (plan, sends) = match (unchanged, is_written) {
+            (true, _) => (PlanFile::default(), Sends::Nothing),
+            (false, false) => (PlanFile::default(), Sends::Unknown),
+            (false, true) => {
+                let written = Written {
+                    file: &file,
+                    show: &|| self.show_command(workdir),
+                    scratch: self.scratch(),
+                    is_targeted: !self.targets.is_empty(),
+                    has_errors: !errors.is_empty(),
+                    refreshed: &streamed.refreshed,
+                };
+                written.read(request, module).await?
             }
-        }
+        };
         learn_secrets(module, &plan);
         // A plan shows a provider's warnings, and errors as the reasons for a round. They may quote
         // what a data source has read.
         let may_quote = !errors.is_empty() || warnings.iter().any(|it| it.address.is_some());
-        let state = may_quote.then(|| plan_file::state_inside(&file));
+        let state = may_quote.then(|| plan_archive::state_inside(&file));
         if let Some(state) = state.flatten() {
             for object in state.objects().iter().filter(|it| !it.is_managed()) {
                 module.step.secrets().add_value(&state.attributes(object));
             }
         }
         if workdir.last_state().is_none() && matches!(self.folder, Folder::Real(_)) {
-            plan_file::state_inside(&file).map(|state| workdir.set_last_state(state));
+            plan_archive::state_inside(&file).map(|state| workdir.set_last_state(state));
         }
         Ok(PlanOutcome {
             is_invalid: !errors.is_empty() && !is_written,
@@ -147,39 +139,19 @@ impl PlanCommand<'_> {
         })
     }
 
-    async fn show(&self, workdir: &Workdir, file: &TempPath) -> Result<Output, Failure> {
-        let module = &workdir.module;
-        let mut show = self.command(workdir).args(["show", "-json"]);
-        if workdir.takes_early_variables() {
-            show = show.args(module.inputs.flags()).args(self.placeholders());
+    fn show_command(&self, workdir: &Workdir) -> Command {
+        let show = self.command(workdir).args(["show", "-json"]);
+        match workdir.takes_early_variables() {
+            true => (show.args(workdir.module.inputs.flags())).args(self.placeholders()),
+            false => show,
         }
-        let mut shown = show.arg(file).secret_stdout().run().await?;
-        if let Folder::Scratch(scratch) = self.folder {
-            shown.stdout = scratch.restore_paths(&module.dir, shown.stdout);
-        }
-        Ok(shown)
     }
 
-    /// If `shown` is of a copy without states, the `original` is preferred wherever it can be shown.
-    async fn document(
-        &self,
-        workdir: &Workdir,
-        mut shown: Vec<u8>,
-        original: Option<&TempPath>,
-    ) -> Result<Sends, Failure> {
-        let mut gap = None;
-        if let Some(original) = original {
-            match self.show(workdir, original).await? {
-                whole if whole.success() => shown = whole.stdout,
-                _ => gap = Some("prior_state".to_owned()),
-            }
+    fn scratch(&self) -> Option<&Scratch> {
+        match self.folder {
+            Folder::Real(_) => None,
+            Folder::Scratch(scratch) => Some(scratch),
         }
-        Ok(document::of(shown).map_or(Sends::Unknown, |mut document| {
-            document.gaps.extend(gap);
-            let unknown = workdir.module.inputs.unknown();
-            (document.gaps).extend(unknown.map(|(name, _)| input_label(name)));
-            document.into()
-        }))
     }
 }
 

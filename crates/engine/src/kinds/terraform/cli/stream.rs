@@ -1,5 +1,7 @@
 //! Follows the events of `plan -json` and `apply -json`.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -23,6 +25,8 @@ pub(crate) struct Streamed {
     pub planned: Vec<String>,
     /// The address of each action that those changes trigger.
     pub invoked: Vec<String>,
+    /// The address of each object that was refreshed.
+    pub refreshed: BTreeSet<String>,
     /// What an apply did, or began to do, to each address.
     pub touched: Vec<(String, ChangeAction, ResourceState)>,
 }
@@ -66,7 +70,7 @@ pub(super) async fn follow_into(
 ) -> Result<Streamed, Failure> {
     let (step, redactor) = (&module.step, Redactor::new(module));
     let (mut errors, mut warnings, mut planned) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut touched, mut invoked) = (Vec::new(), Vec::new());
+    let (mut touched, mut invoked, mut refreshed) = (Vec::new(), Vec::new(), BTreeSet::new());
     let on_line = |text: &str| {
         let Ok(line) = serde_json::from_str::<Line>(text) else {
             // An event that cannot be read may hold outputs.
@@ -89,6 +93,8 @@ pub(super) async fn follow_into(
         if let Some((state, action)) = state.zip(action(&line.hook.action)) {
             step.resource(&redactor.address(&line.hook.resource.addr), action, state);
             touched.push((line.hook.resource.addr, action, state));
+        } else if line.kind == "refresh_complete" {
+            refreshed.insert(line.hook.resource.addr);
         }
         if line.kind == "planned_change" {
             planned.push(line.change.resource.addr);
@@ -118,6 +124,7 @@ pub(super) async fn follow_into(
         warnings,
         planned,
         invoked,
+        refreshed,
         touched,
     })
 }

@@ -1,6 +1,6 @@
 //! Turns the engine's JSON into values.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::Value;
@@ -58,6 +58,24 @@ pub(crate) fn marked(json: &Json, unknown: &Json, sensitive: &Json) -> Value {
         _ => Value::from_json(json),
     };
     value.sensitive_if(*sensitive == true)
+}
+
+/// Where a tree of marks has them, whatever empty branches it has.
+pub(super) fn marked_paths(marks: &Json) -> BTreeSet<String> {
+    let below = |step: String, marks| {
+        marked_paths(marks)
+            .into_iter()
+            .map(move |it| format!("{step}/{it}"))
+    };
+    match marks {
+        Json::Array(items) => (items.iter().enumerate())
+            .flat_map(|(at, item)| below(at.to_string(), item))
+            .collect(),
+        Json::Object(entries) => (entries.iter())
+            .flat_map(|(name, item)| below(format!("{name:?}"), item))
+            .collect(),
+        mark => BTreeSet::from_iter((*mark == true).then(String::new)),
+    }
 }
 
 /// Whether a tree of marks has one anywhere.

@@ -3,9 +3,11 @@
 pub(super) mod json;
 pub(super) mod moves;
 pub(super) mod outcome;
+pub(super) mod plan_archive;
 pub(super) mod plan_file;
 pub(super) mod problem;
 pub(super) mod state;
+pub(super) mod tfplan;
 
 #[cfg(test)]
 mod tests;

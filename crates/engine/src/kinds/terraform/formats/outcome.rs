@@ -2,7 +2,8 @@
 
 use tempfile::TempPath;
 
-use super::plan_file::{self, PlanFile};
+use super::plan_archive;
+use super::plan_file::PlanFile;
 use super::problem::Problem;
 use super::state::State;
 use crate::plan::Sends;
@@ -27,6 +28,6 @@ pub(crate) struct PlanOutcome {
 impl PlanOutcome {
     /// The state as the plan's refresh found it.
     pub(crate) fn refreshed_state(&self) -> Option<State> {
-        plan_file::state_inside(self.file.as_ref()?)
+        plan_archive::state_inside(self.file.as_ref()?)
     }
 }

@@ -2,17 +2,14 @@
 
 use crate::plan::Replacement;
 use std::collections::BTreeMap;
-use std::io::{Cursor, Read, Write};
-use std::path::Path;
 
 use serde::Deserialize;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::syntax::Diagnostic;
 use stack_hcl_parse::terraform::{InstanceAddress, Mode, ModuleTree, NodeId, NodeSet};
 
-use super::json::{any_mark, marked, typed_output};
-use super::state::State;
+use super::json::{any_mark, marked, marked_paths, typed_output};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Verb {
@@ -167,6 +164,35 @@ impl PlanFile {
         })
     }
 
+    /// Names the first thing that two readings of one plan do not have alike.
+    pub(crate) fn first_difference(&self, other: &Self) -> Option<String> {
+        let (ours, theirs) = (self.parts(), other.parts());
+        let at = (0..ours.len().max(theirs.len())).find(|at| ours.get(*at) != theirs.get(*at))?;
+        Some(ours.get(at).or(theirs.get(at))?.0.clone())
+    }
+
+    /// All that is read of the plan, each part under a name.
+    fn parts(&self) -> Vec<(String, Json)> {
+        let mut parts = Vec::new();
+        let mut add = |owner: String, sides: &Sides, rest: Json| {
+            let all = sides.parts().into_iter().chain([("details", rest)]);
+            parts.extend(all.map(|(part, json)| (format!("the {part} of {owner}"), json)));
+        };
+        for (kind, changes) in [("", &self.resources), ("the drift of ", &self.drift)] {
+            for it in changes {
+                let moved_from = it.moved_from.as_ref().map(ToString::to_string);
+                let rest = json!([moved_from, it.reason, it.is_deposed]);
+                add(format!("{kind}{}", it.address), &it.sides, rest);
+            }
+        }
+        for (name, sides) in &self.outputs {
+            let typed = self.typed_outputs[name].clone();
+            add(format!("the output {name}"), sides, typed);
+        }
+        parts.extend((self.invocations.iter()).map(|it| (it.address.clone(), Json::Null)));
+        parts
+    }
+
     /// The changes that a round is for. Plain deletes wait for the last round.
     pub(crate) fn constructive(&self) -> impl Iterator<Item = &ResourceChange> {
         self.resources
@@ -258,6 +284,17 @@ impl ResourceChange {
 }
 
 impl Sides {
+    fn parts(&self) -> [(&'static str, Json); 5] {
+        let secrets = [&self.before_sensitive, &self.after_sensitive].map(marked_paths);
+        [
+            ("actions", json!([self.actions, self.importing])),
+            ("values", json!([self.before, self.after])),
+            ("unknowns", json!(marked_paths(&self.after_unknown))),
+            ("secrets", json!(secrets)),
+            ("paths that force a replacement", json!(self.replace_paths)),
+        ]
+    }
+
     pub(crate) fn verb(&self) -> Verb {
         match self.actions.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             [] | ["no-op"] => Verb::Keep,
@@ -286,7 +323,7 @@ impl Sides {
     }
 
     pub(crate) fn changes_sensitivity(&self) -> bool {
-        self.before_sensitive != self.after_sensitive
+        marked_paths(&self.before_sensitive) != marked_paths(&self.after_sensitive)
     }
 
     /// The id or the identity of an import.
@@ -340,35 +377,4 @@ fn has_text(json: &Json, text: &str) -> bool {
         Json::Object(items) => items.values().any(|item| has_text(item, text)),
         other => other == text,
     }
-}
-
-/// A copy of a plan file whose states have no resources. `None` if the file is encrypted.
-///
-/// `show` fails on any resource that has an older provider's schema, and a plan only upgrades the
-/// resources that it gets to.
-pub(crate) fn without_states(plan: &Path) -> Option<Vec<u8>> {
-    let mut archive = zip::ZipArchive::new(std::fs::File::open(plan).ok()?).ok()?;
-    let mut copy = zip::ZipWriter::new(Cursor::new(Vec::new()));
-    for index in 0..archive.len() {
-        let member = archive.by_index(index).ok()?;
-        let name = member.name().ok()?.into_owned();
-        if name.starts_with("tfstate") {
-            let mut state: Json = serde_json::from_reader(std::io::BufReader::new(member)).ok()?;
-            *state.get_mut("resources")? = Json::Array(Vec::new());
-            copy.start_file(name, zip::write::SimpleFileOptions::default())
-                .ok()?;
-            copy.write_all(state.to_string().as_bytes()).ok()?;
-        } else {
-            copy.raw_copy_file(member).ok()?;
-        }
-    }
-    Some(copy.finish().ok()?.into_inner())
-}
-
-/// The refreshed state inside a plan file, which saves a process. `None` if the file is encrypted.
-pub(crate) fn state_inside(plan: &Path) -> Option<State> {
-    let mut archive = zip::ZipArchive::new(std::fs::File::open(plan).ok()?).ok()?;
-    let (mut state, mut bytes) = (archive.by_name("tfstate").ok()?, Vec::new());
-    state.read_to_end(&mut bytes).ok()?;
-    State::parse(&bytes).ok()
 }

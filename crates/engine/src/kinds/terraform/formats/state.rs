@@ -202,6 +202,11 @@ impl State {
         &self.document["resources"][object.position.0]["instances"][object.position.1]
     }
 
+    /// The object's attributes as the state writes them, with no marks.
+    pub(super) fn stored(&self, object: &Object) -> &Json {
+        &self.instance(object)["attributes"]
+    }
+
     pub(crate) fn attributes(&self, object: &Object) -> Value {
         let instance = self.instance(object);
         let flagged: Vec<&str> = items(&instance["sensitive_attributes"])

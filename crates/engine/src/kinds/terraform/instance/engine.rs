@@ -100,7 +100,9 @@ pub(crate) fn redirecting_variables(host: &Host) -> Vec<&str> {
 }
 
 pub(crate) fn base_command(step: &Step, engine: Engine, dir: &Path) -> Command {
-    let command = step.command(engine.program()).dir(dir);
+    // Loading a large provider's schema is mostly garbage collection. This trades memory for time.
+    let collection = step.host().var("GOGC").is_none().then_some(("GOGC", "400"));
+    let command = step.command(engine.program()).dir(dir).envs(collection);
     (redirecting_variables(step.host())
         .into_iter()
         .fold(command, |command, name| command.env_remove(name)))
