@@ -202,6 +202,7 @@ impl LoadedStack {
             (diagnostic.message().to_owned(), location)
         };
         (diagnostics.into_iter())
+            .filter(|diagnostic| !self.stack.follows_from_syntax_error(diagnostic))
             .filter(|diagnostic| seen.insert(identity(diagnostic)))
             .map(|diagnostic| diagnostic.map_text(|text| self.secrets.mask(text)))
             .collect()

@@ -90,6 +90,13 @@ impl Diagnostic {
         self
     }
 
+    pub(crate) fn map_spans(mut self, shift: impl Fn(&Span) -> Span) -> Self {
+        for (span, _) in &mut self.0.labels {
+            *span = shift(span);
+        }
+        self
+    }
+
     /// The same error with its location in the message and with no span, so that no view prints the
     /// lines around it.
     #[must_use]

@@ -182,7 +182,7 @@ fn text_length(text: &[u8], quoted: bool) -> usize {
 }
 
 /// The delimiter, and the length of `<<-EOT` with its line end.
-fn heredoc_start(text: &str) -> Option<(&str, usize)> {
+pub(super) fn heredoc_start(text: &str) -> Option<(&str, usize)> {
     let after = text.strip_prefix("<<")?;
     let after = after.strip_prefix('-').unwrap_or(after);
     let (word, rest) = after.split_at(length_while(after, is_word_part));

@@ -4,5 +4,6 @@ mod labels;
 mod limits;
 mod ordinary_files;
 mod packs;
+mod syntax_errors;
 mod validate;
 mod variables;

@@ -38,7 +38,10 @@ pub(crate) fn check_patterns(stack: &Stack) -> Diagnostics {
     let check = |text: &str| {
         let (block, _) = pattern::parse("stages", text)?;
         let mut names = stages.iter().chain(&any_of_a_kind);
-        if names.any(|name| block.is_match(name)) || !stack.unread().is_empty() {
+        if names.any(|name| block.is_match(name))
+            || !stack.unread().is_empty()
+            || stack.has_syntax_errors()
+        {
             return Ok(());
         }
         Err(Diagnostic::error(format!("`{text}` matches no stage"))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hcl::edit::structure::{self, Structure};
 
 use super::constants::Constants;
-use super::top_level::{check_backend_type, unknown_block};
+use super::top_level::{check_backend_type, keywords, unknown_block};
 use super::{defaults, moves, references, settings, stages};
 use crate::eval::Constraint;
 use crate::stack::address::{BlockAddress, DataKind, StageKind, is_name};
@@ -22,7 +22,7 @@ use crate::stack::schema::stage::{moved, removed};
 use crate::stack::schema::values::settings::{INCLUDE, SCHEMA as SETTINGS};
 use crate::stack::schema::values::{environment, locals, output, variable};
 use crate::stack::schema::{backend, cluster, data, policy, provider, tunnel};
-use crate::syntax::{Diagnostic, Diagnostics, Expr, SourceFile, Span, parse_body};
+use crate::syntax::{Diagnostic, Diagnostics, Expr, SourceFile, Span, recover_body};
 
 pub(super) struct Decoder {
     stack: Stack,
@@ -51,10 +51,14 @@ impl Decoder {
         }
     }
 
-    /// Adds a file's blocks, and returns what it includes. Fails on a syntax error.
+    /// Adds a file's blocks, and returns what it includes. Fails if none of it can be read.
     pub fn file(&mut self, file: &Arc<SourceFile>) -> Result<Includes, Diagnostic> {
         let mut includes = Vec::new();
-        for item in parse_body(file)? {
+        let recovered = recover_body(file, &keywords())?;
+        self.problems.extend(recovered.errors.iter().cloned());
+        self.stack.damage.errors.extend(recovered.errors);
+        self.stack.damage.blocks.extend(recovered.broken);
+        for item in recovered.body {
             match item {
                 Structure::Block(block) if block.has_ident("stack") => {
                     includes.extend(self.stack_block(file, block))
@@ -91,6 +95,7 @@ impl Decoder {
         self.stack = sharing::settle(self.stack, &mut self.problems);
         // Each stage finds the mistakes in its defaults.
         let mut problems: Vec<_> = distinct(self.problems).into_iter().collect();
+        problems.retain(|problem| !self.stack.follows_from_syntax_error(problem));
         problems.sort_by_cached_key(|problem| {
             let (span, _) = problem.labels().first()?;
             Some((span.file().name().to_owned(), span.range().start))

@@ -120,7 +120,7 @@ fn check_ends(stack: &Stack, moved: &Moved, origins: &HashSet<BlockAddress>) -> 
             .at(new.span(), "declared here")
         });
     }
-    (!stack.is_removed(&block) && !stack.incomplete).then(|| {
+    (!stack.is_removed(&block) && !stack.may_have_lost(block.name())).then(|| {
         let declared = stack.blocks.iter().map(|it| it.address.to_string());
         Diagnostic::error(format!(
             "`{from}` is moved to `{to}`, which is not declared"

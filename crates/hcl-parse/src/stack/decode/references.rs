@@ -291,7 +291,7 @@ impl Linker<'_> {
     }
 
     fn undeclared(&self, address: &str, name: &str) -> Option<Diagnostic> {
-        if self.stack.incomplete {
+        if self.stack.may_have_lost(name) {
             return None;
         }
         let problem = Diagnostic::error(format!("`{address}` is not declared"));

@@ -2,6 +2,7 @@
 
 pub mod body;
 pub mod context;
+mod damage;
 pub mod dynamic;
 pub mod environment;
 pub mod instance;

@@ -1,5 +1,6 @@
 //! A stack as it is written: its blocks and their references, with nothing evaluated.
 
+use super::damage::Damage;
 use crate::stack::schema::provider;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt;
@@ -42,6 +43,7 @@ pub struct Stack {
     /// A file could not be read, so a name that is missing may be declared there.
     pub(crate) incomplete: bool,
     pub(crate) unread: Vec<Diagnostic>,
+    pub(crate) damage: Damage,
     /// The references that were found to be mistakes at load. They evaluate to unknown, so that
     /// none is reported twice.
     pub(crate) rejected: HashSet<StartKey>,
@@ -61,6 +63,30 @@ impl Stack {
     /// Why each included file that is not among [`Self::files`] could not be read.
     pub fn unread(&self) -> &[Diagnostic] {
         &self.unread
+    }
+
+    /// Whether one of [`Self::files`] could be read only in part.
+    #[doc(hidden)]
+    pub fn has_syntax_errors(&self) -> bool {
+        !self.damage.errors.is_empty()
+    }
+
+    /// Whether the stack file itself could, whatever those that it includes are like.
+    #[doc(hidden)]
+    pub fn has_broken_main_file(&self) -> bool {
+        let first = self.damage.blocks.first().zip(self.files.first());
+        first.is_some_and(|(block, main)| Arc::ptr_eq(block.span.file(), main))
+    }
+
+    /// Whether `problem` may be no more than a result of a syntax error, which is reported itself.
+    #[doc(hidden)]
+    pub fn follows_from_syntax_error(&self, problem: &Diagnostic) -> bool {
+        self.damage.may_cause(problem)
+    }
+
+    /// Whether `name` may be declared in text that could not be read.
+    pub(crate) fn may_have_lost(&self, name: &str) -> bool {
+        self.incomplete || self.damage.may_declare(name)
     }
 
     pub fn name(&self) -> &str {

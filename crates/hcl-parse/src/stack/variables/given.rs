@@ -29,7 +29,7 @@ pub struct GivenValue {
 pub fn given(stack: &Stack, assignments: &Assignments, problems: &mut Diagnostics) -> Given {
     let mut given = Given::default();
     // What an unreadable file may declare is passed on unchecked.
-    let takes = |name: &str| stack.variables.contains_key(name) || stack.incomplete;
+    let takes = |name: &str| stack.variables.contains_key(name) || stack.may_have_lost(name);
     let env = &assignments.process_env;
     for name in stack.variables.keys() {
         let keys = variable_env_names(name, |other| stack.variables.contains_key(other));

@@ -89,7 +89,7 @@ fn read_environment(
                     span: Some(span.clone()),
                 };
                 sources.values.entry(name.clone()).or_insert(source);
-            } else if !context.stack().incomplete {
+            } else if !context.stack().may_have_lost(name) {
                 let problem =
                     Diagnostic::error(format!("`var.{name}` is not declared")).at(span, "");
                 reader.report(given::with_suggestion(problem, name, context.stack()));

@@ -41,7 +41,7 @@ pub(crate) fn guards(
     for file in files {
         let name = relative(&file, dir);
         let use_it = format!("to work on that stack, pass `-f {}`", shell_word(&name));
-        let Some(stack) = Stack::load(dir, Some(&file)).0 else {
+        let Some(stack) = load(dir, &file) else {
             let text = std::fs::read_to_string(&file).unwrap_or_default();
             let doubt =
                 format!("{name} cannot be read, and may have `prevent_destroy` on this module");
@@ -88,6 +88,12 @@ pub(crate) fn guards(
     guards
 }
 
+/// `None` if the file has a syntax error, as a guard may be in the part that was lost.
+fn load(dir: &Path, file: &Path) -> Option<Stack> {
+    let (stack, _) = Stack::load(dir, Some(file));
+    stack.filter(|stack| !stack.has_broken_main_file())
+}
+
 /// The stack files of any name, above `dir` or in its checkout, that have a guard. A fresh clone has
 /// no other trace of which stacks use the folder.
 fn guarded_stack_files(dir: &Path) -> BTreeSet<PathBuf> {
@@ -98,7 +104,7 @@ fn guarded_stack_files(dir: &Path) -> BTreeSet<PathBuf> {
     let files = folders.iter().flat_map(|folder| entries(folder));
     let (mut guarded, mut included) = (BTreeSet::new(), BTreeSet::new());
     for file in files.filter(|file| has_extension(file, &["hcl"]) && file.is_file()) {
-        let Some(stack) = Stack::load(dir, Some(&file)).0 else {
+        let Some(stack) = load(dir, &file) else {
             continue;
         };
         included.extend(stack.files().iter().skip(1).map(|it| it.path().to_owned()));

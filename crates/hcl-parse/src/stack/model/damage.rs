@@ -1,0 +1,44 @@
+//! What syntax errors have cost a stack, so that nothing which only follows from them is reported.
+
+use crate::syntax::{BrokenBlock, Diagnostic, Span};
+
+/// The blocks that decide something for others which do not name them.
+const SHARED: [&str; 5] = ["stack", "defaults", "backend", "provider", "environment"];
+
+#[derive(Default)]
+pub(crate) struct Damage {
+    pub errors: Vec<Diagnostic>,
+    pub blocks: Vec<BrokenBlock>,
+}
+
+impl Damage {
+    /// Whether a block that was left out may declare `name`.
+    pub fn may_declare(&self, name: &str) -> bool {
+        let mut lost = self.blocks.iter().filter(|it| !it.is_kept);
+        lost.any(|it| words(&it.span).any(|word| word == name))
+    }
+
+    /// Whether `problem` may go away once the syntax is right.
+    pub fn may_cause(&self, problem: &Diagnostic) -> bool {
+        let start = |it: &Diagnostic| Some(it.labels().first()?.0.start_key());
+        let is_same =
+            |it: &Diagnostic| it.message() == problem.message() && start(it) == start(problem);
+        let causes = |block: &BrokenBlock| {
+            let holds = |(span, _): &(Span, String)| {
+                span.file().path() == block.span.file().path()
+                    && block.span.range().contains(&span.range().start)
+            };
+            let text = block.span.text().trim_start();
+            let has = |keyword: &&str| text.lines().any(|line| line.starts_with(keyword));
+            // What a broken `include` names is not read, whether its block is kept or not.
+            let missed: &[&str] = if block.is_kept { &["stack"] } else { &SHARED };
+            missed.iter().any(has) || problem.labels().iter().any(holds)
+        };
+        self.blocks.iter().any(causes) && !self.errors.iter().any(is_same)
+    }
+}
+
+fn words(span: &Span) -> impl Iterator<Item = &str> {
+    let ends_word = |c: char| !(c.is_alphanumeric() || c == '_' || c == '-');
+    span.text().split(ends_word).filter(|it| !it.is_empty())
+}
