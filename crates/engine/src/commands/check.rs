@@ -10,6 +10,7 @@ use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 use crate::event::{Event, Frontend};
 use crate::failure::Failure;
 use crate::graph::analysis::{Analysis, OuterGuards};
+use crate::kinds::helm::ValuesCheck;
 use crate::kinds::inspect::Module;
 use crate::kinds::terraform::project::{module_warnings, outer_stacks, remote_states};
 use crate::secrets::Secrets;
@@ -65,6 +66,12 @@ impl LoadedStack {
             (environment, it.checked.advice.clone())
         });
         diagnostics.extend(across_environments(advice.collect()));
+        let mut values = ValuesCheck::default();
+        let of_charts = analyses.iter().map(|it| {
+            let environment = it.context.environment().to_owned();
+            (environment, values.of(&self.stack, &it.checked))
+        });
+        diagnostics.extend(across_environments(of_charts.collect()));
 
         for (block, stage) in analyses.iter().flat_map(|it| self.stages(&it.checked)) {
             if self.stack.is_implicit() {

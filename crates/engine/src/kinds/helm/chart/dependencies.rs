@@ -19,7 +19,7 @@ use crate::system::paths::normalize;
 const FAILED: &str = "cannot build the chart's dependencies";
 
 /// Whether `charts/` lacks a dependency, or holds another version than the lock file names.
-pub(super) fn are_missing(chart: &Path) -> bool {
+pub(crate) fn are_missing(chart: &Path) -> bool {
     let subcharts = entries(&chart.join("charts"));
     let present: Vec<Json> = subcharts.iter().filter_map(|it| metadata(it)).collect();
     let locked = listed(chart, ["Chart.lock", "requirements.lock"]);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use flate2::read::GzDecoder;
 use sha2::{Digest, Sha256};
+use stack_hcl_parse::syntax::read_bytes;
 
 use super::helmignore::HelmIgnore;
 use crate::sources::has_extension;
@@ -17,7 +18,7 @@ const DEEPEST_ARCHIVE: usize = 8;
 pub(crate) struct Files(BTreeMap<PathBuf, Vec<u8>>);
 
 impl Files {
-    pub(super) fn read(chart: &Path) -> io::Result<Self> {
+    pub(crate) fn read(chart: &Path) -> io::Result<Self> {
         Self::read_without(chart, HelmIgnore::of(chart))
     }
 
@@ -31,7 +32,11 @@ impl Files {
                 let (path, name) = file?;
                 // What does not fit is refused by Helm.
                 if fs_err::metadata(&path)?.len() < reader.bytes_left / 4 {
-                    reader.add(name, fs_err::File::open(path)?, 0)?;
+                    // This gives an editor's unsaved text.
+                    let content = read_bytes(&path, &name.to_string_lossy());
+                    let content =
+                        content.map_err(|it| io::Error::other(it.message().to_owned()))?;
+                    reader.add(name, content.as_slice(), 0)?;
                 }
             }
         } else {
@@ -42,6 +47,10 @@ impl Files {
 
     pub(crate) fn get(&self, name: &str) -> Option<&[u8]> {
         self.0.get(Path::new(name)).map(Vec::as_slice)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&Path, &[u8])> {
+        (self.0.iter()).map(|(path, content)| (path.as_path(), content.as_slice()))
     }
 
     /// The files in each folder of that name, of the chart and of its subcharts.

@@ -3,7 +3,7 @@
 
 pub(super) mod dependencies;
 mod fetcher;
-mod files;
+pub(super) mod files;
 mod helmignore;
 pub(super) mod kustomize;
 pub(super) mod pin;

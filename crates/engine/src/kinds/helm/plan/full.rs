@@ -15,6 +15,7 @@ use crate::kinds::helm::chart::Chart;
 use crate::kinds::helm::forecast::{Forecast, FutureCluster, footprint};
 use crate::kinds::helm::instance::Helm;
 use crate::kinds::helm::kubernetes::definitions;
+use crate::kinds::helm::project::values::warn_of_unread;
 use crate::kinds::helm::release::{Connection, History};
 use crate::kinds::helm::render::{NOT_OURS, Renderer, ValuesFiles, hide_old_secrets};
 use crate::plan::{Effects, StageAction};
@@ -28,6 +29,7 @@ pub(super) async fn plan(
     let chart = chart.ok_or_else(|| {
         Diagnostic::error("the chart is not known").at(helm.config.chart.span(), "")
     })?;
+    warn_of_unread(helm, &chart).await?;
     let files = ValuesFiles::read(&connection.cli, &helm.config).await?;
     let files = files.with_deployed(history.as_ref());
     let mut planned = blank_plan(helm, StageAction::None, Some(&connection), Some(&chart));

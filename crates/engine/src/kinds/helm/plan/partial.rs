@@ -18,6 +18,7 @@ use crate::kinds::helm::instance::Helm;
 use crate::kinds::helm::kubernetes::{
     Comparison, Ignored, Live, Manifest, Object, document, map_leaves, masking,
 };
+use crate::kinds::helm::project::values::warn_of_unread;
 use crate::kinds::helm::release::{Connection, History};
 use crate::kinds::helm::render::{Renderer, ValuesFiles, hide_old_secrets};
 use crate::plan::{Deferred, Goal, StageAction};
@@ -87,6 +88,9 @@ pub(super) async fn plan(
     let env = helm.common.env.known().cloned().unwrap_or_default();
     let cli = Cli::find(&helm.step, &env).await?;
     let chart = Chart::fetch(&cli, &helm.config).await?;
+    if let Some(chart) = &chart {
+        warn_of_unread(helm, chart).await?;
+    }
     let mut planned = deferred(helm, connection, chart.as_ref(), &unknown_arguments(helm));
     let plan = &mut planned.plan;
     let is_new = history.is_none() && (connection.is_some() || helm.situation.recorded.is_none());

@@ -1,6 +1,9 @@
 //! What is known of a release without running anything.
 
+mod reads;
 mod starter;
+mod tree;
+pub(super) mod values;
 
 use std::path::Path;
 
