@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: races `stack` against its rivals and the bare tools.
 
+mod aws;
 mod helm;
 mod report;
 mod roots;
@@ -27,7 +28,9 @@ pub(crate) const INSIDE: &str = "bench-inside";
 
 type Workload = fn(&Track) -> Result<Vec<Row>>;
 
-const WORKLOADS: [(&str, Workload); 5] = [
+const WORKLOADS: [(&str, Workload); 7] = [
+    ("aws", aws::independent),
+    ("aws-layers", aws::layers),
     ("wide", terraform::wide),
     ("deep", terraform::deep),
     ("helm", helm::releases),
@@ -43,6 +46,12 @@ pub(crate) struct Options {
     /// Take the median of this many runs
     #[arg(long, value_name = "N", default_value = "3")]
     runs: NonZeroUsize,
+    /// Run only these rows of the aws workloads
+    #[arg(long, value_delimiter = ',', value_parser = aws::ROWS)]
+    rows: Vec<String>,
+    /// Run the aws workloads without the rival and the bare tool
+    #[arg(long)]
+    alone: bool,
     /// Measure this binary, and build none
     #[arg(long, value_name = "FILE", value_parser = existing_file)]
     stack: Option<PathBuf>,
@@ -59,7 +68,10 @@ pub(crate) fn run(options: Options) -> Result<bool> {
     let xtask = env::current_exe()?;
     let tools = Tools::locate()?;
     let cargo = Cargo::prepare(&tools)?;
-    let groups = [Group::Core, Group::Test, Group::Rivals];
+    let mut groups = vec![Group::Core, Group::Test, Group::Rivals];
+    let has_aws =
+        options.workloads.is_empty() || options.workloads.iter().any(|it| it.starts_with("aws"));
+    groups.extend(has_aws.then_some(Group::Aws));
     let stack = tools::install_during(&tools, &groups, || match options.stack {
         Some(stack) => Ok(stack),
         None => cargo.release(),
@@ -67,6 +79,8 @@ pub(crate) fn run(options: Options) -> Result<bool> {
     let mut inside = Command::new(&xtask);
     inside.arg(INSIDE).args(options.workloads);
     inside.arg(format!("--runs={}", options.runs));
+    inside.args(options.rows.iter().map(|row| format!("--rows={row}")));
+    inside.args(options.alone.then_some("--alone"));
     inside.arg("--stack").arg(stack);
     Enclosure::new(&tools, Isolation::Namespaces)?.run(&xtask, &inside)
 }
@@ -81,7 +95,8 @@ pub(crate) fn run_inside(options: Options) -> Result<bool> {
     let _network = Network::enter_new()?;
     let (mut rows, mut failed) = (Vec::new(), Vec::new());
     for (position, (name, workload)) in chosen.enumerate() {
-        let track = Track::new(&format!("bench-{position}"), &stack, runs)?;
+        let mut track = Track::new(&format!("bench-{position}"), &stack, runs)?;
+        (track.rows, track.is_alone) = (options.rows.clone(), options.alone);
         match workload(&track) {
             Ok(found) => rows.extend(found),
             Err(error) => {

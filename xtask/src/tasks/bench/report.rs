@@ -12,11 +12,17 @@ pub(super) enum Target {
     Floor(f64),
     /// More than this many times as fast as the rival.
     Rival(f64),
+    /// At most this many times the rival's time.
+    OfRival(f64),
     /// At most this many times the time of a workload a tenth the size, given in seconds.
     Growth(f64, f64),
     Megabytes(f64),
     NoToolProcess,
     OneStage,
+    /// No `init`, and at most one tool process.
+    NoInit,
+    /// No tool runs for another root than this one.
+    OnlyFor(String),
 }
 
 pub(super) struct Row {
@@ -40,10 +46,13 @@ impl Row {
         self.samples.push((who, sample));
     }
 
-    /// Takes the rival's samples from a race where it does the nearest thing.
-    pub fn share_rival(&mut self, other: &Self) {
-        let theirs = other.of(Contender::Rival).cloned();
-        self.samples.extend(theirs.map(|it| (Contender::Rival, it)));
+    /// Takes a contender's samples from a race where it does the nearest thing.
+    pub fn share(&mut self, who: Contender, other: &Self) {
+        (self.samples).extend(other.of(who).map(|it| (who, it.clone())));
+    }
+
+    pub fn has_samples(&self) -> bool {
+        !self.samples.is_empty()
     }
 
     fn of(&self, who: Contender) -> impl Iterator<Item = &Sample> {
@@ -83,6 +92,18 @@ impl Row {
                 },
                 (self.ratio(Contender::Rival, stack)).is_some_and(|ratio| ratio > least),
             ),
+            Target::OfRival(most) => (
+                format!("≤ {most:.2} × rival"),
+                (self.ratio(stack, Contender::Rival)).is_some_and(|ratio| ratio <= most),
+            ),
+            Target::NoInit => (
+                "no `init`, and at most one tool process".to_owned(),
+                (self.of(stack)).all(|it| it.count("init") == 0 && it.calls.len() <= 1),
+            ),
+            Target::OnlyFor(ref root) => (
+                "tool processes only for that stage".to_owned(),
+                self.of(stack).all(|sample| is_only_for(root, sample)),
+            ),
             Target::Growth(most, small) => {
                 let ratio = self.seconds(stack).unwrap_or(f64::NAN) / small;
                 let words = format!("≤ {most} × the time of a tenth ({ratio:.1} ×)");
@@ -120,7 +141,13 @@ impl Row {
         let processes = Contender::ALL.map(|who| cell(self.processes(who), |it| it.to_string()));
         let memory = [Contender::Stack, Contender::Rival]
             .map(|who| cell(self.megabytes(who), |it| format!("{it:.0} MB")));
-        [&[self.title.clone()][..], &processes, &memory].concat()
+        let inits = Contender::ALL.map(|who| {
+            let counts = self.of(who).map(|it| (it.count("init"), it.downloads));
+            cell(counts.max(), |(all, downloads)| {
+                format!("{all} ({downloads})")
+            })
+        });
+        [&[self.title.clone()][..], &processes, &inits, &memory].concat()
     }
 }
 
@@ -128,6 +155,17 @@ fn stages_touched(sample: &Sample) -> usize {
     let acts = |args: &str| args.split(' ').any(|word| matches!(word, "plan" | "apply"));
     let calls = sample.calls.iter().filter(|(_, args)| acts(args));
     calls.map(|(dir, _)| dir).collect::<BTreeSet<_>>().len()
+}
+
+/// Outside the root's folder, the tool may only say its version and set up that root's backend.
+fn is_only_for(root: &str, sample: &Sample) -> bool {
+    let elsewhere = sample.calls.iter().filter(|(dir, _)| !dir.ends_with(root));
+    let others = elsewhere.filter(|(_, args)| !args.starts_with("version"));
+    match others.collect::<Vec<_>>()[..] {
+        [] => true,
+        [(_, args)] => args.contains("-backend-config"),
+        _ => false,
+    }
 }
 
 fn median(mut values: Vec<f64>) -> Option<f64> {
@@ -155,7 +193,8 @@ pub(super) fn page(rows: &[Row], runs: usize) -> String {
         rows.iter().map(Row::times),
     );
     let costs = table(
-        "Workload | Tool processes: `stack` | Rival | Floor | Peak memory: `stack` | Rival",
+        "Workload | Tool processes: `stack` | Rival | Floor | Inits (downloads): `stack` | Rival \
+         | Floor | Peak memory: `stack` | Rival",
         rows.iter().map(Row::costs),
     );
     let cores = thread::available_parallelism().map_or(1, usize::from);

@@ -1,14 +1,17 @@
 //! Layers of Terraform roots, written out for each contender.
 
 use std::fmt::Write;
+use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use anyhow::Result;
 use xtask::sandbox::files::write;
+use xtask::tools::capture;
 
-use super::track::Contender;
+use super::track::{Contender, Track};
 
-pub(super) const LOCK_FILE: &str = ".terraform.lock.hcl";
+const LOCK_FILE: &str = ".terraform.lock.hcl";
 
 const INPUTS: [&str; 2] = ["first", "second"];
 
@@ -33,6 +36,46 @@ pub(super) struct Roots {
 }
 
 impl Roots {
+    /// With the lock file that an `init` of `module` writes. That also fills `plugin_cache`.
+    pub fn locked(
+        track: &Track,
+        layers: usize,
+        width: usize,
+        module: String,
+        plugin_cache: Option<&Path>,
+    ) -> Result<Self> {
+        let dir = track.sandbox.subdir("lock")?;
+        write(&dir.join("main.tf"), &module)?;
+        let mut init = track.tool("terraform", &dir, &["init", "-input=false"]);
+        capture(init.envs(plugin_cache.map(|dir| ("TF_PLUGIN_CACHE_DIR", dir))))?;
+        Ok(Self {
+            layers,
+            width,
+            module,
+            lock_file: Some(fs::read_to_string(dir.join(LOCK_FILE))?),
+        })
+    }
+
+    /// For each root in `dir`, what the floor runs.
+    pub fn bare_commands(
+        &self,
+        track: &Track,
+        dir: &Path,
+        words: &[&str],
+        with_init: bool,
+    ) -> Vec<Vec<Command>> {
+        let commands = |root| {
+            let dir = dir.join(Self::name(root));
+            let init = with_init.then(|| track.tool("terraform", &dir, &["init"]));
+            let mut command = track.tool("terraform", &dir, words);
+            for (input, upstream) in self.inputs(root) {
+                command.arg(format!("-var={input}={upstream}"));
+            }
+            init.into_iter().chain([command]).collect()
+        };
+        (0..self.count()).map(commands).collect()
+    }
+
     pub fn count(&self) -> usize {
         self.layers * self.width
     }
@@ -60,7 +103,7 @@ impl Roots {
                 write(&folder.join(LOCK_FILE), lock_file)?;
             }
             if who == Contender::Rival {
-                write(&folder.join("terragrunt.hcl"), self.unit(root)?)?;
+                write(&folder.join("terragrunt.hcl"), self.unit(root, "")?)?;
             }
         }
         match who {
@@ -82,12 +125,13 @@ impl Roots {
         Ok(text)
     }
 
-    fn unit(&self, root: usize) -> Result<String> {
+    /// A root's `terragrunt.hcl`, with `settings` in each `dependency` block.
+    pub fn unit(&self, root: usize, settings: &str) -> Result<String> {
         let (mut text, mut inputs) = (String::new(), Vec::new());
         for (input, from) in self.inputs(root) {
             writeln!(
                 text,
-                "dependency \"{input}\" {{ config_path = \"../{from}\" }}"
+                "dependency \"{input}\" {{\n  config_path = \"../{from}\"\n{settings}}}"
             )?;
             inputs.push(format!("{input} = dependency.{input}.outputs.id"));
         }

@@ -53,7 +53,7 @@ pub(super) fn stages(track: &Track) -> Result<Vec<Row>> {
             graph[size].record(Contender::Stack, sample);
         }
     }
-    validate[0].share_rival(&graph[0]);
+    validate[0].share(Contender::Rival, &graph[0]);
     let pairs = [with_growth(validate)?, with_growth(graph)?];
     Ok(pairs.into_iter().flatten().collect())
 }

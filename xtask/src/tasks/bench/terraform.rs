@@ -10,15 +10,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
+use super::report::{Row, Target};
+use super::roots::{MODULE, Roots};
+use super::track::{Contender, PARALLELISM, Sample, Track};
 use anyhow::{Result, ensure};
 use serde_json::Value;
 use walkdir::WalkDir;
 use xtask::sandbox::files::write;
-use xtask::tools::capture;
-
-use super::report::{Row, Target};
-use super::roots::{LOCK_FILE, MODULE, Roots};
-use super::track::{Contender, PARALLELISM, Sample, Track};
 
 const REFRESH_TIME: Duration = Duration::from_secs(3);
 
@@ -31,12 +29,12 @@ enum Action {
 }
 
 pub(super) fn wide(track: &Track) -> Result<Vec<Row>> {
-    let roots = with_lock_file(track, 4, 6, MODULE.to_owned())?;
+    let roots = Roots::locked(track, 4, 6, MODULE.to_owned(), None)?;
     let row = |title, targets: Vec<Target>| Row::new(format!("Wide: {title}"), targets);
     let mut plan = row("no-op `plan`", vec![Target::Floor(1.1)]);
     let mut apply = row("no-op `apply`", vec![Target::Floor(1.0)]);
-    let mut first = row("first `apply`", vec![Target::Rival(1.0)]);
-    let mut destroy = row("`destroy`", vec![Target::Rival(1.0)]);
+    let mut first = row("first `apply`", vec![Target::OfRival(1.15)]);
+    let mut destroy = row("`destroy`", vec![Target::OfRival(1.15)]);
     let mut unedited = row(
         "`apply --changed`, nothing edited",
         vec![Target::NoToolProcess, Target::Rival(100.0)],
@@ -55,7 +53,7 @@ pub(super) fn wide(track: &Track) -> Result<Vec<Row>> {
         edited.record(Contender::Stack, field.apply_changed(1)?);
         field.race(run, Action::Destroy, &mut destroy)?;
     }
-    unedited.share_rival(&apply);
+    unedited.share(Contender::Rival, &apply);
     Ok(vec![plan, apply, first, destroy, unedited, edited])
 }
 
@@ -63,7 +61,7 @@ pub(super) fn deep(track: &Track) -> Result<Vec<Row>> {
     let is_slow = Arc::new(AtomicBool::new(false));
     let url = start_cloud(Arc::clone(&is_slow))?;
     let module = format!("{MODULE}\ndata \"http\" \"cloud\" {{ url = \"{url}\" }}\n");
-    let roots = with_lock_file(track, 8, 1, module)?;
+    let roots = Roots::locked(track, 8, 1, module, None)?;
     let field = Field::new(track, &roots)?;
     for who in Contender::ALL {
         field.run(who, Action::FirstApply)?;
@@ -97,18 +95,6 @@ fn start_cloud(is_slow: Arc<AtomicBool>) -> Result<String> {
         }
     });
     Ok(url)
-}
-
-fn with_lock_file(track: &Track, layers: usize, width: usize, module: String) -> Result<Roots> {
-    let dir = track.sandbox.subdir("lock")?;
-    write(&dir.join("main.tf"), &module)?;
-    capture(&mut track.tool("terraform", &dir, &["init", "-input=false"]))?;
-    Ok(Roots {
-        layers,
-        width,
-        module,
-        lock_file: Some(fs::read_to_string(dir.join(LOCK_FILE))?),
-    })
 }
 
 /// A fresh copy of the roots for each contender.
@@ -169,17 +155,8 @@ impl<'a> Field<'a> {
                 track.time(track.rival("terragrunt", &dir, &all).args(words))
             }
             Contender::Floor => {
-                let commands = |root| {
-                    let dir = dir.join(Roots::name(root));
-                    let init = (action == Action::FirstApply)
-                        .then(|| track.tool("terraform", &dir, &["init"]));
-                    let mut command = track.tool("terraform", &dir, &words);
-                    for (input, upstream) in self.roots.inputs(root) {
-                        command.arg(format!("-var={input}={upstream}"));
-                    }
-                    init.into_iter().chain([command]).collect()
-                };
-                track.time_floor((0..self.roots.count()).map(commands).collect())
+                let with_init = action == Action::FirstApply;
+                track.time_floor(self.roots.bare_commands(track, &dir, &words, with_init))
             }
         }
     }

@@ -18,6 +18,17 @@ pub(super) const PARALLELISM: usize = 8;
 
 const MEMORY_INTERVAL: Duration = Duration::from_millis(5);
 
+/// Adds a line to `calls` for each run, and one more for an `init` that downloads.
+const SHIM: &str = r#"#!/bin/sh
+printf '%s\t%s\n' "$PWD" "$*" >>"${0%/*}/calls"
+[ "$1" = init ] || exec "$0.real" "$@"
+said=$("$0.real" "$@")
+code=$?
+case $said in *"- Installing "*) echo download >>"${0%/*}/calls" ;; esac
+printf '%s\n' "$said"
+exit $code
+"#;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Contender {
     Stack,
@@ -51,13 +62,36 @@ pub(super) struct Sample {
     pub time: Duration,
     /// Each run of `terraform` or `helm`: its folder and its arguments.
     pub calls: Vec<(String, String)>,
+    /// How many of those installed a provider that no cache had.
+    pub downloads: usize,
     /// Of the contender's own process, without the tools that it starts.
     pub peak_bytes: Option<u64>,
+}
+
+impl Sample {
+    pub fn count(&self, subcommand: &str) -> usize {
+        let is_one = |args: &str| args.split(' ').next() == Some(subcommand);
+        self.calls.iter().filter(|(_, args)| is_one(args)).count()
+    }
+
+    /// Two commands as one run.
+    pub fn followed_by(self, next: Self) -> Self {
+        Self {
+            time: self.time + next.time,
+            calls: [self.calls, next.calls].concat(),
+            downloads: self.downloads + next.downloads,
+            peak_bytes: self.peak_bytes.max(next.peak_bytes),
+        }
+    }
 }
 
 pub(super) struct Track {
     pub sandbox: Sandbox,
     pub runs: usize,
+    /// The rows of the aws workloads to run. Empty for all.
+    pub rows: Vec<String>,
+    /// The aws workloads run only `stack`.
+    pub is_alone: bool,
     stack: PathBuf,
     calls: PathBuf,
     output: PathBuf,
@@ -69,12 +103,13 @@ impl Track {
         for program in ["terraform", "helm"] {
             let shim = sandbox.bin().join(program);
             fs::rename(&shim, shim.with_extension("real"))?;
-            let script = r#"printf '%s\t%s\n' "$PWD" "$*" >>"${0%/*}/calls"; exec "$0.real" "$@""#;
-            fs::write(&shim, format!("#!/bin/sh\n{script}\n"))?;
+            fs::write(&shim, SHIM)?;
             fs::set_permissions(&shim, fs::Permissions::from_mode(0o755))?;
         }
         Ok(Self {
             runs,
+            rows: Vec::new(),
+            is_alone: false,
             stack: stack.to_owned(),
             calls: sandbox.bin().join("calls"),
             output: sandbox.dir().join("output"),
@@ -163,6 +198,7 @@ impl Track {
         Ok(Sample {
             time,
             calls: calls.collect(),
+            downloads: log.lines().filter(|line| *line == "download").count(),
             peak_bytes,
         })
     }
