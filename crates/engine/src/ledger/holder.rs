@@ -128,9 +128,22 @@ pub(crate) enum Liveness {
     NoHeartbeat(Duration),
 }
 
-/// This process's boot and pid namespace, neither of which can change while it runs.
-static PROCESS_SPACE: LazyLock<Option<String>> = LazyLock::new(|| {
+/// Without one, only heartbeats tell whether a holder is alive.
+static PROCESS_SPACE: LazyLock<Option<String>> = LazyLock::new(process_space);
+
+/// The boot and the pid namespace. Two containers may be alike in all that `sysinfo` tells.
+#[cfg(target_os = "linux")]
+fn process_space() -> Option<String> {
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
     let namespace = std::fs::read_link("/proc/self/ns/pid").ok()?;
     Some(format!("{} {}", boot.trim(), namespace.display()))
-});
+}
+
+/// The machine and its boot. If the clock is set, earlier holders only seem to be elsewhere.
+#[cfg(not(target_os = "linux"))]
+fn process_space() -> Option<String> {
+    let machine = sysinfo::Product::uuid().ok()?;
+    let (host, boot) = (rustix::system::uname(), sysinfo::System::boot_time().ok()?);
+    // Elsewhere, a jail may hide a live process.
+    cfg!(target_os = "macos").then(|| format!("{machine} {:?} {boot}", host.nodename()))
+}

@@ -10,16 +10,24 @@ use std::path::Path;
 
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 use tempfile::{NamedTempFile, TempPath};
 
 const STARTING: &str = "starting";
 const RUNNING: &str = "running";
+/// Linux reports times in these, however its kernel was built.
+const TICKS_PER_SECOND: u64 = 100;
 
 /// A process, told apart from a later one with the same number where the system allows.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ProcessId {
     pub pid: i32,
+    /// Only earlier releases write it, in ticks since the boot. They compare it exactly, so a
+    /// rounded value would make them take a live process for dead.
     started: Option<u64>,
+    /// By a clock that cannot be set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    start_second: Option<u64>,
 }
 
 impl ProcessId {
@@ -27,16 +35,17 @@ impl ProcessId {
         let pid = pid.as_raw_nonzero().get();
         Self {
             pid,
-            started: state_and_start(pid).map(|(_, started)| started),
+            started: None,
+            start_second: status_and_start(pid).map(|(_, second)| second),
         }
     }
 
     pub(crate) fn is_alive(&self) -> bool {
-        match self.started.zip(state_and_start(self.pid)) {
+        let expected = (self.start_second).or(self.started.map(|ticks| ticks / TICKS_PER_SECOND));
+        match status_and_start(self.pid) {
             // In a container, a process that has ended may never be reaped.
-            Some((expected, (state, started))) => {
-                started == expected && !matches!(state, 'Z' | 'X')
-            }
+            Some((ProcessStatus::Zombie, _)) => false,
+            Some((_, second)) => expected.is_none_or(|expected| expected == second),
             None => Pid::from_raw(self.pid.max(0)).is_some_and(|pid| {
                 rustix::process::test_kill_process(pid) != Err(rustix::io::Errno::SRCH)
             }),
@@ -44,14 +53,20 @@ impl ProcessId {
     }
 }
 
-fn state_and_start(pid: i32) -> Option<(char, u64)> {
-    let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-    Some((
-        fields.next()?.chars().next()?,
-        fields.nth(18)?.parse().ok()?,
-    ))
+/// `None` if the process is gone or hidden, or the clock was set meanwhile.
+fn status_and_start(pid: i32) -> Option<(ProcessStatus, u64)> {
+    // On Linux the start is counted from the time of the boot, which moves when the clock is set.
+    let origin = || match cfg!(target_os = "linux") {
+        true => System::boot_time().ok(),
+        false => Some(0),
+    };
+    let (before, pid) = (origin()?, sysinfo::Pid::from_u32(pid.try_into().ok()?));
+    let (mut system, nothing) = (System::new().ok()?, ProcessRefreshKind::nothing());
+    let only = ProcessesToUpdate::Some(&[pid]);
+    let _ = system.refresh_processes_specifics(only, false, nothing.without_tasks());
+    let process = system.process(pid).filter(|it| it.start_time() > 0)?;
+    let second = process.start_time().checked_sub(before)?;
+    (origin()? == before).then(|| (process.status(), second))
 }
 
 #[derive(Serialize, Deserialize)]
@@ -128,4 +143,28 @@ pub(crate) fn surviving_tool(run_dir: &Path) -> Option<String> {
             _ => None,
         }
     })
+}
+
+#[test]
+fn a_process_is_known_by_its_start_also_as_an_earlier_release_wrote_it() {
+    let own = ProcessId::of(rustix::process::getpid());
+    let (pid, second) = (own.pid, own.start_second.unwrap());
+    let is_alive = |fields: String| {
+        let text = format!(r#"{{"pid": {pid}, {fields}}}"#);
+        serde_json::from_str::<ProcessId>(&text).unwrap().is_alive()
+    };
+    assert!(own.is_alive() && is_alive(r#""started": null"#.into()));
+    assert!(!is_alive(format!(r#""start_second": {}"#, second + 1)));
+    assert!(!is_alive(format!(r#""started": {}"#, second * 100 + 100)));
+    if cfg!(target_os = "linux") {
+        let stat = std::fs::read_to_string("/proc/self/stat").unwrap();
+        let ticks = stat
+            .rsplit_once(") ")
+            .unwrap()
+            .1
+            .split(' ')
+            .nth(19)
+            .unwrap();
+        assert!(is_alive(format!(r#""started": {ticks}"#)));
+    }
 }
