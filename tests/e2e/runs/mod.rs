@@ -4,6 +4,7 @@ mod ahead;
 pub(crate) mod approved_values;
 mod between_stages;
 pub(crate) mod changed;
+mod memory;
 mod parts;
 mod retry_and_timeout;
 mod saved_plans;

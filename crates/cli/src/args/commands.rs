@@ -168,7 +168,7 @@ pub(crate) struct RunArgs {
     /// Also act on what depends on the selected stages
     #[arg(long, requires = "selection")]
     pub with_dependents: bool,
-    /// Work on at most N stage instances, data sources and tunnels at a time [default: 8]
+    /// Work on at most N stage instances, data sources and tunnels at a time [default: 8, with no more tools running than the memory allows]
     #[arg(long, value_name = "N", value_parser = positive)]
     pub parallelism: Option<NonZeroUsize>,
     /// Wait this long for a lock that another run holds, such as 30s or 5m
@@ -191,6 +191,7 @@ impl RunArgs {
         options.with_dependencies = self.with_dependencies;
         options.with_dependents = self.with_dependents;
         options.parallelism = self.parallelism.map_or(options.parallelism, usize::from);
+        options.fit_memory = self.parallelism.is_none();
         options.lock_timeout = self.lock_timeout.unwrap_or(options.lock_timeout);
         options.fail_fast = self.fail_fast;
         options.since.clone_from(&self.since);

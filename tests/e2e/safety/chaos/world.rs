@@ -8,11 +8,10 @@ use stack_e2e::{Running, Test, http, wait_until};
 use walkdir::WalkDir;
 
 /// What may be in the project between runs. Terraform's lock file is not among them.
-const LASTING_FILES: [&str; 9] = [
+const LASTING_FILES: [&str; 8] = [
     ".stack/.gitignore",
     ".stack/ledger/default.",
     ".stack/logs/",
-    ".stack/providers/",
     ".stack/versions",
     "vault/.run/",
     "vault/.terraform/",

@@ -82,6 +82,7 @@ fn state_outlives_the_commit_and_the_cache() {
     t.stack(&["plan", "--detailed-exitcode"]).success();
     // A commit that is in the cache needs no server.
     std::fs::remove_dir_all(t.path("upstream")).unwrap();
+    std::fs::remove_dir_all(t.path(".stack/git")).unwrap();
     t.destroy();
 }
 

@@ -26,6 +26,7 @@ fn serve(t: &Test, login: &str) -> HttpServer {
 #[track_caller]
 fn fetches(t: &Test, source: &str) -> bool {
     let _ = std::fs::remove_dir_all(t.path(".stack"));
+    t.set_env("STACK_CACHE_DIR", t.path(".stack/machine"));
     t.write(
         "stack.hcl",
         format!("terraform \"app\" {{ source = {source:?} }}"),

@@ -73,6 +73,7 @@ pub(in crate::commands) async fn lock(
         let wanted = selected(&analysis, &selection, &mut whole);
         has_found_a_stage |= !wanted.is_empty();
         let shared = share(loaded, &analysis, &pins, &frontend).await?;
+        shared.memory.set_limiting(options.fit_memory);
         incomplete.extend(pin_all(&shared, &analysis, wanted, options.parallelism).await?);
     }
     if !has_found_a_stage {

@@ -119,7 +119,7 @@ impl Follower {
                 std::env::current_dir()?,
             );
             let reference = self.reference.as_deref();
-            let commit = cache.check_out(&self.url, reference, &here).await?;
+            let commit = cache.check_out(&self.url, reference, &here, &home).await?;
             cache.detach_head(&commit)?;
             Ok::<_, Failure>(commit)
         };

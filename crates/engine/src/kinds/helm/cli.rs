@@ -1,5 +1,6 @@
 //! The `helm` program, and what differs between its versions 3 and 4.
 
+use crate::system::context::TOOL_MEMORY;
 use std::collections::BTreeMap;
 
 use stack_hcl_parse::syntax::Diagnostic;
@@ -53,6 +54,7 @@ impl Cli {
     pub(super) fn command(&self) -> Command {
         let command = self.step.command("helm").envs(&self.env);
         command
+            .needs_memory(TOOL_MEMORY)
             .env_remove("HELM_DEBUG")
             .env_remove("HELM_NAMESPACE")
     }

@@ -11,6 +11,8 @@ use crate::saved::{Choice, SavedPlan};
 pub struct Options {
     /// How many stages, data sources and tunnels may be at work at once.
     pub parallelism: usize,
+    /// Start no more Terraform and Helm processes at once than the free memory allows.
+    pub fit_memory: bool,
     /// Start nothing new after the first failure.
     pub fail_fast: bool,
     pub lock_timeout: Duration,
@@ -48,6 +50,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             parallelism: 8,
+            fit_memory: true,
             fail_fast: false,
             lock_timeout: Duration::ZERO,
             replace: Vec::new(),

@@ -81,6 +81,7 @@ impl Run {
         let records = MovedRecords::new(ledger.clone(), stack.moves().to_vec());
         let mut shared = RunShared::new(host, frontend, secrets, ledger, work, name, environment);
         shared.reuses_versions = setup.choice.changed;
+        shared.memory.set_limiting(setup.options.fit_memory);
         shared.pins = Arc::new(Pins::to_obey(&PinFile::path(stack))?);
         let run = Self {
             stages_before: graph.nearest(|node| graph.declares_a_stage(node)),

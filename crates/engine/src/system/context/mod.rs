@@ -1,7 +1,9 @@
 //! What any call of a tool or a server needs: the host, the secrets to mask, private temporary
 //! files, a log, a deadline, and someone to report to.
 
+mod cache_dir;
 mod log;
+mod memory;
 pub(crate) mod mirror;
 pub(crate) mod pins;
 mod shared;
@@ -13,7 +15,7 @@ use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use stack_hcl_parse::syntax::Diagnostic;
@@ -21,7 +23,10 @@ use tempfile::{TempDir, TempPath};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
+pub(crate) use self::cache_dir::CacheDir;
 use self::log::Log;
+use self::memory::Share;
+pub(crate) use self::memory::TOOL_MEMORY;
 use self::pins::{Pinning, Pins};
 pub(crate) use self::shared::{Printed, SharedContext};
 pub(crate) use self::survivor::ProcessId;
@@ -32,6 +37,7 @@ pub(crate) use self::work_dir::WorkDir;
 use super::durations::duration_text;
 use super::env_changes::EnvChanges;
 use super::host::Host;
+use super::sync::locked;
 use crate::failure::Failure;
 use crate::secrets::Secrets;
 
@@ -80,8 +86,10 @@ pub(crate) struct ToolContext {
     name: Arc<str>,
     log: Arc<Log>,
     reporter: Arc<dyn Reporter>,
-    /// When the time is up, and the timeout that this came from.
+    /// When the time is up by [`Self::now`], and the timeout that this came from.
     deadline: Option<(Instant, Duration)>,
+    /// How long it has waited for memory, which no timeout counts.
+    queued: Arc<Mutex<Duration>>,
     /// `None` if the work cannot be cancelled.
     cancelled: Option<watch::Sender<bool>>,
     /// Replaces the shared host if an `env` argument unsets a variable.
@@ -97,6 +105,7 @@ impl ToolContext {
             name: name.into(),
             reporter,
             deadline: None,
+            queued: Arc::default(),
             cancelled: None,
             host: None,
             pins: Arc::default(),
@@ -127,7 +136,7 @@ impl ToolContext {
     /// deadline its tools get one SIGINT and its waits end.
     #[must_use]
     pub(crate) fn with_deadline(&self, timeout: Option<Duration>) -> Self {
-        let new = timeout.and_then(|timeout| Some((Instant::now().checked_add(timeout)?, timeout)));
+        let new = timeout.and_then(|timeout| Some((self.now().checked_add(timeout)?, timeout)));
         Self {
             deadline: self.deadline.into_iter().chain(new).min(),
             ..self.clone()
@@ -241,6 +250,29 @@ impl ToolContext {
         }
     }
 
+    /// Waits until a tool that needs `bytes` may start. It holds the result while it runs.
+    pub(super) async fn share_of_memory(&self, bytes: u64) -> Result<Option<Share<'_>>, Failure> {
+        let began = Instant::now();
+        let waits = |explanation: Option<String>| {
+            explanation.into_iter().for_each(|it| self.shared.warn(it));
+            self.log("(waiting for memory)");
+        };
+        let share = tokio::select! {
+            biased;
+            share = self.shared.memory.share(bytes, waits) => Ok(share),
+            () = self.host().interrupts.raised() => Err(Failure::interrupted()),
+            () = self.until_cancelled() => Err(self.timed_out().into()),
+        };
+        *locked(&self.queued) += began.elapsed();
+        share
+    }
+
+    /// The time on a clock that stands still while the work waits for memory.
+    fn now(&self) -> Instant {
+        let now = Instant::now();
+        now.checked_sub(*locked(&self.queued)).unwrap_or(now)
+    }
+
     /// Fails after a signal or the deadline.
     pub(crate) fn may_start(&self) -> Result<(), Failure> {
         if self.host().interrupts.count() > 0 {
@@ -262,20 +294,24 @@ impl ToolContext {
     /// Whether the deadline has passed or the work was cancelled.
     pub(crate) fn is_overdue(&self) -> bool {
         self.cancelled.as_ref().is_some_and(|it| *it.borrow())
-            || (self.deadline).is_some_and(|(deadline, _)| deadline <= Instant::now())
+            || (self.deadline).is_some_and(|(deadline, _)| deadline <= self.now())
+    }
+
+    async fn until_cancelled(&self) {
+        match &self.cancelled {
+            // The channel cannot close, as `self` holds its sender.
+            Some(sender) => drop(sender.subscribe().wait_for(|is| *is).await),
+            None => std::future::pending().await,
+        }
     }
 
     async fn until_overdue(&self) {
-        let cancelled = async {
-            match &self.cancelled {
-                // The channel cannot close, as `self` holds its sender.
-                Some(sender) => drop(sender.subscribe().wait_for(|is| *is).await),
-                None => std::future::pending().await,
-            }
-        };
         match self.deadline {
-            Some((deadline, _)) => drop(tokio::time::timeout_at(deadline, cancelled).await),
-            None => cancelled.await,
+            Some((deadline, _)) => {
+                let left = deadline.saturating_duration_since(self.now());
+                drop(tokio::time::timeout(left, self.until_cancelled()).await);
+            }
+            None => self.until_cancelled().await,
         }
     }
 

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use tokio::sync::OnceCell;
 
+use super::cache_dir::CacheDir;
 use super::log::Log;
+use super::memory::Memory;
 use super::work_dir::WorkDir;
 use crate::failure::Failure;
 use crate::secrets::Secrets;
@@ -31,6 +33,8 @@ pub(crate) struct SharedContext {
     /// The stack file's folder.
     pub root: PathBuf,
     pub work: WorkDir,
+    pub memory: Memory,
+    cache: OnceLock<CacheDir>,
     /// Shows a warning that is about no one tool call.
     pub(super) warn: Box<dyn Fn(String) + Send + Sync>,
     logs: Mutex<BTreeMap<String, Arc<Log>>>,
@@ -51,12 +55,19 @@ impl SharedContext {
             secrets,
             root: work.root().to_owned(),
             work,
+            memory: Memory::of_this_machine(),
+            cache: OnceLock::new(),
             warn: Box::new(warn),
             logs: Mutex::default(),
             answers: Mutex::default(),
             logins: Mutex::default(),
             dead_runs_ended: OnceCell::new(),
         }
+    }
+
+    /// Where downloads are kept. It is made when it is first asked for.
+    pub(crate) fn cache(&self) -> &CacheDir {
+        (self.cache).get_or_init(|| CacheDir::open(&self.host, self.work.path(), &*self.warn))
     }
 
     /// Waits for the tools that a killed `stack` left running in this environment, then removes its

@@ -4,7 +4,9 @@
 //! tmp/ENV/RUN/          one run's temporary files, locked for as long as the run lives
 //! logs/ENV/RUN/STEP.log
 //! modules/ENV/STAGE/    the data folder of a Terraform stage with generated code
-//! ledger/  git/  providers/  versions/
+//! git/URL/COMMIT/       the files of a git source
+//! cache/                downloads, if the machine's cache cannot be used
+//! ledger/  versions/
 //! ```
 
 use super::mirror;

@@ -25,6 +25,7 @@ const BRANCHES_AND_TAGS: [&str; 2] = [
 ];
 
 pub(crate) struct Cache<'a> {
+    /// Holds the repository.
     home: &'a Path,
     context: &'a ToolContext,
     /// A thread that outlives its caller keeps the lock.
@@ -49,19 +50,20 @@ impl<'a> Cache<'a> {
         Ok(cache)
     }
 
-    /// Puts the files of `reference` in `home/COMMIT`, and returns the commit. A relative URL
-    /// starts at `root`.
+    /// Puts the files of `reference` in `trees/COMMIT`, and returns the commit. Nobody else may be
+    /// using `trees`. A relative URL starts at `root`.
     pub(crate) async fn check_out(
         &self,
         url: &str,
         reference: Option<&str>,
         root: &Path,
+        trees: &Path,
     ) -> Result<String, Failure> {
         let remote = Remote::new(url, root);
         let commit = self.resolve(&remote, reference).await?;
-        let tree = self.home.join(commit.to_string());
+        let tree = trees.join(commit.to_string());
         if !tree.is_dir() {
-            let partial = self.home.join("partial");
+            let partial = trees.join("partial");
             remove_dir(&partial)?;
             self.write_with_submodules(remote, commit, &partial).await?;
             fs_err::rename(partial, tree)?;
@@ -297,6 +299,8 @@ fn remove_dir(dir: &Path) -> std::io::Result<()> {
 
 fn damaged(error: &git2::Error) -> Failure {
     Diagnostic::error(format!("cannot check out the source: {}", error.message()))
-        .with_help("`.stack/git` is only a cache, and may be deleted")
+        .with_help(
+            "`.stack/git` and `~/.cache/stack-cli/v1/git` are only caches, and may be deleted",
+        )
         .into()
 }

@@ -19,6 +19,8 @@ use stack_hcl_parse::syntax::{Diagnostic, Span};
 use crate::failure::Failure;
 use crate::system::context::pins::Topic;
 use crate::system::context::{Delay, ToolContext};
+use crate::system::folders::create_private_dir;
+use crate::system::process::FileLock;
 use cache::Cache;
 pub(crate) use history::{changed_since, file_at};
 pub(crate) use ignores::Ignores;
@@ -105,19 +107,30 @@ pub(crate) fn folder_in(
     Err(Diagnostic::error(message).suggest(&wanted, siblings.filter(|name| *name != wanted)))
 }
 
-/// Puts the commit's files in `home/COMMIT`, and returns the commit.
+/// Puts the commit's files in `home/COMMIT`, and returns the commit. The repository is the
+/// machine's, but the files are the stack's own, as tools write beside them.
 async fn fetch(
     context: &ToolContext,
     url: &str,
     reference: &str,
     home: &Path,
 ) -> Result<String, Failure> {
-    let cache = Cache::open(home, context).await?;
-    let shown = without_credentials(url);
-    context.status(format!("fetching {shown}"));
-    let _timed = context.time(Delay::Fetch);
-    let root = &context.shared().root;
-    let commit = cache.check_out(url, Some(reference), root).await?;
+    create_private_dir(home)?;
+    let _turn = FileLock::acquire(home, context).await?;
+    let (shared, shown) = (context.shared(), without_credentials(url));
+    let commit = if cache::is_commit_id(reference) && home.join(reference).is_dir() {
+        reference.to_owned()
+    } else {
+        // A relative path is another repository for each stack.
+        let digest = hex::encode(Sha256::digest(
+            remote::Remote::new(url, &shared.root).shown(),
+        ));
+        let repository = shared.cache().join(format!("git/{digest:.32}"));
+        let cache = Cache::open(&repository, context).await?;
+        context.status(format!("fetching {shown}"));
+        let _timed = context.time(Delay::Fetch);
+        (cache.check_out(url, Some(reference), &shared.root, home)).await?
+    };
     cache::remove_unused_checkouts(home, &commit);
     context.log(&format!("{shown} is at commit {commit}"));
     Ok(commit)

@@ -148,6 +148,27 @@ async fn branches_tags_and_commits_are_checked_out() {
 }
 
 #[tokio::test]
+async fn stacks_share_a_repository_but_neither_a_branch_nor_a_checkout() {
+    let (upstream, machine) = (Upstream::new(), tempfile::tempdir().unwrap());
+    let stack = |name: &str| {
+        let mut host = context().0.host().clone();
+        host.env.insert("HOME".into(), machine.path().into());
+        ToolContext::silent(host, &machine.path().join(name), "task.test").unwrap()
+    };
+    let first = upstream.commit("main.tf", "one").to_string();
+    let old = upstream.checkout(&stack("a"), "", None).await.unwrap();
+    std::fs::write(old.dir.join("main.tf"), "written by a tool").unwrap();
+    upstream.commit("main.tf", "two");
+    let new = upstream.checkout(&stack("b"), "", None).await.unwrap();
+    assert_eq!(read(&new.dir, "main.tf"), "two");
+
+    std::fs::remove_dir_all(upstream.0.path()).unwrap();
+    let offline = upstream.checkout(&stack("c"), "", Some(&first)).await;
+    assert_eq!(read(&offline.unwrap().dir, "main.tf"), "one");
+    assert!(upstream.checkout(&stack("c"), "", None).await.is_err());
+}
+
+#[tokio::test]
 async fn a_machine_without_git_fetches_too() {
     let (upstream, root) = (Upstream::new(), tempfile::tempdir().unwrap());
     upstream.commit("main.tf", "one");

@@ -61,6 +61,7 @@ async fn run(command: Command, stdout: Stdout<'_>) -> Result<Output, Failure> {
     context.may_start()?;
     context.shared().wait_for_dead_runs().await?;
     let program = command.locate()?;
+    let _share = context.share_of_memory(command.memory).await?;
     context.may_start()?;
     context.log(&command.line());
     let (mut child, mut streams) = start(&command, &program, stdout)?;

@@ -26,6 +26,8 @@ pub(crate) struct Command {
     pub(super) stdout_limit: u64,
     pub(super) signal_group: bool,
     pub(super) read_only: bool,
+    /// The bytes that it is expected to take, or 0 if nothing is known of it.
+    pub(super) memory: u64,
     /// What the command is called where its stderr is shown to the user.
     pub(super) asker: Option<String>,
 }
@@ -52,6 +54,7 @@ impl Command {
             stdout_limit: STDOUT_LIMIT,
             signal_group: false,
             read_only: false,
+            memory: 0,
             asker: None,
         }
     }
@@ -151,6 +154,12 @@ impl Command {
     /// script's `> /dev/stdout` cannot truncate, and no later run waits for it.
     pub(crate) fn read_only(mut self) -> Self {
         self.read_only = true;
+        self
+    }
+
+    /// It starts only when this many bytes are free for it, or no other such tool runs.
+    pub(crate) fn needs_memory(mut self, bytes: u64) -> Self {
+        self.memory = bytes;
         self
     }
 

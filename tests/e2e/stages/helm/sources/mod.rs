@@ -322,6 +322,73 @@ fn an_index_is_fetched_once_for_all_stages_and_not_at_all_for_a_url() {
 
 #[test]
 #[ignore = "full tier"]
+fn an_archive_is_downloaded_once_until_it_is_pushed_again() {
+    let app = App::new(SETTINGS);
+    app.publish("0.1.0");
+    let server = app.serve_repository(true);
+    let downloads_of_a_fresh_plan = || {
+        let _ = fs::remove_dir_all(app.path(".stack"));
+        let before = server.requests().len();
+        let plan = app.stack(&["plan"]).success();
+        let requests = server.requests().into_iter().skip(before);
+        (
+            requests.filter(|it| it.path.ends_with(".tgz")).count(),
+            plan,
+        )
+    };
+    let is_downloaded_once = || {
+        assert_eq!(downloads_of_a_fresh_plan().0, 1);
+        let (count, plan) = downloads_of_a_fresh_plan();
+        assert_eq!(count, 0);
+        plan
+    };
+    let source = format!("chart = \"app\"\nrepository = \"{}\"\n{LOGIN}", server.url);
+    app.stage(&format!("{source}\nversion = \"~0.1\""));
+    is_downloaded_once().says("app 0.1.0");
+    app.publish("0.1.1");
+    is_downloaded_once().says("app 0.1.1");
+
+    app.stage(&format!("{source}\nversion = \"0.1.0\""));
+    is_downloaded_once();
+    app.publish("0.2.0");
+    assert_eq!(downloads_of_a_fresh_plan().0, 0);
+    app.write(
+        "packed/templates/new.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: pushed-again}}",
+    );
+    app.publish("0.1.0");
+    is_downloaded_once().says("pushed-again");
+
+    let dependency = format!(
+        "dependencies: [{{name: app, version: 0.1.0, repository: '{}'}}]",
+        server.url
+    );
+    app.chart("chart", "top", "1.0.0", "");
+    app.write(
+        "chart/Chart.yaml",
+        app.read("chart/Chart.yaml") + &dependency,
+    );
+    let add = [
+        "repo",
+        "add",
+        "mine",
+        &server.url,
+        "--username=ann",
+        "--password=open-sesame",
+    ];
+    app.run("helm", &add).success();
+    app.run("helm", &["dependency", "build", "chart"]).success();
+    fs::remove_dir_all(app.path("chart/charts")).unwrap();
+    app.stage(LOGIN);
+    is_downloaded_once().says("pushed-again");
+    assert!(
+        app.files_containing("../home/.cache/stack-cli", "open-sesame")
+            .is_empty()
+    );
+}
+
+#[test]
+#[ignore = "full tier"]
 fn what_helmignore_leaves_out_is_not_read() {
     let app = App::new(SETTINGS);
     app.write("chart/.helmignore", ".venv/\n*.old.tgz\n")

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value as Json;
 
+use super::cache::Slot;
 use super::fetcher::Fetcher;
 use super::files;
 use super::helmignore::HelmIgnore;
@@ -115,10 +116,13 @@ async fn build_in_place(fetcher: &Fetcher<'_>, chart: &Path) -> Result<(), Failu
     // With several hosts there is no telling whose login it is.
     let login = fetcher.login.as_ref().filter(|_| hosts.len() == 1);
     let mut settings = Settings::new(fetcher.cli)?;
+    let mut indexes = Vec::new();
     for source in sources {
         if let Some(alias) = source.strip_prefix('@').or(source.strip_prefix("alias:")) {
             if let Some(url) = settings.add_alias(alias) {
-                settings.add_index(alias, &fetcher.index(&url, None, FAILED).await?)?;
+                let index = fetcher.index(&url, None, FAILED).await?;
+                settings.add_index(alias, &index)?;
+                indexes.push(index);
             }
         } else if source.starts_with("oci://") {
             login
@@ -126,8 +130,18 @@ async fn build_in_place(fetcher: &Fetcher<'_>, chart: &Path) -> Result<(), Failu
                 .for_each(|login| settings.add_registry(source, login));
         } else if is_remote(&source) {
             let name = settings.add_repository(source, login);
-            settings.add_index(&name, &fetcher.index(source, login, FAILED).await?)?;
+            let index = fetcher.index(source, login, FAILED).await?;
+            settings.add_index(&name, &index)?;
+            indexes.push(index);
         }
+    }
+    let slot = slot_of(fetcher, chart, &indexes)?;
+    if let Some(cached) = slot.as_ref().and_then(Slot::read) {
+        let dir = chart.join("charts");
+        fs_err::create_dir_all(&dir)?;
+        archives(chart).iter().try_for_each(fs_err::remove_file)?;
+        let write = |(name, content)| fs_err::write(dir.join::<PathBuf>(name), content);
+        return Ok(cached.into_iter().try_for_each(write)?);
     }
     let arguments = ["dependency", "build", "--skip-refresh"];
     let command = settings.command()?.args(arguments).arg(chart);
@@ -135,10 +149,37 @@ async fn build_in_place(fetcher: &Fetcher<'_>, chart: &Path) -> Result<(), Failu
         .args(fetcher.plain_http.then_some("--plain-http"))
         .run_logged()
         .await?;
-    match output.success() {
-        true => Ok(()),
-        false => Err(fetcher.failure(&output, FAILED)),
+    if !output.success() {
+        return Err(fetcher.failure(&output, FAILED));
     }
+    slot.inspect(|slot| slot.keep(&archives(chart)));
+    Ok(())
+}
+
+/// `None` for a chart with no lock file, which Helm has to write.
+fn slot_of(
+    fetcher: &Fetcher<'_>,
+    chart: &Path,
+    indexes: &[PathBuf],
+) -> Result<Option<Slot>, Failure> {
+    let locks = ["Chart.lock", "requirements.lock"].map(|it| std::fs::read(chart.join(it)).ok());
+    if locks.iter().all(Option::is_none) {
+        return Ok(None);
+    }
+    let present = Vec::from_iter(entries(&chart.join("charts")).iter().map(|it| metadata(it)));
+    let request = format!("{:?} {locks:?} {present:?}", declared(chart));
+    Ok(Some(Slot::new(
+        &fetcher.cli.step,
+        &[&request],
+        indexes,
+        false,
+    )?))
+}
+
+fn archives(chart: &Path) -> Vec<PathBuf> {
+    let mut files = entries(&chart.join("charts"));
+    files.retain(|file| file.is_file() && file.extension().is_some_and(|it| it == "tgz"));
+    files
 }
 
 fn local_path(dependency: &Json) -> Option<&Path> {

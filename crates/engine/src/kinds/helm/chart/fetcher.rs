@@ -4,10 +4,13 @@ use std::path::PathBuf;
 
 use stack_hcl_parse::syntax::{Diagnostic, Span};
 
+use super::cache::Slot;
+use super::range::is_exact;
 use super::settings::{Login, Settings, split_login};
 use crate::event::Activity;
 use crate::failure::{Failure, FailureKind};
 use crate::kinds::helm::cli::Cli;
+use crate::system::folders::entries;
 use crate::system::process::Output;
 
 pub(super) struct Fetcher<'a> {
@@ -89,6 +92,7 @@ impl Fetcher<'_> {
         let message = format!("cannot fetch the chart {what}");
         let mut settings = Settings::new(self.cli)?;
         let mut arguments = Vec::from_iter(version.map(|it| format!("--version={it}")));
+        let (destination, mut slot) = (step.temp_dir()?.keep(), None);
         let reference = match name {
             None => {
                 login
@@ -100,22 +104,32 @@ impl Fetcher<'_> {
             Some("") => settings.add_archive(&url, login.as_ref())?,
             Some(name) => {
                 let index = self.index(&url, login.as_ref(), &message).await?;
+                let request = [url.trim_end_matches('/'), name, version.unwrap_or_default()];
+                let may_move = !version.is_some_and(is_exact);
+                let slot = slot.insert(Slot::new(
+                    step,
+                    &request,
+                    std::slice::from_ref(&index),
+                    may_move,
+                )?);
+                if let Some((file, content)) = slot.read().and_then(|mut it| it.pop()) {
+                    fs_err::write(destination.join(&file), content)?;
+                    return Ok(destination.join(file));
+                }
                 let repository = settings.add_repository(&url, login.as_ref());
                 settings.add_index(&repository, &index)?;
                 format!("{repository}/{name}")
             }
         };
-        let destination = step.temp_dir()?;
         let command = settings.command()?.args(["pull", "--destination"]);
-        let command = command.arg(destination.path()).args(arguments);
+        let command = command.arg(&destination).args(arguments);
         let output = command.args(["--", &reference]).run_logged().await?;
         if !output.success() {
             return Err(self.failure(&output, &message));
         }
-        let archive = fs_err::read_dir(destination.keep())?.next().transpose()?;
-        archive
-            .map(|archive| archive.path())
-            .ok_or_else(|| output.failure(message))
+        let mut archives = entries(&destination);
+        slot.inspect(|slot| slot.keep(&archives));
+        archives.pop().ok_or_else(|| output.failure(message))
     }
 
     pub(super) fn failure(&self, output: &Output, message: &str) -> Failure {

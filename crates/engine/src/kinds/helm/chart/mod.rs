@@ -1,6 +1,7 @@
 //! Turns a stage's `chart` into a folder or archive on this machine. A run fetches each chart
 //! once, so what it installs is the version that it planned.
 
+mod cache;
 pub(super) mod dependencies;
 mod fetcher;
 pub(super) mod files;

@@ -1,5 +1,6 @@
 //! A throw-away view of a module, with a copy of its state and no backend. Its plans are never applied.
 
+use crate::kinds::terraform::instance::memory;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::io;
@@ -70,6 +71,7 @@ impl Scratch {
     pub(crate) fn command(&self, workdir: &Workdir) -> Command {
         workdir
             .with_workspace(workdir.bare_command(&self.dir))
+            .needs_memory(memory::with_providers(&workdir.module))
             .env("TF_DATA_DIR", self.data_dir())
             // The copy of the state is in clear text.
             .env_remove("TF_ENCRYPTION")

@@ -16,7 +16,7 @@ use crate::kinds::terraform::instance::engine::{self, Version};
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
 use crate::kinds::terraform::instance::source::{self, Fetched};
-use crate::kinds::terraform::instance::{given, install};
+use crate::kinds::terraform::instance::{given, install, memory};
 use crate::kinds::terraform::project::variables;
 use crate::kinds::terraform::state::env_vars::{self, EnvOverrides};
 use crate::kinds::terraform::state::names::{self, DEFAULT_WORKSPACE};
@@ -190,6 +190,7 @@ impl Workdir {
     /// A command on this instance's state. It must run under [`Self::hold_override`].
     pub(crate) fn command(&self) -> Command {
         let command = self.with_workspace(self.bare_command(&self.dir()));
+        let command = command.needs_memory(memory::with_providers(&self.module));
         match &self.remote {
             Some(remote) => command.env("TF_DATA_DIR", remote.data_dir()),
             None => self.with_data_dir(command),

@@ -1,5 +1,6 @@
 //! Which program runs a module, and what every one of its commands has in common.
 
+use crate::system::context::TOOL_MEMORY;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -49,6 +50,8 @@ fn made_for(dir: &Path) -> Option<Engine> {
 pub(crate) struct Version {
     pub text: String,
     pub release: (u64, u64),
+    /// Such as `linux_amd64`. It need not be this program's own.
+    pub platform: String,
 }
 
 /// The version that runs in `dir`, with the stage's `env`.
@@ -79,6 +82,7 @@ pub(crate) async fn version(
         (Some(Ok(major)), Some(Ok(minor))) if (major, minor) >= OLDEST => Ok(Version {
             text,
             release: (major, minor),
+            platform: json["platform"].as_str().unwrap_or_default().to_owned(),
         }),
         _ => Err(Diagnostic::error(format!(
             "`{program}` is too old, or is not what its name says"
@@ -103,6 +107,7 @@ pub(crate) fn base_command(step: &Step, engine: Engine, dir: &Path) -> Command {
     // Loading a large provider's schema is mostly garbage collection. This trades memory for time.
     let collection = step.host().var("GOGC").is_none().then_some(("GOGC", "400"));
     let command = step.command(engine.program()).dir(dir).envs(collection);
+    let command = command.needs_memory(TOOL_MEMORY);
     (redirecting_variables(step.host())
         .into_iter()
         .fold(command, |command, name| command.env_remove(name)))

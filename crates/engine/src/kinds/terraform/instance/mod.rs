@@ -5,6 +5,7 @@ pub(super) mod given;
 pub(super) mod inputs;
 pub(super) mod install;
 pub(super) mod loose_inputs;
+pub(super) mod memory;
 pub(super) mod module;
 pub(super) mod pending_reads;
 mod registry;

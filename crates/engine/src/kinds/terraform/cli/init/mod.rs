@@ -4,9 +4,9 @@ pub(crate) mod by_hand;
 mod choose;
 pub(crate) mod lock;
 pub(crate) mod pinned;
-mod plugin_cache;
 pub(crate) mod providers;
 
+use crate::system::context::TOOL_MEMORY;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
@@ -17,7 +17,7 @@ use stack_hcl_parse::syntax::Diagnostic;
 use stack_hcl_parse::terraform::ModuleBackend;
 
 use self::pinned::Pinned;
-use self::providers::PrivateCache;
+use self::providers::{Installation, Reuse};
 use super::remote::{Backend, Remote};
 use super::workdir::Workdir;
 use super::{failure, files, unsaved};
@@ -143,6 +143,7 @@ pub(crate) async fn again(request: &Request, workdir: &mut Workdir) -> Result<()
     install(request, workdir, with_backend, true).await?;
     if workdir.remote.is_some() {
         // The state may name a provider that the module no longer does.
+        let _turn = FileLock::acquire(&workdir.module.data_dir, &workdir.module.step).await?;
         let _override = workdir.hold_override("").await?;
         let command = || init_command(workdir, workdir.command());
         let output = run_init(request, workdir, &command).await?;
@@ -188,6 +189,7 @@ fn is_installed(request: &Request, workdir: &Workdir, with_backend: bool) -> boo
     let is_set_up =
         |own: ModuleBackend| initialised::arguments(&module.data_dir, &own.kind).is_some();
     digest == fingerprint(request, workdir)
+        && providers::are_in_place(module)
         && (!with_backend || (has_backend == "true" && module.tree.backend().is_none_or(is_set_up)))
 }
 
@@ -274,16 +276,16 @@ async fn run_init(
     workdir: &Workdir,
     command: &(dyn Fn() -> Command + Sync),
 ) -> Result<Output, Failure> {
-    let run = async |cache: PrivateCache| {
-        let output = cache.offer_to(command()).run().await;
-        cache.finish(&workdir.module)?;
-        output
+    let run = async |reuse: Reuse| {
+        let init = command();
+        let installation = Installation::begin(request, workdir, &init, reuse).await?;
+        let output = installation.offer_to(init).run().await;
+        let is_sound = installation.finish(output.as_ref().ok()).await?;
+        Ok::<_, Failure>((output?, is_sound))
     };
-    match run(PrivateCache::open(request, &workdir.module).await?).await? {
-        output if !output.success() && output.stderr.contains("cache") => {
-            run(PrivateCache::empty(&workdir.module)?).await
-        }
-        output => Ok(output),
+    match run(Reuse::Stored).await? {
+        (output, true) if output.success() || !output.stderr.contains("cache") => Ok(output),
+        _ => Ok(run(Reuse::Nothing).await?.0),
     }
 }
 
@@ -298,6 +300,7 @@ fn state_is_in_place(request: &Request, workdir: &Workdir) -> bool {
 
 fn init_command(workdir: &Workdir, command: Command) -> Command {
     command
+        .needs_memory(TOOL_MEMORY)
         .args(["init", "-input=false", "-no-color"])
         .args(workdir.early_variables())
 }

@@ -9,7 +9,7 @@ use stack_hcl_parse::syntax::Diagnostic;
 use stack_hcl_parse::terraform::LOCK_FILE;
 use std::io;
 
-use super::providers::{self, WRITTEN_BY_STACK};
+use super::providers;
 use crate::kinds::terraform::instance::module::Module;
 use crate::kinds::terraform::instance::request::Request;
 use crate::system::context::pins::Answers;
@@ -132,7 +132,9 @@ impl Pinned {
 pub(super) fn write(module: &Module, versions: &Answers) -> io::Result<()> {
     // The choice of an engine looks for the quoted command.
     let program = module.engine.program();
-    let mut text = format!("{WRITTEN_BY_STACK} \"{program} init\". Do not commit it.\n");
+    let mut text = format!(
+        "# Written by stack from its own lock file, for \"{program} init\". Do not commit it.\n"
+    );
     for (address, version) in versions {
         text += &format!("\nprovider \"{address}\" {{\n  version = \"{version}\"\n");
         let pins = module.step.pins();

@@ -4,9 +4,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
-use ring::digest::{SHA256, digest};
-use walkdir::WalkDir;
+use super::package::copy_tree;
 
 use crate::kinds::terraform::instance::request::Request;
 
@@ -31,47 +29,6 @@ pub(crate) fn find(request: &Request) -> Option<PathBuf> {
     let cache =
         (var("TF_PLUGIN_CACHE_DIR").map(PathBuf::from)).or_else(|| files.find_map(from_file));
     cache?.canonicalize().ok()
-}
-
-/// The `h1:` checksum by which a lock file vouches for an unpacked package.
-pub(super) fn checksum(package: &Path) -> io::Result<String> {
-    let mut lines = Vec::new();
-    for entry in WalkDir::new(package).follow_links(true) {
-        let entry = entry.map_err(io::Error::other)?;
-        if let (true, Ok(name)) = (
-            entry.file_type().is_file(),
-            entry.path().strip_prefix(package),
-        ) {
-            let sum = hex::encode(digest(&SHA256, &std::fs::read(entry.path())?));
-            lines.push((name.to_string_lossy().into_owned(), sum));
-        }
-    }
-    lines.sort();
-    let text: String = lines
-        .iter()
-        .map(|(name, sum)| format!("{sum}  {name}\n"))
-        .collect();
-    Ok(format!(
-        "h1:{}",
-        BASE64_STANDARD.encode(digest(&SHA256, text.as_bytes()))
-    ))
-}
-
-/// Makes the folders of `from` again in `to`, and each of their files with `copy`.
-pub(super) fn copy_tree(
-    from: &Path,
-    to: &Path,
-    copy: fn(&Path, &Path) -> io::Result<()>,
-) -> io::Result<()> {
-    for entry in WalkDir::new(from) {
-        let entry = entry.map_err(io::Error::other)?;
-        let target = to.join(entry.path().strip_prefix(from).map_err(io::Error::other)?);
-        match entry.file_type().is_dir() {
-            true => fs_err::create_dir_all(target)?,
-            false => copy(entry.path(), &target)?,
-        }
-    }
-    Ok(())
 }
 
 /// Adds a package that the cache lacks, all at once. It is copied, as the engine overwrites in place.
