@@ -34,3 +34,33 @@ output "token" {
     let theirs = t.terraform(".", &["output", "-json"]).success().json();
     assert_eq!(t.stack(&["output", "--json"]).success().json(), theirs);
 }
+
+#[test]
+fn an_output_needs_the_variables_that_find_the_state_and_no_others() {
+    let t = Test::isolated();
+    let module = "variable \"size\" {}\noutput \"size\" { value = var.size }\n";
+    t.write("disk/main.tf", module).write(
+        "stack.hcl",
+        r#"
+variable "size" { type = number }
+variable "team" {}
+variable "token" { sensitive = true }
+backend "local" { path = "${var.team}.tfstate" }
+terraform "disk" {
+  source = "./disk"
+  inputs = { size = var.size }
+}
+output "size" { value = terraform.disk.outputs.size }
+"#,
+    );
+    let values = ["--var=size=40", "--var=team=a", "--var=token=correct-horse"];
+    t.stack(&[&["apply", "--auto-approve"], &values[..]].concat())
+        .success();
+    t.stack(&["output", "size"])
+        .exits(1)
+        .says("`var.team` has no value")
+        .never_says("var.size");
+    t.stack(&["output", "size", "--var=team=a"])
+        .success()
+        .says("40");
+}

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use stack_hcl_parse::stack::{
-    Assignments, Block, Checked, Context, Stack, StageConfig, across_environments,
+    Assignments, Block, Checked, Context, Stack, StageConfig, ToolConfig, Validator,
+    across_environments,
 };
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
@@ -17,6 +18,14 @@ use crate::secrets::Secrets;
 use crate::system::context::pins::PinFile;
 use crate::system::host::Host;
 use crate::{graph, kinds};
+
+/// Which variables must have a value.
+#[derive(Clone, Copy)]
+pub(super) enum Required {
+    All,
+    /// Those that the command turns out to read. Only a walk that reads asks for them.
+    AsRead,
+}
 
 /// A stack that is read, and not yet evaluated in any environment.
 pub(super) struct LoadedStack {
@@ -59,11 +68,13 @@ impl LoadedStack {
     }
 
     pub(super) fn validate(&self) -> Diagnostics {
-        let (analyses, mut diagnostics) = self.analyse_all(&self.assignments);
+        let (analyses, mut diagnostics) = self.analyse_all(&self.assignments, Validator::thorough);
         diagnostics.keep(PinFile::read(&PinFile::path(&self.stack)));
         let advice = analyses.iter().map(|it| {
             let environment = it.context.environment().to_owned();
-            (environment, it.checked.advice.clone())
+            let mut advice = it.checked.advice.clone();
+            advice.extend(self.check_other_jobs(&it.checked));
+            (environment, advice)
         });
         diagnostics.extend(across_environments(advice.collect()));
         let mut values = ValuesCheck::default();
@@ -81,13 +92,24 @@ impl LoadedStack {
         }
         self.masked_without_repeats(diagnostics)
     }
+
+    /// A run checks a pack only with one instance's values, and with no types from other stages.
+    fn check_other_jobs(&self, checked: &Checked) -> Diagnostics {
+        let keyed = checked.stages.iter().filter(|it| it.address.key.is_some());
+        let stages = keyed.chain(&checked.typed_stages);
+        (stages.filter(|it| matches!(it.tool, ToolConfig::Nomad(_))))
+            .flat_map(|it| kinds::of(it).check_contents(it, self.stack.root(), &self.host))
+            .collect()
+    }
+
     /// Checks all that can be checked before a run in the chosen environment, and shows the warnings.
     pub(super) fn check_and_warn(
         &self,
         assignments: &Assignments,
+        required: Required,
         frontend: &dyn Frontend,
     ) -> Result<Analysis, Failure> {
-        let (analysis, warnings) = self.check(assignments)?;
+        let (analysis, warnings) = self.check(assignments, required)?;
         for diagnostic in warnings {
             frontend.event(Event::Notice {
                 step: None,
@@ -100,15 +122,23 @@ impl LoadedStack {
     pub(super) fn check(
         &self,
         assignments: &Assignments,
+        required: Required,
     ) -> Result<(Analysis, Diagnostics), Failure> {
+        let context = match required {
+            Required::All => Context::new(Arc::clone(&self.stack), assignments),
+            Required::AsRead => Context::for_reading(Arc::clone(&self.stack), assignments),
+        };
         let mut diagnostics = self.problems.clone();
-        let Some(context) = diagnostics.keep(Context::new(Arc::clone(&self.stack), assignments))
-        else {
+        let Some(context) = diagnostics.keep(context) else {
             // The rest is still checked, with the missing values unknown, so that one pass shows all.
             diagnostics.extend(self.validate());
             return Err(self.masked_without_repeats(diagnostics).into());
         };
-        let analysis = self.analyse(context, &mut diagnostics);
+        let analysis = self.analyse(
+            context,
+            &mut Validator::for_a_run(&self.stack),
+            &mut diagnostics,
+        );
         for (block, stage) in analysis.iter().flat_map(|it| self.stages(&it.checked)) {
             diagnostics.extend(self.check_module(block, stage));
         }
@@ -119,11 +149,16 @@ impl LoadedStack {
         Ok((analysis, diagnostics))
     }
 
-    fn analyse(&self, context: Context, diagnostics: &mut Diagnostics) -> Option<Analysis> {
+    fn analyse(
+        &self,
+        context: Context,
+        validator: &mut Validator,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<Analysis> {
         for value in context.variables().values() {
             self.secrets.add_value(value);
         }
-        let checked = context.check();
+        let checked = validator.check(&context);
         for stage in &checked.stages {
             self.secrets.add_value(&stage.arguments);
         }
@@ -148,14 +183,19 @@ impl LoadedStack {
     }
 
     /// One analysis for each environment, unless one is chosen. Variables need no value.
-    fn analyse_all(&self, assignments: &Assignments) -> (Vec<Analysis>, Diagnostics) {
+    fn analyse_all(
+        &self,
+        assignments: &Assignments,
+        validator: fn(&Stack) -> Validator,
+    ) -> (Vec<Analysis>, Diagnostics) {
+        let mut validator = validator(&self.stack);
         let mut diagnostics = self.problems.clone();
         let (contexts, problems) = Context::for_checking(Arc::clone(&self.stack), assignments);
         diagnostics.extend(problems);
         let (mut analyses, mut found) = (Vec::new(), Vec::new());
         for context in contexts {
             let (environment, mut own) = (context.environment().to_owned(), Diagnostics::new());
-            analyses.extend(self.analyse(context, &mut own));
+            analyses.extend(self.analyse(context, &mut validator, &mut own));
             found.push((environment, own));
         }
         diagnostics.extend(across_environments(found));
@@ -167,7 +207,7 @@ impl LoadedStack {
         &self,
         assignments: &Assignments,
     ) -> Result<Vec<Analysis>, Diagnostics> {
-        let (analyses, diagnostics) = self.analyse_all(assignments);
+        let (analyses, diagnostics) = self.analyse_all(assignments, Validator::for_a_run);
         match diagnostics.has_errors() || analyses.is_empty() {
             true => Err(self.masked_without_repeats(diagnostics)),
             false => Ok(analyses),

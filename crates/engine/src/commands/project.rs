@@ -9,7 +9,7 @@ use stack_hcl_parse::stack::{Assignments, Stack};
 use stack_hcl_parse::syntax::Diagnostics;
 
 use super::authoring::lock::{self, LockReport};
-use super::check::LoadedStack;
+use super::check::{LoadedStack, Required};
 use super::ci::{self, Pipeline};
 use super::drift::{self, DriftReport};
 use super::exec::{self, Workplace};
@@ -213,7 +213,10 @@ impl Project {
 
     /// As a run would find it, without its warnings.
     pub(crate) fn analysis(&self) -> Result<Analysis, Failure> {
-        Ok(self.loaded.check(&self.loaded.assignments)?.0)
+        Ok(self
+            .loaded
+            .check(&self.loaded.assignments, Required::All)?
+            .0)
     }
 
     /// What the ledger says of each stage. No tool is run, and variables without a value do not matter.
@@ -222,8 +225,11 @@ impl Project {
             let is_ambiguous = self.loaded.assignments.environment.is_none()
                 && !self.loaded.stack.environments().is_empty();
             let analysis = if is_ambiguous {
-                self.loaded
-                    .check_and_warn(&self.loaded.assignments, &*frontend)?
+                self.loaded.check_and_warn(
+                    &self.loaded.assignments,
+                    Required::AsRead,
+                    &*frontend,
+                )?
             } else {
                 self.loaded.analyse_any(&self.loaded.assignments)?
             };
@@ -242,8 +248,10 @@ impl Project {
         options: &Options,
         frontend: Arc<dyn Frontend>,
     ) -> Result<Vec<String>, Failure> {
-        self.masked(async { unlock::unlock(&self.begin(options, frontend).await?).await })
-            .await
+        self.masked(async {
+            unlock::unlock(&self.begin_with(Required::AsRead, options, frontend).await?).await
+        })
+        .await
     }
 
     /// Pins the sources of the stages in `options.only`, or of all, in `stack.lock`. With
@@ -266,7 +274,9 @@ impl Project {
         work: impl AsyncFnOnce(Workplace) -> T,
     ) -> Result<T, Failure> {
         self.masked(async {
-            let run = self.begin(&Options::default(), frontend).await?;
+            let run = self
+                .begin_with(Required::AsRead, &Options::default(), frontend)
+                .await?;
             exec::exec(&run, stage, work).await
         })
         .await
@@ -279,8 +289,11 @@ impl Project {
         options: &Options,
         frontend: Arc<dyn Frontend>,
     ) -> Result<Vec<(String, Value)>, Failure> {
-        self.masked(async { output::read(&self.begin(options, frontend).await?, name).await })
-            .await
+        let work = async {
+            let run = self.begin_with(Required::AsRead, options, frontend).await?;
+            output::read(&run, name).await
+        };
+        self.masked(work).await
     }
 
     async fn masked<T>(
@@ -296,9 +309,18 @@ impl Project {
         options: &Options,
         frontend: Arc<dyn Frontend>,
     ) -> Result<Arc<Run>, Failure> {
-        let analysis = self
-            .loaded
-            .check_and_warn(&self.loaded.assignments, &*frontend)?;
+        self.begin_with(Required::All, options, frontend).await
+    }
+
+    async fn begin_with(
+        &self,
+        required: Required,
+        options: &Options,
+        frontend: Arc<dyn Frontend>,
+    ) -> Result<Arc<Run>, Failure> {
+        let analysis =
+            self.loaded
+                .check_and_warn(&self.loaded.assignments, required, &*frontend)?;
         let choice = self.choice(options, &analysis)?;
         self.open(analysis, choice, None, options, frontend).await
     }
@@ -317,7 +339,9 @@ impl Project {
         }
         let mut assignments = self.loaded.assignments.clone();
         let _variables = saved.complete(&mut assignments)?;
-        let analysis = self.loaded.check_and_warn(&assignments, &**frontend)?;
+        let analysis = self
+            .loaded
+            .check_and_warn(&assignments, Required::All, &**frontend)?;
         let differences = saved.differences(&analysis, &self.choice(options, &analysis)?);
         if !differences.is_empty() {
             return Ok(Err(differences));

@@ -74,8 +74,10 @@ fn stages(analysis: &Analysis, mut records: Records) -> Vec<StageStatus> {
             .remove(&block.block())
             .filter(|_| !is_removal)
             .unwrap_or_default();
-        let has_unknown_keys =
-            !is_removal && wanted.is_empty() && graph.reads_keys_at_run_time(node);
+        let is_undecided = analysis.checked.undecided.contains(&block.block());
+        let has_unknown_keys = !is_removal
+            && wanted.is_empty()
+            && (is_undecided || graph.reads_keys_at_run_time(node));
         let recorded = records.keys().filter(|it| it.block() == block.block());
         let mut addresses: BTreeSet<StageAddress> = recorded.chain(&wanted).cloned().collect();
         if has_unknown_keys && addresses.is_empty() {

@@ -36,6 +36,13 @@ struct Attribute {
     default: Option<Value>,
 }
 
+/// Why a value that is not wholly known will not convert.
+pub(crate) enum Misfit {
+    Always(String),
+    /// An empty collection converts whatever its elements would be.
+    UnlessEmpty(String),
+}
+
 /// As it is written, but for the defaults of optional attributes.
 impl fmt::Display for Constraint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -64,6 +71,12 @@ impl fmt::Display for Constraint {
 impl Constraint {
     pub fn any() -> Self {
         Self::plain(Type::Any)
+    }
+
+    /// The type of `constant`, if that is a string, a number or a bool.
+    pub(crate) fn of_primitive(constant: &Expr) -> Option<Self> {
+        let ty = evaluate_constant(constant).ok()?.ty();
+        ty.is_primitive().then(|| Self::plain(ty))
     }
 
     fn plain(ty: Type) -> Self {
@@ -95,6 +108,76 @@ impl Constraint {
     /// Fills in the defaults, then converts.
     pub fn apply(&self, value: &Value) -> Result<Value, String> {
         self.with_defaults(value).convert(&self.ty)
+    }
+
+    /// The type, with `any` for each attribute that is null when it is left out.
+    pub(crate) fn sure_type(&self) -> Type {
+        let of_attribute = |(name, it): (&String, &Attribute)| match &it.default {
+            Some(default) if default.is_null() => (name.clone(), Type::Any),
+            _ => (name.clone(), it.constraint.sure_type()),
+        };
+        match (&self.inside, &self.ty) {
+            (Inside::Nothing, _) => self.ty(),
+            (Inside::Elements(each), Type::Set(_)) => Type::set(each.sure_type()),
+            (Inside::Elements(each), Type::Map(_)) => Type::map(each.sure_type()),
+            (Inside::Elements(each), _) => Type::list(each.sure_type()),
+            (Inside::Positions(each), _) => Type::tuple(each.iter().map(Self::sure_type)),
+            (Inside::Attributes(each), _) => Type::object(each.iter().map(of_attribute)),
+        }
+    }
+
+    /// Judges `value` by the types of its unknown parts too, for a tool that gets it as JSON.
+    pub(crate) fn misfit(&self, value: &Value) -> Option<Misfit> {
+        let why = |elements| self.apply(&self.example(value, elements)).err();
+        let with_elements = why(1)?;
+        Some(why(0).map_or(Misfit::UnlessEmpty(with_elements), Misfit::Always))
+    }
+
+    /// `value` as it may turn out, if each unknown collection has that many `elements`.
+    fn example(&self, value: &Value, elements: usize) -> Value {
+        let unknown = |ty: &Type| Value::unknown_of(ty.clone());
+        let opened = match (&self.inside, value.ty()) {
+            _ if value.is_known() => value.clone(),
+            (_, ty) if ty.is_primitive() => value.clone(),
+            (Inside::Nothing, _) if self.ty != Type::Any => value.clone(),
+            (Inside::Nothing, _)
+            | (Inside::Positions(_), Type::List(_) | Type::Set(_))
+            | (Inside::Attributes(_), Type::Map(_)) => Value::unknown(),
+            (_, Type::List(each) | Type::Set(each)) => Value::tuple(vec![unknown(&each); elements]),
+            (_, Type::Map(each)) => {
+                let entries = vec![("*".to_owned(), unknown(&each)); elements];
+                Value::object(entries.into_iter().collect())
+            }
+            (_, Type::Tuple(each)) => Value::tuple(each.iter().map(unknown).collect()),
+            (_, Type::Object(each)) => {
+                let entries = each.iter().map(|(name, ty)| (name.clone(), unknown(ty)));
+                Value::object(entries.collect())
+            }
+            _ => value.clone(),
+        };
+        let part = |position: usize, name: &str, item: &Value| {
+            let constraint = match &self.inside {
+                Inside::Nothing => None,
+                Inside::Elements(each) => Some(&**each),
+                Inside::Positions(each) => each.get(position),
+                Inside::Attributes(each) => each.get(name).map(|it| &it.constraint),
+            };
+            constraint.map_or_else(|| item.clone(), |it| it.example(item, elements))
+        };
+        let example = match opened.expose() {
+            View::Sequence(items) => {
+                let items = items.iter().enumerate();
+                Value::tuple(items.map(|(at, item)| part(at, "", item)).collect())
+            }
+            View::Mapping(items) => {
+                let entries = items
+                    .iter()
+                    .map(|(key, it)| (key.clone(), part(0, key, it)));
+                Value::object(entries.collect())
+            }
+            _ => opened.clone(),
+        };
+        example.sensitive_if(value.is_sensitive())
     }
 
     fn with_defaults(&self, value: &Value) -> Value {

@@ -105,7 +105,7 @@ impl Evaluator<'_> {
         self.spend(1, node)?;
         let value = self.deeper(node, |this| this.dispatch(node))?;
         self.admit(&value, node)?;
-        Ok(value)
+        Ok(self.with_evident_type(value, node))
     }
 
     fn dispatch(&mut self, node: &Expression) -> Outcome {

@@ -14,7 +14,9 @@ mod yaml;
 
 pub(crate) use budget::Budget;
 pub use constraint::Constraint;
+pub(crate) use constraint::Misfit;
 pub use evaluator::{evaluate, evaluate_constant};
+pub(crate) use forms::access::is_failed_access;
 #[doc(hidden)]
 pub use forms::iteration::Loop;
 #[doc(hidden)]
@@ -27,6 +29,8 @@ pub(crate) use references::{
 };
 pub use references::{Step, Traversal, references};
 pub use scope::Scope;
+#[doc(hidden)]
+pub use scope::Typing;
 pub(crate) use values::merge::{Marks, deep_merge};
 pub(crate) use values::quote::read_escape;
 pub use values::quote::{object_key, quote};

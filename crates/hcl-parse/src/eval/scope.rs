@@ -4,6 +4,19 @@ use super::references::Traversal;
 use super::values::Value;
 use crate::syntax::Diagnostic;
 
+/// How much an unknown value says of its type.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Typing {
+    /// As in a run.
+    Plain,
+    /// All that the source shows. What it shows may be null has no type, since null fits any.
+    Sure,
+    /// All that the source shows, as if nothing were null.
+    UnlessNull,
+}
+
 /// What the names in an expression stand for.
 pub trait Scope {
     /// Resolves a traversal's root and as many steps as it likes: the value, and the number of
@@ -27,6 +40,11 @@ pub trait Scope {
     #[doc(hidden)]
     fn tools_dir(&self) -> Option<&std::path::Path> {
         None
+    }
+
+    #[doc(hidden)]
+    fn typing(&self) -> Typing {
+        Typing::Plain
     }
 
     /// Whether `env()` is allowed. Where it is not, a call is an error and never gives its default.

@@ -23,11 +23,27 @@ use crate::syntax::{Diagnostic, Diagnostics};
 impl Context {
     /// Warnings are kept for [`Context::check`].
     pub fn new(stack: Arc<Stack>, assignments: &Assignments) -> Result<Context, Diagnostics> {
+        Self::resolved(stack, assignments, None)
+    }
+
+    /// As [`Context::new`], but a variable with no value is unknown. Whoever evaluates a block has
+    /// to ask for [`Context::missing_variables`] first.
+    #[doc(hidden)]
+    pub fn for_reading(stack: Arc<Stack>, assignments: &Assignments) -> Result<Self, Diagnostics> {
+        Self::resolved(stack, assignments, Some(BTreeSet::new()))
+    }
+
+    fn resolved(
+        stack: Arc<Stack>,
+        assignments: &Assignments,
+        missing: Option<BTreeSet<String>>,
+    ) -> Result<Self, Diagnostics> {
         let name = assignments.chosen_environment();
         let declared = environment::choose(&stack.environments, name)?;
         let mut problems = Diagnostics::new();
         let given = given(&stack, assignments, &mut problems);
         let mut context = Self::blank(&stack, name, assignments);
+        context.missing = missing;
         resolve(&mut context, declared, &given, &mut problems);
         if problems.has_errors() {
             return Err(problems);
@@ -75,6 +91,8 @@ impl Context {
             environment: environment.unwrap_or(environment::DEFAULT).to_owned(),
             any_of_glob: false,
             only_checking: false,
+            missing: None,
+            var_files: assignments.var_files.clone(),
             protected: false,
             variables: BTreeMap::new(),
             process_env: assignments.process_env.clone(),

@@ -17,6 +17,8 @@ mod variables;
 
 pub use address::{AddressError, BlockAddress, DataKind, StageAddress, StageKind};
 pub use check::Checked;
+#[doc(hidden)]
+pub use check::Validator;
 pub use config::{
     BackendConfig, Chart, ClusterAccess, ClusterConfig, ClusterLogin, CommandData, CommandSetting,
     DataConfig, DataSource, Entries, EnvSetting, GateConfig, GateDeclaration, GitSource,

@@ -90,6 +90,11 @@ impl Diagnostic {
         self
     }
 
+    pub(crate) fn into_warning(mut self) -> Self {
+        self.0.severity = Severity::Warning;
+        self
+    }
+
     pub(crate) fn map_spans(mut self, shift: impl Fn(&Span) -> Span) -> Self {
         for (span, _) in &mut self.0.labels {
             *span = shift(span);

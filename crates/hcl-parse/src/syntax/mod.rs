@@ -19,7 +19,7 @@ pub use expr::Expr;
 pub use format::format;
 pub(crate) use parse::salvage_body;
 pub use parse::{parse_body, parse_expression};
-pub(crate) use recover::{BrokenBlock, recover_body};
+pub(crate) use recover::{BrokenBlock, foreign_errors, recover_body};
 pub(crate) use scan::template_sequences;
 pub(crate) use source::{Edit, StartKey, edited};
 pub use source::{SourceFile, Span, relative_name};

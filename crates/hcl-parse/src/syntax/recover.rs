@@ -23,8 +23,8 @@ pub(crate) struct Recovered {
 /// A block with a syntax error, and what follows it up to the next block.
 pub(crate) struct BrokenBlock {
     pub span: Span,
-    /// Its mistakes are all in values, so the body still has it.
-    pub is_kept: bool,
+    /// The values that could not be read, if its mistakes are all in those. The body then has it.
+    pub values: Option<Vec<Span>>,
 }
 
 /// All that can be read of `file`, whose top-level blocks start with one of `keywords`. It fails
@@ -55,12 +55,12 @@ pub(crate) fn recover_body(
             return Err(first_error);
         }
         errors.push(error);
-        let values = salvage_body(&alone(&block)).map(|(_, values)| values);
+        let values = salvage_body(&alone(&block))
+            .map(|(_, values)| Vec::from_iter(values.iter().map(|it| within(&block, it))));
         for (position, value) in values.iter().flatten().enumerate() {
-            let value = within(&block, value);
             overwrite(&mut mended, value.range(), "_");
             if position > 0 {
-                errors.extend(parse_alone(&value, parse_expression).err());
+                errors.extend(parse_alone(value, parse_expression).err());
             }
         }
         if values.is_none() {
@@ -68,7 +68,7 @@ pub(crate) fn recover_body(
         }
         broken.push(BrokenBlock {
             span: block,
-            is_kept: values.is_some(),
+            values,
         });
     }
     match parse_body(&SourceFile::new(file.path(), file.name(), mended)) {
@@ -156,4 +156,30 @@ fn continuation(line: &str, after: &str) -> Option<usize> {
     }
     // It runs to the end of the file, so nothing after it is known to be code.
     Some(length)
+}
+
+/// The syntax errors in another tool's file. That tool's parser may know more than ours, so they
+/// are warnings unless no parser could take the text.
+pub(crate) fn foreign_errors(file: &Arc<SourceFile>, keywords: &[&str]) -> Vec<Diagnostic> {
+    let errors = recover_body(file, keywords).map_or_else(|error| vec![error], |it| it.errors);
+    if errors.is_empty() || is_unbalanced(file.text()) {
+        return errors;
+    }
+    let note = "`stack` cannot check this part. It does no harm if the tool itself takes the file.";
+    let doubtful = |error: Diagnostic| error.into_warning().with_detail(note);
+    errors.into_iter().map(doubtful).collect()
+}
+
+/// Whether a bracket, a quote or a heredoc lacks its other half.
+fn is_unbalanced(text: &str) -> bool {
+    let mut depth = 0_usize;
+    for token in Scanner::new(text) {
+        match token.kind {
+            Kind::Open | Kind::OpenTemplate | Kind::OpenSequence => depth += 1,
+            Kind::Close | Kind::CloseTemplate | Kind::CloseSequence if depth == 0 => return true,
+            Kind::Close | Kind::CloseTemplate | Kind::CloseSequence => depth -= 1,
+            _ => {}
+        }
+    }
+    depth > 0
 }

@@ -5,6 +5,7 @@ mod address;
 mod engine;
 mod graph;
 mod node;
+mod outline;
 mod rewrite;
 mod scratch;
 mod source;
@@ -23,6 +24,7 @@ pub use graph::interface::{ModuleBackend, Move, RootOutput, RootVariable};
 pub use graph::origins::Origins;
 pub use graph::tree::ModuleTree;
 pub use node::{Edge, Module, ModuleId, Node, NodeId, NodeKind, NodeSet, Role};
+pub(crate) use outline::parts::Outline;
 #[doc(hidden)]
 pub use rewrite::{NextOutputs, Rewrite, STATE_ARGUMENTS, StateRead};
 pub(crate) use scratch::SCRATCH_FILE;

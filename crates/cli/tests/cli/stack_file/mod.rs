@@ -7,3 +7,4 @@ mod packs;
 mod syntax_errors;
 mod validate;
 mod variables;
+mod wiring;

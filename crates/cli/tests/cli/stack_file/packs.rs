@@ -62,3 +62,22 @@ fn init_writes_one_stage_for_a_pack_and_its_dependencies() {
     );
     t.stack(&["validate"]).success();
 }
+
+#[test]
+fn validate_checks_each_instance_and_the_types_of_outputs() {
+    let t = with_pack();
+    let inputs = "inputs = { count = each.value, cache = { size = 1 } }";
+    stage(&t, &format!("for_each = {{ a = 1, b = 10 }}\n{inputs}"));
+    t.stack(&["validate"]).exits(1).says("At most nine.");
+
+    t.write("zones/main.tf", "output \"all\" { value = [\"a\"] }");
+    stage(
+        &t,
+        &inputs.replace("each.value", "terraform.zones.outputs.all"),
+    );
+    let zones = "terraform \"zones\" { source = \"./zones\" }\n";
+    t.write("stack.hcl", t.read("stack.hcl") + zones);
+    t.stack(&["validate"])
+        .exits(1)
+        .says("does not fit the type");
+}

@@ -30,7 +30,7 @@ locals {
   a = 1 +
   b = [1 2]
   c = var.region
-  d = local.c
+  d = local.nothing
 }
 
 task "notes" {
@@ -50,6 +50,7 @@ terraform "second" {
         "6 invalid syntax",
         "9 invalid syntax",
         "10 invalid syntax",
+        "12 `local.nothing` is not declared",
         "24 `var.regoin` is not declared",
         "24 `terraform.second` has no input `name`",
         "24 invalid input `size` for `terraform.second`",

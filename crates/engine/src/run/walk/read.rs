@@ -25,7 +25,9 @@ pub(crate) async fn read(
     run: &Arc<Run>,
     wanted: impl Fn(NodeId) -> bool,
 ) -> Result<Values, Failure> {
-    let (reached, failure) = walk(run, roles::of_nodes(run, Role::Read, wanted)).await;
+    let roles = roles::of_nodes(run, Role::Read, wanted);
+    roles::check_variables(run, &roles)?;
+    let (reached, failure) = walk(run, roles).await;
     failure.map_or(Ok(reached.values), Err)
 }
 
@@ -53,6 +55,13 @@ pub(crate) async fn read_for<'a>(run: &'a Arc<Run>, nodes: &NodeSet, need: Need)
     };
     let mut roles = roles::of_nodes(run, role, |node| nodes.contains(&node));
     let graph = run.graph();
+    if let Err(missing) = roles::check_variables(run, &roles) {
+        return Arguments {
+            run,
+            reached: walk(run, graph.map(|_| Role::Skip)).await.0,
+            failure: Some(missing),
+        };
+    }
     let needed = graph.upstream(nodes.iter().flat_map(|node| graph[*node].dependencies()));
     for node in nodes {
         roles[*node] = if needed.contains(node) {

@@ -1,7 +1,11 @@
 //! What a walk has to do with each node, so that the stages that it acts on have their values.
 
-use stack_hcl_parse::stack::{BlockAddress, Purpose, Reference};
+use std::collections::HashSet;
 
+use stack_hcl_parse::stack::{BlockAddress, Purpose};
+use stack_hcl_parse::syntax::Diagnostics;
+
+use crate::failure::Failure;
 use crate::graph::{NodeId, NodeMap};
 use crate::kinds;
 use crate::run::context::run::Run;
@@ -43,15 +47,38 @@ pub(crate) fn with_reads(run: &Run, mut roles: Roles) -> Roles {
     for node in run.graph().ids().rev() {
         for (reference, answer) in run.graph().references(node) {
             if let Some(before) = answer {
-                roles[before] = roles[before].max(needed(run, node, roles[node], reference));
+                roles[before] =
+                    roles[before].max(needed(run, node, roles[node], reference.purpose()));
             }
         }
     }
     roles
 }
 
-/// What a node in `role` needs of the target of one of its references.
-fn needed(run: &Run, node: NodeId, role: Role, reference: &Reference) -> Role {
+/// Fails if the nodes need, in these roles, a variable that has no value.
+pub(crate) fn check_variables(run: &Run, roles: &Roles) -> Result<(), Failure> {
+    let (graph, analysis) = (run.graph(), &run.analysis);
+    // An unknown value can hide that a secret goes into an input.
+    let may_hide_a_secret = analysis.context.may_have_secrets()
+        || (analysis.checked.stages.iter()).any(|it| it.arguments.has_sensitive());
+    let (mut missing, mut seen) = (Diagnostics::new(), HashSet::new());
+    for node in graph.ids() {
+        for (purpose, error) in analysis.context.missing_variables(graph.block(node)) {
+            let is_needed = match needed(run, node, roles[node], purpose) {
+                Role::Skip => false,
+                Role::Trace => may_hide_a_secret,
+                Role::Read | Role::Act => true,
+            };
+            if is_needed && seen.insert(error.message().to_owned()) {
+                missing.push(error);
+            }
+        }
+    }
+    Ok(missing.or(())?)
+}
+
+/// What a node in `role` needs of the values that an argument of that purpose reads.
+fn needed(run: &Run, node: NodeId, role: Role, purpose: Purpose) -> Role {
     match role {
         Role::Skip => return Role::Skip,
         Role::Act => return Role::Read,
@@ -63,8 +90,8 @@ fn needed(run: &Run, node: NodeId, role: Role, reference: &Reference) -> Role {
         let config = run.analysis.config(node);
         config.is_some_and(|config| kinds::of(config).is_found_by_its_contents(&run.shared.host))
     };
-    let is_content = matches!(reference.purpose(), Purpose::Inputs | Purpose::InputFiles);
-    match reference.purpose() {
+    let is_content = matches!(purpose, Purpose::Inputs | Purpose::InputFiles);
+    match purpose {
         Purpose::Order | Purpose::Readiness => Role::Skip,
         _ if !is_content || is_found_by_its_contents() => role,
         _ if lacks_a_memo_of_its_secrets(run, node) => Role::Trace,

@@ -201,6 +201,12 @@ impl Evaluator<'_> {
     }
 }
 
+/// Whether `problem` is that a value lacks an attribute or an element. A null would lack it too.
+pub(crate) fn is_failed_access(problem: &Diagnostic) -> bool {
+    let starts = ["cannot read `", "this object has no ", "invalid index"];
+    starts.iter().any(|it| problem.message().starts_with(it))
+}
+
 fn is_dotted(operator: &Operator) -> bool {
     matches!(
         operator.value(),

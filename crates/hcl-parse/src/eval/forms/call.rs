@@ -16,6 +16,7 @@ impl Evaluator<'_> {
             "try" if is_core(call) => self.first_success(call, node),
             "convert" if is_core(call) => self.convert(call, node),
             "can" if is_core(call) => self.succeeds(call, node),
+            name if self.may_differ(name) => Ok(Value::unknown()),
             name if self.scope.tools_dir().is_some()
                 && functions::find(name).filter(|_| is_core(call)).is_none() =>
             {

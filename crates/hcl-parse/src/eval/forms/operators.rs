@@ -163,6 +163,7 @@ impl Evaluator<'_> {
         };
         let View::Bool(truth) = condition.expose() else {
             let sensitive = sensitive || values().any(Value::has_sensitive);
+            let unified = unified.filter(|_| !values().any(|it| self.may_choose_null(it)));
             let ty = unified.map_or(Type::Any, |(ty, _)| ty);
             self.report_uncatchable(results)?;
             return Ok(Value::unknown_of(ty).sensitive_if(sensitive));

@@ -1,6 +1,8 @@
 //! Evaluates all that can be evaluated without running anything, and checks it against the files
 //! on disk.
 
+mod deep;
+mod ignored;
 mod places;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -13,15 +15,18 @@ use super::configure::reader::{Mode, Reader};
 use super::configure::sources::{data_config, tunnel_config};
 use super::configure::values::block_value;
 use super::kinds::kind::{Findings, StageCheck};
+use super::kinds::terraform::local_module::{Depth, Modules};
 use super::kinds::{self, terraform::checks::TerraformChecks};
 use super::model::context::Context;
 use super::model::instance::{Instance, Instances};
 use super::model::order;
 use super::model::problems::{distinct, with_note};
-use super::model::stack::{Block, Reference};
+use super::model::stack::{Block, Reference, Stack};
 use super::schema::common;
 use crate::eval::{Budget, Value};
 use crate::syntax::{Diagnostic, Diagnostics};
+use deep::{Plain, Sources, Visited};
+use ignored::Readers;
 use places::Claims;
 
 /// How many instances all the stages of a stack may have together.
@@ -40,6 +45,13 @@ pub struct Checked {
     pub files_read: BTreeMap<BlockAddress, BTreeSet<PathBuf>>,
     #[doc(hidden)]
     pub data: BTreeMap<BlockAddress, DataConfig>,
+    /// After a [`Validator`]'s check, the instances that read an output whose type is known. Their
+    /// unknown values have those types.
+    #[doc(hidden)]
+    pub typed_stages: Vec<StageConfig>,
+    /// The stages whose `for_each` or `enabled` is not known.
+    #[doc(hidden)]
+    pub undecided: BTreeSet<BlockAddress>,
     samples: HashMap<BlockAddress, StageConfig>,
 }
 
@@ -50,9 +62,45 @@ impl Checked {
     }
 }
 
+/// Checks contexts of one stack, and reads each module once for all of them.
+#[doc(hidden)]
+pub struct Validator {
+    sources: Sources,
+    depth: Depth,
+}
+
+impl Validator {
+    /// Makes the checks that come before every run.
+    pub fn for_a_run(stack: &Stack) -> Self {
+        Self::new(stack, Depth::Interface)
+    }
+
+    /// Also makes those of `stack validate`, and adds what they find to the advice.
+    pub fn thorough(stack: &Stack) -> Self {
+        Self::new(stack, Depth::Outline)
+    }
+
+    fn new(stack: &Stack, depth: Depth) -> Self {
+        let sources = Sources {
+            modules: Modules::new(stack, depth),
+            jobspecs: Default::default(),
+            var_files: Default::default(),
+        };
+        Self { sources, depth }
+    }
+
+    pub fn check(&mut self, context: &Context) -> Checked {
+        context.check_with(&mut self.sources, self.depth)
+    }
+}
+
 impl Context {
     /// What stages, tunnels and data sources will return is unknown here. Cycles are not reported.
     pub fn check(&self) -> Checked {
+        Validator::for_a_run(self.stack()).check(self)
+    }
+
+    fn check_with(&self, sources: &mut Sources, depth: Depth) -> Checked {
         let stack = self.stack();
         let addresses = || stack.blocks.iter().map(Block::address);
         let mut readers: HashMap<_, Vec<_>> = HashMap::new();
@@ -65,25 +113,60 @@ impl Context {
             first_cluster: addresses().find(|it| matches!(it, BlockAddress::Cluster(_))),
             budget: Budget::default(),
             instances: 0,
-            terraform: TerraformChecks::new(stack),
+            terraform: TerraformChecks::new(&mut sources.modules),
             claims: Claims::default(),
             problems: self.warnings.clone(),
             checked: Checked::default(),
         };
-        let mut files_read = BTreeMap::new();
+        let (mut files_read, mut visited) = (BTreeMap::new(), Vec::new());
         for block in order::dependencies_first(stack, addresses()) {
             let address = &block.address;
             self.files_read().clear();
-            let value = checker.block(block, &readers.remove(address).unwrap_or_default());
+            let readers = readers.remove(address).unwrap_or_default();
+            let first = checker.checked.stages.len();
+            let value = checker.block(block, &readers);
+            visited.push(Visited {
+                block,
+                readers,
+                stages: first..checker.checked.stages.len(),
+            });
             files_read.insert(address.clone(), std::mem::take(&mut *self.files_read()));
             checker.values.insert(address.clone(), value);
         }
-        checker.problems.extend(checker.budget.into_refusal());
+        let refusal = checker.budget.into_refusal();
+        let is_within_limits = refusal.is_empty() && checker.instances <= MOST_INSTANCES_IN_ALL;
+        let (mut checked, mut problems, values) =
+            (checker.checked, checker.problems, checker.values);
+        problems.extend(refusal);
+        let mut advice = checker.terraform.into_advice(stack);
+
+        let without_instance = visited.iter().filter(|it| it.stages.is_empty());
+        let samples = without_instance.filter_map(|it| checked.samples.get(&it.block.address));
+        let mut readers = Readers {
+            context: self,
+            stages: checked.stages.iter().chain(samples).collect(),
+            modules: &mut sources.modules,
+            files: &mut sources.var_files,
+        };
+        problems.extend(readers.meant_for_the_stack());
+        if depth == Depth::Outline && is_within_limits {
+            advice.extend(readers.undeclared_in_var_files());
+            let plain = Plain {
+                context: self,
+                blocks: &visited,
+                values: &values,
+                stages: &checked.stages,
+                problems: &problems,
+            };
+            let (found, typed_stages) = deep::check(&plain, sources);
+            advice.extend(found);
+            checked.typed_stages = typed_stages;
+        }
         Checked {
-            diagnostics: distinct(checker.problems),
-            advice: distinct(checker.terraform.into_advice(stack)),
+            diagnostics: distinct(problems),
+            advice: distinct(advice),
             files_read,
-            ..checker.checked
+            ..checked
         }
     }
 }
@@ -94,7 +177,7 @@ struct Checker<'a> {
     first_cluster: Option<&'a BlockAddress>,
     budget: Budget,
     instances: usize,
-    terraform: TerraformChecks,
+    terraform: TerraformChecks<'a>,
     claims: Claims,
     problems: Diagnostics,
     checked: Checked,
@@ -171,6 +254,9 @@ impl Checker<'_> {
             }
         }
         let may_exist = matches!(instances, Instances::Unknown);
+        if may_exist {
+            self.checked.undecided.insert(block.address.clone());
+        }
         if let Some(any) = Instance::any(block, !may_exist).filter(|_| known.is_empty()) {
             let (config, _) = self.instance(block, readers, &any, is_touched && may_exist);
             self.checked.samples.insert(block.address.clone(), config);
@@ -199,17 +285,14 @@ impl Checker<'_> {
         let config = reader.run_into(&mut found, |reader| {
             kinds::configure(reader, block, instance)
         });
-        let may_write_files = |reference: &Reference| match reference.target {
-            BlockAddress::Stage(kind, _) => kinds::of(kind).may_write_files,
-            _ => false,
-        };
+
         let mut stage = StageCheck {
             context: self.context,
             block,
             config: &config,
             readers,
             is_used,
-            files_may_appear: block.references.iter().any(may_write_files),
+            files_may_appear: kinds::waits_for_files(block),
             problems: &mut found,
         };
         let findings = kinds::check(&mut stage, &mut self.terraform);

@@ -1,6 +1,6 @@
 //! What the names in an expression stand for.
 
-use crate::eval::{Scope, Traversal, Value, View};
+use crate::eval::{Scope, Traversal, Typing, Value, View};
 use crate::stack::address::{BlockAddress, DataKind, StageKind};
 use crate::stack::model::context::{Context, Results, is_secret};
 use crate::stack::model::instance::Instance;
@@ -55,6 +55,10 @@ impl Scope for Names<'_> {
         self.context.files_read().insert(path.to_owned());
     }
 
+    fn typing(&self) -> Typing {
+        self.results.typing()
+    }
+
     fn unset_env_is_unknown(&self) -> bool {
         self.context.only_checking
     }
@@ -104,7 +108,7 @@ impl Names<'_> {
         }
         let block = self.context.stack().block(address);
         if is_stage && block.is_some_and(Block::is_keyed) {
-            let Some(key) = traversal.name(used) else {
+            let Some(key) = traversal.name(used).filter(|_| value.is_known()) else {
                 return Ok((value, used));
             };
             value = entry(&value, key, address, "instance")?;

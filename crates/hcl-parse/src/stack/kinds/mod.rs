@@ -1,13 +1,15 @@
 //! The kinds of stage. Each has its schema, its configuration and its checks in a module of its own.
 
 mod files;
+pub mod given;
 mod helm;
+pub mod jobspec;
 pub mod kind;
 mod nomad;
 mod task;
 pub mod terraform;
 
-use super::address::StageKind;
+use super::address::{BlockAddress, StageKind};
 use super::config::{StageConfig, ToolConfig};
 use super::configure::arguments::Arguments;
 use super::configure::reader::Reader;
@@ -24,6 +26,14 @@ pub fn of(kind: StageKind) -> &'static Kind {
         StageKind::Nomad => &nomad::KIND,
         StageKind::Task => &task::KIND,
     }
+}
+
+/// Whether the block waits for a stage that may write its files.
+pub fn waits_for_files(block: &Block) -> bool {
+    block.references.iter().any(|it| match it.target {
+        BlockAddress::Stage(kind, _) => of(kind).may_write_files,
+        _ => false,
+    })
 }
 
 pub fn configure(reader: &Reader<'_>, block: &Block, instance: &Instance) -> StageConfig {
@@ -44,7 +54,7 @@ pub fn configure(reader: &Reader<'_>, block: &Block, instance: &Instance) -> Sta
 }
 
 /// Checks all that can be checked of an instance without running anything.
-pub fn check(stage: &mut StageCheck<'_>, terraform: &mut TerraformChecks) -> Findings {
+pub fn check(stage: &mut StageCheck<'_>, terraform: &mut TerraformChecks<'_>) -> Findings {
     match &stage.config.tool {
         ToolConfig::Terraform(config) => terraform.check(config, stage),
         ToolConfig::Helm(config) => helm::check(config, stage),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::stack::Stack;
-use crate::eval::Value;
+use crate::eval::{Typing, Value};
 use crate::stack::address::BlockAddress;
 use crate::syntax::Diagnostics;
 
@@ -44,6 +44,11 @@ impl fmt::Debug for Assignments {
 pub trait Results {
     /// For a stage with `for_each`, an object by key; for one with `enabled = false`, null.
     fn value(&self, block: &BlockAddress) -> Value;
+
+    #[doc(hidden)]
+    fn typing(&self) -> Typing {
+        Typing::Plain
+    }
 }
 
 /// A block that is not in the map is unknown.
@@ -61,6 +66,10 @@ pub struct Context {
     pub(crate) any_of_glob: bool,
     /// Nothing will be run, so a value that was not given is unknown.
     pub(crate) only_checking: bool,
+    /// The variables that have no value, if that is left for the command to judge.
+    pub(crate) missing: Option<BTreeSet<String>>,
+    /// Those of the command line.
+    pub(crate) var_files: Vec<PathBuf>,
     pub(crate) protected: bool,
     pub(crate) variables: BTreeMap<String, Value>,
     pub(crate) process_env: BTreeMap<String, String>,

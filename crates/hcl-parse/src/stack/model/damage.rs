@@ -14,7 +14,7 @@ pub(crate) struct Damage {
 impl Damage {
     /// Whether a block that was left out may declare `name`.
     pub fn may_declare(&self, name: &str) -> bool {
-        let mut lost = self.blocks.iter().filter(|it| !it.is_kept);
+        let mut lost = self.blocks.iter().filter(|it| it.values.is_none());
         lost.any(|it| words(&it.span).any(|word| word == name))
     }
 
@@ -24,14 +24,19 @@ impl Damage {
         let is_same =
             |it: &Diagnostic| it.message() == problem.message() && start(it) == start(problem);
         let causes = |block: &BrokenBlock| {
+            let lost = (block.values.as_deref()).unwrap_or(std::slice::from_ref(&block.span));
             let holds = |(span, _): &(Span, String)| {
                 span.file().path() == block.span.file().path()
-                    && block.span.range().contains(&span.range().start)
+                    && (lost.iter()).any(|it| it.range().contains(&span.range().start))
             };
             let text = block.span.text().trim_start();
             let has = |keyword: &&str| text.lines().any(|line| line.starts_with(keyword));
             // What a broken `include` names is not read, whether its block is kept or not.
-            let missed: &[&str] = if block.is_kept { &["stack"] } else { &SHARED };
+            let missed: &[&str] = if block.values.is_some() {
+                &["stack"]
+            } else {
+                &SHARED
+            };
             missed.iter().any(has) || problem.labels().iter().any(holds)
         };
         self.blocks.iter().any(causes) && !self.errors.iter().any(is_same)

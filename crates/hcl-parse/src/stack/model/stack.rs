@@ -84,6 +84,11 @@ impl Stack {
         self.damage.may_cause(problem)
     }
 
+    /// Whether any of the stack's files has that text in it.
+    pub(crate) fn mentions(&self, text: &str) -> bool {
+        self.files.iter().any(|file| file.text().contains(text))
+    }
+
     /// Whether `name` may be declared in text that could not be read.
     pub(crate) fn may_have_lost(&self, name: &str) -> bool {
         self.incomplete || self.damage.may_declare(name)

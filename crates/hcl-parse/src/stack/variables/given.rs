@@ -39,6 +39,19 @@ pub fn given(stack: &Stack, assignments: &Assignments, problems: &mut Diagnostic
             given.add(name, value.sensitive_if(is_secret(env, key)), origin);
         }
     }
+    for key in env.keys() {
+        if let Some(name) = key.strip_prefix("STACK_VAR_")
+            && !takes(name)
+            && !stack
+                .variables
+                .keys()
+                .any(|it| it.replace('-', "_") == name)
+            && !stack.mentions(&format!("{key}\""))
+        {
+            let message = format!("{key} is ignored, since `var.{name}` is not declared");
+            problems.push(with_suggestion(Diagnostic::warning(message), name, stack));
+        }
+    }
     for path in &assignments.var_files {
         let entries = problems.keep(file::read(path));
         given.incomplete |= entries.is_none();

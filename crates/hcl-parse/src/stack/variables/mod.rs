@@ -2,4 +2,5 @@
 
 pub mod file;
 pub mod given;
+mod missing;
 pub mod resolve;

@@ -41,7 +41,9 @@ pub fn resolve(
             (Some(source), _) => converted(name, variable, &source, problems),
             (None, Some(default)) => default,
             (None, None) => {
-                if !context.only_checking && !sources.incomplete {
+                if let Some(missing) = &mut context.missing {
+                    missing.insert(name.clone());
+                } else if !context.only_checking && !sources.incomplete {
                     problems.push(missing(name, variable));
                 }
                 unknown(variable)
@@ -157,7 +159,7 @@ fn converted(
     unknown(variable)
 }
 
-fn missing(name: &str, variable: &Variable) -> Diagnostic {
+pub fn missing(name: &str, variable: &Variable) -> Diagnostic {
     let plain = name.replace('-', "_");
     Diagnostic::error(format!("`var.{name}` has no value"))
         .at(&variable.span, "it has no default")

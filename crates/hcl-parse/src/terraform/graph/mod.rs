@@ -6,6 +6,6 @@ pub(super) mod interface;
 mod link;
 pub(super) mod origins;
 mod providers;
-mod root;
+pub(super) mod root;
 mod search;
 pub(super) mod tree;

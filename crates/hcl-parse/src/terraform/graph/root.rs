@@ -64,6 +64,15 @@ impl ModuleTree {
         self.contents(ModuleId::ROOT).opaque.is_none()
     }
 
+    /// Whether Terraform would read other files than these.
+    pub(crate) fn has_files_of_opentofu(&self) -> bool {
+        let mut paths = self.contents.iter().flat_map(|it| &it.folder.paths);
+        paths.any(|path| {
+            let name = path.as_os_str().as_encoded_bytes();
+            name.ends_with(b".tofu") || name.ends_with(b".tofu.json")
+        })
+    }
+
     /// The `moved` blocks of every module.
     pub fn moves(&self) -> &[Move] {
         &self.interface.moves
@@ -150,7 +159,7 @@ fn constants(body: &Body, prefix: &str) -> BTreeMap<String, Value> {
     body.attributes.iter().filter_map(constant).collect()
 }
 
-fn is_set(body: &Body, flag: &str) -> bool {
+pub(crate) fn is_set(body: &Body, flag: &str) -> bool {
     let value = body
         .attribute(flag)
         .and_then(|flag| evaluate_constant(&flag.expr).ok());

@@ -33,7 +33,11 @@ fn compile(call: &mut Call, pattern: &str, argument: usize) -> Answer<Regex> {
         .spend(STEPS_TO_COMPILE + 10 * pattern.len(), call.node)?;
     let regex = Regex::new(&translate(pattern)).map_err(|error| {
         let problem = "the regular expression is not valid";
-        Fault::argument(argument, problem).quoting(regex_problem(&error))
+        match call.evaluator.judges_another_tool() {
+            // Go may take it, so `can` must not make that a verdict.
+            true => Fault::limit(problem),
+            false => Fault::argument(argument, problem).quoting(regex_problem(&error)),
+        }
     })?;
     call.evaluator
         .patterns

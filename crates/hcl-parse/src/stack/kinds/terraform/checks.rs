@@ -1,11 +1,10 @@
 //! Checks a Terraform stage against its module, if that is a local one.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::inputs::{InputCheck, misspelt_defaults};
-use super::local_module::{self, Module, ModuleKey};
+use super::local_module::{Module, Modules};
 use super::schema::SOURCE;
 use super::{backend, readers, state};
 use crate::eval::Value;
@@ -17,13 +16,8 @@ use crate::stack::model::stack::{Reference, Stack};
 use crate::syntax::{Diagnostic, Diagnostics, SourceFile, parse_body};
 use crate::terraform::Additions;
 
-type Texts = Vec<(PathBuf, Option<String>)>;
-
-pub struct TerraformChecks {
-    /// Each folder is read once. It is `None` if it holds no module.
-    modules: HashMap<ModuleKey, Option<Rc<Module>>>,
-    /// The same for the modules with generated files, also by each file's name and text.
-    with_generated: HashMap<(ModuleKey, Texts), Option<Rc<Module>>>,
+pub struct TerraformChecks<'a> {
+    modules: &'a mut Modules,
     inputs: InputCheck,
     /// The module of each instance of the block that is being checked.
     of_block: Vec<Option<Rc<Module>>>,
@@ -33,38 +27,15 @@ pub struct TerraformChecks {
     advice: Diagnostics,
 }
 
-impl TerraformChecks {
-    pub fn new(stack: &Stack) -> Self {
-        let read = local_module::read_in_parallel(stack).into_iter();
+impl<'a> TerraformChecks<'a> {
+    pub fn new(modules: &'a mut Modules) -> Self {
         Self {
-            modules: read
-                .map(|(key, module)| (key, module.map(Rc::new)))
-                .collect(),
-            with_generated: HashMap::new(),
+            modules,
             inputs: InputCheck::default(),
             of_block: Vec::new(),
             declared: Some(BTreeSet::new()),
             advice: Diagnostics::new(),
         }
-    }
-
-    /// `None` unless the source is a local folder with Terraform files.
-    fn module(&mut self, config: &TerraformConfig, root: &Path) -> Option<Rc<Module>> {
-        let Source::Local(dir) = config.source.known()? else {
-            return None;
-        };
-        let (key, files) = ((dir.clone(), config.engine), &config.additions.files);
-        if !files.is_empty() {
-            let text = |contents: &Value| contents.as_str().map(str::to_owned);
-            let texts = files.iter().map(|it| (it.name.clone(), text(&it.contents)));
-            let read = || Module::read_with(&key, root, files).map(Rc::new);
-            let entry = self.with_generated.entry((key.clone(), texts.collect()));
-            return entry.or_insert_with(read).clone();
-        }
-        let entry = self.modules.entry(key);
-        entry
-            .or_insert_with_key(|key| Module::read(key, root).map(Rc::new))
-            .clone()
     }
 
     /// All the advice, once every stage has been checked.
@@ -84,7 +55,7 @@ impl TerraformChecks {
 
     pub fn check(&mut self, terraform: &TerraformConfig, stage: &mut StageCheck<'_>) -> Findings {
         let (context, block, config) = (stage.context, stage.block, stage.config);
-        let module = self.module(terraform, context.stack().root());
+        let module = self.modules.of(terraform, context.stack().root());
         self.of_block.push(module.clone());
         let module = module.as_deref();
         match (&mut self.declared, module.filter(|it| it.is_complete)) {

@@ -47,6 +47,8 @@ impl InputCheck {
             let variable = module.variable(name);
             let value = &match variable {
                 _ if !config.has_loose_inputs => value.clone(),
+                // Text may be read as a collection, and a collection passed as text.
+                Some(_) if !value.is_known() => continue,
                 Some(variable) => variable.through_environment(value),
                 None => continue,
             };
@@ -146,7 +148,7 @@ pub fn misspelt_defaults(stack: &Stack, declared: &BTreeSet<String>) -> Vec<Diag
 
 /// Whether the environment variable `key` is inherited, or may be set by the `env` of the stage or
 /// of one of its gates.
-fn in_environment(context: &Context, stage: &StageConfig, key: &str) -> bool {
+pub fn in_environment(context: &Context, stage: &StageConfig, key: &str) -> bool {
     let may_set = |block: &Value| {
         block
             .get(common::ENV.name)

@@ -1,17 +1,22 @@
 //! What the checks keep of a stage's local module.
 
-use std::cell::OnceCell;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use super::schema;
+use crate::eval::{Typing, Value};
+use crate::stack::config::{Source, TerraformConfig};
 use crate::stack::configure::literal;
 use crate::stack::disk::{module_folder, paths};
 use crate::stack::model::stack::{Block, Stack};
+use crate::syntax::{Diagnostic, SourceFile, foreign_errors};
 use crate::terraform::{
-    Engine, GeneratedFile, ModuleBackend, ModuleTree, RootOutput, RootVariable,
+    Engine, GeneratedFile, ModuleBackend, ModuleTree, Outline, RootOutput, RootVariable,
 };
 
 /// Each thread gets as much stack as the main thread has, since the parser recurses.
@@ -19,6 +24,74 @@ const THREAD_STACK: usize = 8 << 20;
 
 /// A folder as a stage names it, and the engine that the stage asks for.
 pub type ModuleKey = (PathBuf, Option<Engine>);
+
+const KEYWORDS: [&str; 13] = [
+    "check",
+    "data",
+    "ephemeral",
+    "import",
+    "locals",
+    "module",
+    "moved",
+    "output",
+    "provider",
+    "removed",
+    "resource",
+    "terraform",
+    "variable",
+];
+
+type Texts = Vec<(PathBuf, Option<String>)>;
+
+/// By the outputs that are read, and the variables that may be null.
+type OutputTypes =
+    HashMap<(Vec<String>, Typing, BTreeSet<String>), Option<BTreeMap<String, Value>>>;
+
+/// How much the checks keep of a module.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// What every run checks.
+    Interface,
+    /// Also what `stack validate` does.
+    Outline,
+}
+
+/// Reads each module once, however many stages and environments use it.
+pub struct Modules {
+    depth: Depth,
+    /// `None` if the folder holds no module.
+    plain: HashMap<ModuleKey, Option<Rc<Module>>>,
+    /// The same for the modules with generated files, also by each file's name and text.
+    with_generated: HashMap<(ModuleKey, Texts), Option<Rc<Module>>>,
+}
+
+impl Modules {
+    pub fn new(stack: &Stack, depth: Depth) -> Self {
+        let read = read_in_parallel(stack, depth).into_iter();
+        Self {
+            depth,
+            plain: read.map(|(key, it)| (key, it.map(Rc::new))).collect(),
+            with_generated: HashMap::new(),
+        }
+    }
+
+    /// `None` unless the source is a local folder with Terraform files.
+    pub fn of(&mut self, config: &TerraformConfig, root: &Path) -> Option<Rc<Module>> {
+        let Source::Local(dir) = config.source.known()? else {
+            return None;
+        };
+        let (key, files) = ((dir.clone(), config.engine), &config.additions.files);
+        let depth = self.depth;
+        let read = |key: &ModuleKey| Module::read(key, root, files, depth).map(Rc::new);
+        if files.is_empty() {
+            return self.plain.entry(key).or_insert_with_key(read).clone();
+        }
+        let text = |contents: &Value| contents.as_str().map(str::to_owned);
+        let texts = files.iter().map(|it| (it.name.clone(), text(&it.contents)));
+        let entry = self.with_generated.entry((key, texts.collect()));
+        entry.or_insert_with_key(|(key, _)| read(key)).clone()
+    }
+}
 
 pub struct Module {
     /// With links resolved.
@@ -29,6 +102,13 @@ pub struct Module {
     pub variables: Vec<RootVariable>,
     pub outputs: Vec<RootOutput>,
     pub automatic_var_files: Vec<PathBuf>,
+    /// `None` if it is not asked for, or if it depends on which engine will read the files.
+    pub(crate) outline: Option<Outline>,
+    pub output_types: RefCell<OutputTypes>,
+    /// Of the module, and of the local modules that it calls.
+    pub syntax_problems: Vec<Diagnostic>,
+    /// The files with syntax errors, if those are why the module is not complete.
+    pub broken_files: Option<Vec<Arc<SourceFile>>>,
     variable_positions: HashMap<String, usize>,
     output_names: HashSet<String>,
     engine: Engine,
@@ -40,16 +120,13 @@ pub struct Module {
 }
 
 impl Module {
-    /// `None` unless it is a folder with Terraform files. `root` holds no links.
-    pub fn read(key: &ModuleKey, root: &Path) -> Option<Self> {
-        Self::read_with(key, root, &[])
-    }
-
-    /// As [`Self::read`], with `generated` in the place of any files of the same names.
-    pub fn read_with(
+    /// `None` unless it is a folder with Terraform files. `root` holds no links. `generated` takes the
+    /// place of any files of the same names.
+    fn read(
         (dir, engine): &ModuleKey,
         root: &Path,
         generated: &[GeneratedFile],
+        depth: Depth,
     ) -> Option<Self> {
         let dir = dir.canonicalize().ok()?;
         let mut names = paths::names_in(&dir);
@@ -58,6 +135,7 @@ impl Module {
         if !module_folder::any_is_terraform_file(&names) && !has_generated_code {
             return None;
         }
+        let is_engine_named = engine.is_some();
         let engine = engine.unwrap_or_else(|| module_folder::likely_engine(&dir));
         let tree = match generated {
             [] => ModuleTree::read_resolved(dir.clone(), engine, None, root.into(), [].into()),
@@ -65,7 +143,22 @@ impl Module {
         };
         let (variables, outputs) = (tree.root_variables(), tree.root_outputs());
         let var_files = (names.iter()).filter(|name| module_folder::is_automatic_var_file(name));
+        let is_deep = depth == Depth::Outline;
+        let is_for_any_engine = || is_engine_named || !tree.has_files_of_opentofu();
+        let is_sure = is_deep && is_for_any_engine();
+        let (mut syntax_problems, broken_files) = match is_deep {
+            true => syntax_problems(&tree, generated.is_empty()),
+            false => (Vec::new(), None),
+        };
+        if !is_sure {
+            syntax_problems =
+                Vec::from_iter(syntax_problems.into_iter().map(Diagnostic::into_warning));
+        }
         Some(Self {
+            outline: (is_sure && tree.is_root_complete()).then(|| Outline::of(&tree)),
+            output_types: RefCell::default(),
+            syntax_problems,
+            broken_files: broken_files.filter(|_| is_sure && !tree.is_root_complete()),
             backend: tree.backend(),
             is_complete: tree.is_root_complete(),
             variables: variables.to_vec(),
@@ -96,9 +189,36 @@ impl Module {
     }
 }
 
+/// What kept the tree from being read, and the files that are broken unless there is more to it.
+/// Generated files are left out: they are checked where they are written, and may be secret.
+fn syntax_problems(
+    tree: &ModuleTree,
+    has_only_own_files: bool,
+) -> (Vec<Diagnostic>, Option<Vec<Arc<SourceFile>>>) {
+    let (mut problems, mut broken) = (Vec::new(), Vec::new());
+    for warning in tree.warnings().iter() {
+        let file = warning.labels().first().map(|(span, _)| span.file());
+        if file.map_or(!has_only_own_files, |it| {
+            tree.added_file(it.path()).is_some()
+        }) {
+            continue;
+        }
+        let native = file.filter(|it| it.path().extension().is_some_and(|it| it != "json"));
+        let errors = native.map_or_else(Vec::new, |it| foreign_errors(it, &KEYWORDS));
+        if errors.is_empty() {
+            problems.push(warning.clone());
+        } else {
+            problems.extend(errors);
+            broken.extend(native.cloned());
+        }
+    }
+    let is_all = broken.len() == tree.warnings().len();
+    (problems, is_all.then_some(broken))
+}
+
 /// Reads the modules whose `source` is a literal, on every core. This only saves time: a module
 /// that is left out is read when its stage is checked.
-pub fn read_in_parallel(stack: &Stack) -> Vec<(ModuleKey, Option<Module>)> {
+fn read_in_parallel(stack: &Stack, depth: Depth) -> Vec<(ModuleKey, Option<Module>)> {
     let keys = stack
         .blocks()
         .iter()
@@ -107,7 +227,7 @@ pub fn read_in_parallel(stack: &Stack) -> Vec<(ModuleKey, Option<Module>)> {
     let (root, next) = (stack.root(), AtomicUsize::new(0));
     let read_some = || -> Vec<_> {
         std::iter::from_fn(|| keys.get(next.fetch_add(1, Ordering::Relaxed)))
-            .map(|key| (key.clone(), Module::read(key, root)))
+            .map(|key| (key.clone(), Module::read(key, root, &[], depth)))
             .collect()
     };
     let threads = match keys.len() {

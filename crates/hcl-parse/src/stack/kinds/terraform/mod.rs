@@ -4,11 +4,14 @@ pub mod additions;
 mod backend;
 pub mod checks;
 pub mod configure;
+pub mod deep;
 mod inputs;
-mod local_module;
+pub mod local_module;
 pub mod passthrough;
 mod readers;
 pub mod schema;
 pub mod sharing;
 mod source;
 mod state;
+
+pub use inputs::in_environment;
