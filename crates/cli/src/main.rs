@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod exit;
+mod lsp;
 mod pipeline;
 mod reports;
 mod session;

@@ -19,7 +19,7 @@ use crate::view::screen::Screen;
 use crate::view::text::{Detail, Page};
 
 /// Expressions are evaluated on the runtime's threads, and may nest deeply.
-const THREAD_STACK: usize = 16 << 20;
+pub(crate) const THREAD_STACK: usize = 16 << 20;
 
 pub(crate) struct Session {
     pub screen: Arc<Screen>,

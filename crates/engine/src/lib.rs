@@ -17,6 +17,8 @@ mod secrets;
 mod sources;
 mod step;
 
+#[doc(hidden)]
+pub use commands::authoring::editor::{EditorSettings, Workspace, in_real_folder};
 pub use commands::authoring::fmt::Formatting;
 pub use commands::authoring::init::{LeftOut, Starter, StarterStage};
 pub use commands::authoring::lock::{LockReport, PinChange};

@@ -2,6 +2,7 @@
 
 mod ci_jobs;
 mod documents;
+mod editor;
 mod exec;
 mod formatting;
 mod html;

@@ -166,6 +166,11 @@ impl Test {
         (self.sandbox().tools()).path(xtask::tools::Group::Policies, "conftest")
     }
 
+    /// Only the full run installs it.
+    pub fn neovim_program(&self) -> PathBuf {
+        (self.sandbox().tools()).path(xtask::tools::Group::Editors, "nvim")
+    }
+
     /// The real Helmfile, which only the full run installs.
     pub fn helmfile_program(&self) -> PathBuf {
         (self.sandbox().tools()).path(xtask::tools::Group::Rivals, "helmfile")

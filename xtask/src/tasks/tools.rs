@@ -17,6 +17,7 @@ pub(super) fn for_tests(full: bool) -> Vec<Group> {
     groups.extend((full && on_path("apt-get").is_some()).then_some(Group::Registry));
     groups.extend(pods::check_machine().is_ok().then_some(Group::Pods));
     groups.extend(full.then_some(Group::Policies));
+    groups.extend(full.then_some(Group::Editors));
     groups
 }
 

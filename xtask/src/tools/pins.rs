@@ -17,6 +17,8 @@ pub enum Group {
     Registry,
     /// A real policy checker, for the full tier.
     Policies,
+    /// A real client of the language server, for the full tier.
+    Editors,
     /// What building the vendored OpenSSL takes, for a machine that lacks it.
     Build,
     /// What the benchmark races against, and the full tier imports from.
@@ -35,6 +37,7 @@ impl Group {
             Self::Pods => "pods",
             Self::Registry => "registry",
             Self::Policies => "policies",
+            Self::Editors => "editors",
             Self::Build => "build",
             Self::Rivals => "rivals",
             Self::Semver => "semver",
@@ -78,6 +81,7 @@ impl Group {
             Self::Pods => &["busybox-static", "containerd", "runc"],
             Self::Registry => &["docker-registry"],
             Self::Policies => &["conftest==0.68.0"],
+            Self::Editors => &["nvim==0.12.2"],
             Self::Build => &["make==4.4.1", "perl==5.44.0"],
             Self::Rivals => &["helmfile==1.5.2", "terragrunt==1.0.6"],
             Self::Semver => &["cargo-semver-checks@0.51.0"],
@@ -112,6 +116,7 @@ impl Group {
             Self::Aws => &["moto_server"],
             Self::Registry => &["docker-registry"],
             Self::Policies => &["conftest"],
+            Self::Editors => &["nvim"],
             Self::Build => &["make", "perl"],
             Self::Rivals => &["helmfile", "terragrunt"],
             Self::Semver => &["cargo-semver-checks"],

@@ -190,6 +190,16 @@ pub(crate) enum Command {
   stack fmt prod.tfvars")]
     Fmt(FmtArgs),
 
+    /// Serve diagnostics, completion, hovers and renames to an editor, on stdin and stdout
+    #[command(after_help = "Examples:
+  stack lsp
+  stack lsp -f platform.hcl --var-file shared.tfvars")]
+    Lsp {
+        /// Has no effect; some editors pass it
+        #[arg(long)]
+        stdio: bool,
+    },
+
     /// Print a shell's script for completing commands, flags, stages and environments
     #[command(after_help = "Examples:
   source <(stack completions bash)

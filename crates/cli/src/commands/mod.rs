@@ -38,6 +38,7 @@ pub(crate) fn run(cli: Cli) -> Exit {
         Command::Init(args) => init::run(&mut session, args),
         Command::Import(args) => import::run(&mut session, args),
         Command::Fmt(args) => format::run(&mut session, args),
+        Command::Lsp { .. } => authoring::lsp::run(&session),
         Command::Completions(args) => help::completions::run(&mut session, args),
     };
     exit::finish(session, result)

@@ -9,6 +9,7 @@ pub use test::Test;
 
 mod authoring;
 mod ledgers;
+mod lsp;
 mod stack_file;
 mod usage;
 mod views;

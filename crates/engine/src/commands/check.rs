@@ -68,6 +68,11 @@ impl LoadedStack {
     }
 
     pub(super) fn validate(&self) -> Diagnostics {
+        self.validate_and_analyse().1
+    }
+
+    /// As [`Self::validate`], with the analysis of each environment that has one.
+    pub(super) fn validate_and_analyse(&self) -> (Vec<Analysis>, Diagnostics) {
         let (analyses, mut diagnostics) = self.analyse_all(&self.assignments, Validator::thorough);
         diagnostics.keep(PinFile::read(&PinFile::path(&self.stack)));
         let advice = analyses.iter().map(|it| {
@@ -90,7 +95,7 @@ impl LoadedStack {
             }
             diagnostics.extend(self.check_module(block, stage));
         }
-        self.masked_without_repeats(diagnostics)
+        (analyses, self.masked_without_repeats(diagnostics))
     }
 
     /// A run checks a pack only with one instance's values, and with no types from other stages.

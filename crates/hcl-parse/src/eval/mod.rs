@@ -24,6 +24,7 @@ pub use forms::template::pieces::{Piece, template_pieces};
 pub(crate) use forms::unknown_files::ANY_FILE;
 #[doc(hidden)]
 pub use forms::unknown_files::may_read_files;
+pub(crate) use functions::signatures;
 pub(crate) use references::{
     Operators, as_variable, file_arguments, file_paths, parts_behind, template_references,
 };

@@ -9,6 +9,8 @@ mod config;
 mod configure;
 mod decode;
 mod disk;
+#[doc(hidden)]
+pub mod editor;
 mod evaluate;
 mod kinds;
 mod model;

@@ -11,6 +11,9 @@ pub const MAX_FILE_BYTES: u64 = 32 << 20;
 
 /// A file's bytes, up to the limit. It is called `name` in messages.
 pub fn read_bytes(path: &Path, name: &str) -> Result<Vec<u8>, Diagnostic> {
+    if let Some(text) = super::drafts::look_at(path) {
+        return Ok(text.as_bytes().to_vec());
+    }
     // This is enough for a usual file, which then takes only one read.
     let mut bytes = Vec::with_capacity(16 << 10);
     File::open(path)

@@ -3,6 +3,8 @@
 mod cause;
 mod decode;
 mod diagnostic;
+#[doc(hidden)]
+pub mod drafts;
 mod expr;
 mod format;
 mod parse;
@@ -20,7 +22,7 @@ pub use format::format;
 pub(crate) use parse::salvage_body;
 pub use parse::{parse_body, parse_expression};
 pub(crate) use recover::{BrokenBlock, foreign_errors, recover_body};
-pub(crate) use scan::template_sequences;
+pub(crate) use scan::{Kind as TokenKind, Scanner, Token, template_sequences};
 pub(crate) use source::{Edit, StartKey, edited};
 pub use source::{SourceFile, Span, relative_name};
 

@@ -5,6 +5,7 @@ mod additions;
 mod addresses;
 mod checks;
 mod defaults;
+mod editor;
 mod evaluation;
 mod folder;
 mod helm;

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: races `stack` against its rivals and the bare tools.
 
 mod aws;
+mod editor;
 mod helm;
 mod report;
 mod roots;
@@ -28,7 +29,7 @@ pub(crate) const INSIDE: &str = "bench-inside";
 
 type Workload = fn(&Track) -> Result<Vec<Row>>;
 
-const WORKLOADS: [(&str, Workload); 7] = [
+const WORKLOADS: [(&str, Workload); 8] = [
     ("aws", aws::independent),
     ("aws-layers", aws::layers),
     ("wide", terraform::wide),
@@ -36,6 +37,7 @@ const WORKLOADS: [(&str, Workload); 7] = [
     ("helm", helm::releases),
     ("stages", scale::stages),
     ("rounds", scale::rounds),
+    ("editor", editor::typing),
 ];
 
 #[derive(clap::Args)]

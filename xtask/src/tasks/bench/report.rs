@@ -17,6 +17,7 @@ pub(super) enum Target {
     /// At most this many times the time of a workload a tenth the size, given in seconds.
     Growth(f64, f64),
     Megabytes(f64),
+    Milliseconds(f64),
     NoToolProcess,
     OneStage,
     /// No `init`, and at most one tool process.
@@ -112,6 +113,10 @@ impl Row {
             Target::Megabytes(most) => (
                 format!("under {most} MB"),
                 self.megabytes(stack).is_some_and(|peak| peak < most),
+            ),
+            Target::Milliseconds(most) => (
+                format!("within {most} ms"),
+                self.seconds(stack).is_some_and(|time| time * 1e3 <= most),
             ),
             Target::NoToolProcess => (
                 "no tool process".to_owned(),

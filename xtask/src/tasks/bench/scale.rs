@@ -1,7 +1,7 @@
 //! The commands that only read source, on a large input and on one ten times as large.
 
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use xtask::sandbox::files::write;
@@ -14,18 +14,21 @@ const MOST_GROWTH: f64 = 12.0;
 const LAYER_WIDTH: usize = 50;
 const MODULE_RESOURCES: usize = 50;
 
-pub(super) fn stages(track: &Track) -> Result<Vec<Row>> {
-    let generate = |count: usize, who| -> Result<_> {
-        let roots = Roots {
-            layers: count / LAYER_WIDTH,
-            width: LAYER_WIDTH,
-            module: MODULE.to_owned(),
-            lock_file: None,
-        };
-        let dir = track.sandbox.subdir("stages")?;
-        roots.write(who, &dir)?;
-        Ok((dir, count))
+/// Writes that many roots into a new folder.
+pub(super) fn layered_roots(track: &Track, count: usize, who: Contender) -> Result<PathBuf> {
+    let roots = Roots {
+        layers: count / LAYER_WIDTH,
+        width: LAYER_WIDTH,
+        module: MODULE.to_owned(),
+        lock_file: None,
     };
+    let dir = track.sandbox.subdir("stages")?;
+    roots.write(who, &dir)?;
+    Ok(dir)
+}
+
+pub(super) fn stages(track: &Track) -> Result<Vec<Row>> {
+    let generate = |count, who| layered_roots(track, count, who).map(|dir| (dir, count));
     let small = generate(1_000, Contender::Stack)?;
     let large = generate(10_000, Contender::Stack)?;
     let (units, unit_count) = generate(1_000, Contender::Rival)?;

@@ -187,7 +187,7 @@ impl Track {
     }
 
     /// `work` gives its peak memory.
-    fn sample(&self, work: impl FnOnce() -> Result<Option<u64>>) -> Result<Sample> {
+    pub fn sample(&self, work: impl FnOnce() -> Result<Option<u64>>) -> Result<Sample> {
         fs::write(&self.calls, "")?;
         let start = Instant::now();
         let peak_bytes = work()?;

@@ -5,3 +5,4 @@ pub(super) mod format;
 pub(super) mod import;
 pub(super) mod init;
 pub(super) mod lock;
+pub(super) mod lsp;

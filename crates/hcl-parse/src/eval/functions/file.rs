@@ -12,7 +12,7 @@ use super::signature::Kind::{Any, Bool, Text};
 use super::signature::{Answer, Call, Fault, Function, function};
 use crate::eval::limits::{MIB, TEXT_BYTES};
 use crate::eval::values::{Type, Value};
-use crate::syntax::{Diagnostic, SourceFile};
+use crate::syntax::{Diagnostic, SourceFile, drafts};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     function("abspath", &[Text], Text, absolute),
@@ -122,6 +122,9 @@ pub(super) fn open(call: &mut Call, limit: usize) -> Answer<impl Read + use<>> {
 }
 
 fn read(call: &mut Call) -> Answer<Vec<u8>> {
+    if let Some(text) = drafts::look_at(&locate(call)?) {
+        return Ok(text.as_bytes().to_vec());
+    }
     let mut bytes = Vec::new();
     open(call, TEXT_BYTES)?
         .read_to_end(&mut bytes)

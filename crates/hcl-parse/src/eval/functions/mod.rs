@@ -50,6 +50,21 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
     BY_NAME.keys().copied().chain(["can", "convert", "try"])
 }
 
+/// Each function, with the types that it takes and gives: `(string, [number]) string`.
+pub(crate) fn signatures() -> impl Iterator<Item = (&'static str, Option<String>)> {
+    let signature = |function: &Function| {
+        let parameters = function.parameters.iter().enumerate();
+        let parameters = parameters.map(|(at, kind)| match at < function.required {
+            true => kind.ty().to_string(),
+            false => format!("[{}]", kind.ty()),
+        });
+        let more = if function.is_variadic { "…" } else { "" };
+        let parameters = Vec::from_iter(parameters).join(", ");
+        format!("({parameters}{more}) {}", function.returns.ty())
+    };
+    names().map(move |name| (name, find(name).map(signature)))
+}
+
 /// If Terraform has this function and the stack language does not: the reason, and what to do
 /// instead.
 pub(super) fn not_offered(name: &str) -> Option<(&'static str, &'static str)> {

@@ -52,6 +52,8 @@ pub struct Checked {
     /// The stages whose `for_each` or `enabled` is not known.
     #[doc(hidden)]
     pub undecided: BTreeSet<BlockAddress>,
+    /// As much as is known of each block's value.
+    pub(crate) values: BTreeMap<BlockAddress, Value>,
     samples: HashMap<BlockAddress, StageConfig>,
 }
 
@@ -166,6 +168,7 @@ impl Context {
             diagnostics: distinct(problems),
             advice: distinct(advice),
             files_read,
+            values,
             ..checked
         }
     }

@@ -146,6 +146,11 @@ fn expand(pattern: &str, span: &Span) -> Result<Vec<PathBuf>, Diagnostic> {
         .into_iter()
         .filter_entry(|entry| hidden_too || !entry.file_name().as_encoded_bytes().starts_with(b"."))
         .flatten()
+        .inspect(|entry| {
+            if entry.file_type().is_dir() {
+                crate::syntax::drafts::look_at(entry.path());
+            }
+        })
         .map(walkdir::DirEntry::into_path)
         .filter(|path| path.strip_prefix(&base).is_ok_and(|it| glob.is_match(it)) && path.is_file())
         .collect();

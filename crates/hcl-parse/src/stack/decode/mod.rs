@@ -8,7 +8,7 @@ mod implicit;
 mod load;
 mod moves;
 mod policy;
-mod references;
+pub mod references;
 mod settings;
 mod stages;
 pub mod top_level;

@@ -16,7 +16,7 @@ use crate::stack::model::body::{Argument, Body, literal_entries};
 use crate::stack::model::stack::{Block, Reads, Reference, Stack, Via};
 use crate::stack::schema::rule::{Needed, Rule, Shape};
 use crate::stack::schema::values::variable;
-use crate::stack::schema::{backend, provider};
+use crate::stack::schema::{backend, common, provider};
 use crate::syntax::{Diagnostic, Diagnostics, Expr, Span, StartKey, did_you_mean};
 
 /// The names that a reference can start with.
@@ -31,7 +31,7 @@ const MOST_SUGGESTIONS: usize = 100;
 
 /// Where an expression stands, which decides what is in scope.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Position {
+pub enum Position {
     /// A default, or an `environment` block.
     BeforeVariables,
     Validation,
@@ -246,12 +246,14 @@ impl Linker<'_> {
             })
         };
         let first = name(0)?;
-        let built_in = |names: &[&str]| Ok(check_attribute(root, &first, names).map(|()| None)?);
+
         let (address, used) = match (root, StageKind::from_keyword(root)) {
             (_, Some(kind)) => (BlockAddress::Stage(kind, first), 1),
-            ("stack", _) => return built_in(&["name", "environment", "root"]),
-            ("stage", _) => return built_in(&["name", "id"]),
-            ("each", _) => return built_in(&["key", "value"]),
+            ("stack" | "stage" | "each", _) => {
+                let own = common::BUILT_IN.iter().filter(|it| it.0 == root);
+                check_attribute(root, &first, &Vec::from_iter(own.map(|it| it.1)))?;
+                return Ok(None);
+            }
             ("var", _) if self.stack.variables.contains_key(&first) => return Ok(None),
             ("var", _) => return Err(self.undeclared(&format!("var.{first}"), &first)),
             ("local", _) => (BlockAddress::Local(first), 1),
@@ -340,6 +342,11 @@ impl Linker<'_> {
         };
         problem.with_help(help)
     }
+}
+
+/// The names that a reference can start with there.
+pub fn roots_in_scope(position: Position) -> impl Iterator<Item = &'static str> {
+    (ROOTS.iter().copied()).filter(move |root| check_in_scope(root, position).is_ok())
 }
 
 fn check_in_scope(root: &str, position: Position) -> Result<(), Diagnostic> {

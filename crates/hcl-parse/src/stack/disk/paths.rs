@@ -18,6 +18,7 @@ pub(crate) fn resolve(dir: &Path, path: &Path) -> PathBuf {
             }
         }
     }
+    crate::syntax::drafts::look_at(&resolved);
     resolved
 }
 

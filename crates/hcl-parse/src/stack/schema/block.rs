@@ -7,7 +7,6 @@ pub struct Schema {
     pub keyword: &'static str,
     /// What each label stands for. One in lower case is written as it is: `data "vault" "NAME"`.
     pub labels: &'static [&'static str],
-    #[cfg_attr(not(test), expect(dead_code, reason = "the reference page shows it"))]
     pub description: &'static str,
     pub arguments: &'static [Rule],
     /// The arguments that a stage has in common with every other stage.

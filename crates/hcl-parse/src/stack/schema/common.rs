@@ -51,3 +51,22 @@ pub const STATE_ATTRIBUTES: &[(&str, &str)] = &[
         "The resources in the state, by address: `resources[\"ADDRESS\"]`.",
     ),
 ];
+
+/// The values that no block declares: each one's root, its name and its description.
+pub const BUILT_IN: &[(&str, &str, &str)] = &[
+    ("stack", "name", "The stack's name."),
+    (
+        "stack",
+        "environment",
+        "The chosen environment, or `default`.",
+    ),
+    ("stack", "root", "The stack's folder."),
+    ("stage", "name", "The block's name."),
+    (
+        "stage",
+        "id",
+        "The block's name, and for an instance its key too.",
+    ),
+    ("each", "key", "The instance's key."),
+    ("each", "value", "The instance's value in `for_each`."),
+];

@@ -54,10 +54,7 @@ pub enum Fallback {
     Integer(i64),
     Integers(&'static [i64]),
     /// A default that is worked out elsewhere, in the manual's words.
-    Described(
-        #[cfg_attr(not(test), expect(dead_code, reason = "the reference page shows it"))]
-        &'static str,
-    ),
+    Described(&'static str),
 }
 
 impl Fallback {
@@ -78,13 +75,11 @@ pub struct Rule {
     pub name: &'static str,
     pub shape: Shape,
     /// The manual's name for the type, where that says more than the shape does.
-    #[cfg_attr(not(test), expect(dead_code, reason = "the reference page shows it"))]
     pub type_name: Option<&'static str>,
     pub purpose: Purpose,
     pub needed: Needed,
     pub required: bool,
     pub default: Fallback,
-    #[cfg_attr(not(test), expect(dead_code, reason = "the reference page shows it"))]
     pub description: &'static str,
     /// Null is an error. The argument says which server is meant, or how to log in to it, and a
     /// null that counted as left out would reach the default server.
@@ -138,6 +133,23 @@ impl Rule {
             Text | Quoted | Flag | Integer | Integers | Texts | Command | Cluster | Dependencies
         )
     }
+    /// The type, in the manual's words.
+    pub fn type_in_words(&self) -> &'static str {
+        self.type_name.unwrap_or(match self.shape {
+            Shape::Any => "any",
+            Shape::Text | Shape::Quoted => "string",
+            Shape::Flag => "bool",
+            Shape::Integer => "number",
+            Shape::Integers => "number, or list of numbers",
+            Shape::Texts => "list of strings",
+            Shape::Command => "command",
+            Shape::Object => "object",
+            Shape::Env => "map of strings",
+            Shape::Cluster => "`cluster` block",
+            Shape::Dependencies => "list of blocks",
+        })
+    }
+
     /// Gives a shared argument the description that it has in one block.
     pub const fn described(self, description: &'static str) -> Self {
         Self {

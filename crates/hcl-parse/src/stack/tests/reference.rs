@@ -106,7 +106,7 @@ fn table(rules: &[Rule], one_of: &[&str]) -> String {
         return String::new();
     }
     let rows = rules.iter().map(|rule| {
-        let (ty, default) = (type_name(rule), default(rule, one_of));
+        let (ty, default) = (rule.type_in_words(), default(rule, one_of));
         format!(
             "| `{}` | {ty} | {default} | {} | {} |\n",
             rule.name,
@@ -118,22 +118,6 @@ fn table(rules: &[Rule], one_of: &[&str]) -> String {
     format!(
         "\n| Argument | Type | Default | Description | Restrictions |\n|---|---|---|---|---|\n{rows}"
     )
-}
-
-fn type_name(rule: &Rule) -> &str {
-    rule.type_name.unwrap_or(match rule.shape {
-        Shape::Any => "any",
-        Shape::Text | Shape::Quoted => "string",
-        Shape::Flag => "bool",
-        Shape::Integer => "number",
-        Shape::Integers => "number, or list of numbers",
-        Shape::Texts => "list of strings",
-        Shape::Command => "command",
-        Shape::Object => "object",
-        Shape::Env => "map of strings",
-        Shape::Cluster => "`cluster` block",
-        Shape::Dependencies => "list of blocks",
-    })
 }
 
 fn default(rule: &Rule, one_of: &[&str]) -> String {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::link;
 use super::tree::{Contents, ModuleTree};
-use crate::syntax::{Diagnostic, SourceFile, Span, relative_name};
+use crate::syntax::{Diagnostic, Diagnostics, SourceFile, Span, drafts, relative_name};
 use crate::terraform::engine::Engine;
 use crate::terraform::node::{Module, ModuleId, NodeId, NodeKind};
 use crate::terraform::source::body::Attribute;
@@ -141,10 +141,22 @@ impl Builder {
         if let Some(loaded) = self.loaded.get(dir) {
             return Ok(loaded.clone());
         }
-        let (added, warnings) = (&self.tree.added, &mut self.tree.warnings);
-        let folder = Folder::read(dir, self.engine, &self.names_from, added, warnings)?;
-        let requirements = Arc::new(Requirements::of(&folder));
-        let loaded = (Arc::new(folder), requirements);
+        let (added, engine, names_from) = (&self.tree.added, self.engine, &self.names_from);
+        let read = || -> Result<(Loaded, Diagnostics), String> {
+            drafts::look_at(dir);
+            let mut warnings = Diagnostics::new();
+            let folder = Folder::read(dir, engine, names_from, added, &mut warnings);
+            let folder = folder.map_err(|error| error.to_string())?;
+            let requirements = Arc::new(Requirements::of(&folder));
+            Ok(((Arc::new(folder), requirements), warnings))
+        };
+        let key = || format!("{}\0{engine:?}\0{}", dir.display(), names_from.display());
+        let read = match added.is_empty() {
+            true => drafts::remembered(key, read),
+            false => read(),
+        };
+        let (loaded, warnings) = read.map_err(std::io::Error::other)?;
+        self.tree.warnings.extend(warnings);
         self.loaded.insert(dir.to_owned(), loaded.clone());
         Ok(loaded)
     }

@@ -109,6 +109,12 @@ impl ModuleTree {
         })
     }
 
+    /// An argument of the node's block, if it is a constant.
+    #[doc(hidden)]
+    pub fn constant_argument(&self, id: NodeId, name: &str) -> Option<Value> {
+        evaluate_constant(&self.attribute(id, name)?.expr).ok()
+    }
+
     /// The nodes that are made of `plantimestamp()`.
     #[doc(hidden)]
     pub fn made_of_plan_time(&self) -> NodeSet {

@@ -15,6 +15,7 @@ use crate::stack::configure::literal;
 use crate::stack::disk::{module_folder, paths};
 use crate::stack::model::stack::{Block, Stack};
 use crate::syntax::{Diagnostic, SourceFile, foreign_errors};
+use crate::syntax::drafts::Reading;
 use crate::terraform::{
     Engine, GeneratedFile, ModuleBackend, ModuleTree, Outline, RootOutput, RootVariable,
 };
@@ -237,7 +238,8 @@ fn read_in_parallel(stack: &Stack, depth: Depth) -> Vec<(ModuleKey, Option<Modul
     thread::scope(|scope| {
         let builder = || thread::Builder::new().stack_size(THREAD_STACK);
         let others: Vec<_> = (1..threads)
-            .flat_map(|_| builder().spawn_scoped(scope, read_some))
+            .map(|_| Reading::current())
+            .flat_map(|it| builder().spawn_scoped(scope, move || Reading::resume(it, read_some)))
             .collect();
         let mut read = read_some();
         read.extend(others.into_iter().flat_map(|it| it.join()).flatten());
