@@ -31,7 +31,7 @@ fn references_complete_in_text_that_does_not_parse() {
         "\"a ${var.|\"",
         "\"${var.|}\"",
         "<<E\n  ${var.|}\nE",
-        "<<E\n  ${var.|",
+        "<<E\n  ${var.|\nE",
         "x[var.|",
         "[for a in var.|",
         "\"open\n  dir = var.|",
