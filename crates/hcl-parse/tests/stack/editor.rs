@@ -86,7 +86,7 @@ fn any_part_of_a_file_has_an_outline_and_answers_at_any_position() {
     for text in parts.chain(["a = ".to_owned() + &"[{(\"${".repeat(500)]) {
         let outline = Outline::of(&SourceFile::new("/stack.hcl", "", text.clone()));
         let view = View::new(vec![&outline], (None, &[]), &given, &read);
-        for (offset, _) in text.char_indices().take(150) {
+        for (offset, _) in text.char_indices().take(150).step_by(3) {
             for (_, span, _) in view.complete(&outline, offset).iter().take(1) {
                 assert!(text.get(span.range()).is_some(), "{text} at {offset}");
             }

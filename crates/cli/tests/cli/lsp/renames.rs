@@ -16,9 +16,9 @@ fn a_variable_is_renamed_in_included_files_environments_and_the_stacks_var_files
         .write("vars/prod.tfvars", "# cidr\ncidr = \"cidr\"\n")
         .write("vars/test.yaml", "cidr: b\n");
     let others = ["of_stage.tfvars", "net/terraform.tfvars"];
-    others
-        .iter()
-        .for_each(|file| drop(t.write(file, "cidr = \"c\"\n")));
+    for file in others {
+        t.write(file, "cidr = \"c\"\n");
+    }
     edit(&t)
         .rename(MAIN, "variable \"c|idr\"", "range")
         .unwrap();

@@ -69,7 +69,7 @@ output "hidden" {
 fn no_hover_completion_or_diagnostic_has_a_secret() {
     let t = project(STACK);
     t.write("key.txt", "SECRET13\n")
-        .write("given.tfvars", "from_file = { SECRETinner = \"SECRET14\" }\n")
+        .write("given.tfvars", "from_file = { inner = \"SECRET14\" }\n")
         .write("vault/main.tf", "variable \"guarded\" {\n  sensitive = true\n  default = \"SECRET15\"\n}\nvariable \"open\" {\n  default = 1\n}\n")
         .write("app/values.yaml", "replicas: 1\nurl: SECRET16\nauth:\n  password: SECRET17\n")
         .write("app/templates/secret.yaml", "kind: Secret\nmetadata:\n  name: a{{ .Values.replicas }}\nstringData:\n  url: {{ .Values.url }}\n")

@@ -75,7 +75,10 @@ impl<'a> View<'a> {
             let schema = block.and_then(|it| grammar::top_schema(&it.name.text, it.label(0)));
             field.description = schema.and_then(|it| grammar::block(it).description);
         }
-        let is_secret = field.is_secret || is_credential(&field.name);
+        let mut keys = path.iter().filter(|it| it.form == Form::Entry);
+        let is_secret = field.is_secret
+            || is_credential(&field.name)
+            || keys.any(|it| is_credential(&it.name.text));
         let values = values
             .into_iter()
             .filter(|(_, value)| value.is_known() || value.is_sensitive());

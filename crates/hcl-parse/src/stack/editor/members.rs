@@ -163,9 +163,6 @@ impl<'a> View<'a> {
 
     fn keys_of_value(&self, address: &str, path: &[&str]) -> Vec<Field> {
         let mut fields = Vec::new();
-        let is_given = address
-            .strip_prefix("var.")
-            .is_some_and(|it| self.given.contains(it));
         for value in self
             .evaluations
             .iter()
@@ -173,7 +170,6 @@ impl<'a> View<'a> {
         {
             if let eval::View::Mapping(entries) = value.expose()
                 && !value.is_sensitive()
-                && !is_given
             {
                 fields.extend(entries.iter().map(|(name, value)| Field {
                     ty: Some(value.ty()).filter(Type::is_primitive),

@@ -267,8 +267,8 @@ fn spread<'e>(set: &mut HashSet<String>, edges: impl Iterator<Item = (&'e String
 }
 
 impl View<'_> {
-    /// Takes the strings that they quote out of the problems with hidden values. A string that is
-    /// written at the problem's own place stays, such as the name of a missing file.
+    /// Takes the strings that they quote out of the problems with hidden values. The name of a file
+    /// stays, if it is written at the problem's own place.
     pub fn without_hidden_values(&self, problems: Vec<Diagnostic>) -> Vec<Diagnostic> {
         let guard = std::cell::LazyCell::new(|| Guard::new(self));
         let is_hidden = |span: &Span| {
@@ -285,7 +285,9 @@ impl View<'_> {
             let spans = Vec::from_iter(problem.labels().iter().map(|it| it.0.clone()));
             let hides = std::cell::LazyCell::new(|| spans.iter().any(is_hidden));
             problem.map_text(|text| {
-                let is_written = |quoted: &str| spans.iter().any(|it| it.text().contains(quoted));
+                let is_written = |quoted: &str| {
+                    text.contains("file") && spans.iter().any(|it| it.text().contains(quoted))
+                };
                 match text
                     .find('"')
                     .zip(text.rfind('"'))

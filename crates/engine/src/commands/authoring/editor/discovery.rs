@@ -56,7 +56,7 @@ impl EditorSettings {
         assignments.process_env.retain(|name, _| name == "HOME");
         host.env.retain(|name, _| name == "HOME" || name == "PATH");
         for path in &mut assignments.var_files {
-            *path = in_real_folder(&dir.join(&path));
+            *path = in_real_folder(&dir.join(path.as_path()));
         }
         Self {
             folders: Vec::new(),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use flate2::read::GzDecoder;
 use sha2::{Digest, Sha256};
-use stack_hcl_parse::syntax::read_bytes;
+use stack_hcl_parse::syntax::{drafts, read_bytes};
 
 use super::helmignore::HelmIgnore;
 use crate::sources::has_extension;
@@ -108,6 +108,8 @@ pub(super) fn walk(
     let entries = walkdir::WalkDir::new(chart).follow_links(true).into_iter();
     entries
         .filter_entry(move |entry| !is_left_out(entry))
+        // An editor's check has to notice a new template.
+        .inspect(|entry| drop(entry.as_ref().map(|it| drafts::look_at(it.path()))))
         .filter_map(move |entry| match entry {
             Ok(entry) if entry.file_type().is_file() => {
                 let name = entry.path().strip_prefix(chart).ok()?.to_owned();

@@ -26,13 +26,17 @@ pub(super) fn of(text: &str) -> (Vec<Token>, Vec<Range<usize>>) {
                 }
                 Kind::OpenSequence => open.push((Kind::CloseSequence, "}")),
                 Kind::Word
-                    if tokens.last().is_some_and(|it: &Token| it.kind == Kind::Newline)
+                    if tokens
+                        .last()
+                        .is_some_and(|it: &Token| it.kind == Kind::Newline)
                         && open.iter().any(|it| it.1 == written) =>
                 {
                     restart = Some(range.end);
                 }
                 Kind::CloseTemplate | Kind::CloseSequence => drop(open.pop()),
-                Kind::Text if written.ends_with('\n') && open.last().is_some_and(|it| it.1 == "\"") => {
+                Kind::Text
+                    if written.ends_with('\n') && open.last().is_some_and(|it| it.1 == "\"") =>
+                {
                     range.end -= 1;
                     restart = Some(range.end);
                 }

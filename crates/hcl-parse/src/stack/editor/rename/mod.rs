@@ -54,9 +54,9 @@ impl View<'_> {
             return Err("a file of the stack has a syntax error or cannot be read, so a use could be missed".to_owned());
         };
         if prefix == "var" {
-            let of_module =
+            let mut of_module =
                 (stack.passthrough.iter()).flat_map(|it| it.in_both.union(&it.only_in_module));
-            if let Some(both) = of_module.into_iter().find(|it| *it == old || *it == name) {
+            if let Some(both) = of_module.find(|it| *it == old || *it == name) {
                 return Err(format!(
                     "the module of the `passthrough` stage declares `{both}`, and gets it by that name"
                 ));
