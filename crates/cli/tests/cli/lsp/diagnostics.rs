@@ -76,7 +76,7 @@ fn each_file_is_checked_with_its_own_stack_and_other_hcl_is_left_alone() {
 }
 
 #[test]
-fn a_problem_in_a_var_file_is_shown_on_its_line() {
+fn the_unsaved_text_of_a_var_file_is_checked() {
     let t = project(
         "variable \"size\" {\n  type = number\n}\nterraform \"net\" {\n  source    = \"./net\"\n  var_files = [\"net.tfvars\"]\n}\n",
     );
@@ -84,11 +84,8 @@ fn a_problem_in_a_var_file_is_shown_on_its_line() {
         .write("prod.tfvars", "size = 1\n");
     let mut editor = edit(&t);
     editor.set("prod.tfvars", "size = 2\nsiez = 1\n").unwrap();
-    editor
-        .set("net.tfvars", "cidr = \"a\"\npeers = oops\n")
-        .unwrap();
-    assert_eq!(
-        marked(&mut editor),
-        ["net.tfvars: peers = oops", "prod.tfvars: siez = 1"]
-    );
+    assert_eq!(marked(&mut editor), ["prod.tfvars: siez = 1"]);
+    editor.set("net.tfvars", "peers = []\n").unwrap();
+    let found = editor.diagnostics().unwrap();
+    assert_has(&json!(found[MAIN]).to_string(), &["cidr"]);
 }
