@@ -146,7 +146,7 @@ fn a_hover_has_the_type_the_description_each_environments_value_and_the_rounds()
                 "prod: \"10.3.0.0/16\"",
             ],
         ),
-        ("outputs.i|d", &["The network's ID."]),
+        ("outputs.i|d", &["outputs.id: string", "The network's ID."]),
         (
             "repl|icas",
             &[

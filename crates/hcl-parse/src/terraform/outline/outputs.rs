@@ -28,10 +28,11 @@ impl Outline {
 }
 
 impl ModuleTree {
-    /// The type of an output of the root when it is not null, as declared or as the source shows.
+    /// The type of each of [`Self::root_outputs`] when it is not null, as declared or as the source shows.
     #[doc(hidden)]
-    pub fn output_type(&self, name: &str) -> Type {
-        let outputs = Outline::of(self).outputs(&[name], Typing::UnlessNull, &BTreeSet::new());
-        outputs.first().map_or(Type::Any, Value::ty)
+    pub fn output_types(&self) -> Vec<Type> {
+        let names = Vec::from_iter(self.root_outputs().iter().map(|it| it.name.as_str()));
+        let outputs = Outline::of(self).outputs(&names, Typing::UnlessNull, &BTreeSet::new());
+        outputs.iter().map(Value::ty).collect()
     }
 }

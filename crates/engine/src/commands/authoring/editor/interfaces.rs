@@ -56,7 +56,9 @@ fn module(dir: &Path) -> Interface {
         View::String(text) => Some(text.to_owned()),
         _ => None,
     };
-    let outputs = tree.root_outputs().iter().map(|it| Field {
+    let outputs = tree.root_outputs().iter().zip(tree.output_types());
+    let outputs = outputs.map(|(it, ty)| Field {
+        ty: Some(ty),
         description: description(&it.name),
         is_secret: it.sensitive,
         span: Some(it.span.clone()),

@@ -14,8 +14,8 @@ use crate::stack::config::{Source, TerraformConfig};
 use crate::stack::configure::literal;
 use crate::stack::disk::{module_folder, paths};
 use crate::stack::model::stack::{Block, Stack};
-use crate::syntax::{Diagnostic, SourceFile, foreign_errors};
 use crate::syntax::drafts::Reading;
+use crate::syntax::{Diagnostic, SourceFile, foreign_errors};
 use crate::terraform::{
     Engine, GeneratedFile, ModuleBackend, ModuleTree, Outline, RootOutput, RootVariable,
 };
