@@ -24,7 +24,7 @@ pub(crate) use self::kind::TRAITS;
 pub(crate) use self::kubernetes::yaml;
 use self::plan::ticket::Ticket;
 use self::plan::{basis, uninstall};
-pub(crate) use self::project::values::{DeclaredValue, ValuesCheck, declared_values};
+pub(crate) use self::project::values::{ValuesCheck, declared_values};
 use self::release::{APPLIED_REVISION, Condition};
 use crate::failure::Failure;
 use crate::kinds::driver::{Applied, Basis, Driver, Memos, Observed, Occupant, Planned, Shell};
