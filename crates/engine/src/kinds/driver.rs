@@ -1,6 +1,7 @@
 //! What a run asks of one stage instance, and the answers that it gets.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{ClusterConfig, EnvSetting, Setting};
@@ -106,6 +107,8 @@ pub(crate) struct Basis {
     /// What it inherits from the environment.
     pub variables: BTreeMap<String, String>,
     pub may_hold_a_secret: bool,
+    /// Those of its files that are written from `facts`, so that it does not matter if they are there.
+    pub derived_files: Vec<PathBuf>,
 }
 
 impl Basis {

@@ -48,6 +48,12 @@ impl Inventory {
         })
     }
 
+    pub(crate) fn without(&self, files: &[PathBuf]) -> Self {
+        let mut rest = self.clone();
+        rest.files.retain(|file| !files.contains(file));
+        rest
+    }
+
     pub(crate) fn has_all_of(&self, earlier: &Self) -> bool {
         earlier.files.is_subset(&self.files)
     }
@@ -66,11 +72,40 @@ impl Inventory {
             let about = file.metadata().ok()?;
             let written =
                 Timestamp::new(about.ctime(), about.ctime_nsec().try_into().ok()?).ok()?;
-            if written > since && !file.ends_with(LOCK_FILE) {
-                return None;
-            }
+            let content = match file.ends_with(LOCK_FILE) {
+                true => without_checksums(&content),
+                false if written > since => return None,
+                false => content,
+            };
             digests.insert(relative(file, root), hex::encode(Sha256::digest(content)));
         }
         Some(digests)
     }
+}
+
+/// A lock file's choices. An `init` adds this platform's checksums to a committed file and writes
+/// it anew, and the next clone has the file as it was.
+fn without_checksums(lock_file: &[u8]) -> Vec<u8> {
+    let text = String::from_utf8_lossy(lock_file);
+    let is_noise = |line: &&str| {
+        let starts = ["\"h1:", "\"zh:", "hashes", "]", "constraints"];
+        starts.iter().any(|start| line.starts_with(start))
+    };
+    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+    let words = lines
+        .filter(|it| !is_noise(it))
+        .flat_map(str::split_whitespace);
+    Vec::from_iter(words).join(" ").into_bytes()
+}
+
+#[test]
+fn a_lock_file_counts_by_its_versions() {
+    let committed = "provider \"a/b\" {\r\n  version = \"1.0.0\"\r\n}\r\n";
+    let rewritten = "provider \"a/b\" {\n  version     = \"1.0.0\"\n  constraints = \"1.0.0\"\n  hashes = [\n    \"h1:x\",\n    \"zh:y\",\n  ]\n}\n";
+    let choices = |text: &str| without_checksums(text.as_bytes());
+    assert_eq!(choices(committed), choices(rewritten));
+    assert_ne!(
+        choices(committed),
+        choices(&rewritten.replace("1.0.0", "1.0.1"))
+    );
 }

@@ -88,7 +88,7 @@ async fn compute(
     let earlier = stage.earlier_outputs.expose_json()?;
     let arguments = stage.config.arguments.expose_json()?;
     let basis = driver.basis().await.ok()??;
-    let (run, files) = (stage.run.clone(), inventory.clone());
+    let (run, files) = (stage.run.clone(), inventory.without(&basis.derived_files));
     let read = move || files.digests(&run.shared.root, run.began_at);
     let digests = off_thread(read).await.ok()??;
 

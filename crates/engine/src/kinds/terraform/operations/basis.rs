@@ -33,6 +33,7 @@ pub(crate) async fn of(request: &Request, workdir: &Workdir) -> Result<Basis, Fa
         workdir.storage.describe(),
     ]);
     basis.facts.extend(pinned::summary(request, module));
+    (basis.derived_files).extend(pinned::is_a_copy(request, module).then(|| module.lock_file()));
     for name in SELECTORS {
         basis.add_variable(&module.step, name);
     }

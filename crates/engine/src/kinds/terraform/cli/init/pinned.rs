@@ -69,6 +69,14 @@ pub(crate) fn summary(request: &Request, module: &Module) -> Option<String> {
     (pins.are_in_use()).then(|| format!("{:?}", pins.providers(&name(request, module))))
 }
 
+/// Whether the module's lock file is only a copy of its pins, which a fresh clone lacks.
+pub(crate) fn is_a_copy(request: &Request, module: &Module) -> bool {
+    let pins = request.step.pins();
+    pins.are_in_use()
+        && pins.providers(&name(request, module)).is_some()
+        && !has_own_file(request, module)
+}
+
 /// Whether the module's lock file is the user's, and so decides. An `init` leaves one in every
 /// module, so one that git does not track counts only if nothing else pins the providers.
 pub(super) fn has_own_file(request: &Request, module: &Module) -> bool {
