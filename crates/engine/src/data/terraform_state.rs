@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use stack_hcl_parse::eval::Value;
+use stack_hcl_parse::eval::{Value, View};
 use stack_hcl_parse::stack::StateData;
 use stack_hcl_parse::syntax::Diagnostic;
+use stack_hcl_parse::terraform::Engine;
 
 use crate::failure::Failure;
-use crate::kinds::terraform::{Backend, Remote, backend_arguments, base_command, choose_engine};
+use crate::kinds::terraform::{
+    Backend, Remote, backend_arguments, base_command, choose_engine, direct,
+};
 use crate::step::Step;
 
-/// The engine does the reading, so every backend works as it does for a module.
+/// Every backend works as it does for a module: what cannot be read directly, the engine reads.
 pub(crate) async fn read(step: &Step, data: &StateData) -> Result<Value, Failure> {
     let kind = data.backend.known().cloned().unwrap_or_default();
     let workspace = data.workspace.as_ref().and_then(|it| it.known());
@@ -27,12 +30,22 @@ pub(crate) async fn read(step: &Step, data: &StateData) -> Result<Value, Failure
         "{} cannot read its state from the {kind} backend",
         step.name()
     );
-    let backend = Backend::Given {
-        kind: &kind,
-        arguments: &arguments,
+    let mut found = None;
+    if let View::Mapping(entries) = arguments.expose() {
+        let workspace = workspace.map(String::as_str);
+        let mut settings = direct::Settings::new(entries, workspace, launch(&data.dir).into_host());
+        settings.may_be_old = engine == Engine::Terraform;
+        found = direct::read(step, &kind, settings, &direct::Expected::default()).await?;
+    }
+    let state = match found {
+        Some(state) => state,
+        None => {
+            let (kind, arguments) = (kind.as_str(), &arguments);
+            let backend = Backend::Given { kind, arguments };
+            let remote = Remote::connect(step, &data.dir, &launch, backend, &failed).await?;
+            remote.pull(&launch, &failed).await?
+        }
     };
-    let remote = Remote::connect(step, &data.dir, &launch, backend, &failed).await?;
-    let state = remote.pull(&launch, &failed).await?;
     if state.is_empty() {
         return Err(Diagnostic::error(format!(
             "{} found no state in the {kind} backend, or an empty one",

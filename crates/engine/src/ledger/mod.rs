@@ -27,6 +27,8 @@ use self::neighbours::local_name;
 pub(crate) use self::neighbours::{Neighbour, Neighbours};
 pub(crate) use self::scope::LockScope;
 use self::store::Store;
+pub(crate) use self::store::buckets::Buckets;
+pub(crate) use self::store::cloud::profile_chooses_the_server;
 use self::store::folder::Folder;
 use crate::event::Frontend;
 use crate::failure::Failure;

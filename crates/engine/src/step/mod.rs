@@ -24,7 +24,7 @@ use self::events::{StepEvents, Stopwatch};
 use self::versions::VersionFile;
 use crate::event::{Activity, Event, Frontend, ResourceState};
 use crate::failure::Failure;
-use crate::ledger::{Ledger, Record};
+use crate::ledger::{Buckets, Ledger, Record};
 use crate::plan::ChangeAction;
 use crate::secrets::Secrets;
 pub(crate) use crate::system::context::WorkDir;
@@ -39,6 +39,7 @@ pub(crate) struct RunShared {
     context: Arc<SharedContext>,
     pub frontend: Arc<dyn Frontend>,
     pub ledger: Ledger,
+    pub buckets: Buckets,
     pub stack_name: String,
     pub environment: String,
     /// If set, a tool that is the same file as in an earlier run is not asked its version again.
@@ -62,6 +63,7 @@ impl RunShared {
             context: Arc::new(SharedContext::new(host, secrets, work, warn)),
             frontend,
             ledger,
+            buckets: Buckets::default(),
             stack_name: stack_name.into(),
             environment: environment.into(),
             reuses_versions: false,

@@ -231,6 +231,7 @@ impl Driver for Terraform {
             (Some(workdir), Ticket::Round(round)) => {
                 let is_first = workdir.last_state().is_none_or(|state| state.is_empty())
                     && self.request.situation.recorded_identity.is_none();
+                stored_state::check_before_apply(&self.request, workdir).await?;
                 let applied = apply::apply(&self.request, workdir, &mut self.history, *round).await;
                 if is_first && matches!(&applied, Err(it) if it.kind != FailureKind::Interrupted) {
                     // The ledger needs the state's lineage to record who owns what was built so far.
@@ -287,7 +288,10 @@ impl Driver for Terraform {
         let settings = workdir.storage.settings.as_ref();
         let settings = settings.and_then(|it| serde_json::to_value(it).ok());
         let mut all = vec![(origin::BACKEND, settings)];
-        all.extend(provider_settings::memo(&self.request, workdir));
+        // A stage that was only read may lack its child modules, and with them some of its providers.
+        if workdir.is_initialised || workdir.module.unread_parts().next().is_none() {
+            all.extend(provider_settings::memo(&self.request, workdir));
+        }
         all.extend(sensitivity::memo(&workdir.module));
         let serial = workdir.last_state().map(|state| state.serial().into());
         all.extend(serial.map(|serial| (STATE_SERIAL, Some(serial))));

@@ -23,4 +23,5 @@ pub(crate) use cli::remote::{Backend, Remote};
 pub(crate) use instance::engine::{base_command, choose_engine};
 pub(crate) use kind::TRAITS;
 pub(crate) use replace::parse_replacements;
+pub(crate) use state::direct;
 pub(crate) use state::given_backend::backend_arguments;

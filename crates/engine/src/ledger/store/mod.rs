@@ -1,7 +1,8 @@
 //! Where a ledger and its lock are kept: in a folder, or in an object store's bucket.
 
 pub(super) mod bucket;
-mod cloud;
+pub(super) mod buckets;
+pub(super) mod cloud;
 pub(super) mod folder;
 pub(super) mod lease;
 pub(super) mod retries;
@@ -20,6 +21,9 @@ use crate::secrets::Secrets;
 use crate::system::folders::file_name;
 use crate::system::host::Host;
 use crate::system::sync::off_thread;
+
+/// How often a request to a bucket is tried again.
+const RETRIES: usize = 12;
 
 pub(super) enum Store {
     Folder(Folder),
@@ -82,8 +86,8 @@ impl Store {
         let prefix = object_store::path::Path::from_url_path(url.path())
             .map_err(|error| invalid(&format!("has an invalid prefix: {error}")))?;
         let secrets = Secrets::default();
-        let store =
-            cloud::connect(&url, bucket, host, &secrets).map_err(|failure| failure.or_at(span))?;
+        let store = cloud::connect(&url, bucket, host, &secrets, RETRIES);
+        let store = store.map_err(|failure| failure.or_at(span))?;
         let object = |extension| Object {
             store: Arc::clone(&store),
             bucket: format!("{}://{bucket}", url.scheme()),

@@ -10,7 +10,7 @@ use stack_hcl_parse::syntax::Diagnostic;
 use crate::failure::Failure;
 use crate::system::context::ToolContext;
 use crate::system::env_changes::EnvChanges;
-use crate::system::host::find_program;
+use crate::system::host::{Host, find_program};
 
 const STDOUT_LIMIT: u64 = 256 << 20;
 
@@ -70,6 +70,11 @@ impl Command {
     /// The folder and the environment that it would run in.
     pub(crate) fn into_dir_and_env(self) -> (PathBuf, BTreeMap<OsString, OsString>) {
         (self.working_dir().to_owned(), self.env)
+    }
+
+    /// The machine as the command would see it, for doing its work in its place.
+    pub(crate) fn into_host(self) -> Host {
+        Host::new(self.env, self.context.host().interrupts.clone())
     }
 
     pub(crate) fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {

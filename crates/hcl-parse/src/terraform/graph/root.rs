@@ -91,6 +91,14 @@ impl ModuleTree {
         blocks.rfind(|block| matches!(block.kind.as_str(), "backend" | "cloud"))
     }
 
+    /// Whether the root has OpenTofu's `encryption` block.
+    #[doc(hidden)]
+    pub fn encrypts_state(&self) -> bool {
+        let settings = &self.contents(ModuleId::ROOT).folder.settings;
+        let mut blocks = settings.iter().flat_map(|settings| &settings.body.blocks);
+        blocks.any(|block| block.kind == "encryption")
+    }
+
     /// The variables and locals that the backend is made from, as OpenTofu allows.
     #[doc(hidden)]
     pub fn backend_reads(&self) -> NodeSet {

@@ -9,14 +9,17 @@ use stack_hcl_parse::terraform::Engine;
 use super::workdir::Workdir;
 use super::{failure, init};
 use crate::failure::Failure;
+use crate::kinds::driver::STATE_SERIAL;
 use crate::kinds::terraform::formats::state::State;
 use crate::kinds::terraform::instance::request::Request;
-use crate::kinds::terraform::state::env_vars;
+use crate::kinds::terraform::secrets::sensitivity;
+use crate::kinds::terraform::state::direct::{self, Expected, Settings};
 use crate::kinds::terraform::state::names::DEFAULT_WORKSPACE;
 use crate::kinds::terraform::state::storage::Storage;
+use crate::kinds::terraform::state::{env_vars, initialised};
 use crate::system::shell::shell_word;
 
-/// Reads a local state from its file, which saves a process and an `init`.
+/// Reads the state's file or object itself where it can, which saves a process and an `init`.
 pub(crate) async fn read(request: &Request, workdir: &mut Workdir) -> Result<State, Failure> {
     let state = pull(request, workdir).await?;
     workdir.module.provide_for(&state)?;
@@ -25,6 +28,13 @@ pub(crate) async fn read(request: &Request, workdir: &mut Workdir) -> Result<Sta
 
 async fn pull(request: &Request, workdir: &mut Workdir) -> Result<State, Failure> {
     if let Some(state) = workdir.storage.file.as_deref().and_then(State::from_file) {
+        return Ok(workdir.set_last_state(state));
+    }
+    // Only the code of its child modules tells which of their attributes are made of a secret.
+    if sensitivity::reaches_unread_code(&workdir.module) {
+        init::ensure(request, workdir).await?;
+    }
+    if let Some(state) = read_directly(request, workdir).await? {
         return Ok(workdir.set_last_state(state));
     }
     init::ensure(request, workdir).await?;
@@ -42,6 +52,67 @@ async fn pull(request: &Request, workdir: &mut Workdir) -> Result<State, Failure
         return Err(failure::tool_failure(&output, message));
     }
     Ok(workdir.set_last_state(State::parse(&output.stdout)?))
+}
+
+/// A first apply leaves a state whose lineage is not known beforehand. If there is one in its place
+/// already, that is not the engine's, and must not be taken for the result.
+pub(crate) async fn check_before_apply(
+    request: &Request,
+    workdir: &mut Workdir,
+) -> Result<(), Failure> {
+    if expected(request, workdir).lineages.is_empty() {
+        let is_taken = read_directly(request, workdir).await?.is_some();
+        workdir.is_led_elsewhere |= is_taken;
+    }
+    Ok(())
+}
+
+/// `None` if the engine has to read it.
+async fn read_directly(request: &Request, workdir: &Workdir) -> Result<Option<State>, Failure> {
+    let (module, storage) = (&workdir.module, &workdir.storage);
+    let expected = expected(request, workdir);
+    let is_known = !expected.lineages.is_empty();
+    // The arguments of an earlier `init` may be out of date, which only the next one would show.
+    let rests_on_an_earlier_init = || {
+        storage.backend.is_none()
+            && initialised::arguments(&module.data_dir, &storage.kind).is_some()
+    };
+    let has_its_arguments = workdir.is_initialised
+        || (!storage.is_resolved_by_init && (is_known || !rests_on_an_earlier_init()));
+    let is_plain = module.tree.is_root_complete() && !module.tree.encrypts_state();
+    let is_reachable = storage.file.is_none() && workdir.can_run() && !workdir.is_led_elsewhere;
+    if !is_reachable || !has_its_arguments || !is_plain {
+        return Ok(None);
+    }
+    let host = workdir.command().into_host();
+    let mut settings = Settings::new(&storage.arguments, storage.workspace.as_deref(), host);
+    // The lineage shows whether the engine's version has made a difference.
+    settings.may_be_old = !is_known
+        && module.engine == Engine::Terraform
+        && (workdir.version.as_ref()).is_none_or(|it| it.release < (1, 6));
+    direct::read(&request.step, &storage.kind, settings, &expected).await
+}
+
+/// By the state that was last read in this run, or else by the ledger.
+fn expected(request: &Request, workdir: &Workdir) -> Expected {
+    match workdir.last_state() {
+        Some(last) => Expected {
+            // An empty one may never have been stored, and would then get another lineage.
+            lineages: Vec::from_iter(
+                (!last.is_empty() && !last.lineage().is_empty()).then(|| last.lineage().to_owned()),
+            ),
+            least_serial: last
+                .serial()
+                .saturating_add(workdir.may_have_written().into()),
+        },
+        None => {
+            let identity = request.situation.recorded_identity.as_ref();
+            Expected {
+                lineages: identity.map(|it| it.marks.clone()).unwrap_or_default(),
+                least_serial: request.step.memo(STATE_SERIAL).unwrap_or_default(),
+            }
+        }
+    }
 }
 
 /// Takes the place that the stage's backend names by itself, if that is where the state is.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use stack_hcl_parse::terraform::{DATA_DIR, Engine, ModuleTree};
@@ -37,8 +38,12 @@ pub(crate) struct Workdir {
     pub const_values: String,
     /// Replaces the module's data folder for a backend that is this instance's own, and may have secrets.
     pub remote: Option<Remote>,
+    /// Something that is not known, such as a wrapper, leads the engine to another state than `storage`.
+    pub(super) is_led_elsewhere: bool,
     /// The state as it was last read.
     state: Mutex<Option<Arc<State>>>,
+    /// Since then, a command has run that may write it.
+    may_have_written: AtomicBool,
     /// `None` while the stage's `env`, `cluster`, `var_files` or generated files are unknown.
     environment: Option<(BTreeMap<String, String>, Option<Access>)>,
     /// Used only while the stack adds something to the module.
@@ -110,7 +115,9 @@ impl Workdir {
             version: None,
             is_initialised: false,
             remote: None,
+            is_led_elsewhere: false,
             state: Mutex::default(),
+            may_have_written: AtomicBool::new(false),
             environment,
         }))
     }
@@ -132,12 +139,17 @@ impl Workdir {
         locked(&self.state).clone()
     }
 
+    pub(super) fn may_have_written(&self) -> bool {
+        self.may_have_written.load(Ordering::Relaxed)
+    }
+
     /// Keeps `state` as the last one read, and masks its sensitive outputs from here on.
     pub(super) fn set_last_state(&self, state: State) -> State {
         for output in state.outputs().values() {
             self.module.step.secrets().add_value(output);
         }
         *locked(&self.state) = Some(Arc::new(state.clone()));
+        self.may_have_written.store(false, Ordering::Relaxed);
         state
     }
 
@@ -241,6 +253,7 @@ impl Workdir {
 
     /// As [`Self::hold_override`], for a command that may write the state.
     pub(crate) async fn hold_to_write(&self, extra: &str) -> Result<Hold, Failure> {
+        self.may_have_written.store(true, Ordering::Relaxed);
         self.hold(extra, Intent::WriteState).await
     }
 

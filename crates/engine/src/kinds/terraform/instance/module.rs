@@ -107,6 +107,11 @@ impl Module {
         self.inputs.set_providers(&self.step, &self.tree)
     }
 
+    /// The nodes that stand for code that could not be read, such as a module that is not installed.
+    pub(crate) fn unread_parts(&self) -> impl Iterator<Item = NodeId> {
+        (self.tree.nodes()).filter_map(|(id, node)| (node.kind == NodeKind::Opaque).then_some(id))
+    }
+
     /// Whether the stack has a provider that this module is not given.
     pub(crate) fn has_spare_providers(&self) -> bool {
         !(self.additions.providers.iter()).all(|it| self.tree.takes(it))

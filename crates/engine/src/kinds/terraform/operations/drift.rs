@@ -9,8 +9,8 @@ use stack_hcl_parse::terraform::{InstanceAddress, Mode, ModuleTree, NodeId, Node
 
 use crate::failure::Failure;
 use crate::kinds::terraform::cli::plan::{Folder, PlanCommand};
-use crate::kinds::terraform::cli::stored_state;
 use crate::kinds::terraform::cli::workdir::Workdir;
+use crate::kinds::terraform::cli::{init, stored_state};
 use crate::kinds::terraform::instance::inputs::Placeholders;
 use crate::kinds::terraform::instance::request::Request;
 use crate::kinds::terraform::report::outside;
@@ -92,6 +92,9 @@ async fn check_deferred(
     plan: &StagePlan,
     findings: &mut DriftCheck,
 ) -> Result<(), Failure> {
+    if workdir.can_run() {
+        init::ensure(request, workdir).await?;
+    }
     let state = stored_state::read(request, workdir).await?;
     let (workdir, tree) = (&*workdir, &workdir.module.tree);
     let stored = state.managed_blocks(tree);

@@ -412,6 +412,15 @@ pub(crate) fn hiding_notice(module: &Module) -> Option<String> {
     })
 }
 
+/// Whether a secret goes into a child module that is not installed, or may have at the last apply.
+pub(crate) fn reaches_unread_code(module: &Module) -> bool {
+    module.unread_parts().next().is_some() && {
+        let sensitivity = Sensitivity::new(module);
+        (module.unread_parts()).any(|id| sensitivity.touches(id))
+            || (sensitivity.earlier.keys()).any(|label| label.starts_with("module."))
+    }
+}
+
 /// The memo of where secrets are. A stage that needed no apply gets one too.
 pub(crate) fn memo(module: &Module) -> Option<(&'static str, Option<serde_json::Value>)> {
     let memo = Sensitivity::new(module).memo_with_earlier();

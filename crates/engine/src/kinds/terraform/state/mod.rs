@@ -1,5 +1,6 @@
 //! Where a stage instance keeps its state, and where it may have left one.
 
+pub(crate) mod direct;
 pub(super) mod env_vars;
 pub(super) mod given_backend;
 pub(super) mod identity;

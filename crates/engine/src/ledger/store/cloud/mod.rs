@@ -13,6 +13,7 @@ use std::time::Duration;
 use object_store::{BackoffConfig, ObjectStore, RetryConfig};
 use url::Url;
 
+pub(crate) use self::aws::profile_chooses_the_server;
 pub(super) use self::login::LoginFailed;
 use self::settings::Settings;
 use crate::failure::Failure;
@@ -43,6 +44,7 @@ pub(super) fn connect(
     bucket: &str,
     host: &Host,
     secrets: &Secrets,
+    max_retries: usize,
 ) -> Result<Arc<dyn ObjectStore>, Failure> {
     let ca_file = host.var("AWS_CA_BUNDLE").filter(|_| url.scheme() == "s3");
     let tls = http::Tls {
@@ -56,7 +58,7 @@ pub(super) fn connect(
         secrets,
         client: http::build(http::builder(host, &tls)?.timeout(Duration::from_secs(30)))?,
         retry: RetryConfig {
-            max_retries: 12,
+            max_retries,
             retry_timeout: Duration::from_secs(30),
             backoff: BackoffConfig {
                 max_backoff: Duration::from_secs(2),

@@ -24,6 +24,7 @@ use self::profiles::Profile;
 use super::login::{Cause, Issued, Login, header_token};
 use super::settings::{Settings, is_plain};
 use crate::secrets::Secrets;
+use crate::system::host::Host;
 use crate::system::http;
 
 const SESSION_NAME: &str = "stack";
@@ -85,6 +86,19 @@ pub(super) fn store(settings: &Settings) -> Result<AmazonS3, Diagnostic> {
             builder.with_credentials(Login::new(name, help, move || Arc::clone(&issuer).issue()));
     }
     builder.build().map_err(|error| settings.unusable(error))
+}
+
+/// Whether the profile has a say in S3's address, or cannot be read.
+pub(crate) fn profile_chooses_the_server(host: &Host, name: &str) -> bool {
+    let keys = [
+        "endpoint_url",
+        "ignore_configured_endpoint_urls",
+        "services",
+        "use_dualstack_endpoint",
+        "use_fips_endpoint",
+    ];
+    let has_none = |profile: Profile| keys.iter().all(|key| profile.get_for_s3(key).is_none());
+    !Profile::load(host, name).is_ok_and(has_none)
 }
 
 fn builder(settings: &Settings, profile: &Profile) -> Result<AmazonS3Builder, Diagnostic> {

@@ -1,5 +1,8 @@
 //! State in real backends, and moving it between them.
 
+mod direct_reads;
+mod fresh_clones;
+
 use stack_e2e::{Minio, Test};
 
 use crate::modules::*;
