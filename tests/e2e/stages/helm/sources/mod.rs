@@ -12,6 +12,8 @@ use super::{App, SETTINGS};
 const AUTHORIZATION: &str = "Basic YW5uOm9wZW4tc2VzYW1l";
 const LOGIN: &str = "username = \"ann\"\npassword = env(\"PASSWORD\")";
 
+const PUSHED_AGAIN: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: pushed-again}}";
+
 impl App {
     /// Packs a chart `app` that says its version, into `repository/`.
     fn publish(&self, version: &str) -> String {
@@ -198,7 +200,7 @@ fn a_chart_comes_from_a_registry_that_wants_a_login() {
     let Some((_registry, address)) = app.start_registry() else {
         return;
     };
-    for version in ["0.1.5", "0.2.0"] {
+    let push = |version: &str| {
         let push = [
             "push",
             &app.publish(version),
@@ -210,7 +212,9 @@ fn a_chart_comes_from_a_registry_that_wants_a_login() {
             &[&push[..], &["--username=ann", "--password=open-sesame"]].concat(),
         )
         .success();
-    }
+    };
+    push("0.1.5");
+    push("0.2.0");
     let source =
         format!("chart = \"oci://{address}/charts/app\"\nversion = \"~0.1\"\nplain_http = true");
     app.stage(&source)
@@ -223,6 +227,17 @@ fn a_chart_comes_from_a_registry_that_wants_a_login() {
     assert_eq!(app.message(), "0.1.5");
     app.assert_settled();
     app.assert_password_was_not_seen();
+
+    let pulls = |text: &str| {
+        app.forget_calls();
+        app.stack(&["plan"]).success().says(text);
+        app.calls().iter().filter(|it| it.has("pull")).count()
+    };
+    app.edit("stack.hcl", "~0.1", "0.2.0");
+    assert_eq!([pulls("app 0.2.0"), pulls("app 0.2.0")], [1, 0]);
+    app.write("packed/templates/new.yaml", PUSHED_AGAIN);
+    push("0.2.0");
+    assert_eq!([pulls("pushed-again"), pulls("pushed-again")], [1, 0]);
 }
 
 #[test]
@@ -352,10 +367,7 @@ fn an_archive_is_downloaded_once_until_it_is_pushed_again() {
     is_downloaded_once();
     app.publish("0.2.0");
     assert_eq!(downloads_of_a_fresh_plan().0, 0);
-    app.write(
-        "packed/templates/new.yaml",
-        "{apiVersion: v1, kind: ConfigMap, metadata: {name: pushed-again}}",
-    );
+    app.write("packed/templates/new.yaml", PUSHED_AGAIN);
     app.publish("0.1.0");
     is_downloaded_once().says("pushed-again");
 

@@ -1,5 +1,5 @@
-//! The machine's chart archives. One is used only while its repository's index lists its digest,
-//! so a version that was pushed again is downloaded again.
+//! The machine's chart archives. One is used only while its repository's index or its registry's
+//! manifest lists its digest, so a version that was pushed again is downloaded again.
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use crate::system::context::CacheDir;
 pub(super) struct Slot {
     cache: CacheDir,
     file: PathBuf,
-    /// The text of the indexes, as this run fetched them.
+    /// The text of the indexes or the manifest, as this run fetched them.
     listed: String,
 }
 

@@ -6,6 +6,7 @@ use stack_hcl_parse::syntax::{Diagnostic, Span};
 
 use super::cache::Slot;
 use super::range::is_exact;
+use super::registry;
 use super::settings::{Login, Settings, split_login};
 use crate::event::Activity;
 use crate::failure::{Failure, FailureKind};
@@ -92,35 +93,41 @@ impl Fetcher<'_> {
         let message = format!("cannot fetch the chart {what}");
         let mut settings = Settings::new(self.cli)?;
         let mut arguments = Vec::from_iter(version.map(|it| format!("--version={it}")));
-        let (destination, mut slot) = (step.temp_dir()?.keep(), None);
+        let request = [
+            url.trim_end_matches('/'),
+            name.unwrap_or_default(),
+            version.unwrap_or_default(),
+        ];
+        let mut slot = None;
         let reference = match name {
             None => {
                 login
                     .iter()
                     .for_each(|login| settings.add_registry(&url, login));
                 arguments.extend(self.plain_http.then(|| "--plain-http".to_owned()));
-                url
+                let asked =
+                    registry::manifest(self.cli, &url, version, login.as_ref(), self.plain_http);
+                if let Some(manifest) = step.until_stopped(asked).await? {
+                    let file = step.private_file("", &manifest)?;
+                    slot = Some(Slot::new(step, &request, &[file.to_path_buf()], false)?);
+                }
+                url.clone()
             }
             Some("") => settings.add_archive(&url, login.as_ref())?,
             Some(name) => {
                 let index = self.index(&url, login.as_ref(), &message).await?;
-                let request = [url.trim_end_matches('/'), name, version.unwrap_or_default()];
-                let may_move = !version.is_some_and(is_exact);
-                let slot = slot.insert(Slot::new(
-                    step,
-                    &request,
-                    std::slice::from_ref(&index),
-                    may_move,
-                )?);
-                if let Some((file, content)) = slot.read().and_then(|mut it| it.pop()) {
-                    fs_err::write(destination.join(&file), content)?;
-                    return Ok(destination.join(file));
-                }
+                let (indexes, may_move) = ([index.clone()], !version.is_some_and(is_exact));
+                slot = Some(Slot::new(step, &request, &indexes, may_move)?);
                 let repository = settings.add_repository(&url, login.as_ref());
                 settings.add_index(&repository, &index)?;
                 format!("{repository}/{name}")
             }
         };
+        let destination = step.temp_dir()?.keep();
+        if let Some((file, content)) = slot.as_ref().and_then(|slot| slot.read()?.pop()) {
+            fs_err::write(destination.join(&file), content)?;
+            return Ok(destination.join(file));
+        }
         let command = settings.command()?.args(["pull", "--destination"]);
         let command = command.arg(&destination).args(arguments);
         let output = command.args(["--", &reference]).run_logged().await?;

@@ -10,6 +10,7 @@ pub(super) mod kustomize;
 pub(super) mod pin;
 pub(super) mod plain;
 pub(super) mod range;
+mod registry;
 mod settings;
 
 use std::path::{Path, PathBuf};
