@@ -1,5 +1,6 @@
 //! What a stack file and its variables may say, and what is refused.
 
+mod chart_values;
 mod labels;
 mod limits;
 mod ordinary_files;

@@ -106,6 +106,25 @@ fn a_version_range_is_resolved_in_a_repository_that_wants_a_login() {
 }
 
 #[test]
+fn a_run_warns_once_of_a_value_that_a_fetched_chart_never_reads() {
+    let app = App::new(SETTINGS);
+    let archive = app.publish("0.1.0").replace("repository", "");
+    let server = app.serve_repository(false);
+    let fetched = format!("chart = \"{}{archive}\"", server.url);
+    let warnings = |run: stack_e2e::Run| run.output().matches("never reads `mesage`").count();
+    app.stage(&format!("{fetched}\nvalues = {{ mesage = 1 }}"));
+    assert_eq!(warnings(app.stack(&["validate"]).success()), 0);
+    assert_eq!(
+        warnings(app.stack(&["apply", "--auto-approve", "--json"]).success()),
+        1
+    );
+    app.stage("values = { mesage = 1 }");
+    assert_eq!(warnings(app.stack(&["plan", "--out=saved"]).success()), 1);
+    assert!(!app.read("saved").contains("never reads"));
+    app.stack(&["apply", "saved"]).success();
+}
+
+#[test]
 #[ignore = "full tier"]
 fn a_range_stays_at_its_pinned_version() {
     let app = App::new(SETTINGS);

@@ -119,6 +119,10 @@ fn on_lists(memory: &mut Memory, name: &str, arguments: &[Shapes]) -> Option<Sha
     let items = match (name, arguments) {
         ("list" | "tuple", _) => return Some(memory.make(Shape::Tuple(arguments.into()))),
         ("first" | "last", [list]) => return Some(memory.entry(list, None).or(&Shapes::text(""))),
+        ("append", [list, item]) if matches!(list.only(), Some(Shape::Tuple(_))) => {
+            let items = list.iter().flat_map(Shape::parts).chain([item]);
+            return Some(memory.make(Shape::Tuple(items.cloned().collect())));
+        }
         ("append" | "push" | "prepend", [list, item]) => memory.entry(list, None).or(item),
         ("concat" | "values" | "rest" | "initial" | "reverse" | "compact", _) => {
             let items = memory.entry(&Shapes::any_of(arguments), None);
@@ -141,8 +145,11 @@ fn on_texts(name: &str, arguments: &[Shapes]) -> Option<Shapes> {
         }
         ("printf", [format, rest @ ..]) => formatted(format, rest),
         ("trim", [text]) => each(text, &|it| Shape::text(it.trim())),
-        ("splitlist", [separator, text]) => {
+        // `split` gives a map, whose keys sort as the parts do if there are few.
+        ("splitlist" | "split", [separator, text]) => {
             let separator = only(separator).filter(|it| !it.is_empty())?;
+            let is_short = |it: &&str| it.matches(separator).count() < 10;
+            text.texts()?.iter().all(is_short).then_some(())?;
             each(text, &|it| {
                 Shape::Tuple(it.split(separator).map(Shapes::text).collect())
             })

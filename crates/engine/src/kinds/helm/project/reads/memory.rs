@@ -29,6 +29,7 @@ pub(super) struct Memory<'a> {
     pub additions: Additions,
     /// A map has grown since it was looked into, so the walk has to be repeated.
     pub is_stale: bool,
+    pub is_repeat: bool,
     /// Grows with the time that is spent.
     pub work: usize,
     looked_into: BTreeSet<Place>,
@@ -49,6 +50,7 @@ impl<'a> Memory<'a> {
             usage,
             additions,
             is_stale: false,
+            is_repeat: false,
             work: 0,
             looked_into: BTreeSet::new(),
         }
@@ -114,6 +116,11 @@ impl<'a> Memory<'a> {
     /// As `index` and `get` do it.
     pub(super) fn index(&mut self, of: &Shapes, key: &Shapes) -> Shapes {
         self.escape(key);
+        if let (Some(Shape::Tuple(items)), Some(Shape::Position(at))) = (of.only(), key.only())
+            && let Some(item) = items.get(*at)
+        {
+            return item.clone();
+        }
         let Some(keys) = key.texts() else {
             return self.entry(of, None).or(&Shapes::text(""));
         };
@@ -130,7 +137,7 @@ impl<'a> Memory<'a> {
     ) {
         for shape in of.iter() {
             match shape {
-                Shape::Other => to.push(Shape::Other),
+                Shape::Other | Shape::Position(_) => to.push(Shape::Other),
                 Shape::Text(_) => to.push(Shape::text("")),
                 Shape::Value(_) if key == Some("AsMap") => to.push(shape.clone()),
                 Shape::Value(path)
@@ -148,7 +155,8 @@ impl<'a> Memory<'a> {
                 Shape::Root(chart) => match key {
                     Some(key) => to.push(self.of_root(*chart, key)),
                     None => to.extend(
-                        ["Values", "Subcharts", "Files", ""].map(|it| self.of_root(*chart, it)),
+                        ["Values", "Subcharts", "Files", "Release"]
+                            .map(|it| self.of_root(*chart, it)),
                     ),
                 },
                 Shape::BuiltIn(chart, object) => to.extend(self.of_built_in(*chart, *object, key)),
@@ -188,7 +196,8 @@ impl<'a> Memory<'a> {
             "Template" => Shape::BuiltIn(chart, BuiltIn::Template),
             "Subcharts" => Shape::BuiltIn(chart, BuiltIn::Subcharts),
             "Files" => Shape::BuiltIn(chart, BuiltIn::Files),
-            _ => Shape::Other,
+            "Release" | "Capabilities" => Shape::Other,
+            _ => Shape::text(""),
         }
     }
 
@@ -217,30 +226,20 @@ impl<'a> Memory<'a> {
 
     /// Adds the entries of `more` to each map that `target` may be.
     pub(super) fn add(&mut self, target: &Shapes, more: Dict) {
-        let more = Shapes::from(Shape::Dict(more.into()));
         for shape in target.iter().filter(|it| !matches!(it, Shape::Text(_))) {
             let Some(place) = place(shape) else {
-                self.escape_parts(&more);
+                more.parts().for_each(|it| self.escape(it));
                 continue;
             };
+            let before = self.additions.0.get(&place).cloned().unwrap_or_default();
+            let mut after = before.with(&more);
             // A text could grow with each walk.
-            let more = self.blur(&more, false);
-            let Some(Shape::Dict(more)) = more.iter().next() else {
-                continue;
-            };
-            let all = self.additions.0.entry(place).or_default();
-            let before = all.clone();
-            for (key, entry) in &more.entries {
-                let old = all.entries.entry(Arc::clone(key)).or_default();
-                *old = old.or(entry);
+            if self.is_repeat && after != before {
+                after = before.with(&self.blur_dict(&more, false));
             }
-            (all.rest, all.like) = (all.rest.or(&more.rest), all.like.or(&more.like));
-            self.is_stale |= *all != before && self.looked_into.contains(&place);
+            self.is_stale |= after != before && self.looked_into.contains(&place);
+            self.additions.0.insert(place, after);
         }
-    }
-
-    fn escape_parts(&mut self, shapes: &Shapes) {
-        (shapes.iter().flat_map(Shape::parts)).for_each(|it| self.escape(it));
     }
 
     /// A new map or list, unless it is nested too deeply to follow.
@@ -262,21 +261,23 @@ impl<'a> Memory<'a> {
                 self.usage.at(path).is_whole = true;
                 Shape::Other
             }
-            Shape::Dict(dict) => {
-                let entries = dict.entries.iter();
-                let entries = entries.map(|(key, it)| (Arc::clone(key), self.blur(it, values)));
-                Shape::Dict(Arc::new(Dict {
-                    site: dict.site,
-                    entries: entries.collect(),
-                    rest: self.blur(&dict.rest, values),
-                    like: self.blur(&dict.like, values),
-                }))
-            }
+            Shape::Dict(dict) => Shape::Dict(self.blur_dict(dict, values).into()),
             Shape::Tuple(_) | Shape::List(_) => {
                 Shape::List(self.blur(&Shapes::any_of(shape.parts()), values))
             }
             other => other.clone(),
         };
         shapes.iter().map(blurred).collect()
+    }
+
+    fn blur_dict(&mut self, dict: &Dict, values: bool) -> Dict {
+        let entries = dict.entries.iter();
+        let entries = entries.map(|(key, it)| (Arc::clone(key), self.blur(it, values)));
+        Dict {
+            site: dict.site,
+            entries: entries.collect(),
+            rest: self.blur(&dict.rest, values),
+            like: self.blur(&dict.like, values),
+        }
     }
 }

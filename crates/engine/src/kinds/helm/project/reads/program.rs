@@ -1,9 +1,10 @@
 //! The parsed templates of a chart and its subcharts, which share one set of names.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use gotmpl::parse::{DefineNode, ListNode, Parser};
+use regex::Regex;
 
 use super::usage::Step;
 use crate::kinds::helm::project::tree::Tree;
@@ -30,7 +31,11 @@ pub(super) struct Scope {
 }
 
 pub(super) fn parse(text: &str) -> Option<(ListNode, Vec<DefineNode>)> {
-    Parser::new(text, "{{", "}}").ok()?.parse().ok()
+    // Go takes a `|` at the end of a pipeline, and `gotmpl` does not.
+    static LAST_PIPE: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(?-u)\|(\s*(?:-?\}\}|\)))").ok());
+    let parse = |text: &str| Parser::new(text, "{{", "}}").ok()?.parse().ok();
+    parse(text).or_else(|| parse(&LAST_PIPE.as_ref()?.replace_all(text, "$1")))
 }
 
 impl Program {
@@ -56,8 +61,7 @@ impl Program {
             for (name, content) in &chart.files {
                 let text = String::from_utf8_lossy(content);
                 if !name.starts_with("templates/") {
-                    if text.contains("{{") && !name.ends_with(".md") && !name.starts_with("values.")
-                    {
+                    if text.contains("{{") {
                         scope.files.insert(name.clone(), text.into());
                     }
                     continue;

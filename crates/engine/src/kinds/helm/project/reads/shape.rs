@@ -1,7 +1,7 @@
 //! What an expression in a template may be, whatever the values are.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::usage::Step;
 
@@ -16,6 +16,8 @@ pub(super) enum Shape {
     Other,
     /// The empty text also stands for nil.
     Text(Arc<str>),
+    /// A number that may be a position in a list.
+    Position(usize),
     /// The value at a path from the top chart's `.Values`.
     Value(Arc<[Step]>),
     /// The `$` of the chart with this number.
@@ -50,6 +52,23 @@ pub(super) struct Dict {
     pub like: Shapes,
 }
 
+impl Dict {
+    pub(super) fn parts(&self) -> impl Iterator<Item = &Shapes> {
+        self.entries.values().chain([&self.rest, &self.like])
+    }
+
+    /// Each entry may be its own or that of `more`.
+    pub(super) fn with(&self, more: &Self) -> Self {
+        let mut all = self.clone();
+        for (key, entry) in &more.entries {
+            let own = all.entries.entry(Arc::clone(key)).or_default();
+            *own = own.or(entry);
+        }
+        (all.rest, all.like) = (all.rest.or(&more.rest), all.like.or(&more.like));
+        all
+    }
+}
+
 /// Any one of these.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Shapes(Arc<[Shape]>);
@@ -76,7 +95,8 @@ impl FromIterator<Shape> for Shapes {
 
 impl Shapes {
     pub(super) fn other() -> Self {
-        Shape::Other.into()
+        static OTHER: LazyLock<Shapes> = LazyLock::new(|| Shape::Other.into());
+        OTHER.clone()
     }
 
     pub(super) fn text(text: &str) -> Self {
@@ -88,10 +108,20 @@ impl Shapes {
     }
 
     pub(super) fn or(&self, other: &Self) -> Self {
-        match self == other {
+        match Arc::ptr_eq(&self.0, &other.0) || self == other {
             true => self.clone(),
             false => Self::any_of([self, other]),
         }
+    }
+
+    pub(super) fn only(&self) -> Option<&Shape> {
+        self.0.first().filter(|_| self.0.len() == 1)
+    }
+
+    /// Whether it is one of some texts that are known in full.
+    pub(super) fn is_text(&self) -> bool {
+        let is_known = |it: &Shape| matches!(it, Shape::Text(text) if !text.contains(GAP));
+        !self.is_empty() && self.iter().all(is_known)
     }
 
     pub(super) fn iter(&self) -> std::slice::Iter<'_, Shape> {
@@ -117,7 +147,7 @@ impl Shapes {
 
     /// Each text that it may be, if they are all known.
     pub(super) fn texts(&self) -> Option<Vec<&str>> {
-        Some(self.patterns()).filter(|all| !all.iter().any(|it| it.contains(GAP)))
+        self.is_text().then(|| self.patterns())
     }
 
     /// How the two print, one after the other.
@@ -144,7 +174,7 @@ impl Shape {
 
     pub(super) fn parts(&self) -> Vec<&Shapes> {
         match self {
-            Self::Dict(dict) => (dict.entries.values().chain([&dict.rest, &dict.like])).collect(),
+            Self::Dict(dict) => dict.parts().collect(),
             Self::Tuple(items) => items.iter().collect(),
             Self::List(items) => vec![items],
             _ => Vec::new(),

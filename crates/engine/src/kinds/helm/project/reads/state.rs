@@ -33,7 +33,7 @@ impl State {
     }
 
     pub(super) fn print(&mut self, shapes: &Shapes) {
-        self.printed = match self.printed.texts().is_some() && shapes.texts().is_some() {
+        self.printed = match self.printed.is_text() && shapes.is_text() {
             true => self.printed.followed_by(shapes),
             false => Shapes::other(),
         };

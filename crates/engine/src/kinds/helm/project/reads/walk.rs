@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use gotmpl::parse::{BranchNode, Expr, ListNode, Node, PipeNode};
+use gotmpl::parse::{BranchNode, Expr, ListNode, Node, Number, PipeNode};
 
 use super::functions;
 use super::memory::Memory;
@@ -12,12 +12,12 @@ use super::shape::{BuiltIn, GAP, Shape, Shapes, fits};
 use super::state::State;
 
 const MOST_WORK: usize = 3_000_000;
-/// Of bodies within bodies, over all calls. It keeps the walk within a thread's stack.
-const DEEPEST: usize = 80;
+/// Of bodies and pipelines, over all calls. It keeps the walk within a thread's stack.
+const DEEPEST: usize = 120;
 const MOST_TURNS: usize = 10;
 const LONGEST_UNROLLED: usize = 16;
 
-/// The chart is too much to follow.
+/// The chart may read every value, or is too much to follow.
 pub(super) struct GaveUp;
 
 pub(super) struct Walk<'a> {
@@ -52,7 +52,7 @@ impl<'a> Walk<'a> {
     /// Starts another walk, with all that this one has learnt.
     pub(super) fn restart(&mut self) {
         self.called.clear();
-        self.memory.is_stale = false;
+        self.memory.is_repeat |= std::mem::take(&mut self.memory.is_stale);
     }
 
     /// Runs `text` as `tpl` would, with each context that it is ever given.
@@ -61,7 +61,7 @@ impl<'a> Walk<'a> {
         let parsed = parsed.entry(text.into()).or_insert_with(|| parse(text));
         let Some((body, defines)) = parsed else {
             // It may be a piece of a template, or one for another program.
-            if text.contains("Values") {
+            if text.contains("Values") || text.contains("include \"") {
                 self.memory.escape(&contexts);
             }
             return Ok(());
@@ -145,13 +145,15 @@ impl<'a> Walk<'a> {
     fn body(&mut self, body: &ListNode, dot: &Shapes, state: &mut State) -> Result<(), GaveUp> {
         self.depth += 1;
         self.memory.work += body.nodes.len();
-        if self.depth > DEEPEST || self.memory.work > MOST_WORK {
+        if self.depth > DEEPEST || self.memory.work > MOST_WORK || self.memory.usage.is_whole {
             return Err(GaveUp);
         }
         for node in &body.nodes {
             match node {
                 Node::List(list) => self.body(list, dot, state)?,
-                Node::Text(text) => state.print(&Shapes::text(&text.text)),
+                Node::Text(text) if state.printed.is_text() => {
+                    state.print(&Shapes::text(&text.text))
+                }
                 Node::Action(action) => {
                     let result = self.pipe(&action.pipe, dot, state)?;
                     if action.pipe.decl.is_empty() {
@@ -170,7 +172,7 @@ impl<'a> Walk<'a> {
                     state.print(&self.include(&Shapes::text(&call.name), &argument)?);
                 }
                 Node::Break(_) | Node::Continue(_) => self.exits.push(state.clone()),
-                Node::Define(_) => {}
+                Node::Text(_) | Node::Define(_) => {}
             }
         }
         self.depth -= 1;
@@ -243,11 +245,13 @@ impl<'a> Walk<'a> {
         item: &Shapes,
         mut state: State,
     ) -> Result<State, GaveUp> {
-        state.printed = Shapes::other();
         for turns in 0..MOST_TURNS {
             let (mut after, mut next) = (state.clone(), state.clone());
             self.turn(range, item, &mut after)?;
             next.join(&after);
+            if next.printed != state.printed {
+                next.printed = Shapes::other();
+            }
             for ((_, new), (_, old)) in next.variables.iter_mut().zip(&state.variables) {
                 if turns > 1 && new != old {
                     *new = old.or(&self.memory.blur(new, true));
@@ -293,6 +297,7 @@ impl<'a> Walk<'a> {
         state: &mut State,
     ) -> Result<Shapes, GaveUp> {
         let mut piped = None;
+        self.depth += 1;
         for (first, rest) in pipe.commands.iter().filter_map(|it| it.args.split_first()) {
             let mut arguments = Vec::new();
             for argument in rest {
@@ -308,6 +313,7 @@ impl<'a> Walk<'a> {
                 }
             });
         }
+        self.depth -= 1;
         Ok(piped.unwrap_or_else(Shapes::other))
     }
 
@@ -346,7 +352,11 @@ impl<'a> Walk<'a> {
                     format!("{known}{GAP}")
                 };
                 let files = self.memory.program.charts[*chart].files.iter();
-                let files = files.filter(|(name, _)| fits(&pattern, name));
+                // These are full of examples, and are not what a name from the values means.
+                let is_manual = |name: &str| {
+                    pattern == GAP && (name.ends_with(".md") || name.starts_with("values."))
+                };
+                let files = files.filter(|(name, _)| fits(&pattern, name) && !is_manual(name));
                 self.texts.extend(files.map(|(_, text)| Arc::clone(text)));
             }
         }
@@ -378,6 +388,9 @@ impl<'a> Walk<'a> {
                 return Ok(Shapes::text(text));
             }
             Expr::Nil(_) => return Ok(Shapes::text("")),
+            Expr::Number(_, Number::Int(at @ 0..16)) => {
+                return Ok(Shape::Position(*at as usize).into());
+            }
             Expr::Number(..) | Expr::Bool(..) => return Ok(Shapes::other()),
         };
         Ok((fields.iter()).fold(of, |of, field| self.memory.entry(&of, Some(field.as_str()))))

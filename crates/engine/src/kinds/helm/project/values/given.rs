@@ -1,26 +1,21 @@
 //! The values that a stage gives its chart, and where each is written.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use hcl::edit::Span as _;
-use hcl::edit::expr::{Expression, ObjectKey};
 use serde_json::{Value as Json, json};
 use stack_hcl_parse::eval::{Value, View};
-use stack_hcl_parse::stack::{HelmConfig, StageConfig};
+use stack_hcl_parse::stack::{HelmConfig, Stack, StageConfig};
 use stack_hcl_parse::syntax::{SourceFile, Span, relative_name};
 
-use super::merged::{OPEN, over, unknown};
+use super::merged::{LARGEST_EXACT, doubt, over, unknown};
 use super::outline::{Outline, Step};
+use super::written;
 use crate::kinds::helm::kubernetes::yaml;
 use crate::kinds::helm::render::secret_keys;
 use crate::kinds::helm::render::values::to_json;
 use crate::system::json::merge;
-
-/// Helm rounds what is larger.
-const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
 
 pub(super) struct ValuesFile {
     pub values: Json,
@@ -87,27 +82,6 @@ fn forget(values: &mut Json, later: &Json) {
     }
 }
 
-/// Makes unknown what Helm may read otherwise.
-fn doubt(values: &mut Json) {
-    match values {
-        Json::Number(it) if it.as_f64().is_none_or(|it| it.abs() >= LARGEST_EXACT) => {
-            *values = unknown()
-        }
-        Json::Array(items) => items.iter_mut().for_each(doubt),
-        Json::Object(entries) => {
-            let count = entries.len();
-            // Unless they are quoted, these keys become `true` and `false`.
-            let switches = ["y", "n", "yes", "no", "on", "off"];
-            entries.retain(|key, _| !switches.iter().any(|it| key.eq_ignore_ascii_case(it)));
-            entries.values_mut().for_each(doubt);
-            if entries.len() < count {
-                entries.insert(OPEN.to_owned(), unknown());
-            }
-        }
-        _ => {}
-    }
-}
-
 fn json_of(value: &Value, inside_secret: bool) -> Json {
     let secret = inside_secret || value.is_sensitive();
     match value.expose() {
@@ -130,6 +104,8 @@ fn json_of(value: &Value, inside_secret: bool) -> Json {
 pub(super) struct Given<'a> {
     config: &'a HelmConfig,
     stage: &'a StageConfig,
+    /// For finding a key in a local.
+    pub stack: Option<&'a Stack>,
     /// `None` for one that cannot be read now.
     pub files: Vec<Option<Arc<ValuesFile>>>,
     /// The stage's `values`.
@@ -149,6 +125,7 @@ impl<'a> Given<'a> {
         Self {
             config,
             stage,
+            stack: None,
             files: paths.map_or(vec![None], |it| {
                 it.iter().map(|it| it.as_path()).map(read).collect()
             }),
@@ -216,21 +193,7 @@ impl<'a> Given<'a> {
         if let Some(file) = file {
             return (file.span(path)).unwrap_or_else(|| self.config.values_files.span().clone());
         }
-        let values = &self.config.values;
-        let entry = match path.first() {
-            Some(Step::Key(key)) => values.span_of(key),
-            _ => &values.span,
-        };
-        // An entry is `key = value`, which parses only in braces.
-        let within = |span: &Span, open: &str, close: &str| {
-            let expression =
-                hcl::edit::parser::parse_expr(&format!("{open}{}\n{close}", span.text())).ok()?;
-            let (_, range) = find(&expression, path)?;
-            let start = (span.range().start + range.start).checked_sub(open.len())?;
-            Some(Span::new(span.file(), start..start + range.len()))
-        };
-        let found = within(entry, "{", "}").or_else(|| within(entry, "(", ")"));
-        found.unwrap_or_else(|| entry.clone())
+        written::span(&self.config.values, path, self.stack)
     }
 }
 
@@ -243,32 +206,4 @@ fn steps_in(values: &Json, path: &[Step]) -> usize {
         Some(())
     });
     inner.count()
-}
-
-/// The last key in `expression` that has most of `path`, with the number of steps that it has.
-fn find(expression: &Expression, path: &[Step]) -> Option<(usize, Range<usize>)> {
-    let (step, rest) = path.split_first()?;
-    let deeper = |inner: &Expression, here: Option<Range<usize>>| match find(inner, rest) {
-        Some((steps, range)) => Some((steps + 1, range)),
-        None => Some((1, here?)),
-    };
-    let parts = match (expression, step) {
-        (Expression::Object(object), Step::Key(name)) => {
-            let is_named = |key: &ObjectKey| match key {
-                ObjectKey::Ident(key) => key.as_str() == name,
-                ObjectKey::Expression(key) => key.as_str() == Some(name),
-            };
-            let (key, value) = object.iter().find(|(key, _)| is_named(key))?;
-            return deeper(value.expr(), key.span());
-        }
-        (Expression::Array(items), Step::Item(index)) => {
-            return items.get(*index).and_then(|it| deeper(it, it.span()));
-        }
-        (Expression::Array(layers), _) => layers.iter().collect(),
-        (Expression::FuncCall(call), _) => call.args.iter().collect(),
-        (Expression::Conditional(it), _) => vec![&it.false_expr, &it.true_expr],
-        (Expression::Parenthesis(it), _) => vec![it.inner()],
-        _ => Vec::new(),
-    };
-    (parts.into_iter().filter_map(|it| find(it, path))).max_by_key(|(steps, _)| *steps)
 }

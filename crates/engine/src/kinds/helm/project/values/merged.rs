@@ -13,6 +13,9 @@ pub(super) const UNKNOWN: &str = "\0unknown";
 /// A key of each map that may have more entries than it shows.
 pub(super) const OPEN: &str = "\0open";
 
+/// Helm rounds the numbers that are larger.
+pub(super) const LARGEST_EXACT: f64 = (1u64 << 53) as f64;
+
 pub(super) fn unknown() -> Json {
     json!({ UNKNOWN: 0 })
 }
@@ -27,6 +30,35 @@ pub(super) fn has_unknown(value: &Json) -> bool {
         Json::Object(entries) => is_unknown(value) || entries.values().any(has_unknown),
         _ => false,
     }
+}
+
+/// Makes unknown what Helm may read otherwise from a YAML file.
+pub(super) fn doubt(values: &mut Json) {
+    match values {
+        Json::Number(it) if it.as_f64().is_none_or(|it| it.abs() >= LARGEST_EXACT) => {
+            *values = unknown();
+        }
+        Json::String(text) if may_be_a_number(text) => *values = unknown(),
+        Json::Array(items) => items.iter_mut().for_each(doubt),
+        Json::Object(entries) => {
+            let count = entries.len();
+            // Unless they are quoted, these keys become `true` and `false`.
+            let switches = ["y", "n", "yes", "no", "on", "off"];
+            entries.retain(|key, _| !switches.iter().any(|it| key.eq_ignore_ascii_case(it)));
+            entries.values_mut().for_each(doubt);
+            if entries.len() < count {
+                entries.insert(OPEN.to_owned(), unknown());
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Go also takes `08` and `1_0.5` for numbers.
+fn may_be_a_number(text: &str) -> bool {
+    let digits = text.trim_start_matches(['+', '-']);
+    let is_odd = digits.contains('_') || matches!(digits.as_bytes(), [b'0', b'0'..=b'9', ..]);
+    digits == ".inf" || (is_odd && digits.replace('_', "").parse::<f64>().is_ok())
 }
 
 fn entry(map: &Json, key: &str) -> Option<Json> {
@@ -83,7 +115,9 @@ struct Merger<'a, 'b> {
 }
 
 fn defaults(chart: &Tree) -> Json {
-    chart.defaults.clone().unwrap_or_else(unknown)
+    let mut defaults = chart.defaults.clone().unwrap_or_else(unknown);
+    doubt(&mut defaults);
+    defaults
 }
 
 fn with_every_subchart(chart: &Tree, given: &Json) -> Json {

@@ -9,6 +9,7 @@ mod model;
 mod outline;
 mod schema;
 mod unread;
+mod written;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -52,7 +53,7 @@ impl ValuesCheck {
         for stage in &checked.stages {
             let block = stage.address.block();
             let rewritable = || rewritable(stack, checked, &block);
-            found.extend(self.stage(stage, stack.root(), Some(&rewritable)));
+            found.extend(self.stage(stage, stack, Some(&rewritable)));
             with_instances.insert(block);
         }
         // A block that may have no instance cannot be sure to fail.
@@ -62,7 +63,7 @@ impl ValuesCheck {
             .filter(|it| it.removal_destroys().is_none());
         for block in blocks.filter(|it| !with_instances.contains(it.address())) {
             if let Some(stage) = checked.stage_of(block.address()) {
-                found.extend(self.stage(stage, stack.root(), None));
+                found.extend(self.stage(stage, stack, None));
             }
         }
         found
@@ -71,7 +72,7 @@ impl ValuesCheck {
     fn stage(
         &mut self,
         stage: &StageConfig,
-        root: &Path,
+        stack: &Stack,
         rewritable: Option<&dyn Fn() -> Rewritable>,
     ) -> Vec<Diagnostic> {
         let ToolConfig::Helm(config) = &stage.tool else {
@@ -87,9 +88,14 @@ impl ValuesCheck {
         let Some(model) = model.clone() else {
             return Vec::new();
         };
-        let given = self.given(config, stage, root);
-        let refusals = rewritable.map(|it| model.refusals(&given, it));
-        without_echoes(refusals.unwrap_or_default(), model.warnings(&given))
+        let mut given = self.given(config, stage, stack.root());
+        given.stack = Some(stack);
+        let refusals = rewritable.map_or_else(Vec::new, |it| model.refusals(&given, it));
+        let noted = refusals.into_iter().map(|it| match stage.address.key {
+            Some(_) => it.with_detail(format!("In {}.", stage.address)),
+            None => it,
+        });
+        without_echoes(noted.collect(), model.warnings(&given))
     }
 
     fn given<'a>(

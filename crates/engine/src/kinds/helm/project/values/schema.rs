@@ -1,6 +1,8 @@
 //! Holds values against the schemas of a chart and its subcharts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::hash::BuildHasher;
+use std::sync::Mutex;
 
 use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::{Draft, ValidationError, Validator};
@@ -11,9 +13,14 @@ use super::merged::{by_chart, without_nulls};
 use super::outline::Step;
 use crate::kinds::helm::project::tree::Tree;
 use crate::system::json::text;
+use crate::system::sync::locked;
 
-/// By the path of each chart's values.
-pub(super) struct Schemas(BTreeMap<Vec<String>, Validator>);
+pub(super) struct Schemas {
+    /// By the path of each chart's values.
+    validators: BTreeMap<Vec<String>, Validator>,
+    /// The hashes of values that have passed. From one keystroke to the next, most stay the same.
+    passed: Mutex<HashSet<u64>>,
+}
 
 pub(super) struct Refusal {
     pub path: Vec<Step>,
@@ -36,19 +43,26 @@ impl Schemas {
             let options = jsonschema::options().with_draft(Draft::Draft7).offline();
             Some((owned(&path), options.build(&schema).ok()?))
         });
-        Self(compiled.collect())
+        Self {
+            validators: compiled.collect(),
+            passed: Mutex::default(),
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.validators.is_empty()
     }
 
     /// At most one for each path.
     pub(super) fn refusals(&self, tree: &Tree, given: &Json) -> Vec<Refusal> {
+        let hash = locked(&self.passed).hasher().hash_one(given);
+        if locked(&self.passed).contains(&hash) {
+            return Vec::new();
+        }
         let mut all = BTreeMap::new();
         for (scope, chart, values) in by_chart(tree, given) {
             let scope = owned(&scope);
-            let Some(validator) = self.0.get(&scope) else {
+            let Some(validator) = self.validators.get(&scope) else {
                 continue;
             };
             let flaws = |values: &Json| {
@@ -67,6 +81,7 @@ impl Schemas {
                     .or_insert(Refusal { path, chart, flaw });
             }
         }
+        locked(&self.passed).extend(all.is_empty().then_some(hash));
         all.into_values().collect()
     }
 }
