@@ -101,7 +101,7 @@ impl LoadedStack {
     /// A run checks a pack only with one instance's values, and with no types from other stages.
     fn check_other_jobs(&self, checked: &Checked) -> Diagnostics {
         let keyed = checked.stages.iter().filter(|it| it.address.key.is_some());
-        let stages = keyed.chain(&checked.typed_stages);
+        let stages = keyed.chain(&checked.typed_jobs);
         (stages.filter(|it| matches!(it.tool, ToolConfig::Nomad(_))))
             .flat_map(|it| kinds::of(it).check_contents(it, self.stack.root(), &self.host))
             .collect()
@@ -251,7 +251,11 @@ impl LoadedStack {
                 .labels()
                 .first()
                 .map(|(span, _)| (span.file().name().to_owned(), span.range()));
-            (diagnostic.message().to_owned(), location)
+            (
+                diagnostic.message().to_owned(),
+                diagnostic.is_error(),
+                location,
+            )
         };
         (diagnostics.into_iter())
             .filter(|diagnostic| !self.stack.follows_from_syntax_error(diagnostic))

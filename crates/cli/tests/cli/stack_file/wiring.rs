@@ -210,6 +210,14 @@ fn what_may_work_is_not() {
         &with("destroy = true").replacen("terraform", "removed \"terraform\"", 1),
         &[],
     );
+    let environments = "environment \"dev\" {}\nenvironment \"prod\" { variables = { on = true } }";
+    let in_one = app("text = NET.ids").replacen('{', "{\nenabled = var.on", 1);
+    let in_one = format!("{environments}\nvariable \"on\" {{}}\n{in_one}");
+    finds(
+        &t,
+        &in_one,
+        &["warning: In environment dev", "error: In environment prod"],
+    );
     let undecided = format!("variable \"on\" {{}}\n{}", with("enabled = var.on"));
     finds(&t, &undecided, &["warning: `text`", "warning: `tier`"]);
     finds(

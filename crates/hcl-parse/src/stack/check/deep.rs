@@ -53,10 +53,10 @@ pub struct Plain<'a> {
     pub problems: &'a Diagnostics,
 }
 
-/// The further problems, and the instances whose arguments have gained types.
+/// The further problems, and the Nomad instances whose arguments have gained types.
 pub fn check(plain: &Plain<'_>, sources: &mut Sources) -> (Diagnostics, Vec<StageConfig>) {
     let sure = Pass::run(plain, sources, Typing::Sure);
-    let (mut found, typed_stages, live) = (sure.found, sure.typed_stages, sure.live);
+    let (mut found, typed_jobs, live) = (sure.found, sure.typed_jobs, sure.live);
     // A null fits any type, but has no attributes. So only those count where a value may be null.
     if sure.hides_types || (!sure.values.typed.is_empty() && plain.context.stack().mentions("null"))
     {
@@ -66,7 +66,7 @@ pub fn check(plain: &Plain<'_>, sources: &mut Sources) -> (Diagnostics, Vec<Stag
     // An unknown value counts as sensitive if any part that it may be taken from is.
     found.retain(|(_, it)| !is_about_marks(it));
     if found.is_empty() {
-        return (Diagnostics::new(), typed_stages);
+        return (Diagnostics::new(), typed_jobs);
     }
     let start = |problem: &Diagnostic| Some(problem.labels().first()?.0.start_key());
     let reported: HashSet<_> = plain.problems.iter().filter_map(start).collect();
@@ -74,13 +74,13 @@ pub fn check(plain: &Plain<'_>, sources: &mut Sources) -> (Diagnostics, Vec<Stag
     let needed = order::dependencies_first(plain.context.stack(), live);
     let needed: HashSet<_> = needed.into_iter().map(Block::address).collect();
     let new = found.into_iter().filter(|(_, problem)| {
-        !start(problem).is_some_and(|it| reported.contains(&it) && problem.labels().len() == 1)
+        problem.labels().len() > 1 || start(problem).is_none_or(|it| !reported.contains(&it))
     });
     let judged = new.map(|(block, problem)| match needed.contains(block) {
         true => problem,
         false => problem.into_warning(),
     });
-    (judged.collect(), typed_stages)
+    (judged.collect(), typed_jobs)
 }
 
 fn is_about_marks(problem: &Diagnostic) -> bool {
@@ -110,7 +110,7 @@ struct Pass<'a> {
     values: Typed<'a>,
     budget: Budget,
     found: Vec<(&'a BlockAddress, Diagnostic)>,
-    typed_stages: Vec<StageConfig>,
+    typed_jobs: Vec<StageConfig>,
     /// The outputs, and the stages that are known to have an instance.
     live: Vec<&'a BlockAddress>,
     /// Some output lost a type because it may be null.
@@ -128,7 +128,7 @@ impl<'a> Pass<'a> {
             },
             budget: Budget::default(),
             found: Vec::new(),
-            typed_stages: Vec::new(),
+            typed_jobs: Vec::new(),
             live: Vec::new(),
             hides_types: false,
         };
@@ -230,8 +230,8 @@ impl<'a> Pass<'a> {
                 Some(_) => with_note(problem, &format!("In {}.", instance.address)),
                 None => problem,
             }));
-            self.typed_stages
-                .extend(typed.filter(|_| is_typed && !is_doubtful));
+            let is_kept = is_typed && !is_doubtful && kind == StageKind::Nomad;
+            self.typed_jobs.extend(typed.filter(|_| is_kept));
         }
         if values.values().all(Option::is_none) {
             return None;
@@ -274,12 +274,11 @@ impl<'a> Pass<'a> {
         let given = Given::of(subject, &config.inputs, &config.var_files, files);
         let most = unless_null();
         let value = wanted.filter(|_| most.is_some()).and_then(|wanted| {
-            module::value(
-                &local,
-                wanted,
-                Typing::Sure,
-                module::nullable(&local, &given),
-            )
+            let nullable = module::nullable(&local, &given);
+            match nullable.is_empty() && !local.outline.as_ref()?.may_make_nulls {
+                true => most.clone(),
+                false => module::value(&local, wanted, Typing::Sure, nullable),
+            }
         });
         self.hides_types |= value != most;
         problems.extend(module::check(subject, config, &local, given));

@@ -45,10 +45,10 @@ pub struct Checked {
     pub files_read: BTreeMap<BlockAddress, BTreeSet<PathBuf>>,
     #[doc(hidden)]
     pub data: BTreeMap<BlockAddress, DataConfig>,
-    /// After a [`Validator`]'s check, the instances that read an output whose type is known. Their
+    /// After a [`Validator`]'s check, the Nomad instances that read an output whose type is known. Their
     /// unknown values have those types.
     #[doc(hidden)]
-    pub typed_stages: Vec<StageConfig>,
+    pub typed_jobs: Vec<StageConfig>,
     /// The stages whose `for_each` or `enabled` is not known.
     #[doc(hidden)]
     pub undecided: BTreeSet<BlockAddress>,
@@ -160,9 +160,9 @@ impl Context {
                 stages: &checked.stages,
                 problems: &problems,
             };
-            let (found, typed_stages) = deep::check(&plain, sources);
+            let (found, typed_jobs) = deep::check(&plain, sources);
             advice.extend(found);
-            checked.typed_stages = typed_stages;
+            checked.typed_jobs = typed_jobs;
         }
         Checked {
             diagnostics: distinct(problems),

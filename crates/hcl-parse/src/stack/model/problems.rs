@@ -31,6 +31,7 @@ pub fn across_environments(found: Vec<(String, Diagnostics)>) -> Diagnostics {
 fn identity(problem: &Diagnostic) -> impl std::hash::Hash + Eq + use<> {
     (
         problem.message().to_owned(),
+        problem.is_error(),
         problem.labels().first().map(|(span, _)| span.start_key()),
     )
 }

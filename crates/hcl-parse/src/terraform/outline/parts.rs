@@ -14,6 +14,8 @@ use crate::terraform::source::name::Name;
 pub(crate) struct Outline {
     /// By [`ModuleId`]. `None` where a file is unread, since that may override anything.
     parts: Vec<Option<Part>>,
+    /// If not, and no variable is given null, its outputs have the same types for each `Typing`.
+    pub may_make_nulls: bool,
 }
 
 #[derive(Default)]
@@ -57,8 +59,11 @@ pub(super) struct Call {
 impl Outline {
     pub fn of(tree: &ModuleTree) -> Self {
         let parts = tree.modules().map(|(id, _)| Part::of(tree, id));
+        let mut files = tree.contents.iter().flat_map(|it| &it.folder.files);
+        let has_nulls = |text: &str| text.contains("null") || text.contains("optional");
         Self {
             parts: parts.collect(),
+            may_make_nulls: tree.modules.len() > 1 || files.any(|it| has_nulls(it.text())),
         }
     }
 
