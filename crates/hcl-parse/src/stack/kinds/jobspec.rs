@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::given::{Given, Subject, VarFiles};
-use super::terraform::in_environment;
+use super::terraform::inputs::in_environment;
 use crate::eval::Constraint;
 use crate::stack::config::{Jobspec, NomadConfig};
 use crate::stack::disk::paths;

@@ -5,7 +5,7 @@ mod backend;
 pub mod checks;
 pub mod configure;
 pub mod deep;
-mod inputs;
+pub mod inputs;
 pub mod local_module;
 pub mod passthrough;
 mod readers;
@@ -13,5 +13,3 @@ pub mod schema;
 pub mod sharing;
 mod source;
 mod state;
-
-pub use inputs::in_environment;
