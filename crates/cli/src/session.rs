@@ -1,12 +1,13 @@
 //! What all commands share: the output streams, loading the stack and running the engine.
 
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use stack_engine::plan::Goal;
 use stack_engine::{Failure, Host, Interrupts, Project, Secrets};
-use stack_hcl_parse::stack::Assignments;
+use stack_hcl_parse::stack::{Assignments, Stack, missing_variables};
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
 use crate::args::SharedArgs;
@@ -14,7 +15,7 @@ use crate::signals::Signals;
 use crate::view::ci_job::CiJob;
 use crate::view::json;
 use crate::view::problems::ProblemView;
-use crate::view::progress::{ProgressMode, Reporter, ReporterConfig};
+use crate::view::progress::{ProgressMode, Reporter, ReporterConfig, prompt};
 use crate::view::screen::Screen;
 use crate::view::text::{Detail, Page};
 
@@ -122,6 +123,37 @@ impl Session {
         let project = Project::load(&dir, file.as_deref(), assignments, host)?;
         self.problems.secrets = project.secrets().clone();
         Ok(project)
+    }
+
+    /// On a terminal, asks for each variable that has no value, as Terraform does. An answer counts
+    /// as a `--var`. Whatever goes wrong here is left for the run to report.
+    pub fn ask_for_variables(&mut self) {
+        let is_off = std::env::var("TF_INPUT").is_ok_and(|it| it == "0" || it == "false");
+        if is_off || self.json() || !prompt::has_terminal() || !std::io::stderr().is_terminal() {
+            return;
+        }
+        let Ok((dir, file, assignments, _)) = self.project_inputs(None) else {
+            return;
+        };
+        // A file may be a pipe, which can be read only once.
+        let mut files = assignments.var_files.iter().chain(&file);
+        if !files.all(|file| file.is_file() || file.is_dir()) {
+            return;
+        }
+        // In a module of another stack, the warning about that has to be read first.
+        let (stack, problems) = Stack::load(&dir, file.as_deref());
+        let Some(stack) = stack.filter(|it| match it.is_implicit() {
+            true => problems.is_empty(),
+            false => !problems.has_errors(),
+        }) else {
+            return;
+        };
+        for variable in missing_variables(&Arc::new(stack), &assignments) {
+            let Some(text) = prompt::variable(&self.screen, &variable) else {
+                return;
+            };
+            self.shared.var.push(format!("{}={text}", variable.name));
+        }
     }
 
     /// Returns what a stack is loaded from: its folder, its file, its variables and the host.

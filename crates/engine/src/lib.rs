@@ -35,8 +35,12 @@ pub use commands::status::{StackStatus, StageState, StageStatus};
 pub use commands::watch;
 pub use failure::Failure;
 pub use graph::{GraphNode, StageGraph};
+#[doc(hidden)]
+pub use kinds::terraform::choose_engine;
 pub use kinds::terraform::rounds::{CauseReport, ChainStep, GateReport, SharedReason, StageRounds};
 pub use run::{Approval, Options, Preview};
 pub use saved::SavedPlan;
 pub use secrets::Secrets;
 pub use system::host::{Host, Interrupts};
+#[doc(hidden)]
+pub use system::shell::shell_word;

@@ -67,7 +67,9 @@ fn a_long_stage_is_heard_before_it_ends() {
     );
     let mut apply = t.stack_command(&["apply", "--auto-approve"]).spawn();
     apply.wait_for_output("::group::[task.slow] still running");
-    apply.wait_for_output("[task.slow] running sh\n::endgroup::");
+    apply.wait_for_output(
+        "[task.slow] running the command `sh` (-v shows its output)\n::endgroup::",
+    );
     t.write("release", "");
     apply.wait().success().says("[task.slow] ✓ done");
 }

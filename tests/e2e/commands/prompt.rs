@@ -82,3 +82,52 @@ fn colour_is_for_terminals_that_want_it() {
             .env_remove("NO_COLOR")
     ));
 }
+
+#[test]
+fn a_variable_with_no_value_is_asked_for() {
+    let t = Test::isolated();
+    t.write(
+        "stack.hcl",
+        r#"
+        variable "token" { sensitive = true }
+        variable "zones" {
+          type        = list(string)
+          description = "Where to run."
+        }
+        task "mark" {
+          command = ["sh", "-c", "echo $TOKEN ${var.zones[1]} > applied"]
+          env     = { TOKEN = var.token }
+        }"#,
+    );
+    let mut terminal = Terminal::start(t.stack_command(&["plan", "-input=false"]), 80);
+    assert_eq!(terminal.wait(), Some(1));
+
+    let mut terminal = Terminal::start(t.stack_command(&["apply"]), 80);
+    terminal.wait_for("(it is not shown):");
+    terminal.type_in("hunter2\n");
+    terminal.wait_for("Where to run.");
+    terminal.type_in("[\"a\", \"b\"]\n");
+    terminal.wait_for("Apply this plan to the stack project?");
+    terminal.type_in("yes\n");
+    assert_eq!(terminal.wait(), Some(0));
+    assert_eq!(t.read("applied"), "hunter2 b\n");
+    assert!(!terminal.text().contains("hunter2"));
+}
+
+#[test]
+fn a_plain_folder_is_asked_only_for_what_terraform_would_not_find() {
+    let t = Test::isolated();
+    let variables = ["in_file", "in_env", "in_flag", "missing"];
+    let variables = variables.map(|name| format!("variable \"{name}\" {{}}\n"));
+    t.write(
+        "main.tf",
+        variables.concat() + "output \"o\" { value = \"<${var.missing}>\" }",
+    )
+    .write("a.auto.tfvars", "in_file = 1");
+    let plan = t.stack_command(&["plan", "-var", "in_flag=1"]);
+    let mut terminal = Terminal::start(plan.env("TF_VAR_in_env", "1"), 80);
+    terminal.wait_for("Enter a value:");
+    terminal.type_in("typed\n");
+    assert_eq!(terminal.wait(), Some(0));
+    assert!(terminal.text().contains("<typed>") && !terminal.text().contains("var.in_"));
+}

@@ -23,7 +23,7 @@ pub(crate) struct CiArgs {
     /// Apply each stage in a job of its own
     #[arg(long)]
     pub fan_out: bool,
-    /// Serve these environments [default: the one of -e, else all that are not patterns]
+    /// Write jobs for these environments of the stack [default: the one of -e, else all that are not patterns]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub environments: Vec<String>,
     /// Apply these environments with no approval; none may be protected

@@ -9,6 +9,7 @@ use super::commands::{
     ApplyArgs, CompletionsArgs, DestroyArgs, ExecArgs, FmtArgs, GraphArgs, ImportArgs, InitArgs,
     LockArgs, OutputArgs, PlanArgs, RenderArgs, RoundsArgs, RunArgs, StackNames, UnlockArgs,
 };
+use super::typed::Typed;
 use super::watch::WatchArgs;
 
 const EXAMPLES: &str = "\
@@ -41,10 +42,10 @@ pub(crate) struct SharedArgs {
     /// Run as if started in DIR
     #[arg(short = 'C', long, global = true, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     pub chdir: Option<PathBuf>,
-    /// Read this stack file instead of stack.hcl
+    /// Read this stack file instead of stack.hcl, or the stack or module in this folder
     #[arg(short, long, global = true, value_name = "FILE")]
     pub file: Option<PathBuf>,
-    /// Choose an environment
+    /// Choose an environment: one copy of the stack, such as prod
     #[arg(
         short,
         long,
@@ -70,6 +71,8 @@ pub(crate) struct SharedArgs {
     /// Show the tools' commands and output, and every field of a plan
     #[arg(short, long, global = true)]
     pub verbose: bool,
+    #[arg(skip)]
+    pub typed: Typed,
 }
 
 #[derive(Debug, Subcommand)]
@@ -186,7 +189,7 @@ pub(crate) enum Command {
     /// Lay the stack's files out as terraform fmt would
     #[command(after_help = "Examples:
   stack fmt
-  stack fmt --check
+  stack fmt --check --recursive
   stack fmt prod.tfvars")]
     Fmt(FmtArgs),
 
@@ -204,5 +207,6 @@ pub(crate) enum Command {
     #[command(after_help = "Examples:
   source <(stack completions bash)
   stack completions fish | source")]
+    #[command(alias = "completion")]
     Completions(CompletionsArgs),
 }

@@ -35,7 +35,7 @@ pub(crate) struct PlanArgs {
     /// Save the plan, for `stack apply FILE`
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
-    /// With --destroy, plan to give up on the stages that match; may be repeated
+    /// With --destroy, plan to forget the stages that match, and not to destroy them; may be repeated
     #[arg(long, value_name = "PATTERN", requires = "destroy")]
     pub forget: Vec<String>,
     /// With false, take each Terraform state as it is stored, and do not look for changes made outside
@@ -79,7 +79,7 @@ pub(crate) struct ApplyArgs {
 
 #[derive(Debug, Args)]
 pub(crate) struct DestroyArgs {
-    /// Drop the stages that match from the ledger without destroying them, as when their server is gone
+    /// Forget the stages that match: stop managing them and destroy nothing of them, as when their server is gone
     #[arg(long, value_name = "PATTERN", add = StackNames::Stages)]
     pub forget: Vec<String>,
     #[command(flatten)]
@@ -294,9 +294,12 @@ pub(crate) enum OldTool {
 
 #[derive(Debug, Args)]
 pub(crate) struct FmtArgs {
-    /// HCL files, or - for stdin [default: the stack file and those that it includes]
+    /// HCL files, stacks' folders, or - for stdin [default: the stack file and those that it includes]
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
+    /// Also format the stacks in the folders below
+    #[arg(long)]
+    pub recursive: bool,
     /// Change nothing, and exit with 1 if a file would change
     #[arg(long)]
     pub check: bool,

@@ -4,9 +4,11 @@ mod ci;
 mod cli;
 mod commands;
 pub(crate) mod completion;
+pub(crate) mod habits;
 #[cfg(test)]
 mod reference;
 mod spelling;
+mod typed;
 mod watch;
 
 use std::ffi::OsString;
@@ -17,14 +19,13 @@ use clap::{CommandFactory, Parser};
 pub(crate) use ci::{CiArgs, CiSystem, ON_THE_RUNNER, TOOL_VERSIONS, branch};
 pub(crate) use cli::{Cli, Command, SharedArgs};
 pub(crate) use commands::*;
+pub(crate) use typed::{Item, Typed};
 pub(crate) use watch::{ApprovePolicy, WatchArgs};
 
 /// A command line that runs nothing: a mistake, or a request for help or the version.
 pub(crate) struct EarlyExit {
     pub reason: clap::Error,
-    /// What to use instead, if the mistake is a Terraform flag that `stack` does not have.
-    pub advice: Option<&'static str>,
-    pub command: Option<String>,
+    pub typed: Typed,
     pub json: bool,
     pub no_color: bool,
 }
@@ -32,13 +33,13 @@ pub(crate) struct EarlyExit {
 pub(crate) fn parse(arguments: impl IntoIterator<Item = OsString>) -> Result<Cli, EarlyExit> {
     let words = spelling::normalise(&Cli::command(), arguments);
     let stop = |reason: clap::Error| EarlyExit {
-        advice: spelling::advice(&reason),
         reason,
-        command: words.command.clone(),
+        typed: words.typed.clone(),
         json: words.has("json", None) || words.has("format", Some("json")),
         no_color: words.has("no-color", None),
     };
     let mut cli = Cli::try_parse_from(&words.arguments).map_err(stop)?;
+    cli.shared.typed = words.typed.clone();
     let conflict = |other| {
         let message = format!("--json cannot be used with {other}\n");
         Err(stop(clap::Error::raw(ErrorKind::ArgumentConflict, message)))

@@ -4,33 +4,14 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
-use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, Command};
 
-const NO_TARGET: &str = "stack works out the -target rounds itself, and `stack rounds` shows them; \
-                         to act on some stages only, use --only PATTERN";
-
-/// The Terraform flags that `stack` does not have, each with what to use instead.
-const UNSUPPORTED: &[(&str, &str)] = &[
-    ("target", NO_TARGET),
-    ("target-file", NO_TARGET),
-    ("exclude", NO_TARGET),
-    ("exclude-file", NO_TARGET),
-    ("force", "use --auto-approve"),
-    (
-        "lock",
-        "a run always locks; --lock-timeout waits for another run's lock",
-    ),
-    ("state", "a stage's `backend` says where its state is"),
-    (
-        "backend-config",
-        "put the backend's arguments in a `backend` block in stack.hcl",
-    ),
-];
+use super::habits;
+use super::typed::{Item, Typed};
 
 pub(super) struct CommandLine {
     pub arguments: Vec<OsString>,
-    pub command: Option<String>,
+    pub typed: Typed,
     /// The long flags that were given, with their values.
     flags: Vec<(String, Option<OsString>)>,
 }
@@ -47,14 +28,14 @@ pub(super) fn normalise(
     cli: &Command,
     arguments: impl IntoIterator<Item = OsString>,
 ) -> CommandLine {
-    let known: Vec<&Arg> = cli
+    let mut known: Vec<&Arg> = cli
         .get_arguments()
         .chain(cli.get_subcommands().flat_map(Command::get_arguments))
         .collect();
     let mut rest = arguments.into_iter();
     let mut words = CommandLine {
         arguments: Vec::from_iter(rest.next()),
-        command: None,
+        typed: Typed::default(),
         flags: Vec::new(),
     };
     let mut awaits_command = true;
@@ -65,16 +46,36 @@ pub(super) fn normalise(
         }
         let Some(flag) = Flag::read(&word, &known) else {
             let command = cli.find_subcommand(&word).filter(|_| awaits_command);
-            awaits_command = false;
+            words.typed.items.push(Item::Word(text(&word)));
             if let Some(command) = command {
-                words.command = Some(command.get_name().to_owned());
+                words.typed.command = Some(command.get_name().to_owned());
+                // Its own flags go first: `--check` takes a value in `ci`, and none in `fmt`.
+                known = command.get_arguments().chain(known).collect();
                 words.arguments.insert(1, word);
+            } else if awaits_command && word == "version" {
+                words.arguments.insert(1, "--version".into());
             } else {
                 words.arguments.push(word);
             }
+            awaits_command = false;
             continue;
         };
         let next = if flag.awaits_value { rest.next() } else { None };
+        let (name, value) = match &flag.long {
+            Some(name) => (name.clone(), flag.value.as_deref().map(text)),
+            None => short_name(&text(&word), &known),
+        };
+        words.typed.items.extend(flag.spelling.is_some().then(|| {
+            Item::Flag {
+                name,
+                value: value.or(next.as_deref().map(text)),
+                typed: [&word]
+                    .into_iter()
+                    .chain(&next)
+                    .map(|it| text(it))
+                    .collect(),
+            }
+        }));
         if let Some(name) = flag.long {
             words.flags.push((name, flag.value.or(next.clone())));
         }
@@ -82,8 +83,36 @@ pub(super) fn normalise(
             .arguments
             .extend(flag.spelling.into_iter().chain(next));
     }
-    words.arguments.extend(rest);
+    for word in rest {
+        words.typed.rest.push(text(&word));
+        words.arguments.push(word);
+    }
+    // With no command, this is Terraform's way to ask for the version.
+    if let [_, only] = words.arguments.as_mut_slice()
+        && *only == "-v"
+    {
+        *only = "--version".into();
+    }
     words
+}
+
+fn text(word: &OsStr) -> String {
+    word.to_string_lossy().into_owned()
+}
+
+/// The name of the last flag in a word such as `-ve` or `-eprod`, and its value if the word has it.
+fn short_name(word: &str, known: &[&Arg]) -> (String, Option<String>) {
+    let mut letters = word.trim_start_matches('-').chars();
+    let mut name = String::new();
+    while let Some(letter) = letters.next() {
+        let argument = known.iter().find(|it| it.get_short() == Some(letter));
+        name = (argument.and_then(|it| it.get_long())).map_or(letter.into(), str::to_owned);
+        if argument.is_some_and(|it| it.get_action().takes_values()) {
+            let value = letters.as_str().trim_start_matches('=');
+            return (name, (!value.is_empty()).then(|| value.to_owned()));
+        }
+    }
+    (name, None)
 }
 
 #[derive(Default)]
@@ -113,9 +142,8 @@ impl Flag {
 
         let is_long = long_body != body
             || argument.is_some()
-            || UNSUPPORTED
-                .iter()
-                .any(|(unsupported, _)| *unsupported == name);
+            || name == "version"
+            || (name.len() > 1 && habits::of_flag(&name).is_some());
         if !is_long && let Some(awaits_value) = short_cluster(body, known) {
             return Some(Self {
                 spelling: Some(word.to_owned()),
@@ -161,16 +189,6 @@ fn short_cluster(letters: &[u8], known: &[&Arg]) -> Option<bool> {
     Some(false)
 }
 
-pub(super) fn advice(error: &clap::Error) -> Option<&'static str> {
-    let ContextValue::String(given) = error.get(ContextKind::InvalidArg)? else {
-        return None;
-    };
-    UNSUPPORTED
-        .iter()
-        .find(|(name, _)| given.strip_prefix("--") == Some(name))
-        .map(|(_, advice)| *advice)
-}
-
 #[cfg(test)]
 mod tests {
     use clap::CommandFactory;
@@ -205,6 +223,11 @@ mod tests {
                 "plan -exclude=a -refresh=false -help -h",
                 "plan --exclude=a --refresh=false --help -h",
             ),
+            ("fmt -check -recursive", "fmt --check --recursive"),
+            ("-version", "--version"),
+            ("-v", "--version"),
+            ("-C x version", "--version -C x"),
+            ("output version", "output version"),
             ("output plan", "output plan"),
             ("help plan", "help plan"),
         ] {

@@ -6,6 +6,7 @@ use stack_engine::event::{Answer, Status};
 use stack_engine::plan::Goal;
 use stack_engine::{Approval, Failure, Options, SavedPlan};
 
+use super::help::advice;
 use crate::args::{ApplyArgs, ChangeArgs, DestroyArgs, goal};
 use crate::exit::Exit;
 use crate::reports;
@@ -43,6 +44,13 @@ fn run(
     session.enter()?;
     if let Some(path) = &args.report {
         reports::begin(session, goal, path)?;
+    }
+    if let Some(path) = saved.filter(|it| it.is_dir() || matches!(it.try_exists(), Ok(false))) {
+        let (typed, shell_dir) = (&session.shared().typed, &session.problems.shell_dir);
+        return Err(advice::no_saved_plan(&path.to_string_lossy(), typed, shell_dir).into());
+    }
+    if may_ask && saved.is_none() {
+        session.ask_for_variables();
     }
     let project = session.load(None)?;
     let (goal, approval) = match saved.map(SavedPlan::read).transpose()? {

@@ -26,8 +26,15 @@ pub(super) fn run(session: &mut Session, args: &ExecArgs) -> Result<Exit, Failur
     })?;
     let program = args.command.first().cloned().unwrap_or_default();
     let program = program.display();
-    let status =
-        status.map_err(|error| Diagnostic::error(format!("cannot run `{program}`: {error}")))?;
+    let status = status.map_err(|error| {
+        let problem = Diagnostic::error(format!("cannot run `{program}`: {error}"));
+        match error.kind() {
+            io::ErrorKind::NotFound => problem.with_help(
+                "the first word after `--` is a program on PATH, as in `-- terraform state list`; a path starts from the stage's folder",
+            ),
+            _ => problem,
+        }
+    })?;
     let byte = |number: i32| u8::try_from(number).unwrap_or(1);
     Ok(status.signal().map_or_else(
         || Exit::Passed(status.code().map_or(1, byte)),

@@ -1,8 +1,9 @@
 //! `stack plan`.
 
 use stack_engine::event::Status;
-use stack_engine::{Failure, Preview};
+use stack_engine::{Failure, Preview, SavedPlan};
 
+use super::help::advice;
 use crate::args::{PlanArgs, PlanFormat, goal};
 use crate::exit::Exit;
 use crate::reports;
@@ -13,6 +14,9 @@ use crate::view::{html, json, markdown, plan};
 
 pub(super) fn run(session: &mut Session, args: &PlanArgs) -> Result<Exit, Failure> {
     session.run_name = Some("Plan");
+    if args.run.input {
+        session.ask_for_variables();
+    }
     let project = session.load(None)?;
     let goal = goal(args.destroy);
     let mut options = args.run.options(Some(&args.repair));
@@ -46,6 +50,15 @@ pub(super) fn run(session: &mut Session, args: &PlanArgs) -> Result<Exit, Failur
         screen.err(&problems.failed_steps(failures).spaced());
         if let Some(timings) = &timings {
             screen.err(&timings::page(timings, detail).spaced());
+        }
+        // A pipe or a device cannot be read back, and is no file to apply.
+        if let (Some(file), Status::Succeeded) = (&args.out, preview.status)
+            && file.is_file()
+            && let Ok(saved) = SavedPlan::read(file)
+        {
+            let again = saved.to_give_again();
+            let command = advice::to_apply(&session.shared().typed, file, &again);
+            screen.err(&plan::saved(file, &command, &again).spaced());
         }
     }
     reports::of_plan(session, &preview, &reporter);

@@ -16,6 +16,7 @@ use url::Url;
 use super::documents::{Documents, Places};
 use super::{client, requests};
 use crate::sync::locked;
+use crate::view::problems::os_errors;
 
 /// How often the stacks' files are looked at, for changes that the editor does not report.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -129,6 +130,7 @@ impl Checker<'_> {
 }
 
 fn converted(problem: &Diagnostic, span: &Span, places: &Places<'_>) -> lsp::Diagnostic {
+    let problem = &os_errors::explained(problem);
     let is_here =
         |other: &Span| other.range() == span.range() && other.file().path() == span.file().path();
     let (here, elsewhere): (Vec<_>, Vec<_>) =

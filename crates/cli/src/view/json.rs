@@ -11,7 +11,7 @@ use stack_engine::{Failure, Secrets};
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::outputs;
-use super::problems::excerpt;
+use super::problems::{excerpt, os_errors};
 
 /// Makes one object of `format_version` and the fields of all `parts`.
 pub(crate) fn document(parts: impl IntoIterator<Item = Json>) -> Json {
@@ -190,7 +190,7 @@ pub(crate) fn diagnostics(all: &[Diagnostic], secrets: &Secrets) -> Json {
 }
 
 fn problem(diagnostic: &Diagnostic, secrets: &Secrets) -> Json {
-    let diagnostic = diagnostic.clone().map_text(|text| secrets.mask(text));
+    let diagnostic = os_errors::explained(diagnostic).map_text(|text| secrets.mask(text));
     let labels = diagnostic.labels().iter().map(|(span, label)| {
         let (line, column) = excerpt::position(span.file().text(), span.range().start);
         let (end_line, end_column) = excerpt::position(span.file().text(), span.range().end);

@@ -28,8 +28,8 @@ pub(super) async fn exec<T>(
 ) -> Result<T, Failure> {
     let no_stage = || {
         let known = run.analysis.checked.stages.iter();
-        Diagnostic::error(format!("there is no stage `{name}`"))
-            .suggest(name, known.map(|it| it.address.to_string()))
+        let problem = Diagnostic::error(format!("there is no stage `{name}`"));
+        run::suggest_a_stage(problem, name, known.map(|it| it.address.to_string()))
     };
     let address: StageAddress = name.parse().map_err(|_| no_stage())?;
     let node = run.graph().last_parts().remove(&address.block());

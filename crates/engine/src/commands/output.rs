@@ -37,6 +37,9 @@ pub(super) async fn read(
         false => Ok(outputs),
         true if names.iter().any(|declared| declared == name) => Err(no_value(name)),
         true => Err(Diagnostic::error(format!("there is no output `{name}`"))
+            .with_help(format!(
+                "`stack output` lists the stack's own; for that of a stage, run `stack output terraform.NAME.outputs.{name}`"
+            ))
             .suggest(name, names)
             .into()),
     }

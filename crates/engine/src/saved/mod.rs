@@ -119,6 +119,12 @@ impl SavedPlan {
         self.goal
     }
 
+    /// The variables that were given and that the plan does not hold, as `var.NAME` or `TF_VAR_NAME`.
+    #[doc(hidden)]
+    pub fn to_give_again(&self) -> Vec<String> {
+        self.to_give_again.iter().cloned().collect()
+    }
+
     /// Only an earlier saved plan is overwritten.
     pub(crate) fn check_destination(path: &Path) -> Result<(), Diagnostic> {
         let is_other = |bytes: Vec<u8>| {
@@ -128,6 +134,12 @@ impl SavedPlan {
             let name = path.display();
             let error = Diagnostic::error(format!("{name} exists, and is not a saved plan"));
             return Err(error.with_help("give --out another name, or delete it"));
+        }
+        let folder = path.parent().filter(|it| !it.as_os_str().is_empty());
+        if let Some(folder) = folder.filter(|it| !it.is_dir()) {
+            let (name, folder) = (path.display(), folder.display());
+            let error = format!("cannot save the plan as {name}: there is no folder {folder}");
+            return Err(Diagnostic::error(error).with_help("create it, or give --out another name"));
         }
         Ok(())
     }

@@ -1,9 +1,9 @@
 //! The files by which a version manager's shim chooses a tool's version, in each folder.
 
 use std::io;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use fs_err::os::unix::fs::symlink;
 use sha2::{Digest, Sha256};
 
 /// Those of tfenv, tofuenv, tenv, asdf and mise.

@@ -1,7 +1,7 @@
 //! Text for a POSIX shell.
 
 /// `word` as one argument of a POSIX shell's command line.
-pub(crate) fn shell_word(word: &str) -> String {
+pub fn shell_word(word: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {
         word.to_owned()

@@ -21,6 +21,8 @@ pub use address::{AddressError, BlockAddress, DataKind, StageAddress, StageKind}
 pub use check::Checked;
 #[doc(hidden)]
 pub use check::Validator;
+#[doc(hidden)]
+pub use check::missing::{MissingVariable, missing_variables};
 pub use config::{
     BackendConfig, Chart, ClusterAccess, ClusterConfig, ClusterLogin, CommandData, CommandSetting,
     DataConfig, DataSource, Entries, EnvSetting, GateConfig, GateDeclaration, GitSource,

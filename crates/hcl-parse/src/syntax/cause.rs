@@ -86,10 +86,15 @@ fn stray(rest: &str) -> Option<Mistake> {
             "a curly quote",
             "type a straight quote (\") instead; word processors and chat tools curl them",
         ),
-        '\'' | '`' => (
-            "a quote that HCL does not have",
-            "put strings in double quotes (\")",
-        ),
+        '\'' | '`' => {
+            let what = if character == '`' {
+                "backquotes"
+            } else {
+                "single quotes"
+            };
+            let help = "write \"text\" in double quotes";
+            return Some((format!("a string cannot be in {what}"), help));
+        }
         '\u{a0}' | '\u{202f}' | '\u{2007}' => {
             ("a non-breaking space", "type a plain space instead")
         }

@@ -217,7 +217,7 @@ impl IntoIterator for Diagnostics {
 }
 
 /// The candidate that `name` is most likely a typo for.
-pub(crate) fn did_you_mean<S: AsRef<str>>(
+pub fn did_you_mean<S: AsRef<str>>(
     name: &str,
     candidates: impl IntoIterator<Item = S>,
 ) -> Option<String> {

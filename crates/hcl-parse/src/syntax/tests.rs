@@ -110,7 +110,7 @@ fn syntax_errors_name_their_cause_and_line() {
         ("a = \"b”\nc = \"d\"\n", "curly quote", 1),
         ("a = \"“fine”\"\nb =\u{a0}1\n", "non-breaking space", 2),
         ("a\u{200b} = 1\n", "invisible", 1),
-        ("a = 'b'\n", "quote that HCL does not have", 1),
+        ("a = 'b'\n", "cannot be in single quotes", 1),
         ("a = 1 – 2\n", "dash", 1),
         ("a = 1; b = 2\n", "semicolon", 1),
         ("a = \"C:\\Users\\me\"\n", "backslash", 1),

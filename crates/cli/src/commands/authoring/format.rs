@@ -16,9 +16,10 @@ use crate::view::results::authoring;
 pub(crate) fn run(session: &mut Session, args: &FmtArgs) -> Result<Exit, Failure> {
     let dir = session.folder(None)?;
     let done = match args.files.as_slice() {
+        [] if args.recursive => Formatting::of_paths(&[".".into()], true, !args.check),
         [] => Formatting::of_stack(&dir, session.shared().file.as_deref(), !args.check)?,
         [only] if only == Path::new("-") => return format_stdin(session, args),
-        files => Formatting::of_files(files, !args.check),
+        files => Formatting::of_paths(files, args.recursive, !args.check),
     };
     let changed = authoring::names(&done.changed, &dir);
     let fails_check = args.check && !changed.is_empty();
@@ -46,7 +47,8 @@ fn format_stdin(session: &Session, args: &FmtArgs) -> Result<Exit, Failure> {
     let mut before = Vec::new();
     std::io::stdin()
         .take(MAX_FILE_BYTES + 1)
-        .read_to_end(&mut before)?;
+        .read_to_end(&mut before)
+        .map_err(|error| Diagnostic::error(format!("cannot read stdin: {error}")))?;
     if before.len() as u64 > MAX_FILE_BYTES {
         let limit = MAX_FILE_BYTES >> 20;
         let message = format!("stdin is larger than the limit of {limit} MiB");

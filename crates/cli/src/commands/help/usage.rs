@@ -4,6 +4,7 @@ use clap::error::ErrorKind;
 use stack_engine::plan::Goal;
 use stack_hcl_parse::syntax::Diagnostic;
 
+use super::advice;
 use crate::args::{EarlyExit, SharedArgs};
 use crate::exit::{self, Exit};
 use crate::session::Session;
@@ -16,7 +17,7 @@ pub(crate) fn run(early_exit: &EarlyExit) -> Exit {
         no_color: early_exit.no_color,
         ..SharedArgs::default()
     });
-    session.stream_goal = match early_exit.command.as_deref() {
+    session.stream_goal = match early_exit.typed.command.as_deref() {
         Some("apply") => Some(Goal::Apply),
         Some("destroy") => Some(Goal::Destroy),
         _ => None,
@@ -38,7 +39,12 @@ pub(crate) fn run(early_exit: &EarlyExit) -> Exit {
                 .err(&outputs::lines(Line::new(), &text.to_string()));
             Ok(Exit::Error)
         }
-        _ => Err(mistake(early_exit, &text.to_string()).into()),
+        kind => {
+            let habit = advice::for_a_mistake(kind, &early_exit.typed, &session.problems.shell_dir);
+            Err(habit
+                .unwrap_or_else(|| mistake(early_exit, &text.to_string()))
+                .into())
+        }
     };
     exit::finish(session, result)
 }
@@ -52,8 +58,8 @@ fn mistake(early_exit: &EarlyExit, text: &str) -> Diagnostic {
         .lines()
         .filter_map(|line| line.trim().strip_prefix("tip: "))
         .find(|tip| tip.contains("similar"));
-    let help = match (early_exit.advice.or(tip), &early_exit.command) {
-        (Some(advice), _) => advice.to_owned(),
+    let help = match (tip, &early_exit.typed.command) {
+        (Some(tip), _) => tip.to_owned(),
         (None, Some(command)) => format!("see `stack {command} --help`"),
         (None, None) => "see `stack --help`".to_owned(),
     };

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use stack_engine::Secrets;
 use stack_hcl_parse::syntax::{Diagnostic, Span};
 
-use crate::view::problems::excerpt;
+use crate::view::problems::{excerpt, os_errors};
 use crate::view::screen::runner::{data, property};
 use crate::view::text::escape;
 
@@ -54,6 +54,7 @@ impl Annotation {
         repository: Option<&Path>,
         secrets: &Secrets,
     ) -> Option<Self> {
+        let diagnostic = &os_errors::explained(diagnostic);
         let location =
             (diagnostic.labels().iter()).find_map(|(span, _)| Location::of(span, repository?));
         let help = diagnostic.help().map(|help| format!("help: {help}"));

@@ -10,10 +10,12 @@ pub(crate) mod stage;
 mod text_diff;
 mod values;
 
+use std::path::Path;
+
 use stack_engine::event::{Outcome, StepReport};
 use stack_engine::plan::{Change, ChangeAction, Goal, Plan, StageAction, StagePlan};
 
-use super::text::{Detail, Line, Page, Tone, words};
+use super::text::{Detail, Line, Page, Tone, kinds, words};
 
 /// `failures` are the steps that failed, were refused or were skipped.
 pub(crate) fn page(plan: &Plan, failures: &[StepReport], detail: Detail) -> Page {
@@ -46,6 +48,29 @@ pub(crate) fn lead(goal: Goal) -> &'static str {
     match goal {
         Goal::Apply => "Plan for",
         Goal::Destroy => "Plan to destroy",
+    }
+}
+
+/// What follows a plan that was saved. `to_give_again` are the variables that the file does not hold.
+pub(crate) fn saved(file: &Path, command: &str, to_give_again: &[String]) -> Page {
+    let saved = Line::of(Tone::Good, format!("Saved the plan to {}.", file.display()));
+    let mut page = Page::from(saved.plain(" To apply it, run:"));
+    page.push(Line::indented(2).add(Tone::Strong, command));
+    if !to_give_again.is_empty() {
+        page.push(Line::new().wrap_here().plain(format!(
+            "The file does not hold {}, which the apply has to be given as this plan was.",
+            words::listed(to_give_again, 6)
+        )));
+    }
+    page
+}
+
+/// Says what each name is, where no heading does: `the stack shop in the environment prod`.
+pub(crate) fn subject_in_full(plan: &Plan) -> Line {
+    let name = Line::of(Tone::Plain, "the stack ").add(Tone::Strong, &plan.stack);
+    match plan.environment.as_str() {
+        "default" => name,
+        other => name.plain(" in the environment ").add(Tone::Strong, other),
     }
 }
 
@@ -144,14 +169,19 @@ pub(crate) fn totals(plan: &Plan, unplanned: &[StepReport]) -> Line {
         let tone = words::change_style(action).tone;
         (count, tone, format!("to {word}"))
     });
-    let deferred: usize = plan.stages.iter().map(|stage| stage.deferred.len()).sum();
+
     let invocations = plan.stages.iter().map(|stage| stage.invocations.len());
     let others = [
         (invocations.sum(), Tone::Pending, "to invoke".to_owned()),
         (stages(StageAction::Run), Tone::Pending, "to run".to_owned()),
-        (deferred, Tone::Pending, "deferred".to_owned()),
     ];
-    let figures = changes.chain(others).filter(|(count, ..)| *count > 0);
+    let deferred = ["resource", "task", "whole stage"].map(|noun| {
+        let nouns = plan.stages.iter().flat_map(deferred_nouns);
+        let count = nouns.filter(|it| *it == noun).count();
+        let plural = if count == 1 { "" } else { "s" };
+        (count, Tone::Pending, format!("{noun}{plural} deferred"))
+    });
+    let figures = (changes.chain(others).chain(deferred)).filter(|(count, ..)| *count > 0);
     let figures = words::joined(
         figures.map(|(count, tone, what)| Line::of(tone, format!("{count} {what}"))),
         ", ",
@@ -176,6 +206,19 @@ pub(crate) fn totals(plan: &Plan, unplanned: &[StepReport]) -> Line {
         .plain(format!(" ({scope})."))
         .append(policies::verdict(plan))
         .add(Tone::Warning, orphans)
+}
+
+/// What each of a stage's deferred parts is.
+fn deferred_nouns(stage: &StagePlan) -> impl Iterator<Item = &'static str> {
+    stage.deferred.iter().map(|part| {
+        if kinds::runs_a_command(&stage.address) {
+            "task"
+        } else if part.address == stage.address.to_string() {
+            "whole stage"
+        } else {
+            "resource"
+        }
+    })
 }
 
 /// Shows the changes of a stage that the approved plan did not cover.

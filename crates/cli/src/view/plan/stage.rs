@@ -5,6 +5,7 @@ use stack_engine::plan::{Change, Deferred, Reason, Round, StageAction, StagePlan
 
 use super::changes::changes;
 use super::{fields, policies};
+use crate::view::problems::os_errors;
 use crate::view::text::{Detail, Line, Page, Tone, words};
 
 pub(crate) fn action(action: StageAction) -> (&'static str, Tone, &'static str) {
@@ -97,9 +98,10 @@ pub(crate) fn body(stage: &StagePlan, detail: Detail) -> Page {
 
 pub(crate) fn notes(notes: &[String]) -> Page {
     let mut page = Page::new();
-    notes
-        .iter()
-        .for_each(|note| page.paragraph(Line::of(Tone::Pending, "note: "), Tone::Plain, note));
+    for note in notes {
+        let note = os_errors::without_numbers(note);
+        page.paragraph(Line::of(Tone::Pending, "note: "), Tone::Plain, &note);
+    }
     page
 }
 

@@ -1,6 +1,7 @@
 //! Shows diagnostics and failed steps as text, with secrets masked.
 
 pub(crate) mod excerpt;
+pub(crate) mod os_errors;
 
 use std::path::{Path, PathBuf};
 
@@ -28,6 +29,7 @@ impl ProblemView {
     }
 
     pub fn diagnostic(&self, diagnostic: &Diagnostic) -> Page {
+        let diagnostic = &os_errors::explained(diagnostic);
         // Colour codes are removed first, because one in the middle of a secret would hide it from
         // the mask.
         let clean = |text: &str| self.secrets.mask(&escape::uncolored(text));

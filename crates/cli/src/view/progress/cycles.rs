@@ -207,7 +207,9 @@ fn verdict(verdict: Verdict) -> Line {
         Verdict::Applied => Line::of(Tone::Good, "Applied."),
         Verdict::Held(Hold::Protected) => held("the environment is protected."),
         Verdict::Held(Hold::Destructive) => held("--approve safe allows no delete or replace."),
-        Verdict::Held(_) => held("that takes --approve safe or auto."),
+        Verdict::Held(_) => {
+            held("`stack watch` only plans, unless you pass --approve safe or --approve auto.")
+        }
         Verdict::Interrupted => Line::of(Tone::Warning, "Stopped."),
         _ => Line::of(Tone::Error, "Failed."),
     }

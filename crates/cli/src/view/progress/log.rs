@@ -8,9 +8,10 @@ use stack_engine::event::{Event, Outcome, Phase, ResourceState};
 use stack_engine::plan::{Change, ChangeAction, StagePlan, Warning};
 
 use crate::view::plan::{attention, changes, stage};
+use crate::view::problems::os_errors;
 use crate::view::run::summary;
 use crate::view::screen::board::{self, Board};
-use crate::view::text::{Detail, Line, Page, Tone, escape, words};
+use crate::view::text::{Detail, Line, Page, Tone, escape, kinds, words};
 
 pub(crate) struct ProgressLog {
     /// Whether a live board shows what is running. If so, only what has finished needs a line.
@@ -42,7 +43,12 @@ impl ProgressLog {
             Event::Status { step, message }
                 if !self.live && board.status(step) != Some(message) =>
             {
-                (step.clone(), Line::of(Tone::Plain, message).into())
+                let mut line = Line::of(Tone::Plain, os_errors::without_numbers(message));
+                let is_task = step.parse().is_ok_and(|it| kinds::runs_a_command(&it));
+                if is_task && message.starts_with("running ") && self.detail == Detail::Brief {
+                    line = line.faint(" (-v shows its output)");
+                }
+                (step.clone(), line.into())
             }
             Event::Applying { plan } => (plan.address.to_string(), self.applying(plan)),
             Event::RoundStarted {

@@ -3,7 +3,7 @@
 mod cycles;
 mod folds;
 mod log;
-mod prompt;
+pub(crate) mod prompt;
 mod reporter;
 
 pub(crate) use cycles::CycleLog;

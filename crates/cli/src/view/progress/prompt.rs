@@ -1,11 +1,13 @@
-//! Asks for approval. Only `yes`, typed at a terminal, approves.
+//! Asks for approval, and for variables. Only `yes`, typed at a terminal, approves.
 
 use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use rustix::termios::{self, LocalModes, OptionalActions};
 use stack_engine::Interrupts;
 use stack_engine::event::Answer;
+use stack_hcl_parse::stack::MissingVariable;
 
 use crate::view::screen::Screen;
 use crate::view::text::{Line, Page, Tone};
@@ -30,6 +32,28 @@ pub(crate) fn confirm(
             .plain(" is accepted:"),
     );
     screen.while_asking(&context.spaced(), || read_answer(interrupts))
+}
+
+/// `None` if the input ends. A sensitive value is not shown as it is typed.
+pub(crate) fn variable(screen: &Screen, variable: &MissingVariable) -> Option<String> {
+    let mut question = Page::from(Line::of(Tone::Strong, format!("var.{}", variable.name)));
+    if let Some(description) = &variable.description {
+        question.paragraph(Line::indented(2), Tone::Plain, description);
+    }
+    question.push(Line::indented(2).plain(match variable.is_sensitive {
+        true => "Enter a value (it is not shown):",
+        false => "Enter a value:",
+    }));
+    // The echo is off before the question shows, so that nothing that is pasted early appears.
+    let usual = termios::tcgetattr(io::stdin()).ok()?;
+    if variable.is_sensitive {
+        let mut hidden = usual.clone();
+        hidden.local_modes.remove(LocalModes::ECHO);
+        termios::tcsetattr(io::stdin(), OptionalActions::Now, &hidden).ok()?;
+    }
+    let line = screen.while_asking(&question, || io::stdin().lines().next());
+    termios::tcsetattr(io::stdin(), OptionalActions::Now, &usual).ok()?;
+    line?.ok()
 }
 
 fn read_answer(interrupts: &Interrupts) -> Answer {

@@ -224,7 +224,7 @@ impl Reporter {
                     "Apply this plan to "
                 };
                 let ask = Line::of(Tone::Plain, lead)
-                    .append(plan::subject(whole))
+                    .append(plan::subject_in_full(whole))
                     .plain("?");
                 let mut recap = plan::attention::page(whole, detail);
                 recap.section(plan::totals(whole, &[]).into());

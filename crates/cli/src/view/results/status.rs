@@ -8,12 +8,13 @@ const SHORT_COMMIT: usize = 10;
 
 pub(crate) fn page(status: &StackStatus) -> Page {
     let ledger = match &status.ledger {
-        Some(location) => format!("ledger {location}"),
-        None => "no ledger yet".to_owned(),
+        Some(location) => format!("Ledger: {location}"),
+        None => "No apply is recorded yet, so there is no ledger.".to_owned(),
     };
-    let heading =
-        Line::of(Tone::Strong, &status.stack).plain(format!(" in {}", status.environment));
-    let mut page = Page::from(heading.faint(format!("  {ledger}")));
+    let stack = Line::of(Tone::Plain, "Stack ").add(Tone::Strong, &status.stack);
+    let heading = (stack.plain(", environment ")).add(Tone::Strong, &status.environment);
+    let mut page = Page::from(heading);
+    page.push(Line::of(Tone::Faint, ledger));
     page.gap();
     page.table(0, status.stages.iter().map(row));
     page

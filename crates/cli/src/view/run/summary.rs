@@ -27,7 +27,7 @@ pub(crate) fn outcome<'a>(outcome: &Outcome, done: &'a str) -> (&'static str, To
     match outcome {
         Outcome::Done => ("✓", Tone::Good, done),
         Outcome::Unchanged => ("=", Tone::Faint, "no changes"),
-        Outcome::Read => ("✓", Tone::Faint, "read"),
+        Outcome::Read => ("✓", Tone::Faint, words::READ),
         Outcome::Failed(_) => ("✗", Tone::Error, "failed"),
         Outcome::Skipped { .. } => ("·", Tone::Changed, "skipped"),
         Outcome::Unapproved => ("!", Tone::Warning, "not approved"),

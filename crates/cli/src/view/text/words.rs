@@ -39,6 +39,9 @@ pub(crate) fn change_style(action: ChangeAction) -> ChangeStyle {
     }
 }
 
+/// For a step whose values were fetched for another step.
+pub(crate) const READ: &str = "outputs read";
+
 /// The word for a step that succeeded. `stage` is `None` for a data source or a tunnel.
 pub(crate) fn done(
     phase: Option<Phase>,
@@ -52,7 +55,7 @@ pub(crate) fn done(
         (Some(Phase::Apply), Some(stage)) if kinds::runs_a_command(stage) => "done",
         (Some(Phase::Apply), _) => "applied",
         (Some(Phase::Destroy), _) => "destroyed",
-        _ => "read",
+        _ => READ,
     }
 }
 

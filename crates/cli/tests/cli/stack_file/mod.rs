@@ -1,6 +1,7 @@
 //! What a stack file and its variables may say, and what is refused.
 
 mod chart_values;
+mod habits;
 mod labels;
 mod limits;
 mod ordinary_files;

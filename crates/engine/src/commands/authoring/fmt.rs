@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use stack_hcl_parse::stack::{STACK_FILE, Stack};
 use stack_hcl_parse::syntax::{self, Diagnostic, Diagnostics, read_bytes};
 
+use crate::system::folders::project_folders;
+
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Formatting {
@@ -22,7 +24,9 @@ impl Formatting {
         let stack = match Stack::load(dir, file) {
             (Some(stack), _) if !stack.is_implicit() => stack,
             (Some(_), _) => {
-                let error = Diagnostic::error(format!("there is no {STACK_FILE} here to format"));
+                let folder = file.map_or("here".into(), |it| format!("in {}", it.display()));
+                let error =
+                    Diagnostic::error(format!("there is no {STACK_FILE} {folder} to format"));
                 return Err(error.with_help("`terraform fmt` formats a module").into());
             }
             (None, problems) => return Err(problems),
@@ -43,6 +47,36 @@ impl Formatting {
             let outcome = all.add(path, &path.display().to_string(), write);
             all.diagnostics
                 .keep(outcome.map_err(Diagnostic::without_text));
+        }
+        all
+    }
+
+    /// As [`Self::of_files`], but a folder stands for its stack, and if `recursive` for those below
+    /// it too.
+    #[doc(hidden)]
+    pub fn of_paths(paths: &[PathBuf], recursive: bool, write: bool) -> Self {
+        let (folders, files): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(|it| it.is_dir());
+        let mut all = Self::of_files(&files, write);
+        for folder in folders {
+            let below = recursive.then(|| project_folders(&folder)).into_iter();
+            let mut stacks =
+                Vec::from_iter(below.flatten().filter(|it| it.join(STACK_FILE).exists()));
+            stacks.sort();
+            if stacks.is_empty() {
+                stacks.push(folder);
+            }
+            for stack in &stacks {
+                let found = Self::of_stack(Path::new("."), Some(stack), write);
+                let Some(done) = all.diagnostics.keep(found) else {
+                    continue;
+                };
+                all.diagnostics.extend(done.diagnostics);
+                for file in done.changed {
+                    if !all.changed.contains(&file) {
+                        all.changed.push(file);
+                    }
+                }
+            }
         }
         all
     }

@@ -157,7 +157,7 @@ fn copy(commit: &Path, tree: &Path, path: &Path, home: &Path) -> Result<(), Fail
     fs_err::create_dir_all(to.parent().unwrap_or(tree))?;
     let _ = std::fs::remove_file(&partial);
     match std::fs::read_link(&from) {
-        Ok(target) => std::os::unix::fs::symlink(target, &partial)?,
+        Ok(target) => fs_err::os::unix::fs::symlink(target, &partial)?,
         Err(_) => drop(fs_err::copy(&from, &partial)?),
     }
     Ok(fs_err::rename(partial, to)?)

@@ -57,7 +57,7 @@ async fn forget_arguments(task: &Task) -> Result<(), Failure> {
 async fn change(task: &Task, command: &CommandSetting, failed: &str) -> Result<(), Failure> {
     let program = command.known().and_then(|list| list.first());
     let program = program.map_or("", String::as_str);
-    task.step.status(format!("running {program}"));
+    task.step.status(format!("running the command `{program}`"));
     let output = task.execute(command, false).await?;
     // After an interrupt, a script's trap may exit 0 with the work undone.
     if output.success() && !output.interrupted {

@@ -83,7 +83,10 @@ pub(super) async fn for_destroy(task: &Task) -> Result<Planned<Ticket>, Failure>
         }
     };
     let mut change = Change::new("command", ChangeAction::Delete);
-    change.note = Some(format!("by running its `destroy`{}", program_note(destroy)));
+    change.note = Some(format!(
+        "the task is undone by its `destroy` command{}",
+        program_note(destroy)
+    ));
     change.fields.push(command_field("destroy", destroy));
     plan.changes.push(change);
     if !is_certain || !task.can_run(destroy) {

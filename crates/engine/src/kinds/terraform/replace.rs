@@ -6,6 +6,8 @@ use stack_hcl_parse::stack::{Checked, Stack, StageAddress, StageKind};
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 use stack_hcl_parse::terraform::InstanceAddress;
 
+use crate::system::shell::shell_word;
+
 /// The resources to replace, by stage.
 pub(crate) fn parse_replacements(
     flags: &[String],
@@ -45,7 +47,20 @@ pub(crate) fn parse_replacements(
             let error = Diagnostic::error(format!(
                 "`--replace {flag}` does not name a resource of a stage"
             ));
-            diagnostics.push(error.with_help("write it as `terraform.NAME:TYPE.NAME`"));
+            let is_resource = flag.parse::<InstanceAddress>();
+            let is_resource = is_resource.is_ok_and(|it| it.resource.is_some())
+                && flag.parse::<StageAddress>().is_err();
+            let resource = if is_resource {
+                flag.as_str()
+            } else {
+                "TYPE.NAME"
+            };
+            let stage = match stages.as_slice() {
+                [only] => only.to_string(),
+                _ => "terraform.NAME".to_owned(),
+            };
+            let value = shell_word(&format!("{stage}:{resource}"));
+            diagnostics.push(error.with_help(format!("write `--replace {value}`")));
             continue;
         };
         let declared = stack

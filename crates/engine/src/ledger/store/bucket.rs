@@ -193,7 +193,7 @@ impl Object {
                     .map(ToString::to_string)
                     .filter(|cause| cause.len() < 120)
                     .unwrap_or_else(|| "the request failed".to_owned()),
-                "check the store's endpoint, region and credentials in the environment",
+                "check the store's endpoint, region and credentials in the environment variables",
             ),
         };
         Diagnostic::error(format!("cannot {verb} {}: {cause}", self.location()))

@@ -73,7 +73,7 @@ impl Store {
             || url.fragment().is_some()
         {
             return Err(invalid(
-                "takes no credentials, port or fragment: those come from the environment",
+                "takes no credentials, port or fragment: those come from the environment variables",
             )
             .into());
         }

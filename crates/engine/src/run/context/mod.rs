@@ -4,7 +4,7 @@ pub(super) mod claims;
 pub(super) mod labels;
 pub(super) mod options;
 pub(super) mod part;
-mod pattern;
+pub(super) mod pattern;
 pub(super) mod policies;
 pub(super) mod records;
 pub(super) mod removal;

@@ -1,8 +1,12 @@
 //! The patterns of `--only` and `--forget`.
 
+use std::collections::BTreeSet;
+
 use regex::Regex;
 use stack_hcl_parse::stack::StageAddress;
-use stack_hcl_parse::syntax::Diagnostic;
+use stack_hcl_parse::syntax::{Diagnostic, did_you_mean};
+
+use crate::system::shell::shell_word;
 
 /// The pattern that matches this stage alone.
 pub(super) fn matching_only(stage: &StageAddress) -> String {
@@ -15,6 +19,41 @@ pub(super) fn matching_only(stage: &StageAddress) -> String {
         stage.block(),
         key.replace('*', "\\u002a").replace('?', "\\u003f")
     )
+}
+
+/// Helps with `text`, which names none of `addresses`. It may lack its kind, or be a folder's name.
+pub(crate) fn suggest_a_stage(
+    problem: Diagnostic,
+    text: &str,
+    addresses: impl Iterator<Item = String>,
+) -> Diagnostic {
+    const MOST_LISTED: usize = 8;
+    let addresses = BTreeSet::from_iter(addresses);
+    let name_of = |address: &str| {
+        let block = address.split('[').next().unwrap_or(address);
+        let name = block.trim_end_matches('/').rsplit(['.', '/']).next();
+        name.unwrap_or(block).to_owned()
+    };
+    let listed = |addresses: Vec<&String>, separator: &str| {
+        let shown = addresses
+            .iter()
+            .take(MOST_LISTED)
+            .map(|it| format!("`{}`", shell_word(it)));
+        let more = (addresses.len() > MOST_LISTED).then(|| "…".to_owned());
+        Vec::from_iter(shown.chain(more)).join(separator)
+    };
+    // The names are compared first, as the kind that they share makes all addresses seem close.
+    let name = did_you_mean(&name_of(text), addresses.iter().map(|it| name_of(it)));
+    let alike = Vec::from_iter(addresses.iter().filter(|it| Some(name_of(it)) == name));
+    problem.with_help(match did_you_mean(text, &alike) {
+        Some(close) => format!("did you mean `{}`?", shell_word(&close)),
+        None if !alike.is_empty() => format!("did you mean {}?", listed(alike, " or ")),
+        None if addresses.is_empty() => "the stack has no stages".to_owned(),
+        None => format!(
+            "the stages are {}; to act on one resource inside a stage, run its tool with `stack exec`",
+            listed(addresses.iter().collect(), ", ")
+        ),
+    })
 }
 
 /// Splits `helm.app["a*"]` into patterns for the block and for the key.

@@ -151,12 +151,13 @@ pub(crate) fn orphans_given_up(run: &Run) -> Vec<StageAddress> {
     given_up.cloned().collect()
 }
 
+/// A destroy needs much of what the stage's block said, so the advice starts from that block.
 pub(crate) fn how_to_decide(orphan: &StageAddress) -> String {
+    let header = format!("removed \"{}\" \"{}\"", orphan.kind.as_str(), orphan.name);
     format!(
-        "add `removed \"{}\" \"{}\"` with `destroy = true` to destroy it or `destroy = false` to forget it, \
-         or a `moved` block if it was renamed",
-        orphan.kind.as_str(),
-        orphan.name
+        "to destroy it, bring its old block back with `{header} {{` as the first line, and add `destroy = true` \
+         if it has no `destroy`; to forget it and leave it running, add `{header} {{ destroy = false }}`; \
+         if it was renamed, add a `moved` block"
     )
 }
 

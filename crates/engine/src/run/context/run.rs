@@ -108,6 +108,7 @@ impl Run {
             (run.selection).check_forgotten(&run.records.all(), &run.analysis)?;
         }
         run.warn_of_earlier_ledger().await;
+        run.warn_of_new_environment().await;
         Ok(Arc::new(run))
     }
 
@@ -126,6 +127,30 @@ impl Run {
                 "to reach them, add `environment \"default\" {}` and pass `-e default`",
             ));
         }
+    }
+
+    /// A stack that declares no environment takes any name, so a mistyped one would build a second
+    /// copy of everything.
+    async fn warn_of_new_environment(&self) {
+        let (stack, shared) = (self.analysis.stack(), &self.shared);
+        let (ledger, name) = (&shared.ledger, shared.environment.as_str());
+        let is_known = ledger.existed() || ledger.takeover().is_some();
+        if is_known || name == "default" || !stack.environments().is_empty() {
+            return;
+        }
+        // Only the hint is lost if the other ledgers cannot be read.
+        let others = ledger.neighbours((stack, name), None, &shared.host).await;
+        let others = others.unwrap_or_default().readable;
+        let own = others.iter().filter(|it| it.is_of(stack, &it.environment));
+        let names = Vec::from_iter(own.map(|it| it.environment.as_str()));
+        let message = format!("the environment `{name}` is new: no apply in it is recorded");
+        let help = "each environment is a copy of the stack, with states of its own; \
+                    once the stack file has `environment` blocks, other names are refused";
+        let warning = Diagnostic::warning(message).with_detail(match names.as_slice() {
+            [] => String::new(),
+            names => format!("The stack has been applied in {}.", names.join(", ")),
+        });
+        self.notice(warning.with_help(help).suggest(name, names));
     }
 
     pub(crate) fn graph(&self) -> &Graph {

@@ -196,9 +196,8 @@ fn takes(keys: Option<&Regex>, stage: &StageAddress) -> bool {
 }
 
 fn no_match(flag: &str, text: &str, addresses: impl Iterator<Item = String>) -> Diagnostic {
-    Diagnostic::error(format!("`{flag} {text}` matches no stage"))
-        .with_help("give an address such as `helm.app`, `helm.app[\"api\"]` or `terraform.*`")
-        .suggest(text, addresses)
+    let problem = Diagnostic::error(format!("`{flag} {text}` matches no stage"));
+    pattern::suggest_a_stage(problem, text, addresses)
 }
 
 /// `stages` has each block of a stage, with the name that patterns are held against.

@@ -5,10 +5,11 @@
 //! The tool's own folder has copies in place of links, so that `cp -r` and `tar` find files there.
 //! Hard links would change the real files' `ctime`, by which a run notices an edit.
 
+use fs_err::os::unix::fs::symlink;
 use sha2::{Digest, Sha256};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};

@@ -113,7 +113,7 @@ impl Connection {
 
     /// What Helm would connect to, so that it and we never act on different clusters.
     pub(super) fn ambient(env: &Environment) -> Result<Self, Failure> {
-        const WHO: &str = "the environment";
+        const WHO: &str = "your shell";
         let files = env.kubeconfig_files();
         let service = env
             .var("KUBERNETES_SERVICE_HOST")
@@ -198,8 +198,12 @@ impl Connection {
     fn select(all: Kubeconfig, context: Option<&str>, who: &str) -> Result<Self, Failure> {
         let names: Vec<&str> = all.contexts.iter().map(|it| it.name.as_str()).collect();
         let choices = match names.is_empty() {
-            true => "it has no contexts at all".to_owned(),
-            false => format!("its contexts are: {}", names.join(", ")),
+            true => "it has no contexts at all: log in to the cluster, or name another `kubeconfig` in a `cluster` block".to_owned(),
+            false => format!(
+                "give the stage a `cluster` block with one of its contexts as `context`, or with no \
+                 such block run `kubectl config use-context NAME`; its contexts are: {}",
+                names.join(", ")
+            ),
         };
         // An earlier stage may be about to add the context.
         let missing = |what: String| {

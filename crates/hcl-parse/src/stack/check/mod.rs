@@ -3,6 +3,7 @@
 
 mod deep;
 mod ignored;
+pub mod missing;
 mod places;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};

@@ -1,8 +1,8 @@
 //! What a reference reads of its block, and whether the block has it.
 
-use super::traversal::Part;
-use crate::stack::address::BlockAddress;
-use crate::stack::model::stack::{Block, Reads};
+use super::traversal::{Part, Written};
+use crate::stack::address::{BlockAddress, StageKind};
+use crate::stack::model::stack::{Block, Reads, Stack};
 use crate::syntax::Diagnostic;
 
 pub(super) fn check_attribute(
@@ -62,4 +62,41 @@ pub(super) fn reads(block: &Block, mut parts: &[Part]) -> Result<Reads, Diagnost
         }
         _ => Reads::Whole,
     })
+}
+
+/// The error for a reference as Terraform or Terragrunt has it, with the stack file's own form.
+pub(super) fn translation(stack: &Stack, written: &Written) -> Option<Diagnostic> {
+    let name = |position, otherwise| written.name(position).unwrap_or(otherwise);
+    let output = |stage, output| format!("write terraform.{stage}.outputs.{output}");
+    let root = written.root.as_str();
+    let help = match (root, written.name(0)) {
+        ("terraform", Some(name @ "workspace")) => {
+            let stage = BlockAddress::Stage(StageKind::Terraform, name.to_owned());
+            let problem = Diagnostic::error("a stack file has no `terraform.workspace`");
+            let problem = problem.with_help("write stack.environment, which `-e NAME` chooses");
+            return (stack.block(&stage).is_none() && !stack.incomplete).then_some(problem);
+        }
+        ("dependency", _) => output(name(0, "NAME"), name(2, "OUTPUT")),
+        ("module", _) => output(name(0, "NAME"), name(1, "OUTPUT")),
+        ("helm_release", _) => format!("write helm.{}.release", name(0, "NAME")),
+        ("feature" | "values", Some(variable)) => {
+            format!("declare variable \"{variable}\" {{}}, and write var.{variable}")
+        }
+        ("include", Some(_)) => format!(
+            "included files share their names, so write local.{}",
+            name(2, "NAME")
+        ),
+        ("self", Some(_)) => "a stage's own name is stage.name, or stage.id with its key".into(),
+        // Every type of resource is named PROVIDER_THING.
+        (_, Some(resource)) if root.contains('_') && written.parts.len() > 1 => {
+            format!(
+                "a resource is read through its stage: terraform.NAME.resources[\"{root}.{resource}\"], or an output of the module"
+            )
+        }
+        _ => return None,
+    };
+    // Then it is rather the `var.` or `local.` that was forgotten.
+    let is_declared = stack.variables.contains_key(root)
+        || stack.blocks.iter().any(|it| it.address.name() == root);
+    (!is_declared).then(|| Diagnostic::error(format!("unknown name `{root}`")).with_help(help))
 }

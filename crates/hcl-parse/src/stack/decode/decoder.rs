@@ -7,7 +7,9 @@ use std::sync::Arc;
 use hcl::edit::structure::{self, Structure};
 
 use super::constants::Constants;
-use super::top_level::{check_backend_type, keywords, unknown_block};
+use super::top_level::{
+    check_backend_type, check_is_no_settings_block, keywords, outside_any_block, unknown_block,
+};
 use super::{defaults, moves, references, settings, stages};
 use crate::eval::Constraint;
 use crate::stack::address::{BlockAddress, DataKind, StageKind, is_name};
@@ -21,7 +23,7 @@ use crate::stack::schema::block::Schema;
 use crate::stack::schema::stage::{moved, removed};
 use crate::stack::schema::values::settings::{INCLUDE, SCHEMA as SETTINGS};
 use crate::stack::schema::values::{environment, locals, output, variable};
-use crate::stack::schema::{backend, cluster, data, policy, provider, tunnel};
+use crate::stack::schema::{backend, cluster, data, habits, policy, provider, tunnel};
 use crate::syntax::{Diagnostic, Diagnostics, Expr, SourceFile, Span, recover_body};
 
 pub(super) struct Decoder {
@@ -65,11 +67,9 @@ impl Decoder {
                 }
                 Structure::Block(block) => drop(self.block(file, block)),
                 Structure::Attribute(attribute) => {
-                    let message = format!("`{}` is outside any block", attribute.key.as_str());
-                    let help = "put a setting in `stack { … }` and a named value in `locals { … }`";
-                    let problem =
-                        Diagnostic::error(message).at(&Span::of(file, &attribute.key), "");
-                    self.problems.push(problem.with_help(help));
+                    let span = Span::of(file, &attribute.key);
+                    self.problems
+                        .push(outside_any_block(attribute.key.as_str(), &span));
                 }
             }
         }
@@ -135,8 +135,10 @@ impl Decoder {
                 (data::of(kind), &move |name| BlockAddress::Data(kind, name))
             }
             keyword => {
-                let kind = StageKind::from_keyword(keyword)
-                    .ok_or_else(|| unknown_block(keyword, &Span::of_header(file, &block)));
+                let header = Span::of_header(file, &block);
+                let kind = check_is_no_settings_block(&block, &header).and_then(|()| {
+                    StageKind::from_keyword(keyword).ok_or_else(|| unknown_block(&block, &header))
+                });
                 let kind = self.problems.keep(kind)?;
                 (kinds::of(kind).schema, &move |name| {
                     BlockAddress::Stage(kind, name)
@@ -208,10 +210,14 @@ impl Decoder {
         let kind = kinds.iter().copied().find(|kind| keyword(*kind) == name);
         self.problems.keep(kind.ok_or_else(|| {
             let keywords: Vec<_> = kinds.iter().copied().map(keyword).collect();
-            Diagnostic::error(format!("unknown kind {name:?} of `{ident}` block"))
-                .at(&Span::of(file, label), "")
-                .with_help(format!("the kinds are {}", keywords.join(", ")))
-                .suggest(name, keywords)
+            let problem = Diagnostic::error(format!("unknown kind {name:?} of `{ident}` block"))
+                .at(&Span::of(file, label), "");
+            match habits::advice(ident, name, block.labels.last().map(|it| it.as_str())) {
+                Some(advice) => problem.with_help(advice),
+                None => problem
+                    .with_help(format!("the kinds are {}", keywords.join(", ")))
+                    .suggest(name, keywords),
+            }
         }))
     }
 
@@ -259,6 +265,7 @@ impl Decoder {
                 )],
                 blocks: Vec::new(),
                 misspelt: Vec::new(),
+                strays: Vec::new(),
             };
             self.add(Block::new(address, body, whole));
         }

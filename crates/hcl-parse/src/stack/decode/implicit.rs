@@ -19,6 +19,12 @@ pub(super) fn load(dir: &Path, above: Option<&Path>) -> (Option<Stack>, Diagnost
     let (mut stack, mut problems) = decoder.finish();
     stack.implicit = true;
     problems.extend(above.and_then(|above| part_of_another(dir, above)));
+    problems.extend(dir.join("terragrunt.hcl").is_file().then(|| {
+        Diagnostic::warning(
+            "this module runs alone, without the inputs and the backend of terragrunt.hcl, which stack does not read",
+        )
+        .with_help("to carry them over, run `stack import terragrunt` first")
+    }));
     (Some(stack), problems)
 }
 
@@ -33,7 +39,7 @@ fn part_of_another(dir: &Path, stack_file: &Path) -> Option<Diagnostic> {
         .any(|end| file.text().contains(&format!("{relative}{end}")));
     named.then(|| {
         Diagnostic::warning(format!(
-            "this folder is taken by itself, though {name} seems to use it"
+            "this module runs alone, without the inputs and the backend of {name}, which seems to use it"
         ))
         .with_help(format!("to work on that stack, pass `-f {name}`"))
     })

@@ -28,38 +28,97 @@ fn find(dir: &Path, file: Option<&Path>) -> Result<(Option<Stack>, Diagnostics),
         Diagnostic::error(format!("cannot open the folder {}: {error}", dir.display()))
     })?;
     if let Some(file) = file {
-        let mut path = dir.join(file);
-        if path.is_dir() {
-            path.push(STACK_FILE);
+        let path = dir.join(file);
+        if !path.is_dir() {
+            let found = read(&path);
+            let is_hcl = match &found {
+                Ok((stack, _)) => !stack.as_ref().is_some_and(Stack::has_syntax_errors),
+                Err(problem) => problem.labels().is_empty(),
+            };
+            return match of_another_format(file) {
+                Some(problem) if !is_hcl => Err(problem),
+                _ => found,
+            };
         }
-        return read(&path);
+        let folder = identity(&path);
+        return match nearest_stack_file(&folder) {
+            Some(own) if own.parent() == Some(&folder) => read(&own),
+            above if module_folder::has_terraform_files(&folder) => {
+                Ok(implicit::load(&folder, above.as_deref()))
+            }
+            _ => Err(no_stack(&folder, &file.display().to_string())),
+        };
     }
-    // A broken link counts, so that it is reported and not passed over.
-    let nearest = dir
-        .ancestors()
-        .map(|dir| dir.join(STACK_FILE))
-        .find(|path| path.symlink_metadata().is_ok());
-    match nearest {
+    match nearest_stack_file(&dir) {
         Some(path) if path.parent() == Some(&dir) => read(&path),
         above if module_folder::has_terraform_files(&dir) => {
             Ok(implicit::load(&dir, above.as_deref()))
         }
         Some(path) => read(&path),
-        None => {
-            let message = format!(
-                "there is no {STACK_FILE} in {} or above it, and no Terraform file",
-                dir.display()
-            );
-            let help = match did_you_mean(STACK_FILE, paths::names_in(&dir)) {
-                Some(close) => format!("rename {close} to {STACK_FILE}, or pass `-f {close}`"),
-                None => {
-                    "create one with `stack init`, or point at a stack with `-C DIR` or `-f FILE`"
-                        .to_string()
-                }
-            };
-            Err(Diagnostic::error(message).with_help(help))
-        }
+        None => Err(no_stack(&dir, &format!("{} or above it", dir.display()))),
     }
+}
+
+/// A broken link counts, so that it is reported and not passed over.
+fn nearest_stack_file(dir: &Path) -> Option<PathBuf> {
+    let mut paths = dir.ancestors().map(|dir| dir.join(STACK_FILE));
+    paths.find(|path| path.symlink_metadata().is_ok())
+}
+
+/// `searched` says where no stack file was found.
+fn no_stack(dir: &Path, searched: &str) -> Diagnostic {
+    let names = paths::names_in(dir);
+    let of_a_tool = names.iter().find_map(|name| importer_of(name));
+    let in_another_format = |name: &&String| name.starts_with("stack.") && is_yaml_or_json(name);
+    let others = names.iter().filter(|name| !is_yaml_or_json(name));
+    let help = if let Some(close) = did_you_mean(STACK_FILE, others) {
+        format!("rename {close} to {STACK_FILE}, or pass `-f {close}`")
+    } else if let Some(tool) = of_a_tool {
+        format!(
+            "this folder has {tool} files: run `stack import {tool}` in it to write one from them"
+        )
+    } else if let Some(name) = names.iter().find(in_another_format) {
+        format!(
+            "{name} is not read, as a stack file is written in HCL; `stack init` writes a first one"
+        )
+    } else {
+        "create one with `stack init`, or point at a stack with `-C DIR` or `-f FILE`".to_owned()
+    };
+    let message = format!("there is no {STACK_FILE} in {searched}, and no Terraform file");
+    Diagnostic::error(message).with_help(help)
+}
+
+/// The tool that has files of this name, if `stack import` reads them.
+fn importer_of(name: &str) -> Option<&'static str> {
+    match name.split('.').next()? {
+        "terragrunt" => Some("terragrunt"),
+        "root" if name == "root.hcl" => Some("terragrunt"),
+        "helmfile" => Some("helmfile"),
+        _ => None,
+    }
+}
+
+fn is_yaml_or_json(name: &str) -> bool {
+    let endings = [".yaml", ".yml", ".json", ".gotmpl"];
+    endings.iter().any(|ending| name.ends_with(ending))
+}
+
+/// Helm's `-f` names a values file, and Helmfile's a helmfile. Their text is not shown, as a values
+/// file may hold secrets.
+fn of_another_format(file: &Path) -> Option<Diagnostic> {
+    let name = file.file_name()?.to_string_lossy();
+    if !is_yaml_or_json(&name) {
+        return None;
+    }
+    let file = file.display();
+    let help = match importer_of(&name) {
+        Some("helmfile") => format!("`stack import helmfile --from {file}` writes one from it"),
+        _ => format!(
+            "name a chart's values in its stage, as values_files = [\"{file}\"]; `--var-file {file}` sets the stack's variables"
+        ),
+    };
+    let message = format!("`-f` names a stack file, which is HCL, and {file} is not");
+    Some(Diagnostic::error(message).with_help(help))
 }
 
 fn read(path: &Path) -> Result<(Option<Stack>, Diagnostics), Diagnostic> {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use hcl::edit::expr::Expression;
 
-use super::attributes::{check_attribute, reads};
+use super::attributes::{check_attribute, reads, translation};
 use super::traversal::{Written, written_in};
 use crate::eval::as_variable;
 use crate::stack::address::{BlockAddress, DataKind, StageKind};
@@ -234,6 +234,9 @@ impl Linker<'_> {
         position: Position,
     ) -> Result<Option<(BlockAddress, Reads)>, Option<Diagnostic>> {
         let root = written.root.as_str();
+        if let Some(problem) = translation(self.stack, written) {
+            return Err(Some(problem));
+        }
         if !ROOTS.contains(&root) {
             return Err(Some(self.unknown_root(written)));
         }
@@ -322,7 +325,6 @@ impl Linker<'_> {
         let help = match root {
             "path" => "paths are relative to this file; `stack.root` is the stack's folder",
             "count" => "use `for_each` with `each.key`",
-            "module" => "a Terraform stage's outputs are terraform.NAME.outputs.OUTPUT",
             "output" => "an output cannot be read inside the stack; name the value in `locals`",
             "env" => "an environment variable is env(\"NAME\")",
             "variable" | "variables" => "a variable is var.NAME",

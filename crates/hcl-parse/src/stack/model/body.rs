@@ -8,8 +8,8 @@ use hcl::edit::structure::{self, Structure};
 
 use super::dynamic;
 use crate::stack::schema::block::Schema;
-use crate::stack::schema::provider;
 use crate::stack::schema::rule::Rule;
+use crate::stack::schema::{habits, provider};
 use crate::syntax::{Diagnostic, Diagnostics, Expr, SourceFile, Span, did_you_mean};
 
 #[derive(Clone)]
@@ -23,6 +23,8 @@ pub(crate) struct Body {
     /// The arguments that an unknown name seems to be a typo for. They are not also reported as
     /// missing.
     pub misspelt: Vec<String>,
+    /// The arguments that the schema does not have, each with where its name is.
+    pub strays: Vec<(String, Span)>,
 }
 
 #[derive(Clone)]
@@ -89,6 +91,7 @@ impl Body {
             arguments: Vec::new(),
             blocks: Vec::new(),
             misspelt: Vec::new(),
+            strays: Vec::new(),
         };
         for item in block.body {
             match item {
@@ -119,7 +122,10 @@ impl Body {
                     .at(&name_span, "")
                     .with_help(format!("write it without the `=`: {name} {{ … }}")),
             ),
-            None => problems.push(self.unknown("argument", &name, &name_span)),
+            None => {
+                problems.push(self.unknown("argument", &name, None, &name_span));
+                self.strays.push((name, name_span));
+            }
         }
     }
 
@@ -136,7 +142,10 @@ impl Body {
                 Some(_) => Diagnostic::error(format!("`{keyword}` is an argument, not a block"))
                     .at(&span, "")
                     .with_help(format!("write it with a `=`: {keyword} = {{ … }}")),
-                None => self.unknown("block", keyword, &span),
+                None => {
+                    let label = block.labels.last().map(|it| it.as_str());
+                    self.unknown("block", keyword, label, &span)
+                }
             });
             return;
         };
@@ -156,22 +165,25 @@ impl Body {
         problems.push(duplicate(&what, &span, first));
     }
 
-    fn unknown(&mut self, what: &str, name: &str, span: &Span) -> Diagnostic {
+    fn unknown(&mut self, what: &str, name: &str, label: Option<&str>, span: &Span) -> Diagnostic {
         let arguments = self.schema.rules().map(|rule| rule.name);
         let names: Vec<_> = arguments
             .chain(self.schema.blocks.iter().map(|schema| schema.keyword))
             .collect();
         self.misspelt.extend(did_you_mean(name, &names));
-        let help = match name {
-            "count" if names.contains(&"for_each") => {
-                "use `for_each`, or `enabled` for one or none".to_owned()
-            }
-            _ => format!("it takes {}", names.join(", ")),
+        let problem = Diagnostic::error(format!("unknown {what} `{name}` in {}", self.title()));
+        let problem = problem.at(span, "");
+        if let Some(advice) = habits::advice(self.schema.keyword, name, label) {
+            return problem.with_help(advice);
+        }
+        let takes = format!("takes {}", names.join(", "));
+        let help = match ["inputs", "values"].iter().find(|it| names.contains(it)) {
+            Some(contents) if what == "argument" => format!(
+                "to pass it on, write {contents} = {{ {name} = … }}; the block itself {takes}"
+            ),
+            _ => format!("it {takes}"),
         };
-        Diagnostic::error(format!("unknown {what} `{name}` in {}", self.title()))
-            .at(span, "")
-            .with_help(help)
-            .suggest(name, names)
+        problem.with_help(help).suggest(name, names)
     }
 
     fn check_combinations(&self, problems: &mut Diagnostics) {

@@ -9,6 +9,7 @@ pub mod block;
 pub mod cluster;
 pub mod common;
 pub mod data;
+pub mod habits;
 pub mod policy;
 pub mod provider;
 pub mod purpose;

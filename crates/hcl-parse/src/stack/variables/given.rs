@@ -87,13 +87,26 @@ pub fn given(stack: &Stack, assignments: &Assignments, problems: &mut Diagnostic
             }
             _ => problems.push(
                 Diagnostic::error(format!(
-                    "--var number {number} is not NAME=VALUE with the name of a declared variable"
+                    "the {} `--var` is not NAME=VALUE with the name of a declared variable",
+                    ordinal(number)
                 ))
+                .with_detail("Its text is not shown, as it may be a secret.")
                 .with_help("write --var region=eu-west-1; for a file, use --var-file"),
             ),
         }
     }
     given
+}
+
+fn ordinal(number: usize) -> String {
+    let ending = match (number % 100, number % 10) {
+        (11..=13, _) => "th",
+        (_, 1) => "st",
+        (_, 2) => "nd",
+        (_, 3) => "rd",
+        _ => "th",
+    };
+    format!("{number}{ending}")
 }
 
 /// The environment variables that set `var.NAME`, strongest first. A shell cannot export a dash,

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
+
+use fs_err::os::unix::fs::symlink;
 
 use super::files::write_private;
 

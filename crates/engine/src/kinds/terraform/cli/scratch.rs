@@ -4,9 +4,9 @@ use crate::kinds::terraform::instance::memory;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::io;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use fs_err::os::unix::fs::symlink;
 use serde_json::Value as Json;
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::terraform::{DATA_DIR, LOCK_FILE, ModuleId, OVERRIDE_FILE, scratch_root_from};

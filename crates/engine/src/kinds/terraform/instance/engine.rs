@@ -17,7 +17,7 @@ use crate::system::process::Command;
 const OLDEST: (u64, u64) = (1, 5);
 
 /// The one asked for, else the one that the module in `dir` was made for, else the one that is installed.
-pub(crate) fn choose_engine(wanted: Option<Engine>, dir: Option<&Path>, host: &Host) -> Engine {
+pub fn choose_engine(wanted: Option<Engine>, dir: Option<&Path>, host: &Host) -> Engine {
     let only_tofu = || host.which("terraform").is_none() && host.which("tofu").is_some();
     wanted.or_else(|| made_for(dir?)).unwrap_or_else(|| {
         if only_tofu() {

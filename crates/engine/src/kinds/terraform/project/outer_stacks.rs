@@ -80,7 +80,9 @@ pub(crate) fn guards(
                 }
             }
         }
-        let message = format!("this folder is taken by itself, though {name} seems to use it");
+        let message = format!(
+            "this module runs alone, without the inputs and the backend of {name}, which seems to use it"
+        );
         if is_used && warnings.iter().all(|warning| warning.message() != message) {
             warnings.push(Diagnostic::warning(message).with_help(use_it));
         }

@@ -18,6 +18,13 @@ pub fn values(arguments: &Arguments<'_>, rule: &Rule) -> (Entries, Value) {
     let layers = items(given).unwrap_or_else(|| vec![given.clone()]);
     let conformed = |layer: &Value| {
         let conformed = shape::conform(rule.name, Shape::Object, layer, &entries.span);
+        // `helm_release` takes its values as YAML texts.
+        let conformed = conformed.map_err(|problem| match layer.ty() {
+            Type::String => problem.with_help(
+                "name a file in values_files = [\"values.yaml\"]; put other YAML text, such as a template's, through yamldecode(…)",
+            ),
+            _ => problem,
+        });
         arguments
             .reader
             .keep(conformed)

@@ -175,6 +175,11 @@ impl Module {
         })
     }
 
+    /// The module's own files, for a question that comes up outside the checks.
+    pub fn interface(key: &ModuleKey, root: &Path) -> Option<Self> {
+        Self::read(key, root, &[], Depth::Interface)
+    }
+
     pub fn variable(&self, name: &str) -> Option<&RootVariable> {
         self.variables.get(*self.variable_positions.get(name)?)
     }
@@ -249,7 +254,7 @@ fn read_in_parallel(stack: &Stack, depth: Depth) -> Vec<(ModuleKey, Option<Modul
 
 /// Guesses the block's module without evaluating the block. A wrong guess is harmless, since
 /// nothing will look it up.
-fn written_key(stack: &Stack, block: &Block) -> Option<ModuleKey> {
+pub fn written_key(stack: &Stack, block: &Block) -> Option<ModuleKey> {
     let written = |rule| block.body.expr(rule)?.node().as_str();
     let source = Path::new(written(&schema::SOURCE)?);
     let dir = paths::resolve(block.span().file().dir(), source);

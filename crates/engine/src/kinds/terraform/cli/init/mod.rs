@@ -7,9 +7,9 @@ pub(crate) mod pinned;
 pub(crate) mod providers;
 
 use crate::system::context::TOOL_MEMORY;
-use std::os::unix::fs::symlink;
 use std::path::Path;
 
+use fs_err::os::unix::fs::symlink;
 use sha2::{Digest, Sha256};
 use stack_hcl_parse::eval::View;
 use stack_hcl_parse::stack::STACK_FILE;
