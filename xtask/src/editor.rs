@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
@@ -21,17 +21,21 @@ const PATIENCE: Duration = Duration::from_secs(180);
 pub struct Editor {
     server: Child,
     input: ChildStdin,
-    output: Receiver<Value>,
+    output: Receiver<(Instant, Value)>,
     root: PathBuf,
     is_utf8: bool,
     /// The last number that was used, as a request's id or a text's version.
     counter: u64,
     texts: BTreeMap<String, String>,
+    sent_at: Instant,
+    edited_at: Instant,
+    received_at: Instant,
     /// Every message from the server so far.
     pub received: Vec<Value>,
 }
 
-fn read_message(output: &mut impl BufRead) -> Option<Value> {
+/// A message, and when its last byte came.
+fn read_message(output: &mut impl BufRead) -> Option<(Instant, Value)> {
     let mut header = String::new();
     while !header.ends_with("\r\n\r\n") {
         output
@@ -48,7 +52,7 @@ fn read_message(output: &mut impl BufRead) -> Option<Value> {
             .ok()?
     ];
     output.read_exact(&mut body).ok()?;
-    serde_json::from_slice(&body).ok()
+    Some((Instant::now(), serde_json::from_slice(&body).ok()?))
 }
 
 impl Editor {
@@ -67,6 +71,9 @@ impl Editor {
             is_utf8: false,
             counter: 0,
             texts: BTreeMap::new(),
+            sent_at: Instant::now(),
+            edited_at: Instant::now(),
+            received_at: Instant::now(),
             received: Vec::new(),
         };
         let params = json!({ "rootUri": editor.uri(""), "capabilities": capabilities });
@@ -105,6 +112,7 @@ impl Editor {
     /// Sends any text as a message.
     pub fn send(&mut self, text: &str) -> Result<()> {
         let message = format!("Content-Length: {}\r\n\r\n{text}", text.len());
+        self.sent_at = Instant::now();
         Ok(self.input.write_all(message.as_bytes())?)
     }
 
@@ -115,10 +123,11 @@ impl Editor {
     /// Takes messages up to the first that is wanted.
     pub fn wait_for(&mut self, wanted: impl Fn(&Value) -> bool) -> Result<Value> {
         loop {
-            let message = self
+            let (received_at, message) = self
                 .output
                 .recv_timeout(PATIENCE)
                 .context("the server said no more")?;
+            self.received_at = received_at;
             self.received.push(message.clone());
             if wanted(&message) {
                 return Ok(message);
@@ -173,7 +182,14 @@ impl Editor {
             (document["languageId"], document["text"]) = (json!("hcl"), json!(text));
             self.notify("textDocument/didOpen", json!({ "textDocument": document }))?;
         }
+        self.edited_at = self.sent_at;
         Ok(self.counter)
+    }
+
+    /// From the last edit to the last message. It leaves out this client's own work on their JSON,
+    /// which is not optimised.
+    pub fn latency(&self) -> Duration {
+        self.received_at.duration_since(self.edited_at)
     }
 
     pub fn close(&mut self, file: &str) -> Result<()> {

@@ -6,7 +6,7 @@ use xtask::editor::Editor;
 
 use super::report::{Row, Target};
 use super::scale::layered_roots;
-use super::track::{Contender, Track};
+use super::track::{Contender, Sample, Track};
 
 const FILE: &str = "stack.hcl";
 const EDITS_IN_A_RUN: usize = 5;
@@ -27,12 +27,14 @@ pub(super) fn typing(track: &Track) -> Result<Vec<Row>> {
     for _ in 0..track.runs {
         let mut editor = Editor::start(track.stack(&dir, &["lsp"]), &dir, json!({}))?;
         let text = editor.text(FILE)?;
-        let sample = track.sample(|| check(&mut editor, &text, None))?;
+        let sample = measure(track, &mut editor, |editor| check(editor, &text, None))?;
         first.record(Contender::Stack, sample);
         for edit in 0..EDITS_IN_A_RUN {
             let mistake = format!("has no output `id{edit}`");
             let wrong = text.replacen(WHOLE, &format!("{WHOLE}{edit}"), 1);
-            let sample = track.sample(|| check(&mut editor, &wrong, Some(&mistake)))?;
+            let sample = measure(track, &mut editor, |editor| {
+                check(editor, &wrong, Some(&mistake))
+            })?;
             diagnostics.record(Contender::Stack, sample);
 
             // Each edit starts a check, which the completion after it must not wait for.
@@ -42,7 +44,7 @@ pub(super) fn typing(track: &Track) -> Result<Vec<Row>> {
             ];
             for (row, typed, expected) in places {
                 let place = format!("{typed}| }}");
-                let sample = track.sample(|| {
+                let sample = measure(track, &mut editor, |editor| {
                     editor.set(FILE, &text.replacen(WHOLE, typed, 1))?;
                     let items =
                         editor.request("textDocument/completion", editor.at(FILE, &place)?)?;
@@ -50,7 +52,7 @@ pub(super) fn typing(track: &Track) -> Result<Vec<Row>> {
                         items.as_array().map(Vec::len) == Some(expected),
                         "{place} was offered {items}"
                     );
-                    Ok(None)
+                    Ok(())
                 })?;
                 row.record(Contender::Stack, sample);
                 editor.diagnostics()?;
@@ -61,8 +63,19 @@ pub(super) fn typing(track: &Track) -> Result<Vec<Row>> {
     Ok(vec![first, diagnostics, outputs, stages])
 }
 
+/// `work` makes an edit, and waits for an answer.
+fn measure(
+    track: &Track,
+    editor: &mut Editor,
+    work: impl FnOnce(&mut Editor) -> Result<()>,
+) -> Result<Sample> {
+    let mut sample = track.sample(|| work(editor).map(|()| None))?;
+    sample.time = editor.latency();
+    Ok(sample)
+}
+
 /// Sets the text, and waits for its diagnostics: that one `mistake`, or none.
-fn check(editor: &mut Editor, text: &str, mistake: Option<&str>) -> Result<Option<u64>> {
+fn check(editor: &mut Editor, text: &str, mistake: Option<&str>) -> Result<()> {
     let version = editor.set(FILE, text)?;
     let message = editor.wait_for(|it| it["params"]["version"] == version)?;
     let found = message["params"]["diagnostics"].to_string();
@@ -70,5 +83,5 @@ fn check(editor: &mut Editor, text: &str, mistake: Option<&str>) -> Result<Optio
         mistake.map_or(found == "[]", |it| found.contains(it)),
         "the diagnostics were {found}"
     );
-    Ok(None)
+    Ok(())
 }
