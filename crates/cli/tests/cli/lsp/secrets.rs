@@ -116,3 +116,23 @@ fn no_hover_completion_or_diagnostic_has_a_secret() {
         );
     }
 }
+
+#[test]
+fn a_modules_error_message_does_not_show_a_hidden_value() {
+    let variable = |name: &str| {
+        let rule =
+            format!("condition = var.{name} == \"\"\nerror_message = \"not ${{var.{name}}}\"");
+        format!("variable \"{name}\" {{\nvalidation {{\n{rule}\n}}\n}}\n")
+    };
+    let inputs = "{ a = file(\"key.txt\"), password = \"SECRET2\", b = \"harmless\" }";
+    let t = project(&format!(
+        "terraform \"a\" {{\n  source = \"./checked\"\n  inputs = {inputs}\n}}\n"
+    ));
+    t.write("key.txt", "SECRET1").write(
+        "checked/main.tf",
+        ["a", "password", "b"].map(variable).concat(),
+    );
+    let found = json!(edit(&t).diagnostics().unwrap()).to_string();
+    assert_eq!(found.matches("not (sensitive)").count(), 2, "{found}");
+    assert_has(&found, &["not harmless"]);
+}

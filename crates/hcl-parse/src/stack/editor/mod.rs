@@ -10,6 +10,7 @@ mod hover;
 mod members;
 mod navigation;
 mod outline;
+mod problems;
 mod rename;
 mod secrets;
 mod view;

@@ -14,7 +14,6 @@ use super::view::{View, declared_by};
 use crate::eval::{self, Value, may_read_files};
 use crate::stack::schema::backend;
 use crate::stack::schema::stage::FOR_EACH;
-use crate::syntax::{Diagnostic, Span};
 
 pub(super) const HIDDEN: &str = "(sensitive)";
 
@@ -263,47 +262,5 @@ fn spread<'e>(set: &mut HashSet<String>, edges: impl Iterator<Item = (&'e String
     while let Some(from) = pending.pop() {
         let reached = next.remove(from.as_str()).into_iter().flatten();
         pending.extend(reached.filter(|it| set.insert((*it).clone())).cloned());
-    }
-}
-
-impl View<'_> {
-    /// Takes the strings that they quote out of the problems with hidden values. The name of a file
-    /// stays, if it is written at the problem's own place.
-    pub fn without_hidden_values(&self, problems: Vec<Diagnostic>) -> Vec<Diagnostic> {
-        let guard = std::cell::LazyCell::new(|| Guard::new(self));
-        let is_hidden = |span: &Span| {
-            let mut outlines = self.outlines.iter().copied();
-            let outline = outlines.find(|it| it.file.path() == span.file().path());
-            outline.is_some_and(|outline| {
-                let mut path = outline.path_at(span.range().start);
-                while path.pop_if(|it| it.form == Form::Call).is_some() {}
-                path.last().is_some_and(|it| it.form == Form::Entry)
-                    && guard.hides_node(outline, &path)
-            })
-        };
-        let without = |problem: Diagnostic| {
-            let spans = Vec::from_iter(problem.labels().iter().map(|it| it.0.clone()));
-            let hides = std::cell::LazyCell::new(|| spans.iter().any(is_hidden));
-            problem.map_text(|text| {
-                let is_written = |quoted: &str| {
-                    text.contains("file") && spans.iter().any(|it| it.text().contains(quoted))
-                };
-                match text
-                    .find('"')
-                    .zip(text.rfind('"'))
-                    .filter(|(start, end)| start < end)
-                {
-                    Some((start, end))
-                        if !text.get(start..=end).is_some_and(is_written) && *hides =>
-                    {
-                        let mut text = text.to_owned();
-                        text.replace_range(start..=end, HIDDEN);
-                        text
-                    }
-                    _ => text.to_owned(),
-                }
-            })
-        };
-        problems.into_iter().map(without).collect()
     }
 }
