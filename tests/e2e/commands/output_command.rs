@@ -42,6 +42,7 @@ fn an_output_needs_the_variables_that_find_the_state_and_no_others() {
     t.write("disk/main.tf", module).write(
         "stack.hcl",
         r#"
+stack { name = "disks" }
 variable "size" { type = number }
 variable "team" {}
 variable "token" { sensitive = true }
