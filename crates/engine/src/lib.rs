@@ -23,6 +23,8 @@ pub use commands::authoring::fmt::Formatting;
 pub use commands::authoring::init::{LeftOut, Starter, StarterStage};
 pub use commands::authoring::lock::{LockReport, PinChange};
 pub use commands::authoring::tool::ImportedTool;
+#[doc(hidden)]
+pub use commands::ci::ToolVersions;
 pub use commands::ci::{Pipeline, PipelineEnvironment, PipelineInput, StageJob};
 pub use commands::drift::DriftReport;
 pub use commands::exec::Workplace;

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-/// The tools that a pipeline installs, at the versions that `stack` is tested with.
-pub(crate) const TOOL_VERSIONS: [(&str, &str); 4] = [
+/// The tools that a pipeline installs, at the versions that it takes where none is pinned.
+pub(crate) const TOOL_VERSIONS: [(&str, &str); 5] = [
     ("terraform", "1.15.5"),
     ("tofu", "1.11.5"),
     ("helm", "4.2.0"),
+    ("kustomize", "5.8.1"),
     ("nomad", "1.11.3"),
 ];
 
@@ -41,13 +42,16 @@ pub(crate) struct CiArgs {
     /// Source this shell script before `stack` runs, to log in or install programs
     #[arg(long, value_name = "FILE")]
     pub setup: Option<PathBuf>,
-    /// Give the jobs an OIDC token for this audience, as STACK_ID_TOKEN
+    /// Give the jobs an OIDC token for this audience, in the file STACK_ID_TOKEN_FILE
     #[arg(long, value_name = "AUDIENCE", value_parser = literal)]
     pub oidc: Option<String>,
+    /// End a job after this long, which on GitLab is also its token's life [default: 180 on GitLab, 360 on GitHub]
+    #[arg(long, value_name = "MINUTES", value_parser = clap::value_parser!(u32).range(1..))]
+    pub job_timeout: Option<u32>,
     /// Get `stack` from this .tar.gz, unless the CI variable STACK_ARCHIVE_URL is set
     #[arg(long, value_name = "URL")]
     pub stack_url: Option<String>,
-    /// Install this version of terraform, tofu, helm or nomad, or with `runner` none; may be repeated
+    /// Install this version of terraform, tofu, helm, kustomize or nomad whatever is pinned, or with `runner` none; may be repeated
     #[arg(long, value_name = "NAME=VERSION", value_parser = tool)]
     pub tool: Vec<(String, String)>,
     /// Run on runners with this label or tag; may be repeated
@@ -71,6 +75,12 @@ pub(crate) struct CiArgs {
     /// Write nothing, and fail if the pipeline that holds this digest has to be written again
     #[arg(long, value_name = "DIGEST")]
     pub check: Option<String>,
+    /// A version that the pipeline installs for the repository's pins
+    #[arg(long, hide = true, value_name = "NAME=VERSION", value_parser = tool)]
+    pub installs: Vec<(String, String)>,
+    /// Print which of those is pinned in the current folder of this checkout
+    #[arg(long, hide = true, value_name = "DIR", requires = "installs")]
+    pub pinned_in: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -112,7 +122,7 @@ fn literal(text: &str) -> Result<String, &'static str> {
 fn tool(text: &str) -> Result<(String, String), &'static str> {
     let (name, version) = (text.split_once('='))
         .filter(|(name, _)| TOOL_VERSIONS.iter().any(|(tool, _)| tool == name))
-        .ok_or("expected terraform, tofu, helm or nomad, then `=` and a version")?;
+        .ok_or("expected terraform, tofu, helm, kustomize or nomad, then `=` and a version")?;
     let version = version.strip_prefix('v').unwrap_or(version);
     let is_release = consists_of(version, ".-") && version.split('.').count() >= 3;
     ((is_release || version == ON_THE_RUNNER).then(|| (name.to_owned(), version.to_owned())))

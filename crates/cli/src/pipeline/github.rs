@@ -7,6 +7,11 @@ use super::names::Names;
 use super::spec::Spec;
 use super::{quoting, scripts};
 
+/// GitHub starts waiting jobs in any order, and lets an old run be run again.
+const CHECK_NEWEST: &str = include_str!("../../templates/pipeline/check_newest.sh");
+/// A concurrency group cannot span the jobs of one apply.
+const WAIT_FOR_PARTS: &str = include_str!("../../templates/pipeline/wait_for_parts.sh");
+
 #[derive(Template)]
 #[template(path = "pipeline/github.yml", syntax = "pipeline")]
 struct Workflow<'a> {
@@ -44,6 +49,13 @@ impl Workflow<'_> {
     fn is_first_approval(&self, job: &Job<'_>) -> bool {
         self.approvals()
             .next()
+            .is_some_and(|first| first.id == job.id)
+    }
+
+    /// Whether the job is the first of its purpose, and so holds the script that they share.
+    fn is_first_of(&self, job: &Job<'_>) -> bool {
+        let mut jobs = self.jobs.iter().map(|(job, _)| job);
+        jobs.find(|other| other.purpose == job.purpose)
             .is_some_and(|first| first.id == job.id)
     }
 

@@ -9,6 +9,8 @@ use super::{quoting, scripts};
 
 /// GitLab lets a job need 50 others, and one of those is the plan job.
 const MOST_NEEDS: usize = 49;
+/// In minutes: the most that GitLab's own runners allow. Its default would end an hour's apply.
+const TIMEOUT: u32 = 180;
 /// The folder for artifacts, which GitLab requires to be inside the checkout.
 const ARTIFACTS: &str = ".stack-ci";
 
@@ -54,6 +56,9 @@ pub(super) fn pipeline(spec: &Spec<'_>) -> String {
 }
 
 impl File<'_> {
+    fn timeout(&self) -> u32 {
+        self.spec.args.job_timeout.unwrap_or(TIMEOUT)
+    }
     fn run_script(&self, job: &Job<'_>) -> String {
         let (spec, file) = (self.spec, artifact(job));
         RunScript { spec, job, file }.to_string()
@@ -78,6 +83,7 @@ pub(super) fn to_do(spec: &Spec<'_>) -> Vec<String> {
     });
     let mut lines: Vec<String> = environments.collect();
     lines.push("For comments on merge requests, set STACK_GITLAB_TOKEN to a project access token with the Reporter role and the api scope.".to_owned());
+    lines.push("Under Settings > CI/CD > General pipelines, keep \"Prevent outdated deployment jobs\" on, and turn \"Allow job retries for rollback deployments\" off.".to_owned());
     lines.push("For drift, add a schedule under Build > Pipeline schedules.".to_owned());
     if spec
         .destination()

@@ -45,6 +45,13 @@ impl Job<'_> {
         self.is_apply() && self.after.is_empty()
     }
 
+    /// The jobs with the same name here run one at a time. A plan waits for its environment's apply,
+    /// which would make it stale. The later parts of an apply must run side by side.
+    pub fn turn(&self, spec: &Spec<'_>) -> Option<String> {
+        (self.purpose == Purpose::Plan || self.is_first_apply())
+            .then(|| format!("{}-{}", spec.name, self.environment.name))
+    }
+
     /// The hidden text that tells this environment's pull-request comment from the others.
     pub fn marker(&self, spec: &Spec<'_>) -> String {
         format!("<!-- {} {} -->", spec.name, self.environment.name)

@@ -9,11 +9,14 @@ mod names;
 pub(crate) mod quoting;
 mod scripts;
 mod spec;
+mod tools;
 
-use stack_hcl_parse::syntax::Diagnostic;
+use stack_engine::Pipeline;
+use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
 pub(crate) use self::spec::Spec;
-use crate::args::CiSystem;
+pub(crate) use self::tools::installed;
+use crate::args::{CiArgs, CiSystem};
 use crate::view::text::words;
 
 const NAMES_LISTED: usize = 12;
@@ -26,6 +29,13 @@ pub(crate) fn outdated() -> Diagnostic {
         "this pipeline no longer matches the stack's environments, variables or stages",
     )
     .with_help(WRITE_AGAIN)
+}
+
+/// Fails if the repository's pins have changed since the pipeline chose its versions.
+pub(crate) fn check_versions(requirements: &Pipeline, args: &CiArgs) -> Result<(), Diagnostics> {
+    let tools = installed(args).into_iter();
+    let errors = tools.flat_map(|(tool, all)| requirements.versions.objections(tool, &all));
+    Diagnostics::from_iter(errors.map(|error| error.with_help(WRITE_AGAIN))).or(())
 }
 
 pub(crate) fn unordered() -> Diagnostic {
@@ -77,11 +87,11 @@ pub(crate) fn to_do(spec: &Spec<'_>) -> Vec<String> {
     let tools: Vec<_> = spec
         .tools
         .iter()
-        .map(|(tool, version)| format!("{tool} {version}"))
+        .flat_map(|(tool, all)| all.iter().map(move |version| format!("{tool} {version}")))
         .collect();
     if !tools.is_empty() {
         lines.push(format!(
-            "The jobs install {}: if the stack needs another version, set it with --tool.",
+            "The jobs install {}: for another version, pin it in a version file or give --tool, and write this again.",
             words::listed(&tools, usize::MAX)
         ));
     }

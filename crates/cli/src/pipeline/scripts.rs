@@ -3,6 +3,7 @@
 use askama::Template;
 
 use super::spec::Spec;
+use super::tools;
 use crate::args::CiSystem;
 
 /// Installs `stack` and the tools into `$bin`, and puts that folder on `PATH`.
@@ -11,8 +12,16 @@ pub(super) fn install(spec: &Spec<'_>) -> String {
     #[template(path = "pipeline/install.sh", syntax = "pipeline")]
     struct Install<'a> {
         spec: &'a Spec<'a>,
+        /// The tools that need several versions, each with the flags that list them.
+        shims: Vec<(&'a str, String)>,
     }
-    Install { spec }.to_string()
+    let several = spec.tools.iter().filter(|(_, versions)| versions.len() > 1);
+    let shims = several.map(|(tool, versions)| {
+        let flags = tools::flags(&[(*tool, versions.clone())].into(), spec.args);
+        (*tool, flags.join(" "))
+    });
+    let shims = shims.collect();
+    Install { spec, shims }.to_string()
 }
 
 /// Marks the variables of `--secret` as sensitive, and sources the script of `--setup`.

@@ -9,7 +9,8 @@ use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
 use super::names::{Names, slug};
 use super::quoting::word;
-use crate::args::{self, CiArgs, CiSystem, ON_THE_RUNNER, SharedArgs, TOOL_VERSIONS};
+use super::tools::{self, Tools};
+use crate::args::{self, CiArgs, CiSystem, SharedArgs};
 use crate::view::text::escape;
 
 pub(crate) struct Spec<'a> {
@@ -29,7 +30,7 @@ pub(crate) struct Spec<'a> {
     pub(super) setup: Option<String>,
     /// The branch to apply. With `None`, GitLab uses the project's default branch.
     pub(super) branch: Option<String>,
-    pub(super) tools: BTreeMap<&'a str, &'a str>,
+    pub(super) tools: Tools<'a>,
     pub(super) inputs: Vec<Input>,
 }
 
@@ -79,17 +80,23 @@ impl<'a> Spec<'a> {
         }
         let line = |words: &[String]| Vec::from_iter(words.iter().map(|one| word(one))).join(" ");
         let setup = args.setup.as_deref().map(|file| paths.in_repository(file));
+        let tools = tools::choose(requirements, args, &mut warnings)?;
+        let check = [
+            stack.clone(),
+            check(requirements, args, shared),
+            tools::flags(&tools, args),
+        ];
         Ok(Self {
             warnings,
             requirements,
             args,
-            check: line(&[stack.clone(), check(requirements, args, shared)].concat()),
+            check: line(&check.concat()),
             name: name(requirements, args, shared),
             stack: line(&stack),
             command: line(&command),
             setup: setup.transpose()?,
             branch: branch(requirements, args)?,
-            tools: tools(requirements, args),
+            tools,
             inputs: inputs(requirements, args),
             top,
         })
@@ -266,16 +273,6 @@ fn branch(requirements: &Pipeline, args: &CiArgs) -> Result<Option<String>, Diag
     })
 }
 
-fn tools<'a>(requirements: &Pipeline, args: &'a CiArgs) -> BTreeMap<&'a str, &'a str> {
-    let mut tools = BTreeMap::from(TOOL_VERSIONS);
-    tools.retain(|tool, _| requirements.tools.contains(tool));
-    for (tool, version) in &args.tool {
-        tools.insert(tool, version);
-    }
-    tools.retain(|_, version| *version != ON_THE_RUNNER);
-    tools
-}
-
 fn inputs(requirements: &Pipeline, args: &CiArgs) -> Vec<Input> {
     let mut wanted = BTreeMap::new();
     for (name, input) in &requirements.inputs {
@@ -349,6 +346,10 @@ fn flags(
         ("secret", args.secret.clone()),
         ("setup", one(&setup.transpose()?)),
         ("oidc", one(&args.oidc)),
+        (
+            "job-timeout",
+            one(&args.job_timeout.map(|it| it.to_string())),
+        ),
         ("stack-url", one(&args.stack_url)),
         ("tool", tools.collect()),
         ("runner", args.runner.clone()),

@@ -27,6 +27,16 @@
   {%- endif %}
 {%- endmacro -%}
 
+{#- Prints a step's script once, and names it for the other environments. #}
+{%- macro shared(job, anchor, script) %}
+  {%- if self.is_first_of(job) %}
+        run: {% if spec.requirements.environments.len() > 1 %}&<{ anchor }> {% endif %}|
+          <{- quoting::block(script, 10) }>
+  {%- else %}
+        run: *<{ anchor }>
+  {%- endif %}
+{%- endmacro -%}
+
 {% include "pipeline/header.yml" %}
 
 name: "<{ spec.name }>"
@@ -42,15 +52,11 @@ on:
 
 permissions: {}
 
-# One run at a time for each branch. None is cancelled, as that could leave a lock behind.
-concurrency:
-  group: <{ spec.name }>-${{ github.event_name == 'schedule' && 'drift' || github.ref }}
-  cancel-in-progress: false
-
 defaults:
   run:
     shell: bash
 
+# The jobs of one environment take turns, and none that has started is cancelled.
 jobs:
 {%- for (job, approval_job) in jobs %}
 {%- let checks_approval = job.needs_approval && approval_job.is_none() %}
@@ -89,10 +95,19 @@ jobs:
     if: github.event_name == 'schedule'
 {%- endmatch %}
     <{- runs_on() }>
+{%- if let Some(minutes) = spec.args.job_timeout %}
+    timeout-minutes: <{ minutes }>
+{%- endif %}
+{%- if let Some(turn) = job.turn(spec) %}
+    concurrency: "<{ turn }>"
+{%- else if !job.is_apply() %}
+    concurrency: <{ spec.name }>.<{ job.id }>.${{ github.ref }}
+{%- endif %}
     environment: "<{ job.credentials() }>"
     permissions:
       contents: read
-{%- if checks_approval %}
+{%- let waits_for_parts = job.purpose == Purpose::Plan && spec.args.fan_out %}
+{%- if job.is_first_apply() || waits_for_parts %}
       actions: read
 {%- endif %}
 {%- if job.purpose == Purpose::Review %}
@@ -108,6 +123,21 @@ jobs:
     steps:
 {%- if checks_approval %}
       <{- check_approval(job, "") }>
+{%- endif %}
+{%- if job.is_first_apply() %}
+      - name: Check that no later run has planned
+        env:
+          TOKEN: ${{ github.token }}
+          PLAN: "<{ spec.name }>-<{ job.plan }>"
+          BRANCH: "<{ branch }>"
+      <{- shared(job, "check-newest", CHECK_NEWEST) }>
+{%- else if waits_for_parts %}
+      - name: Wait for the apply of an earlier run
+        env:
+          TOKEN: ${{ github.token }}
+          APPLY: "Apply <{ job.environment.name }>: "
+          BRANCH: "<{ branch }>"
+      <{- shared(job, "wait-for-parts", WAIT_FOR_PARTS) }>
 {%- endif %}
 {#- The first job defines anchors for the others. actionlint refuses an anchor that nothing uses. #}
 {%- if loop.first %}
@@ -130,7 +160,7 @@ jobs:
 {%- if job.is_apply() %}
       - uses: actions/download-artifact@v8
         with:
-          name: "<{ job.plan }>"
+          name: "<{ spec.name }>-<{ job.plan }>"
           path: ${{ runner.temp }}
 {%- endif %}
       - name: Run stack
@@ -149,7 +179,7 @@ jobs:
 {%- if job.purpose == Purpose::Plan %}
       - uses: actions/upload-artifact@v7
         with:
-          name: "<{ job.plan }>"
+          name: "<{ spec.name }>-<{ job.plan }>"
           path: ${{ runner.temp }}/stack.plan
           if-no-files-found: error
           overwrite: true

@@ -8,6 +8,8 @@
   stage: deploy
   image: "<{ spec.args.image.as_deref().unwrap_or("debian:stable-slim") }>"
   interruptible: false
+  {#- An ID token expires with this, and after five minutes without it. #}
+  timeout: <{ self.timeout() }> minutes
 {%- if !spec.args.runner.is_empty() %}
   tags: <{ quoting::list(spec.args.runner) }>
 {%- endif %}
@@ -25,6 +27,11 @@
       fi
       <{- quoting::block(scripts::install(spec), 6) }>
       mkdir -p <{ ARTIFACTS }>
+{%- if spec.args.oidc.is_some() %}
+      STACK_ID_TOKEN_FILE=$(mktemp)
+      export STACK_ID_TOKEN_FILE
+      printf %s "$STACK_ID_TOKEN" > "$STACK_ID_TOKEN_FILE"
+{%- endif %}
       <{- quoting::block(scripts::setup(spec), 6) }>
 
 .<{ spec.name }>-comment:
@@ -67,9 +74,13 @@
     {#- Only the first apply job starts a deployment, so that the whole plan takes one approval. #}
     action: {% if job.is_first_apply() %}start{% else %}access{% endif %}
   needs: ["<{ job.plan }>"{% for id in job.after %}, "<{ id }>"{% endfor %}]
-  resource_group: <{ job.id }>
 {%- else %}
     action: prepare
+{%- endif %}
+{%- if let Some(turn) = job.turn(spec) %}
+  resource_group: "<{ turn }>"
+{%- else if job.is_apply() %}
+  resource_group: <{ job.id }>
 {%- endif %}
 {%- if job.purpose == Purpose::Review %}
   variables:

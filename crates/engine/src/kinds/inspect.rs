@@ -5,7 +5,7 @@ use std::path::Path;
 
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{Block, CommandSetting, StageConfig};
-use stack_hcl_parse::syntax::Diagnostics;
+use stack_hcl_parse::syntax::{Diagnostics, Span};
 
 use crate::graph::Links;
 use crate::sources::{Search, Sources};
@@ -21,6 +21,11 @@ pub(crate) trait Inspect {
 
     /// What a CI job needs to run the stage.
     fn needs(&self, host: &Host) -> Needs<'_>;
+
+    /// Another program that the job has to install, because of what the stage holds.
+    fn second_tool(&self) -> Option<&'static str> {
+        None
+    }
 
     /// `None` if the engine does not look inside what the stage runs.
     fn module(&self) -> Option<&dyn Module>;
@@ -43,6 +48,10 @@ pub(crate) trait Module {
     fn check(&self, block: &Block, root: &Path, host: &Host) -> Diagnostics;
 
     fn state_store(&self, root: &Path, host: &Host) -> StateStore;
+
+    /// The folder that the tool runs in, and the code's constraints on the tool's version. `None`
+    /// if the code has to be fetched.
+    fn required_versions(&self, root: &Path, host: &Host) -> Option<(&Path, Vec<(String, Span)>)>;
 }
 
 pub(crate) struct Needs<'a> {

@@ -7,7 +7,7 @@ use fs_err::os::unix::fs::symlink;
 use sha2::{Digest, Sha256};
 
 /// Those of tfenv, tofuenv, tenv, asdf and mise.
-pub(super) const PIN_FILES: [&str; 11] = [
+pub(crate) const PIN_FILES: [&str; 11] = [
     ".config/mise.toml",
     ".config/mise/config.toml",
     ".mise.local.toml",

@@ -63,7 +63,7 @@ fn only_an_approved_apply_gets_the_credentials_that_write() {
         ("plan-on", "on-plan", None),
         ("drift-on", "on-plan", None),
         ("apply-on", "on", Some(("actions", "read"))),
-        ("apply-dev", "dev", None),
+        ("apply-dev", "dev", Some(("actions", "read"))),
     ] {
         let mut permissions = json!({ "contents": "read", "id-token": "write" });
         more.into_iter()

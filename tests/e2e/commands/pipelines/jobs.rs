@@ -11,22 +11,23 @@ use super::{FOLDER, github, gitlab, write_stack};
 use crate::modules::commit;
 
 const TOKEN: &str = "t0ken 'with' \"$HOME\"\nand a line";
-const FLAGS: &str = "--tool terraform=runner --tool tofu=runner";
+pub(super) const FLAGS: &str = "--tool terraform=runner --tool tofu=runner";
 
 #[derive(Default)]
 struct Remote {
     comments: Vec<Value>,
     approvals: Vec<Value>,
+    artifacts: Vec<Value>,
 }
 
-struct Project {
-    t: Test,
+pub(super) struct Project {
+    pub t: Test,
     api: HttpServer,
     remote: Arc<Mutex<Remote>>,
 }
 
 impl Project {
-    fn new(t: Test, ledger: &str, stages: &str) -> Option<Self> {
+    pub fn new(t: Test, ledger: &str, stages: &str) -> Option<Self> {
         if !t.has_programs(&["curl", "jq", "unzip"]) {
             return None;
         }
@@ -66,6 +67,11 @@ impl Project {
             let number = path.rsplit(['/', '=']).next().unwrap().parse::<usize>();
             let answer = match (request.method.as_str(), number) {
                 ("GET", _) if path.ends_with("/approvals") => json!(remote.approvals),
+                ("GET", _) if path.contains("/artifacts?name=stack-shop-plan-prod&") => {
+                    json!({ "artifacts": remote.artifacts })
+                }
+                ("GET", _) if path.ends_with("/runs/9") => json!({ "workflow_id": 4 }),
+                ("GET", _) if path.contains("/workflows/4/runs?") => json!({ "workflow_runs": [] }),
                 ("GET", _) if path.ends_with("/user") => json!({ "username": "bot" }),
                 // One comment a page.
                 ("GET", Ok(page)) => json!(Vec::from_iter(remote.comments.get(page - 1))),
@@ -87,7 +93,14 @@ impl Project {
         Some(Self { t, api, remote })
     }
 
-    fn approve(&self, environment: &str) {
+    /// Lists a saved plan of another run, from the repository 1 or from a fork of it.
+    fn add_plan(&self, run: u32, branch: &str, repository: u32) {
+        let run = json!({ "id": run, "head_branch": branch, "repository_id": 1, "head_repository_id": repository });
+        let mut remote = self.remote.lock().unwrap();
+        remote.artifacts.push(json!({ "workflow_run": run }));
+    }
+
+    pub fn approve(&self, environment: &str) {
         let review = json!({ "state": "approved", "environments": [{ "name": environment }] });
         self.remote.lock().unwrap().approvals.push(review);
     }
@@ -96,7 +109,7 @@ impl Project {
         format!("file://{}", self.t.path("stack.tar.gz").display())
     }
 
-    fn on_github(&self, workflow: &Value, event: &str) -> BTreeMap<String, Ended> {
+    pub fn on_github(&self, workflow: &Value, event: &str) -> BTreeMap<String, Ended> {
         let reference = if event == "pull_request" {
             "refs/pull/7/merge"
         } else {
@@ -125,7 +138,12 @@ impl Project {
         self.checked(runner.github(workflow))
     }
 
-    fn on_gitlab(&self, pipeline: &Value, source: &str, plays: bool) -> BTreeMap<String, Ended> {
+    pub fn on_gitlab(
+        &self,
+        pipeline: &Value,
+        source: &str,
+        plays: bool,
+    ) -> BTreeMap<String, Ended> {
         let is_review = source == "merge_request_event";
         let branch = if is_review {
             "CI_MERGE_REQUEST_TARGET_BRANCH_NAME"
@@ -182,7 +200,7 @@ impl Project {
 }
 
 /// Each job and its exit code, without the prefix that GitLab's have.
-fn codes(jobs: &BTreeMap<String, Ended>) -> String {
+pub(super) fn codes(jobs: &BTreeMap<String, Ended>) -> String {
     let line = |(id, job): (&String, &Ended)| {
         format!("{}={}", id.trim_start_matches("stack-shop-"), job.code)
     };
@@ -229,6 +247,19 @@ fn on_github_a_change_is_reviewed_approved_applied_and_watched() {
     assert_eq!(codes(&unapproved), "apply-prod=1 plan-prod=0");
     assert!(unapproved["apply-prod"].log.contains("Nobody approved") && !project.t.exists("given"));
     project.approve("prod");
+    project.add_plan(10, "main", 1);
+    let overtaken = on("push");
+    assert_eq!(codes(&overtaken), "apply-prod=1 plan-prod=0");
+    assert!(overtaken["apply-prod"].log.contains("later run 10") && !project.t.exists("given"));
+    project.remote.lock().unwrap().artifacts.clear();
+    for (run, branch, repository) in [
+        (8, "main", 1),
+        (9, "main", 1),
+        (10, "next", 1),
+        (11, "main", 2),
+    ] {
+        project.add_plan(run, branch, repository);
+    }
     assert_eq!(codes(&on("push")), "apply-prod=0 plan-prod=0");
     assert_eq!(
         project.t.read("given"),

@@ -2,7 +2,10 @@
 
 mod files;
 mod jobs;
+mod logins;
 mod runner;
+mod turns;
+mod versions;
 
 use serde_json::Value;
 use stack_e2e::{Run, Test};
@@ -36,7 +39,7 @@ fn github(t: &Test, flags: &str) -> Value {
 /// The file that `stack ci gitlab` writes, once it has passed the rules of GitLab's YAML reference.
 fn gitlab(t: &Test, flags: &str) -> Value {
     const KEYWORDS: &str = "artifacts before_script environment extends id_tokens image interruptible \
-                            needs resource_group rules script stage tags variables";
+                            needs resource_group rules script stage tags timeout variables";
     ci(t, format!("gitlab --force {flags}").trim()).success();
     let text = t.read("repo/.gitlab-ci.yml");
     assert!(!text.contains("$[["));

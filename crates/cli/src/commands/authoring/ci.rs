@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use serde_json::json;
-use stack_engine::Failure;
+use stack_engine::{Failure, ToolVersions};
 use stack_hcl_parse::syntax::Diagnostic;
 
 use crate::args::CiArgs;
@@ -16,6 +16,14 @@ use crate::view::results::authoring;
 use crate::view::text::words;
 
 pub(crate) fn run(session: &mut Session, args: &CiArgs) -> Result<Exit, Failure> {
+    if let Some(top) = &args.pinned_in {
+        let dir = session.folder(None)?;
+        for (tool, versions) in pipeline::installed(args) {
+            let version = ToolVersions::in_folder(tool, &versions, &dir, top)?;
+            session.screen.out_exact(format!("{version}\n"));
+        }
+        return Ok(Exit::Done);
+    }
     let project = session.load(None)?;
     let facts = project.pipeline(&args.environments)?;
     if let Some(expected) = &args.check {
@@ -26,6 +34,7 @@ pub(crate) fn run(session: &mut Session, args: &CiArgs) -> Result<Exit, Failure>
             let warning = session.problems.diagnostics(&[pipeline::unordered()]);
             session.screen.err(&warning);
         }
+        pipeline::check_versions(&facts, args)?;
         if session.json() {
             session.screen.document(&json::document([]));
         }

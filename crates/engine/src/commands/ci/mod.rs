@@ -1,14 +1,18 @@
 //! `stack ci`: what a pipeline has to know of a stack, from source alone.
 
+mod constraint;
 mod needs;
+mod pin;
 mod pipeline;
 mod storage;
+mod versions;
 
 use crate::graph::StateReads;
 use stack_hcl_parse::stack::{Environment, Stack};
 use stack_hcl_parse::syntax::Diagnostic;
 
 pub use self::pipeline::{Pipeline, PipelineEnvironment, PipelineInput, StageJob};
+pub use self::versions::ToolVersions;
 use crate::graph::analysis::Analysis;
 use crate::graph::groups::{Group, groups};
 use crate::system::git::WorkTree;

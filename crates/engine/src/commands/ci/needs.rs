@@ -1,10 +1,13 @@
 //! The programs, variables and credentials that a pipeline's jobs need.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use regex::Regex;
 use stack_hcl_parse::stack::{BlockAddress, CommandSetting, DataSource, variable_env_names};
+use stack_hcl_parse::syntax::Span;
 
+use super::pin::Pin;
 use super::pipeline::Pipeline;
 use crate::graph::analysis::Analysis;
 use crate::kinds::inspect::{Login, NO_LOGIN};
@@ -12,18 +15,27 @@ use crate::kinds::terraform::choose_engine;
 use crate::system::host::Host;
 use crate::{kinds, sources};
 
-const TOOLS: [&str; 4] = ["terraform", "tofu", "helm", "nomad"];
+const TOOLS: [&str; 5] = ["terraform", "tofu", "helm", "kustomize", "nomad"];
 
 pub(super) fn add(pipeline: &mut Pipeline, analysis: &Analysis, host: &Host) {
     let (context, checked) = (&analysis.context, &analysis.checked);
     let stack = context.stack();
+    let root = stack.root();
     let samples = (stack.blocks().iter()).filter_map(|block| checked.stage_of(block.address()));
     for stage in checked.stages.iter().chain(samples) {
-        let needs = kinds::of(stage).needs(host);
-        pipeline.tools.extend(needs.tool);
+        let kind = kinds::of(stage);
+        let needs = kind.needs(host);
+        let code = kind
+            .module()
+            .and_then(|it| it.required_versions(root, host));
+        let (dir, required) = code.unwrap_or((root, Vec::new()));
+        let env = stage.env.known().filter(|_| !stage.env.is_sensitive());
+        for tool in needs.tool.into_iter().chain(kind.second_tool()) {
+            add_tool(pipeline, tool, root, dir, env, &required);
+        }
         add_variables(pipeline, needs.login);
         for command in needs.commands {
-            add_program(pipeline, command);
+            add_program(pipeline, command, root);
         }
     }
     let data =
@@ -32,17 +44,17 @@ pub(super) fn add(pipeline: &mut Pipeline, analysis: &Analysis, host: &Host) {
         match &config.source {
             DataSource::TerraformState(state) => {
                 let engine = choose_engine(state.engine, None, host);
-                pipeline.tools.insert(engine.program());
+                add_tool(pipeline, engine.program(), root, root, None, &[]);
                 add_login(pipeline, state.backend.known().map_or("", String::as_str));
             }
             DataSource::Vault(_) => add_login(pipeline, "vault"),
-            DataSource::Command(data) => add_program(pipeline, &data.command),
+            DataSource::Command(data) => add_program(pipeline, &data.command, root),
             DataSource::Kubernetes(_) => {}
         }
     }
 
     for policy in stack.policies() {
-        add_program_of(pipeline, &policy.command);
+        add_program_of(pipeline, &policy.command, root);
     }
 
     for (name, value) in context.variables() {
@@ -100,18 +112,33 @@ fn add_input(pipeline: &mut Pipeline, name: String, secret: bool, required: bool
     input.required |= required;
 }
 
-fn add_program(pipeline: &mut Pipeline, command: &CommandSetting) {
+/// Notes that `tool` runs in `dir`, with a stage's `env`, on code that has these constraints.
+fn add_tool(
+    pipeline: &mut Pipeline,
+    tool: &'static str,
+    root: &Path,
+    dir: &Path,
+    env: Option<&BTreeMap<String, String>>,
+    required: &[(String, Span)],
+) {
+    let top = pipeline.repository.as_deref().unwrap_or(root);
+    let pin = Pin::find(tool, dir, top, |name| env?.get(name).cloned());
+    pipeline.tools.insert(tool);
+    pipeline.versions.add(tool, pin, required);
+}
+
+fn add_program(pipeline: &mut Pipeline, command: &CommandSetting, root: &Path) {
     if let Some(words) = command.known().filter(|_| !command.is_sensitive()) {
-        add_program_of(pipeline, words);
+        add_program_of(pipeline, words, root);
     }
 }
 
-fn add_program_of(pipeline: &mut Pipeline, words: &[String]) {
+fn add_program_of(pipeline: &mut Pipeline, words: &[String], root: &Path) {
     let Some(program) = words.first() else {
         return;
     };
     if let Some(tool) = TOOLS.into_iter().find(|tool| tool == program) {
-        pipeline.tools.insert(tool);
+        add_tool(pipeline, tool, root, root, None, &[]);
     } else if !program.contains('/') && !matches!(program.as_str(), "sh" | "bash") {
         pipeline.programs.insert(program.clone());
     }

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use sha2::{Digest, Sha256};
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
+use super::versions::ToolVersions;
+
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Pipeline {
@@ -18,8 +20,10 @@ pub struct Pipeline {
     pub jobs: Vec<StageJob>,
     /// The jobs without the order that remote states give.
     pub(crate) declared_jobs: Vec<StageJob>,
-    /// Those of `terraform`, `tofu`, `helm` and `nomad` that are run.
+    /// Those of `terraform`, `tofu`, `helm`, `kustomize` and `nomad` that are run.
     pub tools: BTreeSet<&'static str>,
+    #[doc(hidden)]
+    pub versions: ToolVersions,
     /// The other programs that tasks and data sources look for on `PATH`.
     pub programs: BTreeSet<String>,
     /// By the name of the environment variable that gives it.

@@ -9,6 +9,7 @@ use crate::terraform::address::InstanceAddress;
 use crate::terraform::engine::Engine;
 use crate::terraform::node::{ModuleId, NodeId, NodeSet};
 use crate::terraform::source::body::{Attribute, Block, Body};
+use crate::terraform::source::folder::is_override;
 use crate::terraform::source::name::Name;
 
 impl ModuleTree {
@@ -83,6 +84,25 @@ impl ModuleTree {
         let address = address.keyless();
         let forgotten = &self.interface.forgotten;
         forgotten.iter().any(|removed| removed.contains(&address))
+    }
+
+    /// The `required_version` of every module that was read.
+    #[doc(hidden)]
+    pub fn required_versions(&self) -> Vec<(String, crate::syntax::Span)> {
+        let mut found = Vec::new();
+        for (module, _) in self.modules() {
+            let first = found.len();
+            let settings = self.contents(module).folder.settings.iter();
+            for attribute in settings.filter_map(|it| it.body.attribute("required_version")) {
+                let span = &attribute.value_span;
+                let name = span.file().path().file_name().unwrap_or_default();
+                if is_override(&name.to_string_lossy()) {
+                    found.truncate(first);
+                }
+                found.extend(attribute.string().map(|it| (it.to_owned(), span.clone())));
+            }
+        }
+        found
     }
 
     fn backend_block(&self) -> Option<&Block> {

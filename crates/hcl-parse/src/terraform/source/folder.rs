@@ -250,10 +250,12 @@ fn configuration_files(dir: &Path, engine: Engine, added: &AddedFiles) -> io::Re
         _ => true,
     };
     let mut loaded: Vec<String> = names.iter().filter(is_loaded).cloned().collect();
-    loaded.sort_by_key(|name| {
-        split_name(name).is_some_and(|(stem, _)| stem == "override" || stem.ends_with("_override"))
-    });
+    loaded.sort_by_key(|name| is_override(name));
     Ok(loaded)
+}
+
+pub(crate) fn is_override(name: &str) -> bool {
+    split_name(name).is_some_and(|(stem, _)| stem == "override" || stem.ends_with("_override"))
 }
 
 /// Whether either engine may read a file of this name.

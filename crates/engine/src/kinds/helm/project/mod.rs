@@ -40,6 +40,13 @@ impl Inspect for HelmConfig {
         }
     }
 
+    fn second_tool(&self) -> Option<&'static str> {
+        let Chart::Source(Source::Local(folder)) = self.chart.known()? else {
+            return None;
+        };
+        super::chart::kustomize::file_in(folder).map(|_| "kustomize")
+    }
+
     fn module(&self) -> Option<&dyn Module> {
         None
     }

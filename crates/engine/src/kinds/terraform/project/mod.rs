@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use stack_hcl_parse::stack::{Block, StageAddress, StageConfig, TerraformConfig};
-use stack_hcl_parse::syntax::Diagnostics;
+use stack_hcl_parse::syntax::{Diagnostics, Span};
 use stack_hcl_parse::terraform::{DATA_DIR, Engine, ModuleTree, NodeSet};
 
 use self::config::{config_of, local_dir};
@@ -71,6 +71,11 @@ impl Module for TerraformConfig {
         let check =
             |(tree, _)| rounds::gates(&tree, &block.declared_gates(), &NodeSet::new()).err();
         module.flatten().and_then(check).unwrap_or_default()
+    }
+
+    fn required_versions(&self, root: &Path, host: &Host) -> Option<(&Path, Vec<(String, Span)>)> {
+        let (tree, _) = local_module(self, root, host)?;
+        Some((local_dir(self)?, tree.required_versions()))
     }
 
     fn state_store(&self, root: &Path, host: &Host) -> StateStore {
