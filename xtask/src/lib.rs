@@ -1,6 +1,7 @@
 //! The pinned tools and the private servers that the demo and the end-to-end tests share.
 
 pub mod editor;
+pub mod progress;
 pub mod sandbox;
 pub mod servers;
 pub mod tools;

@@ -10,7 +10,7 @@ use anyhow::Result;
 use clap::Parser;
 use xtask::sandbox::enclosure;
 
-use crate::tasks::{bench, chaos, demo, dist, lint, picture, semver, test};
+use crate::tasks::{bench, chaos, demo, dist, lint, macos, picture, semver, test};
 
 /// Builds, tests and measures stack.
 ///
@@ -25,19 +25,15 @@ enum Task {
     /// Kill or interrupt the flagship example at 100 random moments, and rerun it
     Chaos(test::Options),
     /// Plan and apply the flagship example on private servers
-    Demo,
+    Demo(demo::Options),
     #[command(name = demo::INSIDE, hide = true)]
     DemoInside {
         stack: PathBuf,
         #[arg(long)]
-        own_network: bool,
+        pause: bool,
     },
     /// Write the release archive to target/dist
-    Dist {
-        /// Also run the flagship with stack from it, from git and from the packages
-        #[arg(long)]
-        check: bool,
-    },
+    Dist(dist::Options),
     #[command(hide = true)]
     Init {
         program: OsString,
@@ -45,6 +41,11 @@ enum Task {
     },
     /// Run clippy on the workspace and the fuzz targets, and fail on any warning
     Lint,
+    /// Type-check the workspace and its tests for macOS
+    Macos {
+        /// Check only these packages
+        packages: Vec<String>,
+    },
     /// Run the demo, and draw its apply for the README
     Picture,
     /// Check that the library crates still export all that was released
@@ -56,6 +57,9 @@ enum Task {
         /// Also get those of `test --full`
         #[arg(long)]
         full: bool,
+        /// Record their exact files, after a change of their versions
+        #[arg(long, conflicts_with = "full")]
+        lock: bool,
     },
 }
 
@@ -76,14 +80,16 @@ fn run(task: Task) -> Result<bool> {
         Task::Bench(options) => bench::run(options),
         Task::BenchInside(options) => bench::run_inside(options),
         Task::Chaos(options) => chaos::run(options),
-        Task::Demo => demo::run(),
-        Task::DemoInside { stack, own_network } => demo::run_inside(&stack, own_network),
-        Task::Dist { check } => dist::run(check),
+        Task::Demo(options) => demo::run(options),
+        Task::DemoInside { stack, pause } => demo::run_inside(&stack, pause),
+        Task::Dist(options) => dist::run(options),
         Task::Init { program, args } => enclosure::init(&program, &args),
         Task::Lint => lint::run(),
+        Task::Macos { packages } => macos::run(&packages),
         Task::Picture => picture::run(),
         Task::Semver => semver::run(),
         Task::Test(options) => test::run(&options),
-        Task::Tools { full } => tasks::tools::list(full),
+        Task::Tools { lock: true, .. } => tasks::tools::lock(),
+        Task::Tools { full, .. } => tasks::tools::list(full),
     }
 }

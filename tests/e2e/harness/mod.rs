@@ -4,6 +4,7 @@
 
 mod http_server;
 pub(crate) mod modules;
+mod namespaces;
 mod sandbox;
 pub(crate) mod seeds;
 mod servers;

@@ -5,14 +5,18 @@ use std::fs;
 use anyhow::Result;
 use once_cell::sync::OnceCell;
 use xtask::sandbox::Sandbox;
+use xtask::sandbox::enclosure;
 use xtask::sandbox::network::{Network, free_port};
 use xtask::servers::{Env, pods};
 
+use super::namespaces::needs_namespaces;
 use super::{Consul, Kubernetes, Minio, Moto, Nomad, NomadOptions, Postgres, Test, Vault, must};
 
 /// These are never dropped: they end with the enclosure.
 static SHARED: OnceCell<Servers> = OnceCell::new();
 static SHARED_NETWORK: OnceCell<Network> = OnceCell::new();
+
+const OPEN_NOMAD: &str = "its Nomad would run programs for any user of the machine";
 
 pub(crate) struct Servers {
     kubernetes: OnceCell<Kubernetes>,
@@ -42,7 +46,9 @@ impl Servers {
     }
 
     pub(crate) fn enter_shared_network() {
-        must(must(SHARED_NETWORK.get_or_try_init(Network::enter_new)).enter());
+        if enclosure::has_namespaces() {
+            must(must(SHARED_NETWORK.get_or_try_init(Network::enter_new)).enter());
+        }
     }
 }
 
@@ -70,6 +76,7 @@ impl Test {
 
     #[track_caller]
     pub fn nomad(&self) -> &Nomad {
+        needs_namespaces(OPEN_NOMAD);
         let start = |sandbox: &Sandbox| Nomad::start(sandbox, &NomadOptions::default());
         self.server(|s| &s.nomad, start, Nomad::env)
     }
@@ -130,6 +137,7 @@ impl Test {
 impl Test {
     #[track_caller]
     pub fn start_nomad(&self, options: &NomadOptions) -> Nomad {
+        needs_namespaces(OPEN_NOMAD);
         must(Nomad::start(self.sandbox(), options))
     }
 

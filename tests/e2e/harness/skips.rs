@@ -1,25 +1,17 @@
 //! A test that cannot check its subject says so, and is listed at the end of the run.
 
-use std::io::{self, Write};
-use std::{env, fs, thread};
+use std::env;
 
-use xtask::sandbox::enclosure;
 use xtask::variant::{self, Engine};
 
-use super::{Test, must};
+use super::Test;
+use super::namespaces::report_skip;
 
 impl Test {
     /// Reports what this engine or this machine cannot do, whatever is installed.
     #[track_caller]
     pub fn skip(&self, reason: &str) {
-        let thread = thread::current();
-        let (test, engine) = (thread.name().unwrap_or("a test"), self.engine().name());
-        let line = format!("{test} (on {engine}): {reason}\n");
-        // Not eprintln!, whose output is hidden for a test that passes.
-        must(io::stderr().write_all(format!("SKIPPED {line}").as_bytes()));
-        let list = must(enclosure::current_dir()).join(variant::SKIP_LIST);
-        let mut list = must(fs::File::options().create(true).append(true).open(list));
-        must(list.write_all(line.as_bytes()));
+        report_skip(&format!("on {}", self.engine().name()), reason);
     }
 
     /// Whether the machine has these programs. If not, the test is reported as skipped, or fails

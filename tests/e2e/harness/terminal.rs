@@ -25,8 +25,14 @@ pub struct Terminal {
 impl Terminal {
     #[track_caller]
     pub fn start(invocation: Invocation, columns: u16) -> Self {
-        let master = must(pty::openpt(
-            OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC,
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY;
+        // macOS lacks this flag, which leaves no moment for another test's child to inherit it.
+        #[cfg(target_os = "linux")]
+        let flags = flags | OpenptFlags::CLOEXEC;
+        let master = must(pty::openpt(flags));
+        must(rustix::io::fcntl_setfd(
+            &master,
+            rustix::io::FdFlags::CLOEXEC,
         ));
         must(pty::grantpt(&master));
         must(pty::unlockpt(&master));

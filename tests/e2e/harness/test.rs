@@ -11,6 +11,7 @@ use xtask::sandbox::Sandbox;
 use xtask::sandbox::network::Network;
 use xtask::variant::{self, Engine, Helm};
 
+use super::namespaces::needs_namespaces;
 use super::servers::Servers;
 use super::shims::Shims;
 use super::{Call, Invocation, Run, must};
@@ -36,6 +37,7 @@ pub struct Test {
 impl Test {
     /// A test with a network to itself. Any port is free, and the servers it asks for are its own.
     pub fn isolated() -> Self {
+        needs_namespaces("it needs a network of its own");
         let test = Self::create(false);
         must(Network::enter_new());
         test
@@ -129,6 +131,9 @@ impl Test {
     }
 
     pub fn command(&self, program: impl AsRef<OsStr>, args: &[&str]) -> Invocation {
+        if program.as_ref() == "unshare" {
+            needs_namespaces("it makes namespaces");
+        }
         let command = self.sandbox().command(self.tool(program));
         self.invocation(command, args, self.sandbox().dir())
     }
@@ -178,10 +183,7 @@ impl Test {
 
     /// The command lines of the live processes that this test started, directly or not.
     pub fn processes(&self) -> Vec<String> {
-        let pids = self.sandbox().processes().into_iter();
-        pids.flat_map(|pid| fs::read(format!("/proc/{}/cmdline", pid.as_raw_nonzero())))
-            .map(|line| String::from_utf8_lossy(&line).replace('\0', " "))
-            .collect()
+        must(self.sandbox().processes())
     }
 }
 

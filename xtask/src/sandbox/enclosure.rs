@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, fs, io, thread};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, WaitOptions, geteuid, wait};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tempfile::TempDir;
@@ -22,6 +22,9 @@ use super::processes::{OWNER_VARIABLE, end_processes_under};
 use crate::tools::{self, Tools, capture};
 
 const DIR_VARIABLE: &str = "STACK_SANDBOX_DIR";
+
+/// Set in an enclosure that has no namespaces.
+const EXPOSED_VARIABLE: &str = "STACK_SANDBOX_EXPOSED";
 
 /// Links to the machine's programs, less its own copies of the pinned tools.
 pub(super) const HOST_PROGRAMS: &str = "host-bin";
@@ -35,8 +38,14 @@ pub fn current_dir() -> Result<PathBuf> {
     dir.context("this needs the tools and a sandbox: run `cargo xtask test [FILTER]`")
 }
 
+/// Whether the enclosure that this process runs in has namespaces of its own.
+pub fn has_namespaces() -> bool {
+    env::var_os(EXPOSED_VARIABLE).is_none()
+}
+
 /// Fails, with the reason, where this user cannot make namespaces.
 pub fn check_namespaces() -> Result<()> {
+    ensure!(cfg!(target_os = "linux"), "only Linux has them");
     capture(unshare().arg("true")).map(drop)
 }
 
@@ -74,7 +83,8 @@ impl Enclosure {
         let base = Some(path::absolute(env::temp_dir())?).filter(|d| d.as_os_str().len() <= 20);
         let dir = tempfile::Builder::new()
             .prefix("stack-")
-            .tempdir_in(base.unwrap_or_else(|| "/tmp".into()))?;
+            // On macOS `/tmp` is a link, and the tools print real paths.
+            .tempdir_in(base.unwrap_or_else(|| "/tmp".into()).canonicalize()?)?;
         link_host_programs(&dir.path().join(HOST_PROGRAMS))?;
         Ok(Self {
             dir,
@@ -114,6 +124,7 @@ impl Enclosure {
             .env(DIR_VARIABLE, self.dir())
             .env(tools::DIR_VARIABLE, self.tools.cache())
             .env(OWNER_VARIABLE, self.dir())
+            .envs((self.isolation == Isolation::None).then_some((EXPOSED_VARIABLE, "1")))
             .stdin(Stdio::piped())
             .spawn()
             .context("cannot start the sandbox")?;

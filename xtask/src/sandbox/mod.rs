@@ -4,6 +4,11 @@ mod daemon;
 pub mod enclosure;
 pub mod files;
 pub mod http;
+#[cfg(target_os = "linux")]
+mod namespace;
+#[cfg(not(target_os = "linux"))]
+#[path = "no_namespace.rs"]
+mod namespace;
 pub mod network;
 mod processes;
 mod wait;
@@ -17,7 +22,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, geteuid};
+use rustix::process::geteuid;
 
 pub use daemon::Daemon;
 pub use wait::{PATIENCE, wait_until};
@@ -116,9 +121,10 @@ impl Sandbox {
         Ok(dir.keep())
     }
 
-    /// The live processes that were started from this sandbox, directly or not.
-    pub fn processes(&self) -> Vec<Pid> {
-        processes_under(&self.dir)
+    /// The command lines of the live processes that were started from this sandbox, directly or not.
+    pub fn processes(&self) -> Result<Vec<String>> {
+        let processes = processes_under(&self.dir)?.into_iter();
+        Ok(processes.map(|(_, line)| line).collect())
     }
 }
 

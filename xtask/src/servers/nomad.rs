@@ -92,6 +92,11 @@ impl Nomad {
 fn agent_config(http: u16, rpc: u16, options: &NomadOptions) -> String {
     let NomadOptions { acl, mtls, .. } = options;
     let serf = rpc + 1;
+    let loopback = if cfg!(target_os = "linux") {
+        "lo"
+    } else {
+        "lo0"
+    };
     let tls = r#"
 tls {
   http                = true
@@ -119,7 +124,7 @@ consul {{
   client_auto_join = false
 }}
 client {{
-  network_interface = "lo"
+  network_interface = "{loopback}"
   cpu_total_compute = 16000
   memory_total_mb   = 32768
   # Keeps finished allocations, and their logs, on a disk that is nearly full.

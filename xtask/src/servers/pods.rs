@@ -22,6 +22,7 @@ const NODE_ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
 
 /// Fails, with the reason, where pods cannot run.
 pub fn check_machine() -> Result<()> {
+    ensure!(enclosure::has_namespaces(), "pods need namespaces");
     ensure!(geteuid().is_root(), "pods need root");
     ensure!(cfg!(target_arch = "x86_64"), "pods need x86-64");
     let has_cgroup_v1 = Path::new("/sys/fs/cgroup/memory/tasks").exists();

@@ -11,18 +11,38 @@ use std::{env, iter};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use xtask::tools::{Group, Tools, capture, cargo_program, on_path};
-use xtask::workspace_root;
+use xtask::{progress, workspace_root};
 
 /// What `cargo run` sets for xtask itself. Some build scripts watch these, and would run again.
 const RUN_VARIABLES: [&str; 2] = ["CARGO_MANIFEST_", "CARGO_PKG_"];
 
+/// With one of these, the user has chosen the OpenSSL.
+const OPENSSL_VARIABLES: [&str; 2] = ["OPENSSL_NO_VENDOR", "OPENSSL_DIR"];
+
 pub(super) struct Cargo {
-    path: OsString,
+    env: Vec<(&'static str, OsString)>,
 }
 
 impl Cargo {
-    /// Gets Perl and make first if the machine lacks them, as the vendored OpenSSL needs both.
+    /// For a build that stays on this machine. It spares five minutes by linking the system's
+    /// OpenSSL, or else conda-forge's.
     pub(super) fn prepare(tools: &Tools) -> Result<Self> {
+        if OPENSSL_VARIABLES.iter().any(|it| env::var_os(it).is_some()) {
+            return Ok(Self { env: Vec::new() });
+        }
+        let mut env = vec![("OPENSSL_NO_VENDOR", "1".into())];
+        if capture(Command::new("pkg-config").args(["--exists", "openssl"])).is_err() {
+            tools.install(Group::OpenSsl)?;
+            env.push(("OPENSSL_DIR", tools.prefix(Group::OpenSsl).into()));
+            env.push(("OPENSSL_STATIC", "1".into()));
+        }
+        Ok(Self { env })
+    }
+
+    /// For a build that others will run, with the vendored OpenSSL. Gets Perl and make first if the
+    /// machine lacks them, as that needs both.
+    pub(super) fn prepare_vendored(tools: &Tools) -> Result<Self> {
+        let mut env = vec![("OPENSSL_NO_VENDOR", "0".into())];
         let path = env::var_os("PATH").unwrap_or_default();
         // Minimal systems have a Perl without these modules.
         let modules = [
@@ -33,13 +53,12 @@ impl Cargo {
             "-e1",
         ];
         if on_path("make").is_some() && capture(Command::new("perl").args(modules)).is_ok() {
-            return Ok(Self { path });
+            return Ok(Self { env });
         }
         tools.install(Group::Build)?;
         let folders = iter::once(tools.bin(Group::Build)).chain(env::split_paths(&path));
-        Ok(Self {
-            path: env::join_paths(folders)?,
-        })
+        env.push(("PATH", env::join_paths(folders)?));
+        Ok(Self { env })
     }
 
     /// Cargo with no argument yet.
@@ -58,7 +77,9 @@ impl Cargo {
         }
         command
             .current_dir(workspace_root())
-            .env("PATH", &self.path);
+            // A progress bar would be torn by the lines that are printed beside it.
+            .env("CARGO_TERM_PROGRESS_WHEN", "never")
+            .envs(self.env.clone());
         command
     }
 
@@ -84,12 +105,10 @@ impl Cargo {
 pub(super) struct Built(Vec<Value>);
 
 impl Built {
-    fn by(build: &mut Command) -> Result<Self> {
-        let output = build
-            .arg("--message-format=json-render-diagnostics")
-            .stderr(Stdio::inherit())
-            .output()
-            .context("cannot run cargo")?;
+    pub(super) fn by(build: &mut Command) -> Result<Self> {
+        build.arg("--message-format=json-render-diagnostics");
+        let output = progress::during("building", || build.stderr(Stdio::inherit()).output());
+        let output = output.context("cannot run cargo")?;
         ensure!(output.status.success(), "the build failed");
         let messages = String::from_utf8_lossy(&output.stdout);
         Ok(Self(

@@ -4,6 +4,7 @@ pub(crate) mod chaos;
 pub(crate) mod demo;
 pub(crate) mod dist;
 pub(crate) mod lint;
+pub(crate) mod macos;
 pub(crate) mod picture;
 pub(crate) mod semver;
 pub(crate) mod test;

@@ -48,7 +48,7 @@ pub(crate) fn run() -> Result<bool> {
 /// All that the demo sends to a terminal.
 fn record() -> Result<Vec<u8>> {
     println!("Recording the demo");
-    let line = format!("stty cols {COLUMNS} rows 50 && exec \"$XTASK\" demo");
+    let line = format!("stty cols {COLUMNS} rows 50 && exec \"$XTASK\" demo --no-pause");
     let mut script = Command::new("script")
         .args(["--quiet", "--return", "--command", &line, "/dev/null"])
         .env("XTASK", env::current_exe()?)

@@ -1,5 +1,7 @@
 //! `cargo xtask test`.
 
+use std::collections::BTreeMap;
+use std::path::Path;
 use std::process::Command;
 use std::{env, fs, thread};
 
@@ -7,10 +9,10 @@ use anyhow::{Result, ensure};
 use xtask::sandbox::enclosure::{self, Enclosure, Isolation};
 use xtask::tools::{Tools, capture};
 use xtask::variant::{self, Engine, Helm};
-use xtask::workspace_root;
+use xtask::{progress, workspace_root};
 
 use super::build::{Built, Cargo};
-use super::{semver, tools};
+use super::{macos, semver, tools};
 
 /// The tests that the first pass of the matrix covers: they choose their own engine, use none, or
 /// take minutes.
@@ -34,7 +36,7 @@ const FEWER_HISTORIES: &str = "0..2000";
 pub(crate) struct Options {
     /// Run only the end-to-end tests whose names contain one of these
     pub(super) filters: Vec<String>,
-    /// Add the slow tests, every engine and Helm version, and the semver check
+    /// Add the slow tests, every engine and Helm version, and the checks for semver and macOS
     #[arg(long)]
     full: bool,
     /// Use only this engine: terraform, tofu or terraform-1.5
@@ -81,63 +83,64 @@ pub(crate) fn run(options: &Options) -> Result<bool> {
     let mut groups = tools::for_tests(options.full);
     groups.extend(matrix.iter().flat_map(|(e, h)| [e.group(), h.group()]));
 
+    let namespaces = enclosure::check_namespaces();
+    if let Err(error) = &namespaces {
+        ensure!(!options.strict, "the tests need namespaces: {error:#}");
+        eprintln!("Most end-to-end tests will be skipped, as they need namespaces: {error:#}");
+    }
+
     let cargo = Cargo::prepare(&tools)?;
     let mut failed = Vec::new();
     let built = tools::install_during(&tools, &groups, || {
         let built = cargo.build(&["--bin", "stack", "--test", "e2e"])?;
-        let mut plain = cargo.command("test");
-        if !options.full {
-            // The optimised build that all histories need would take six minutes more.
-            plain
-                .arg("--profile=dev")
-                .env("STACK_SEEDS", FEWER_HISTORIES);
-        }
-        plain.args(["--no-fail-fast", "--"]);
-        plain.args(options.full.then_some("--include-ignored"));
-        if options.filters.is_empty() && !plain.status()?.success() {
+        if options.filters.is_empty() && !run_cargo_test(&cargo, options.full)? {
             failed.push("the tests of `cargo test`".to_owned());
         }
         Ok(built)
     })?;
 
     let mut skipped = String::new();
-    if let Err(error) = enclosure::check_namespaces() {
-        let reason = format!("they need network namespaces, and {error:#}");
-        ensure!(!options.strict, "no end-to-end test can run: {reason}");
-        skipped = format!("every end-to-end test: {reason}");
-    } else {
-        ensure_a_match(&built, options)?;
-        for (pass, (engine, helm)) in matrix.into_iter().enumerate() {
-            let name = format!(
-                "end-to-end tests on {} and Helm {}",
-                engine.name(),
-                helm.name()
-            );
-            eprintln!("\nRunning the {name}");
-            let mut command = harness(&built, options)?;
-            command.env(variant::ENGINE_VARIABLE, engine.name());
-            command.env(variant::HELM_VARIABLE, helm.name());
-            if pass > 0 {
-                let same_helm = OF_HELM_ALONE.iter().filter(|_| helm == Helm::default());
-                for tests in COVERED_BY_ONE_PASS.iter().chain(same_helm) {
-                    command.args(["--skip", tests]);
-                }
-            }
-            let mut enclosure = Enclosure::new(&tools, Isolation::Namespaces)?;
-            if options.keep {
-                enclosure.keep_files();
-                eprintln!("Files are kept in {}", enclosure.dir().display());
-            }
-            if !enclosure.run(&xtask, &command)? {
-                failed.push(format!("the {name}"));
-            }
-            let list = enclosure.dir().join(variant::SKIP_LIST);
-            skipped += &fs::read_to_string(list).unwrap_or_default();
+    let tests = matching_tests(&built, options)?;
+    for (pass, (engine, helm)) in matrix.into_iter().enumerate() {
+        let name = format!(
+            "end-to-end tests on {} and Helm {}",
+            engine.name(),
+            helm.name()
+        );
+        eprintln!("\nRunning the {name}");
+        let same_helm = OF_HELM_ALONE.iter().filter(|_| helm == Helm::default());
+        let covered = COVERED_BY_ONE_PASS.iter().chain(same_helm);
+        let covered = Vec::from_iter(covered.filter(|_| pass > 0));
+        let mut command = harness(&built, options)?;
+        command.env(variant::ENGINE_VARIABLE, engine.name());
+        command.env(variant::HELM_VARIABLE, helm.name());
+        let mut runner = Runner {
+            xtask: &xtask,
+            tools: &tools,
+            keeps_files: options.keep,
+            skipped: &mut skipped,
+        };
+        let passed = if namespaces.is_ok() {
+            command.args(&options.filters);
+            command.args(covered.iter().flat_map(|tests| ["--skip", tests]));
+            runner.run(&command, Isolation::Namespaces)?
+        } else {
+            let is_due = |test: &&String| !covered.iter().any(|it| test.contains(**it));
+            runner.run_one_by_one(&command, tests.iter().filter(is_due))?
+        };
+        if !passed {
+            failed.push(format!("the {name}"));
         }
     }
 
-    if options.full && options.filters.is_empty() && !semver::run()? {
-        failed.push("the semver check".to_owned());
+    if options.full && options.filters.is_empty() {
+        if !semver::run()? {
+            failed.push("the semver check".to_owned());
+        }
+        // On a Mac, the build above was that check.
+        if cfg!(target_os = "linux") && !macos::run(&[])? {
+            failed.push("the check for macOS".to_owned());
+        }
     }
 
     if !skipped.is_empty() {
@@ -147,12 +150,81 @@ pub(crate) fn run(options: &Options) -> Result<bool> {
     Ok(true)
 }
 
+fn run_cargo_test(cargo: &Cargo, is_full: bool) -> Result<bool> {
+    let command = || {
+        let mut command = cargo.command("test");
+        if !is_full {
+            // The optimised build that all histories need would take six minutes more.
+            command
+                .arg("--profile=dev")
+                .env("STACK_SEEDS", FEWER_HISTORIES);
+        }
+        command
+    };
+    Built::by(command().arg("--no-run"))?;
+    let mut tests = command();
+    tests.args(["--no-fail-fast", "--"]);
+    tests.args(is_full.then_some("--include-ignored"));
+    Ok(progress::during("testing", || tests.status())?.success())
+}
+
+struct Runner<'a> {
+    xtask: &'a Path,
+    tools: &'a Tools,
+    keeps_files: bool,
+    /// A line for each test that was skipped.
+    skipped: &'a mut String,
+}
+
+impl Runner<'_> {
+    fn run(&mut self, harness: &Command, isolation: Isolation) -> Result<bool> {
+        let mut enclosure = Enclosure::new(self.tools, isolation)?;
+        if self.keeps_files {
+            enclosure.keep_files();
+            eprintln!("Files are kept in {}", enclosure.dir().display());
+        }
+        let passed = progress::during("testing", || enclosure.run(self.xtask, harness))?;
+        let list = enclosure.dir().join(variant::SKIP_LIST);
+        *self.skipped += &fs::read_to_string(list).unwrap_or_default();
+        Ok(passed)
+    }
+
+    /// Without namespaces each test has a process, which it ends if it turns out to need them.
+    fn run_one_by_one<'t>(
+        &mut self,
+        harness: &Command,
+        tests: impl Iterator<Item = &'t String>,
+    ) -> Result<bool> {
+        let (earlier, mut failed) = (std::mem::take(self.skipped), Vec::new());
+        for test in tests {
+            let mut one = Command::new(harness.get_program());
+            one.current_dir(harness.get_current_dir().unwrap_or(Path::new(".")))
+                .args(harness.get_args())
+                .args(["--exact", test])
+                .envs(harness.get_envs().filter_map(|(k, v)| Some((k, v?))));
+            if !self.run(&one, Isolation::None)? {
+                failed.push(test);
+            }
+        }
+        // There are hundreds, and each has printed its own name.
+        let mut counts = BTreeMap::<&str, usize>::new();
+        for (_, reason) in self.skipped.lines().filter_map(|it| it.split_once("): ")) {
+            *counts.entry(reason).or_default() += 1;
+        }
+        let lines = counts
+            .iter()
+            .map(|(why, n)| format!("{n} of the tests: {why}\n"));
+        *self.skipped = earlier + &lines.collect::<String>();
+        failed.iter().for_each(|test| eprintln!("FAILED {test}"));
+        Ok(failed.is_empty())
+    }
+}
+
 /// The test binary, with the options that every pass shares.
 fn harness(built: &Built, options: &Options) -> Result<Command> {
     let mut command = Command::new(built.executable("e2e")?);
     command
         .current_dir(workspace_root().join("tests/e2e"))
-        .args(&options.filters)
         .args(&options.harness_args)
         .args(options.full.then_some("--include-ignored"))
         .env(variant::BINARY_VARIABLE, built.executable("stack")?)
@@ -171,7 +243,7 @@ fn harness(built: &Built, options: &Options) -> Result<Command> {
 }
 
 /// A mistyped filter must not pass for success.
-fn ensure_a_match(built: &Built, options: &Options) -> Result<()> {
+fn matching_tests(built: &Built, options: &Options) -> Result<Vec<String>> {
     let mut list = Command::new(built.executable("e2e")?);
     let listed = capture(
         list.args(["--list", "--format=terse"])
@@ -182,5 +254,6 @@ fn ensure_a_match(built: &Built, options: &Options) -> Result<()> {
         !listed.trim().is_empty(),
         "no end-to-end test matches {filters}"
     );
-    Ok(())
+    let names = listed.lines().filter_map(|it| it.strip_suffix(": test"));
+    Ok(names.map(str::to_owned).collect())
 }

@@ -3,6 +3,7 @@
 use std::thread;
 
 use anyhow::{Result, anyhow};
+use xtask::sandbox::enclosure;
 use xtask::servers::pods;
 use xtask::tools::{Group, Tools, on_path};
 
@@ -15,7 +16,8 @@ pub(super) fn for_tests(full: bool) -> Vec<Group> {
             .flatten(),
     );
     groups.extend((full && on_path("apt-get").is_some()).then_some(Group::Registry));
-    groups.extend(pods::check_machine().is_ok().then_some(Group::Pods));
+    let has_pods = enclosure::check_namespaces().is_ok() && pods::check_machine().is_ok();
+    groups.extend(has_pods.then_some(Group::Pods));
     groups.extend(full.then_some(Group::Policies));
     groups.extend(full.then_some(Group::Editors));
     groups
@@ -34,6 +36,11 @@ pub(super) fn install_during<T>(
         installed.map_err(|_| anyhow!("getting the tools panicked"))??;
         result
     })
+}
+
+pub(crate) fn lock() -> Result<bool> {
+    Tools::locate()?.write_lock()?;
+    Ok(true)
 }
 
 pub(crate) fn list(full: bool) -> Result<bool> {

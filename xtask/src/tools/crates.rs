@@ -20,12 +20,13 @@ pub(super) fn install(packages: &[&str], prefix: &Path, cache: &Path) -> Result<
     // The folder stays until the build has succeeded, so an interrupted one is taken up again.
     let build_dir = cache.join("cargo-install");
     let status = Command::new(cargo_program())
-        .args(["install", "--quiet", "--locked", "--root"])
+        .args(["install", "--locked", "--root"])
         .arg(prefix)
         .args(QUICK_BUILD)
         .args(packages)
         .env("CARGO_TARGET_DIR", &build_dir)
         .env("CARGO_BUILD_BUILD_DIR", &build_dir)
+        .env("CARGO_TERM_PROGRESS_WHEN", "never")
         .status()
         .context("cannot run cargo")?;
     ensure!(status.success(), "`cargo install` failed ({status})");

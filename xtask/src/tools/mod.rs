@@ -3,6 +3,7 @@
 mod conda;
 mod crates;
 mod debian;
+mod lock;
 mod pins;
 mod programs;
 
@@ -12,6 +13,8 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
+
+use crate::{progress, workspace_root};
 
 pub use pins::Group;
 pub use programs::{capture, cargo_program, on_path};
@@ -54,7 +57,7 @@ impl Tools {
     }
 
     /// Named after its contents, so that checkouts with different pins can share the cache.
-    fn prefix(&self, group: Group) -> PathBuf {
+    pub fn prefix(&self, group: Group) -> PathBuf {
         let digest = Sha256::digest(group.packages().join(" "));
         let name = format!("{}-{}", group.name(), hex::encode(&digest[..4]));
         self.cache.join(name)
@@ -111,11 +114,16 @@ impl Tools {
         if prefix.exists() {
             fs::remove_dir_all(&prefix)?;
         }
-        match group {
-            Group::Pods | Group::Registry => debian::unpack(group.packages(), &prefix),
-            Group::Semver => crates::install(group.packages(), &prefix, &self.cache),
-            _ => conda::install(group.packages(), &prefix, &self.cache),
-        }
+        progress::during(
+            &format!("getting the tools \"{}\"", group.name()),
+            || match group {
+                Group::Pods | Group::Registry => debian::unpack(group.packages(), &prefix),
+                Group::Semver | Group::Dist => {
+                    crates::install(group.packages(), &prefix, &self.cache)
+                }
+                _ => conda::install(group, &prefix, &self.cache),
+            },
+        )
         .with_context(|| format!("cannot install the tools into {}", prefix.display()))?;
         for program in group.programs() {
             let path = self.path(group, program);
@@ -124,13 +132,27 @@ impl Tools {
         Ok(fs::write(prefix.join(COMPLETE), "")?)
     }
 
+    /// Records the files that the usual groups consist of, for machines without micromamba.
+    pub fn write_lock(&self) -> Result<()> {
+        ensure!(lock::IS_OWN_PLATFORM, "the lock is for Linux on x86-64");
+        let mut lines = Vec::new();
+        for group in lock::GROUPS {
+            self.install(group)?;
+            lines.extend(lock::lines(group, &self.prefix(group))?);
+        }
+        Ok(fs::write(
+            workspace_root().join(lock::FILE),
+            lines.concat(),
+        )?)
+    }
+
     fn lock(&self) -> Result<File> {
         fs::create_dir_all(&self.cache)?;
         let lock = File::create(self.cache.join(".lock"))?;
         match lock.try_lock() {
             Err(TryLockError::WouldBlock) => {
                 eprintln!("Waiting for another process that is getting the tools");
-                lock.lock()?;
+                progress::during("waiting", || lock.lock())?;
             }
             other => other?,
         }

@@ -19,12 +19,18 @@ pub enum Group {
     Policies,
     /// A real client of the language server, for the full tier.
     Editors,
+    /// OpenSSL's headers and static libraries, for a machine that lacks them.
+    OpenSsl,
     /// What building the vendored OpenSSL takes, for a machine that lacks it.
     Build,
     /// What the benchmark races against, and the full tier imports from.
     Rivals,
     /// The checker of the libraries' exports. It is built from its crate, as conda-forge lacks it.
     Semver,
+    /// dist, which writes the release workflow and the installer. It is built from its crate too.
+    Dist,
+    /// A Rust that has the standard library of macOS. The two must be of one version.
+    MacOs,
 }
 
 impl Group {
@@ -41,6 +47,9 @@ impl Group {
             Self::Build => "build",
             Self::Rivals => "rivals",
             Self::Semver => "semver",
+            Self::OpenSsl => "openssl",
+            Self::Dist => "dist",
+            Self::MacOs => "macos",
         }
     }
 
@@ -85,6 +94,9 @@ impl Group {
             Self::Build => &["make==4.4.1", "perl==5.44.0"],
             Self::Rivals => &["helmfile==1.5.2", "terragrunt==1.0.6"],
             Self::Semver => &["cargo-semver-checks@0.51.0"],
+            Self::OpenSsl => &["libopenssl-static==3.6.4"],
+            Self::Dist => &["cargo-dist@0.34.0"],
+            Self::MacOs => &["rust==1.96.0", "rust-std-aarch64-apple-darwin==1.96.0"],
         }
     }
 
@@ -120,6 +132,9 @@ impl Group {
             Self::Build => &["make", "perl"],
             Self::Rivals => &["helmfile", "terragrunt"],
             Self::Semver => &["cargo-semver-checks"],
+            Self::OpenSsl => &["openssl"],
+            Self::Dist => &["dist"],
+            Self::MacOs => &["cargo", "rustc"],
             Self::Pods => &[
                 "busybox",
                 "containerd",

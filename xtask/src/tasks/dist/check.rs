@@ -8,26 +8,27 @@ use anyhow::{Context, Result, ensure};
 use xtask::tools::{Group, Tools, capture};
 use xtask::workspace_root;
 
-use super::archive::{BINARY, COMPLETIONS, MANUAL, VERSION};
+use super::archive::{BINARY, VERSION, shared_paths};
 use crate::tasks::build::Cargo;
 use crate::tasks::demo;
 
 const PACKAGE: &str = "stack-cli";
 const LIBRARIES: [&str; 2] = ["stack-engine", "stack-hcl-parse"];
 
-pub(super) fn every_way(cargo: &Cargo, tools: &Tools, archive: &Path) -> Result<()> {
-    tools.install(Group::Core)?;
+pub(super) fn the_archive(tools: &Tools, archive: &Path) -> Result<()> {
+    check(tools, "the archive", |dir| from_archive(archive, dir))
+}
+
+/// These build as `cargo install` does, with the vendored OpenSSL.
+pub(super) fn the_sources(tools: &Tools) -> Result<()> {
     let installer = Installer {
-        cargo,
+        cargo: &Cargo::prepare_vendored(tools)?,
         target: workspace_root().join("target/dist/check"),
     };
-    check(tools, "the archive", |dir| from_archive(archive, dir))?;
     check(tools, "git", |dir| installer.build_from_git(dir))?;
     check(tools, "the packages", |dir| {
         installer.build_from_packages(dir)
-    })?;
-    println!("\nThe flagship runs with stack from the archive, from git and from the packages.");
-    Ok(())
+    })
 }
 
 /// `install` is given an empty folder, and returns the path of the `stack` that it installed.
@@ -35,18 +36,15 @@ fn check(tools: &Tools, way: &str, install: impl FnOnce(&Path) -> Result<PathBuf
     println!("\n# Installing from {way}");
     let dir = tempfile::tempdir()?;
     let stack = install(dir.path()).with_context(|| format!("cannot install from {way}"))?;
-    let succeeded = demo::run_with(tools, &stack)?;
+    tools.install(Group::Core)?;
+    let succeeded = demo::run_with(tools, &stack, false)?;
     ensure!(succeeded, "the flagship fails with stack from {way}");
     Ok(())
 }
 
 fn from_archive(archive: &Path, dir: &Path) -> Result<PathBuf> {
     unpack(archive, dir)?;
-    for path in COMPLETIONS
-        .map(|(_, path)| path)
-        .into_iter()
-        .chain([MANUAL])
-    {
+    for path in shared_paths() {
         let text = fs::read_to_string(dir.join(path)).unwrap_or_default();
         ensure!(text.contains("stack"), "the archive lacks {path}");
     }

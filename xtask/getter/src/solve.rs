@@ -1,4 +1,4 @@
-//! usage: conda-getter CACHE PREFIX PACKAGE...
+//! usage: conda-solve CACHE PREFIX PACKAGE...
 //!
 //! Installs conda-forge packages, and what they depend on, into PREFIX.
 
@@ -18,7 +18,7 @@ use rattler_virtual_packages::{VirtualPackageOverrides, VirtualPackages};
 async fn main() -> Result<()> {
     let args: Vec<String> = env::args().skip(1).collect();
     let [cache, prefix, packages @ ..] = args.as_slice() else {
-        bail!("usage: conda-getter CACHE PREFIX PACKAGE...");
+        bail!("usage: conda-solve CACHE PREFIX PACKAGE...");
     };
     let cache = Path::new(cache);
     let specs = packages
