@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use rustix::fs::{Mode, OFlags, open};
+use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::pty::{self, OpenptFlags};
 use xtask::sandbox::files::write;
 
@@ -194,10 +196,12 @@ impl<'a> Checkout<'a> {
             return Ok(look.followed_by(self.time(Action::FirstApply)?));
         }
         // Only a terminal is asked. The answer waits there until the question comes.
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let mut keyboard = File::from(pty::openpt(flags)?);
+        let mut keyboard = File::from(pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?);
+        fcntl_setfd(&keyboard, FdFlags::CLOEXEC)?;
+        pty::grantpt(&keyboard)?;
         pty::unlockpt(&keyboard)?;
-        let terminal = pty::ioctl_tiocgptpeer(&keyboard, flags)?;
+        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+        let terminal = open(pty::ptsname(&keyboard, Vec::new())?, flags, Mode::empty())?;
         keyboard.write_all(b"yes\n")?;
         let question = "Only yes is accepted";
         track.time_saying(self.stack(&["apply"]).stdin(terminal), question, 1)
