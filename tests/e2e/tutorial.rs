@@ -1,4 +1,4 @@
-//! Follows the tutorial, and the example that opens each guide, as they are written.
+//! Follows the README, the tutorial, and the example that opens each guide, as they are written.
 //!
 //! A fence after a line that ends in `` `PATH`: `` is that file, or with `diff` an edit to it. In a
 //! `console` fence each `$` line is run, and the lines after it must be printed in that order, with
@@ -15,6 +15,20 @@ const QUESTION: &str = "Only yes is accepted:";
 #[test]
 fn the_tutorial_does_what_it_says() {
     follow(&Test::isolated(), &page("tutorial.md"));
+}
+
+/// The flagship's own test follows the README's section on it.
+#[test]
+fn the_readme_does_what_it_says() {
+    follow_readme(&Test::isolated(), "In a Terraform folder");
+    follow_readme(Test::isolated().copy_example("eks"), "EKS in one root");
+    assert_eq!(page("../README.md").matches("```console").count(), 3);
+}
+
+pub fn follow_readme(t: &Test, heading: &str) {
+    let readme = page("../README.md");
+    let (_, rest) = readme.split_once(&format!("# {heading}\n")).unwrap();
+    follow(t, rest.split("\n#").next().unwrap());
 }
 
 /// Makes a test for each guide, which first starts the server that is named after the arrow.

@@ -21,6 +21,7 @@ fn one_apply_converges_a_second_changes_nothing_and_destroy_leaves_nothing() {
     let addresses: Vec<_> = stages.iter().map(|stage| &stage["address"]).collect();
     assert_eq!(addresses, ["terraform.vault", "helm.web", "nomad.billing"]);
     assert_eq!(stages[0]["rounds"].as_array().unwrap().len(), 2);
+    crate::tutorial::follow_readme(&t, "Its graph and its plan");
     assert!(t.applies().is_empty(), "a plan applies nothing");
 
     let applied = t.apply();
