@@ -42,7 +42,7 @@ impl<'a> Cache<'a> {
             lock: Arc::new(FileLock::acquire(home, context).await?),
         };
         // A fetch that was killed may have left lock files, and it is only a cache.
-        if home.join("fetching").exists() || cache.repository().is_err() {
+        if home.join("fetching").exists() || !cache.is_whole() {
             remove_dir(&cache.git_dir())?;
             let _ = std::fs::remove_file(home.join("fetching"));
             Repository::init_bare(cache.git_dir()).map_err(|error| damaged(&error))?;
@@ -82,6 +82,17 @@ impl<'a> Cache<'a> {
 
     fn repository(&self) -> Result<Repository, Failure> {
         Repository::open_bare(self.git_dir()).map_err(|error| damaged(&error))
+    }
+
+    /// Git cannot fetch into a repository with a ref to a lost object, as a half-restored cache has.
+    fn is_whole(&self) -> bool {
+        let Ok(repository) = self.repository() else {
+            return false;
+        };
+        let Ok(mut references) = repository.references() else {
+            return false;
+        };
+        references.all(|found| found.is_ok_and(|it| it.peel(git2::ObjectType::Any).is_ok()))
     }
 
     async fn resolve(&self, remote: &Remote, reference: Option<&str>) -> Result<Oid, Failure> {

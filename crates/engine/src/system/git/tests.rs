@@ -169,6 +169,28 @@ async fn stacks_share_a_repository_but_neither_a_branch_nor_a_checkout() {
 }
 
 #[tokio::test]
+async fn a_shared_repository_with_a_cut_pack_is_fetched_again() {
+    let (upstream, machine) = (Upstream::new(), tempfile::tempdir().unwrap());
+    let stack = |name: &str| {
+        let mut host = context().0.host().clone();
+        host.env.insert("HOME".into(), machine.path().into());
+        ToolContext::silent(host, &machine.path().join(name), "task.test").unwrap()
+    };
+    upstream.commit("main.tf", "one");
+    upstream.checkout(&stack("a"), "", None).await.unwrap();
+    let files = walkdir::WalkDir::new(machine.path().join(".cache"));
+    let mut files = files.into_iter().flatten().map(|it| it.into_path());
+    let pack = files.find(|file| file.extension().is_some_and(|it| it == "pack"));
+    let pack = pack.unwrap();
+    let whole = std::fs::read(&pack).unwrap();
+    std::fs::remove_file(&pack).unwrap();
+    std::fs::write(&pack, &whole[..40]).unwrap();
+
+    let again = upstream.checkout(&stack("b"), "", None).await.unwrap();
+    assert_eq!(read(&again.dir, "main.tf"), "one");
+}
+
+#[tokio::test]
 async fn a_machine_without_git_fetches_too() {
     let (upstream, root) = (Upstream::new(), tempfile::tempdir().unwrap());
     upstream.commit("main.tf", "one");
