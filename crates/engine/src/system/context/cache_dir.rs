@@ -95,7 +95,9 @@ fn prepare(dir: &Path) -> io::Result<PathBuf> {
     if found.mode() & 0o077 != 0 {
         fs_err::set_permissions(dir, Permissions::from_mode(found.mode() & 0o700))?;
     }
-    tempfile::tempfile_in(dir)?;
+    let probe = tempfile::NamedTempFile::new_in(dir)?;
+    fs_err::set_permissions(probe.path(), Permissions::from_mode(0o700))?;
+    check_can_run(probe.path(), dir)?;
     // Some CI systems only cache folders of the checkout.
     if !dir.join(".gitignore").exists() {
         fs_err::write(dir.join(".gitignore"), "*\n")?;
@@ -103,11 +105,26 @@ fn prepare(dir: &Path) -> io::Result<PathBuf> {
     fs_err::canonicalize(dir)
 }
 
+/// On a file system that is mounted `noexec`, no file can be run, whatever its mode.
+fn check_can_run(program: &Path, dir: &Path) -> io::Result<()> {
+    rustix::fs::access(program, rustix::fs::Access::EXEC_OK)
+        .map_err(|_| io::Error::other(format!("no program can be run from {}", dir.display())))
+}
+
 #[cfg(test)]
 mod tests {
     use std::cell::Cell;
 
     use super::*;
+
+    #[test]
+    fn the_cache_must_be_able_to_run_programs() {
+        let temp = tempfile::tempdir().unwrap();
+        let dir = prepare(temp.path()).unwrap();
+        assert_eq!(entries(&dir), [dir.join(".gitignore")]);
+        let refusal = check_can_run(&dir.join(".gitignore"), &dir).unwrap_err();
+        assert!(refusal.to_string().starts_with("no program can be run"));
+    }
 
     #[test]
     fn the_cache_is_where_the_variables_say_or_else_in_the_stack() {
