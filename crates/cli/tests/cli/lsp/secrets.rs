@@ -136,3 +136,33 @@ fn a_modules_error_message_does_not_show_a_hidden_value() {
     assert_eq!(found.matches("not (sensitive)").count(), 2, "{found}");
     assert_has(&found, &["not harmless"]);
 }
+
+#[test]
+fn a_failed_call_does_not_quote_a_hidden_argument() {
+    let t = project(
+        "locals {\n  a = cidrhost(file(\"key.txt\"), 1)\n  b = cidrhost(\"harmless\", 1)\n}\n",
+    );
+    t.write("key.txt", "SECRET1");
+    let found = json!(edit(&t).diagnostics().unwrap()).to_string();
+    assert_eq!(found.matches("is required").count(), 2, "{found}");
+    assert_has(&found, &["is required: harmless"]);
+    assert!(!found.contains("SECRET"), "{found}");
+}
+
+#[test]
+fn the_value_beside_a_credentials_name_is_hidden() {
+    let t = project(
+        r#"locals {
+  first  = "SECRET1"
+  second = "harmless"
+  listed = [{ name = "DB_PASSWORD", value = local.first }, { name = "MODE", value = local.second }]
+  paired = [for name in ["API_TOKEN"] : { name = name, value = "SECRET2" }]
+}
+"#,
+    );
+    let mut editor = edit(&t);
+    for place in ["fi|rst  =", "lis|ted =", "pai|red ="] {
+        assert_has(&hover(&mut editor, place), &["value: (sensitive)"]);
+    }
+    assert_has(&hover(&mut editor, "sec|ond ="), &["harmless"]);
+}

@@ -5,7 +5,7 @@ use super::grammar;
 use super::members::Spot;
 use super::outline::Outline;
 use super::outline::node::{Form, Node, split_address};
-use super::secrets::{Guard, HIDDEN, has_key, is_credential};
+use super::secrets::{Guard, HIDDEN, holds_a_credential, is_credential};
 use super::view::{View, declared_by, inside};
 use crate::eval::Value;
 use crate::stack::address::BlockAddress;
@@ -30,7 +30,7 @@ pub struct Hover {
 type Values = (Vec<(String, Value)>, bool);
 
 fn shown(value: &Value, is_hidden: bool) -> String {
-    match is_hidden || has_key(value, &is_credential) {
+    match is_hidden || holds_a_credential(value) {
         true => HIDDEN.to_owned(),
         false => value
             .masked()

@@ -36,7 +36,12 @@ impl View<'_> {
             let mut secrets = Vec::from_iter(values.flat_map(|it| it.sensitive().expose_secrets()));
             secrets.retain(|it| it.len() >= SHORTEST_SECRET);
             secrets.sort_by_key(|it| Reverse(it.len()));
+            let quoting = labels_that_quote(&problem);
             problem.map_text(|text| {
+                let text = match text.split_once(": ") {
+                    Some((fault, _)) if quoting.iter().any(|it| it == text) => fault,
+                    _ => text,
+                };
                 let text = without_quoted(text, &spans);
                 (secrets.iter()).fold(text, |text, secret| text.replace(secret.as_str(), HIDDEN))
             })
@@ -66,6 +71,14 @@ impl View<'_> {
         }
         values
     }
+}
+
+/// The label of a failed call ends with what the function was given, which may be no named value.
+fn labels_that_quote(problem: &Diagnostic) -> Vec<String> {
+    let message = problem.message();
+    let is_call = message.contains("invalid argument to `") || message.contains("` failed");
+    let labels = problem.labels().iter().filter(|_| is_call);
+    labels.map(|(_, label)| label.clone()).collect()
 }
 
 fn without_quoted(text: &str, spans: &[Span]) -> String {

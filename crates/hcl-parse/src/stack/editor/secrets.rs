@@ -48,9 +48,34 @@ pub(super) fn is_credential(name: &str) -> bool {
 }
 
 /// Whether `value` has a key for which `wanted` holds, at any depth.
-pub(super) fn has_key(value: &Value, wanted: &dyn Fn(&str) -> bool) -> bool {
+fn has_key(value: &Value, wanted: &dyn Fn(&str) -> bool) -> bool {
     matches!(value.expose(), eval::View::Mapping(all) if all.keys().any(|key| wanted(key)))
         || value.parts().into_iter().any(|part| has_key(part, wanted))
+}
+
+/// Whether `value` has a credential at any depth: under its name, or as Kubernetes writes a variable,
+/// `{ name = "DB_PASSWORD", value = "…" }`.
+pub(super) fn holds_a_credential(value: &Value) -> bool {
+    let is_own = match value.expose() {
+        eval::View::Mapping(all) => {
+            let name = all.get("name").and_then(Value::as_str);
+            all.keys().any(|key| is_credential(key))
+                || (all.contains_key("value") && name.is_some_and(is_credential))
+        }
+        _ => false,
+    };
+    is_own || value.parts().into_iter().any(holds_a_credential)
+}
+
+/// Whether `entry` is a `value` whose braces also have a `name` that is a credential's.
+fn is_value_of_a_credential(parent: &Node, entry: &Node) -> bool {
+    let names_one = |other: &Node| {
+        other.is("name")
+            && other.literal.as_deref().is_some_and(is_credential)
+            && (parent.bodies.iter())
+                .any(|it| it.contains(&other.range.start) && it.contains(&entry.range.start))
+    };
+    entry.is("value") && parent.children.iter().any(names_one)
 }
 
 fn secret_names<'f>(fields: &'f [Field], found: &mut HashSet<&'f str>) {
@@ -72,6 +97,8 @@ fn is_called_secret(path: &[&Node]) -> bool {
         Form::Entry => is_credential(&node.name.text),
         Form::Block => is_marked(node),
     }) || grammar::rule_at(path).is_some_and(|rule| rule.secret)
+        || (path.windows(2))
+            .any(|it| matches!(it, [parent, entry] if is_value_of_a_credential(parent, entry)))
 }
 
 fn reads_a_file(node: &Node) -> bool {
