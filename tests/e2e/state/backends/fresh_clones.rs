@@ -78,7 +78,8 @@ fn a_clone_has_the_fingerprints_of_the_checkout_that_applied() {
             return;
         }
         commit(t.write("library/main.tf", THING), "library");
-        let source = format!("git::file://{}", t.path("library").display());
+        t.run("git", &["-C", "library", "tag", "v1.0.0"]).success();
+        let source = format!("git::file://{}?ref=v1.0.0", t.path("library").display());
         write_origin(
             &t,
             &format!("{RANDOM}module \"m\" {{ source = \"{source}\" }}\n"),
@@ -144,4 +145,24 @@ fn a_secret_in_a_child_module_that_is_not_installed_stays_hidden() {
         .success()
         .says("sensitive")
         .never_says("hunter2");
+}
+
+#[test]
+#[ignore = "full tier"]
+fn a_clone_plans_a_stage_whose_child_module_may_have_moved() {
+    let t = Test::shared();
+    if !t.has_s3_locking() {
+        return;
+    }
+    commit(t.write("library/main.tf", THING), "library");
+    let source = format!("git::file://{}", t.path("library").display());
+    write_origin(&t, &format!("module \"m\" {{ source = \"{source}\" }}\n"));
+    commit(&t, "origin");
+    stack_in(&t, "origin", &["apply", "--auto-approve"]).success();
+    stack_in(&t, "origin", &CHANGED).success().says("skipped");
+
+    let more = "resource \"terraform_data\" \"more\" {}\n";
+    commit(t.write("library/more.tf", more), "library");
+    clone(&t, "clone");
+    stack_in(&t, "clone", &CHANGED).exits(2).says("3 to create");
 }

@@ -276,7 +276,7 @@ impl Driver for Terraform {
     async fn basis(&mut self) -> Result<Option<Basis>, Failure> {
         self.open().await?;
         match &self.workdir {
-            Some(workdir) => basis::of(&self.request, workdir).await.map(Some),
+            Some(workdir) => basis::of(&self.request, workdir).await,
             None => Ok(None),
         }
     }
