@@ -10,7 +10,7 @@ use stack_hcl_parse::terraform::Engine;
 
 use crate::failure::Failure;
 use crate::kinds::terraform::{
-    Backend, Remote, backend_arguments, base_command, choose_engine, direct,
+    Backend, Remote, backend_arguments, base_command, choose_engine, direct, is_redirecting,
 };
 use crate::step::Step;
 
@@ -31,7 +31,10 @@ pub(crate) async fn read(step: &Step, data: &StateData) -> Result<Value, Failure
         step.name()
     );
     let mut found = None;
-    if let View::Mapping(entries) = arguments.expose() {
+    // Only the engine knows where such a variable leads.
+    let is_redirected =
+        (data.env.known().into_iter().flatten()).any(|(name, _)| is_redirecting(name));
+    if !is_redirected && let View::Mapping(entries) = arguments.expose() {
         let workspace = workspace.map(String::as_str);
         let mut settings = direct::Settings::new(entries, workspace, launch(&data.dir).into_host());
         settings.may_be_old = engine == Engine::Terraform;

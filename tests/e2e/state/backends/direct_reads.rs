@@ -235,3 +235,32 @@ output "id" {{ value = data.terraform_state.app.outputs.id }}
     assert_eq!(output(&t, "id"), "from-gcs");
     assert_eq!(calls(&t), ["init", "state"]);
 }
+
+#[test]
+#[ignore = "full tier"]
+fn the_env_of_a_data_block_may_lead_the_engine_elsewhere() {
+    let t = Test::isolated();
+    let server = t.http_server_with_headers(|request| {
+        let state = serde_json::json!({
+            "version": 4, "terraform_version": "1.5.0", "lineage": "l", "serial": 1, "resources": [],
+            "outputs": { "id": { "value": request.path, "type": "string" } },
+        });
+        (200, Vec::new(), state.to_string())
+    });
+    let stack = format!(
+        r#"
+data "terraform_state" "app" {{
+  backend = "http"
+  config  = {{ username = "reader" }}
+  env = {{
+    TF_HTTP_ADDRESS  = "{0}/usual"
+    TF_CLI_ARGS_init = "-backend-config=address={0}/meant"
+  }}
+}}
+output "id" {{ value = data.terraform_state.app.outputs.id }}
+"#,
+        server.url
+    );
+    t.write("stack.hcl", stack);
+    assert_eq!(output(&t, "id"), "/meant");
+}

@@ -20,8 +20,8 @@ mod secrets;
 mod state;
 
 pub(crate) use cli::remote::{Backend, Remote};
-pub(crate) use instance::engine::base_command;
 pub use instance::engine::choose_engine;
+pub(crate) use instance::engine::{base_command, is_redirecting};
 pub(crate) use kind::TRAITS;
 pub(crate) use replace::parse_replacements;
 pub(crate) use state::direct;

@@ -96,11 +96,11 @@ pub(crate) async fn version(
 /// The inherited variables that would add flags, or lead a command to another state.
 pub(crate) fn redirecting_variables(host: &Host) -> Vec<&str> {
     let names = host.env.keys().filter_map(|name| name.to_str());
-    names
-        .filter(|name| {
-            name.starts_with("TF_CLI_ARGS") || matches!(*name, "TF_WORKSPACE" | "TF_DATA_DIR")
-        })
-        .collect()
+    names.filter(|name| is_redirecting(name)).collect()
+}
+
+pub(crate) fn is_redirecting(variable: &str) -> bool {
+    variable.starts_with("TF_CLI_ARGS") || matches!(variable, "TF_WORKSPACE" | "TF_DATA_DIR")
 }
 
 pub(crate) fn base_command(step: &Step, engine: Engine, dir: &Path) -> Command {

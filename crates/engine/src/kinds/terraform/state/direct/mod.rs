@@ -80,6 +80,10 @@ fn address(kind: &str, settings: &mut Settings, process: &Host) -> Result<Addres
     if settings.host.var("TF_ENCRYPTION").is_some() {
         return Err("TF_ENCRYPTION is set".to_owned());
     }
+    if settings.host.var("HOME").is_none() {
+        // The engine would ask the system for that folder, and find logins and endpoints in it.
+        return Err("HOME is not set".to_owned());
+    }
     match kind {
         "azurerm" => azurerm::address(settings),
         "consul" => web::consul_address(settings),

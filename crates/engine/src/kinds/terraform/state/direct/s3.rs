@@ -32,6 +32,7 @@ const KEYS: [(&str, &str); 3] = [
     ("secret_key", "AWS_SECRET_ACCESS_KEY"),
     ("token", "AWS_SESSION_TOKEN"),
 ];
+const NO_METADATA: &str = "AWS_EC2_METADATA_DISABLED";
 const FILES: &[&str] = &[
     "AWS_CA_BUNDLE",
     "AWS_CONFIG_FILE",
@@ -50,7 +51,7 @@ const CHOICES: &[&str] = &[
 ];
 const OTHER_VARIABLES: &[&str] = &[
     "AWS_CONTAINER_*",
-    "AWS_EC2_METADATA_DISABLED",
+    NO_METADATA,
     "AWS_ENDPOINT_URL*",
     "AWS_ROLE_ARN",
     "AWS_ROLE_SESSION_NAME",
@@ -149,14 +150,16 @@ fn login(
     }
     let uses_keys = has_keys && profile.is_none();
     let sts = (settings.take("endpoints.sts")).or_else(|| settings.take("sts_endpoint"));
+    let skips = settings.take("skip_metadata_api_check");
+    let is_off = settings
+        .host
+        .var(NO_METADATA)
+        .is_some_and(|it| it.eq_ignore_ascii_case("true"));
+    if !is_off && skips.is_some_and(|it| it != "false") {
+        settings.set(NO_METADATA, "true");
+    }
     if !uses_keys || role.is_some() {
         check_token_services(settings, process, uses_keys, sts)?;
-    }
-    if let Some(skips) = settings
-        .take("skip_metadata_api_check")
-        .filter(|it| it == "true")
-    {
-        settings.set("AWS_EC2_METADATA_DISABLED", &skips);
     }
     Ok([
         ("profile", profile),
@@ -178,7 +181,8 @@ fn check_token_services(
         return Err("the backend has an STS endpoint of its own".to_owned());
     }
     let is_followed = |name: &str| {
-        is_listed(name, CHOICES) || (uses_keys && KEYS.iter().any(|(_, key)| *key == name))
+        let is_of_the_login = name == NO_METADATA || KEYS.iter().any(|(_, key)| *key == name);
+        is_listed(name, CHOICES) || (uses_keys && is_of_the_login)
     };
     let names = settings.host.env.keys().chain(process.env.keys());
     let differs = |name: &&str| {
@@ -187,7 +191,9 @@ fn check_token_services(
             && settings.host.var(name) != process.var(name)
     };
     match names.filter_map(|name| name.to_str()).find(differs) {
-        Some(name) => Err(format!("the login needs a token, and `env` changes {name}")),
+        Some(name) => Err(format!(
+            "the login needs a token, and the stage changes {name}"
+        )),
         None => Ok(()),
     }
 }

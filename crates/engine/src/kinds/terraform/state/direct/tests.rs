@@ -17,10 +17,11 @@ fn locate(text: &str) -> (Result<String, String>, Settings) {
         .filter_map(|it| it.split_once('='))
         .map(|(name, text)| (name.to_owned(), Value::string(text)));
     let workspace = words.iter().find_map(|it| it.strip_prefix('@'));
-    let stage = host(&[marked('$'), marked('+')].concat());
+    let process = [vec![("HOME", "/nonexistent")], marked('$')].concat();
+    let stage = host(&[process.clone(), marked('+')].concat());
     let mut settings = Settings::new(&Arguments::from_iter(arguments), workspace, stage);
     settings.may_be_old = words.contains(&"1.5");
-    let found = address(words[0], &mut settings, &host(&marked('$'))).map(|found| match found {
+    let found = address(words[0], &mut settings, &host(&process)).map(|found| match found {
         Address::Object { bucket, key } => {
             let bucket = percent_encoding::percent_decode_str(bucket.as_str());
             format!("{} {key}", bucket.decode_utf8_lossy().trim_end_matches('?'))
@@ -88,6 +89,9 @@ fn whatever_is_not_understood_is_left_to_the_engine() {
         ("S3 +AWS_USE_FIPS_ENDPOINT=true", "FIPS"),
         ("S3 $AWS_CONFIG_FILE=config", "relative"),
         ("S3 $TF_ENCRYPTION=x", "TF_ENCRYPTION"),
+        ("S3 $HOME=", "HOME"),
+        ("S3 profile=p skip_metadata_api_check=true", "changes AWS_EC2_METADATA_DISABLED"),
+        ("S3 skip_metadata_api_check=1", "changes AWS_EC2_METADATA_DISABLED"),
         ("S3 $AWS_ENDPOINT_URL=http://a 1.5", "1.5"),
         ("S3 profile=p $AWS_ACCESS_KEY_ID=i 1.5", "1.5"),
         ("S3 role_arn=x endpoints.sts=http://a $AWS_ACCESS_KEY_ID=i", "STS"),
@@ -117,11 +121,13 @@ fn whatever_is_not_understood_is_left_to_the_engine() {
 fn a_profile_with_an_endpoint_is_left_to_the_engine() {
     let dir = tempfile::tempdir().unwrap();
     let file = dir.path().join("config");
-    let config = "[default]\nregion = r\n[profile mock]\nendpoint_url = http://a\n";
+    // The comment is in Latin-1.
+    let config = b"# \xe9quipe\n[default]\nregion = r\n[profile mock]\nendpoint_url = http://a\n\
+        [profile vm]\nec2_metadata_service_endpoint = http://b\n";
     std::fs::write(&file, config).unwrap();
     let backend = expand(&format!("S3 $AWS_CONFIG_FILE={}", file.display()));
     assert!(locate(&backend).0.is_ok());
-    for choice in ["profile=mock", "+AWS_PROFILE=mock"] {
+    for choice in ["profile=mock", "+AWS_PROFILE=mock", "profile=vm"] {
         let doubt = locate(&format!("{backend} {choice}")).0.unwrap_err();
         assert!(doubt.contains("profile"), "{doubt}");
     }
@@ -132,7 +138,7 @@ fn the_login_is_the_backends_own() {
     #[rustfmt::skip]
     let table = [
         ("S3 access_key=i secret_key=s $AWS_ACCESS_KEY_ID=x $AWS_SESSION_TOKEN=y", "AWS_ACCESS_KEY_ID=i AWS_SECRET_ACCESS_KEY=s"),
-        ("S3 skip_metadata_api_check=true", "AWS_EC2_METADATA_DISABLED=true"),
+        ("S3 skip_metadata_api_check=true role_arn=x $AWS_ACCESS_KEY_ID=i", "AWS_ACCESS_KEY_ID=i AWS_EC2_METADATA_DISABLED=true"),
         ("gcs bucket=b credentials=/k $GOOGLE_BACKEND_CREDENTIALS=/x", "GOOGLE_BACKEND_CREDENTIALS=/k"),
         ("AZ sas_token=s $ARM_CLIENT_SECRET=x $AZURE_STORAGE_ENDPOINT=http://a", "ARM_SAS_TOKEN=s"),
         ("AZ client_id=i $ARM_USE_AZUREAD=true", "ARM_CLIENT_ID=i ARM_USE_AZUREAD=true ARM_USE_MSI=false"),
@@ -140,7 +146,11 @@ fn the_login_is_the_backends_own() {
     for (backend, variables) in table {
         let (found, settings) = locate(&expand(backend));
         found.unwrap();
-        let set = settings.host.env.iter().filter(|it| !it.1.is_empty());
+        let set = settings
+            .host
+            .env
+            .iter()
+            .filter(|it| !it.1.is_empty() && it.0 != "HOME");
         let set = set.map(|(name, value)| format!("{}={}", name.display(), value.display()));
         assert_eq!(Vec::from_iter(set).join(" "), variables);
     }

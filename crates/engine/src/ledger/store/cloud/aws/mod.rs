@@ -88,9 +88,11 @@ pub(super) fn store(settings: &Settings) -> Result<AmazonS3, Diagnostic> {
     builder.build().map_err(|error| settings.unusable(error))
 }
 
-/// Whether the profile has a say in S3's address, or cannot be read.
+/// Whether the profile has a say in the address of S3 or of the instance's metadata, or cannot be read.
 pub(crate) fn profile_chooses_the_server(host: &Host, name: &str) -> bool {
     let keys = [
+        "ec2_metadata_service_endpoint",
+        "ec2_metadata_service_endpoint_mode",
         "endpoint_url",
         "ignore_configured_endpoint_urls",
         "services",

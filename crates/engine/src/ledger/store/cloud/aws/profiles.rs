@@ -44,8 +44,11 @@ impl Profile {
                 Some((rest, home)) => Path::new(home).join(rest),
                 None => PathBuf::from(path),
             };
-            // As in Terraform, a file that cannot be read counts as empty.
-            let text = tidied(&read_trimmed(path).unwrap_or_default());
+            // As in Terraform, a file that cannot be read counts as empty, and any bytes will do.
+            let text = read_trimmed(&path).unwrap_or_else(|_| {
+                String::from_utf8_lossy(&std::fs::read(&path).unwrap_or_default()).into_owned()
+            });
+            let text = tidied(&text);
             files = files.with_contents(ProfileFileKind::Config, text);
         }
         let (files, chosen) = (files.build(), Some(escaped(name).into()));
