@@ -46,7 +46,11 @@ pub(super) fn reply(id: RequestId, answer: impl FnOnce() -> Reply) {
         ))
     };
     let response = match catch_unwind(AssertUnwindSafe(answer)).unwrap_or_else(failed) {
-        Ok(result) => Response::new_ok(id, result),
+        // `Response::new_ok` would copy the whole result.
+        Ok(result) => Response {
+            id,
+            response_result: Ok(result),
+        },
         Err((code, message)) => Response::new_err(id, code as i32, message),
     };
     send(response.into());

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use stack_hcl_parse::eval::Value;
 use stack_hcl_parse::stack::{BlockAddress, Context, StageConfig};
+use stack_hcl_parse::syntax::drafts::{look_at, remembered};
 use stack_hcl_parse::terraform::{Engine, GeneratedFile, ModuleTree, ModuleValues, Reads};
 
 use super::commands::{add_data, add_probes};
@@ -21,7 +22,7 @@ pub(crate) struct Search<'a> {
     pub context: &'a Context,
     /// The files that belong to the code in a folder, whatever a stage's inputs are.
     pub own_files: BTreeMap<PathBuf, Sources>,
-    modules: BTreeMap<PathBuf, Rc<ModuleTree>>,
+    modules: BTreeMap<PathBuf, Arc<ModuleTree>>,
 }
 
 impl<'a> Search<'a> {
@@ -34,16 +35,20 @@ impl<'a> Search<'a> {
     }
 
     /// The code in `dir`, as OpenTofu reads it: that includes every file that Terraform reads.
-    pub(crate) fn module(&mut self, dir: &Path) -> Rc<ModuleTree> {
-        let read = || Rc::new(ModuleTree::read(dir, Engine::Tofu, None, dir));
-        Rc::clone(self.modules.entry(dir.to_owned()).or_insert_with(read))
+    pub(crate) fn module(&mut self, dir: &Path) -> Arc<ModuleTree> {
+        let read_anew = || {
+            look_at(dir);
+            Arc::new(ModuleTree::read(dir, Engine::Tofu, None, dir))
+        };
+        let read = || remembered(|| dir.display().to_string(), read_anew);
+        Arc::clone(self.modules.entry(dir.to_owned()).or_insert_with(read))
     }
 
     /// As [`Self::module`], with the files that a stage generates.
-    pub(crate) fn module_with(&mut self, dir: &Path, files: &[GeneratedFile]) -> Rc<ModuleTree> {
+    pub(crate) fn module_with(&mut self, dir: &Path, files: &[GeneratedFile]) -> Arc<ModuleTree> {
         match files {
             [] => self.module(dir),
-            _ => Rc::new(ModuleTree::read_with(dir, Engine::Tofu, None, dir, files)),
+            _ => Arc::new(ModuleTree::read_with(dir, Engine::Tofu, None, dir, files)),
         }
     }
 

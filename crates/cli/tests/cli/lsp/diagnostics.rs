@@ -89,3 +89,25 @@ fn the_unsaved_text_of_a_var_file_is_checked() {
     let found = editor.diagnostics().unwrap();
     assert_has(&json!(found[MAIN]).to_string(), &["cidr"]);
 }
+
+#[test]
+fn a_stack_file_that_was_never_saved_is_checked() {
+    let t = Test::new();
+    let mut editor = start(&t, &[], json!({}));
+    editor.set(MAIN, "locals {\n  a = local.b\n}\n").unwrap();
+    assert_eq!(marked(&mut editor), ["stack.hcl: local.b"]);
+}
+
+#[test]
+fn a_called_module_is_read_once_its_folder_exists() {
+    let t = project("terraform \"a\" {\n  source = \"./outer\"\n}\n");
+    t.write(
+        "outer/main.tf",
+        "module \"inner\" {\n  source = \"../inner\"\n}\n",
+    );
+    let mut editor = edit(&t);
+    let is_about_it = |it: &Value| it.to_string().contains("could not be analysed");
+    assert!(is_about_it(&json!(editor.diagnostics().unwrap())));
+    t.write("inner/main.tf", "variable \"a\" {\n  default = 1\n}\n");
+    assert!(!is_about_it(&json!(editor.diagnostics().unwrap())));
+}

@@ -228,6 +228,8 @@ impl Builder {
                 "the module tree has more than {MAX_NODES} declarations"
             ));
         }
+        // The folder may be missing, or be a link that comes to lead elsewhere.
+        drafts::look_at(dir);
         let name = relative_name(dir, &self.names_from);
         let cannot_read = |error| format!("cannot read {name}: {error}");
         let dir = match dir.canonicalize() {

@@ -14,7 +14,7 @@ use crate::stack::config::{Source, TerraformConfig};
 use crate::stack::configure::literal;
 use crate::stack::disk::{module_folder, paths};
 use crate::stack::model::stack::{Block, Stack};
-use crate::syntax::drafts::Reading;
+use crate::syntax::drafts::{Reading, remembered};
 use crate::syntax::{Diagnostic, SourceFile, foreign_errors};
 use crate::terraform::{
     Engine, GeneratedFile, ModuleBackend, ModuleTree, Outline, RootOutput, RootVariable,
@@ -139,8 +139,19 @@ impl Module {
         let is_engine_named = engine.is_some();
         let engine = engine.unwrap_or_else(|| module_folder::likely_engine(&dir));
         let tree = match generated {
-            [] => ModuleTree::read_resolved(dir.clone(), engine, None, root.into(), [].into()),
-            _ => ModuleTree::read_with(&dir, engine, None, root, generated),
+            [] => remembered(
+                || format!("{}\0{engine:?}\0{}", dir.display(), root.display()),
+                || {
+                    Arc::new(ModuleTree::read_resolved(
+                        dir.clone(),
+                        engine,
+                        None,
+                        root.into(),
+                        [].into(),
+                    ))
+                },
+            ),
+            _ => Arc::new(ModuleTree::read_with(&dir, engine, None, root, generated)),
         };
         let (variables, outputs) = (tree.root_variables(), tree.root_outputs());
         let var_files = (names.iter()).filter(|name| module_folder::is_automatic_var_file(name));
