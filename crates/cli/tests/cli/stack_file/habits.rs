@@ -32,7 +32,8 @@ fn local(expression: &str) -> String {
 
 #[test]
 fn the_help_has_what_to_write_and_that_is_valid() {
-    let cases: [(fn(&str) -> String, &str, &str); 14] = [
+    type Place = fn(&str) -> String;
+    let cases: [(Place, &str, &str); 14] = [
         (module, "cidr = 1", "inputs = { cidr = … }"),
         (module, "variables = {}", "inputs = { … }"),
         (module, "terraform_binary = \"tofu\"", "engine = \"tofu\""),

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{all_schemas, title};
 use crate::stack::schema::block::Schema;
 use crate::stack::schema::purpose::Purpose;
-use crate::stack::schema::rule::{Fallback, Needed, Rule, Shape};
+use crate::stack::schema::rule::{Fallback, Needed, Rule};
 use crate::stack::schema::stage::every_stage;
 
 const INTRODUCTION: &str = r#"# The stack file
