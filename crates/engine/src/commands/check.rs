@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use stack_hcl_parse::stack::{
     Assignments, Block, Checked, Context, Stack, StageConfig, ToolConfig, Validator,
-    across_environments,
+    across_environments, softened,
 };
 use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
@@ -75,19 +75,14 @@ impl LoadedStack {
     pub(super) fn validate_and_analyse(&self) -> (Vec<Analysis>, Diagnostics) {
         let (analyses, mut diagnostics) = self.analyse_all(&self.assignments, Validator::thorough);
         diagnostics.keep(PinFile::read(&PinFile::path(&self.stack)));
+        let mut values = ValuesCheck::default();
         let advice = analyses.iter().map(|it| {
             let environment = it.context.environment().to_owned();
-            let mut advice = it.checked.advice.clone();
+            let mut advice = self.advice(it, &mut values);
             advice.extend(self.check_other_jobs(&it.checked));
             (environment, advice)
         });
         diagnostics.extend(across_environments(advice.collect()));
-        let mut values = ValuesCheck::default();
-        let of_charts = analyses.iter().map(|it| {
-            let environment = it.context.environment().to_owned();
-            (environment, values.of(&self.stack, &it.checked))
-        });
-        diagnostics.extend(across_environments(of_charts.collect()));
 
         for (block, stage) in analyses.iter().flat_map(|it| self.stages(&it.checked)) {
             if self.stack.is_implicit() {
@@ -96,6 +91,23 @@ impl LoadedStack {
             diagnostics.extend(self.check_module(block, stage));
         }
         (analyses, self.masked_without_repeats(diagnostics))
+    }
+
+    /// What modules, jobspecs and charts have against the stages.
+    fn advice(&self, analysis: &Analysis, values: &mut ValuesCheck) -> Diagnostics {
+        let mut advice_of = |checked: &Checked| {
+            let mut advice = checked.advice.clone();
+            advice.extend(values.of(&self.stack, checked));
+            advice
+        };
+        let found = advice_of(&analysis.checked);
+        if found.has_errors()
+            && let Some(filled) = analysis.context.with_blanks_filled()
+        {
+            let checked = Validator::thorough(&self.stack).check(&filled);
+            return softened(found, &advice_of(&checked));
+        }
+        found
     }
 
     /// A run checks a pack only with one instance's values, and with no types from other stages.
@@ -196,13 +208,15 @@ impl LoadedStack {
         let mut validator = validator(&self.stack);
         let mut diagnostics = self.problems.clone();
         let (contexts, problems) = Context::for_checking(Arc::clone(&self.stack), assignments);
-        diagnostics.extend(problems);
-        let (mut analyses, mut found) = (Vec::new(), Vec::new());
+        let (mut analyses, mut found) = (Vec::<Analysis>::new(), Vec::new());
         for context in contexts {
             let (environment, mut own) = (context.environment().to_owned(), Diagnostics::new());
             analyses.extend(self.analyse(context, &mut validator, &mut own));
             found.push((environment, own));
         }
+        let is_refuted =
+            |problem: &Diagnostic| analyses.iter().any(|it| it.checked.refutes(problem));
+        diagnostics.extend(problems.into_iter().filter(|it| !is_refuted(it)));
         diagnostics.extend(across_environments(found));
         (analyses, diagnostics)
     }

@@ -16,7 +16,6 @@ pub(crate) use budget::Budget;
 pub use constraint::Constraint;
 pub(crate) use constraint::Misfit;
 pub use evaluator::{evaluate, evaluate_constant};
-pub(crate) use forms::access::is_failed_access;
 #[doc(hidden)]
 pub use forms::iteration::Loop;
 #[doc(hidden)]

@@ -41,7 +41,7 @@ pub use model::environment::Environment;
 pub use model::instance::{Instance, Instances};
 #[doc(hidden)]
 pub use model::policy::Policy;
-pub use model::problems::across_environments;
+pub use model::problems::{across_environments, softened};
 pub use model::stack::{Block, Moved, Reads, Reference, Stack, Via};
 #[doc(hidden)]
 pub use schema::purpose::Purpose;

@@ -12,12 +12,25 @@ pub enum Severity {
     Warning,
 }
 
+/// What the checks need to know of a problem to tell whether it counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ProblemKind {
+    Other,
+    /// A value lacks an attribute or an element. A null would lack it too.
+    FailedAccess,
+    /// A sensitive value is where none may be.
+    Sensitivity,
+    /// It stands whatever the blocks that all stages share, such as `defaults`, may hold.
+    Independent,
+}
+
 /// One problem. None of its text may hold a secret.
 #[derive(Clone, Debug)]
 pub struct Diagnostic(Box<Parts>);
 
 #[derive(Clone, Debug)]
 struct Parts {
+    kind: ProblemKind,
     severity: Severity,
     message: String,
     detail: Option<String>,
@@ -36,6 +49,7 @@ impl Diagnostic {
 
     fn new(severity: Severity, message: String) -> Self {
         Self(Box::new(Parts {
+            kind: ProblemKind::Other,
             severity,
             message,
             detail: None,
@@ -88,6 +102,15 @@ impl Diagnostic {
             *text = rewrite(text);
         }
         self
+    }
+
+    pub(crate) fn of_kind(mut self, kind: ProblemKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    pub(crate) fn kind(&self) -> ProblemKind {
+        self.0.kind
     }
 
     pub(crate) fn into_warning(mut self) -> Self {

@@ -17,8 +17,8 @@ mod source;
 pub use decode::{MAX_FILE_BYTES, read_bytes};
 #[doc(hidden)]
 pub use diagnostic::did_you_mean;
-pub(crate) use diagnostic::regex_problem;
 pub use diagnostic::{Diagnostic, Diagnostics, Severity};
+pub(crate) use diagnostic::{ProblemKind, regex_problem};
 pub use expr::Expr;
 pub use format::format;
 pub(crate) use parse::salvage_body;

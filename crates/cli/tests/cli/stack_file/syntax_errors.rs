@@ -63,3 +63,25 @@ fn a_stage_is_not_blamed_for_what_broken_defaults_would_have_given_it() {
     let text = "defaults \"terraform\" {\n  source = \"./app\"\n\nterraform \"app\" {}\n";
     assert_eq!(found(text), ["1 invalid syntax"]);
 }
+
+#[test]
+fn a_broken_shared_block_hides_no_mistake_that_is_independent_of_it() {
+    let rest = r#"
+terraform "app" {
+  source = "./app"
+  inputs = { size = var.nothing }
+}
+"#;
+    for header in [
+        "stack",
+        "defaults \"terraform\"",
+        "backend \"local\"",
+        "provider \"aws\"",
+        "environment \"prod\"",
+    ] {
+        let expected = ["1 invalid syntax", "5 `var.nothing` is not declared"];
+        assert_eq!(found(&format!("{header} {{\n{rest}")), expected, "{header}");
+    }
+    let including = format!("stack {{\n  include = [\"more.hcl\"]\n{rest}");
+    assert_eq!(found(&including), ["1 invalid syntax"]);
+}

@@ -424,3 +424,46 @@ output "region" { value = local.region }
         .says("`var.names` has no value");
     t.stack(&["plan"]).exits(1).says("`var.names` has no value");
 }
+
+#[test]
+fn an_empty_default_may_be_replaced_in_a_run() {
+    let t = project();
+    let blank = "variable \"tier\" { default = \"\" }";
+    let blocks = format!("{blank}\n{}", app("tier = var.tier"));
+    finds(&t, &blocks, &["warning: left to its empty default"]);
+    t.stack(&["validate", "--var", "tier="]).exits(1);
+    let blocks = format!("{blank}\n{}", app("text = var.tier\ntier = \"huge\""));
+    finds(&t, &blocks, &["error: The tier is small or large."]);
+}
+
+#[test]
+fn a_refusal_counts_whatever_its_words() {
+    let t = project();
+    t.write(
+        "app/main.tf",
+        APP.replace("The tier is small or large.", "It may be sensitive."),
+    );
+    finds(
+        &t,
+        &app("tier = \"huge\""),
+        &["error: It may be sensitive."],
+    );
+}
+
+#[test]
+fn a_var_file_may_serve_the_stack_and_a_stage() {
+    let t = project();
+    t.write("both.tfvars", "tier = \"small\"\nstray = 1\n")
+        .write(
+            "stack.hcl",
+            "terraform \"app\" {\n  source = \"./app\"\n  var_files = [\"both.tfvars\"]\n}\n",
+        );
+    let report = t
+        .stack(&["validate", "--json", "--var-file", "both.tfvars"])
+        .json();
+    let said = report["diagnostics"].to_string();
+    assert!(
+        said.contains("`var.stray`") && !said.contains("`var.tier`"),
+        "{said}"
+    );
+}

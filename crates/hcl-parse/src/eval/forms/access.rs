@@ -9,7 +9,7 @@ use crate::eval::evaluator::{Evaluator, Outcome};
 use crate::eval::references::{Operators, Step, Traversal};
 use crate::eval::values::quote::object_key;
 use crate::eval::values::{Type, Value, View};
-use crate::syntax::{Diagnostic, Span};
+use crate::syntax::{Diagnostic, ProblemKind, Span};
 
 type Operator = Decorated<TraversalOperator>;
 
@@ -97,7 +97,11 @@ impl Evaluator<'_> {
             _ => "only objects and maps have attributes",
         };
         let diagnostic = Diagnostic::error(format!("cannot read `{name}` of {}", value.noun()));
-        self.report(diagnostic.at(&self.span(operator), "").with_help(help))
+        self.fail_access(diagnostic.at(&self.span(operator), "").with_help(help))
+    }
+
+    fn fail_access(&mut self, problem: Diagnostic) -> Outcome {
+        self.report(problem.of_kind(ProblemKind::FailedAccess))
     }
 
     fn index(&mut self, value: &Value, key: &Value, operator: &Operator) -> Outcome {
@@ -111,7 +115,10 @@ impl Evaluator<'_> {
             Type::Set(_) => Err("a set has no indexes; convert it with tolist() or sort()".into()),
             _ => Err(format!("{} has no elements", ty.noun())),
         };
-        let key = key.or_else(|problem| self.fail("invalid index", operator, problem))?;
+        let key = key.or_else(|why| {
+            let problem = Diagnostic::error("invalid index").at(&self.span(operator), why);
+            self.fail_access(problem)
+        })?;
         let position = key.as_i64().and_then(|it| usize::try_from(it).ok());
         let found = match (value.expose(), key.expose(), &ty) {
             (View::Mapping(items), View::String(name), _) => items.get(name).cloned(),
@@ -132,7 +139,7 @@ impl Evaluator<'_> {
         };
         match found {
             Some(found) => Ok(found.sensitive_if(value.is_sensitive() || key.is_sensitive())),
-            None => self.report(self.no_such_element(value, &key, operator)),
+            None => self.fail_access(self.no_such_element(value, &key, operator)),
         }
     }
 
@@ -199,12 +206,6 @@ impl Evaluator<'_> {
         }
         Ok(result.sensitive_if(source.is_sensitive()))
     }
-}
-
-/// Whether `problem` is that a value lacks an attribute or an element. A null would lack it too.
-pub(crate) fn is_failed_access(problem: &Diagnostic) -> bool {
-    let starts = ["cannot read `", "this object has no ", "invalid index"];
-    starts.iter().any(|it| problem.message().starts_with(it))
 }
 
 fn is_dotted(operator: &Operator) -> bool {

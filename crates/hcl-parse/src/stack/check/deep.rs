@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 
-use crate::eval::{Budget, Type, Typing, Value, is_failed_access};
+use crate::eval::{Budget, Type, Typing, Value};
 use crate::stack::address::{BlockAddress, StageKind};
 use crate::stack::config::{StageConfig, ToolConfig};
 use crate::stack::configure::instances::instances;
@@ -25,7 +25,7 @@ use crate::stack::model::order;
 use crate::stack::model::problems::with_note;
 use crate::stack::model::stack::{Block, Reference};
 use crate::stack::schema::purpose::Purpose;
-use crate::syntax::{Diagnostic, Diagnostics, Expr};
+use crate::syntax::{Diagnostic, Diagnostics, Expr, ProblemKind};
 
 type Values = BTreeMap<BlockAddress, Value>;
 
@@ -61,10 +61,13 @@ pub fn check(plain: &Plain<'_>, sources: &mut Sources) -> (Diagnostics, Vec<Stag
     if sure.hides_types || (!sure.values.typed.is_empty() && plain.context.stack().mentions("null"))
     {
         let more = Pass::run(plain, sources, Typing::UnlessNull).found;
-        found.extend(more.into_iter().filter(|(_, it)| is_failed_access(it)));
+        found.extend(
+            more.into_iter()
+                .filter(|(_, it)| it.kind() == ProblemKind::FailedAccess),
+        );
     }
     // An unknown value counts as sensitive if any part that it may be taken from is.
-    found.retain(|(_, it)| !is_about_marks(it));
+    found.retain(|(_, it)| it.kind() != ProblemKind::Sensitivity);
     if found.is_empty() {
         return (Diagnostics::new(), typed_jobs);
     }
@@ -81,11 +84,6 @@ pub fn check(plain: &Plain<'_>, sources: &mut Sources) -> (Diagnostics, Vec<Stag
         false => problem.into_warning(),
     });
     (judged.collect(), typed_jobs)
-}
-
-fn is_about_marks(problem: &Diagnostic) -> bool {
-    let words = ["a sensitive value", "be sensitive", "it is sensitive"];
-    words.iter().any(|it| problem.message().contains(it))
 }
 
 struct Typed<'a> {

@@ -11,6 +11,7 @@ use crate::stack::disk::paths;
 use crate::stack::kinds::given::VarFiles;
 use crate::stack::kinds::terraform::local_module::{Module, Modules};
 use crate::stack::model::context::Context;
+use crate::stack::variables::{file, given};
 use crate::syntax::{Diagnostic, Diagnostics};
 
 /// Every instance, and one for each stage that has none here: it may have some in another run.
@@ -68,6 +69,43 @@ impl<'a> Readers<'a> {
             }
         }
         problems
+    }
+
+    /// The warnings about a `--var-file` that are wrong, as a stage gets the same file and may take the name.
+    pub fn needless_warnings(&mut self) -> BTreeSet<String> {
+        let (context, mut needless) = (self.context, BTreeSet::new());
+        for path in &context.var_files {
+            let (target, mut takers) = (real(path), Vec::new());
+            let has_it = |paths: &Vec<PathBuf>| paths.iter().any(|it| real(it) == target);
+            for stage in self.stages.clone() {
+                let module =
+                    terraform(stage).and_then(|it| self.modules.of(it, context.stack().root()));
+                if var_files(stage)
+                    .and_then(|it| it.known())
+                    .is_some_and(has_it)
+                    || module
+                        .as_ref()
+                        .is_some_and(|it| has_it(&it.automatic_var_files))
+                {
+                    takers.push(module.filter(|it| it.is_complete));
+                }
+            }
+            // A pipe cannot be read twice, and no stage lists one.
+            if takers.is_empty() {
+                continue;
+            }
+            for entry in file::read(path).unwrap_or_default() {
+                let may_take = |module: &Option<Rc<Module>>| {
+                    module
+                        .as_ref()
+                        .is_none_or(|it| it.variable(&entry.name).is_some())
+                };
+                if takers.iter().any(may_take) {
+                    needless.insert(given::not_declared(&entry.place, &entry.name));
+                }
+            }
+        }
+        needless
     }
 
     /// The names in Terraform stages' var files that none of the modules which get the file declares.

@@ -56,9 +56,16 @@ pub struct Checked {
     /// As much as is known of each block's value.
     pub(crate) values: BTreeMap<BlockAddress, Value>,
     samples: HashMap<BlockAddress, StageConfig>,
+    needless_warnings: BTreeSet<String>,
 }
 
 impl Checked {
+    /// Whether the stages show that a warning about the given variables is wrong.
+    #[doc(hidden)]
+    pub fn refutes(&self, warning: &Diagnostic) -> bool {
+        self.needless_warnings.contains(warning.message())
+    }
+
     /// Some instance of a stage or a `removed` block, with `each` unknown if it has none.
     pub fn stage_of(&self, block: &BlockAddress) -> Option<&StageConfig> {
         self.samples.get(block)
@@ -152,6 +159,7 @@ impl Context {
             files: &mut sources.var_files,
         };
         problems.extend(readers.meant_for_the_stack());
+        let needless_warnings = readers.needless_warnings();
         if depth == Depth::Outline && is_within_limits {
             advice.extend(readers.undeclared_in_var_files());
             let plain = Plain {
@@ -165,8 +173,11 @@ impl Context {
             advice.extend(found);
             checked.typed_jobs = typed_jobs;
         }
+        let is_needed = |it: &Diagnostic| !needless_warnings.contains(it.message());
+        let problems = problems.into_iter().filter(is_needed).collect();
         Checked {
             diagnostics: distinct(problems),
+            needless_warnings,
             advice: distinct(advice),
             files_read,
             values,

@@ -15,7 +15,7 @@ use crate::stack::model::body::{Argument, Body, literal_entries};
 use crate::stack::schema::backend;
 use crate::stack::schema::block::Schema;
 use crate::stack::schema::rule::{Needed, Rule, Shape};
-use crate::syntax::{Diagnostic, Expr, Span};
+use crate::syntax::{Diagnostic, Expr, ProblemKind, Span};
 use crate::terraform::Engine;
 
 pub(crate) struct Arguments<'a> {
@@ -101,6 +101,7 @@ impl Reader<'_> {
         if self.mode == Mode::Check && rule.shape == Shape::Command && value.has_sensitive() {
             self.report(
                 Diagnostic::warning(format!("`{name}` puts a sensitive value on a command line"))
+                    .of_kind(ProblemKind::Sensitivity)
                     .at(&span, "other users of the machine can see it")
                     .with_help("pass it in `env`"),
             );
@@ -195,7 +196,8 @@ impl<'a> Arguments<'a> {
                 && let Some(argument) = self.body.named(name)
             {
                 let why = "it is sensitive, and would be kept in the ledger";
-                let error = shape::invalid(name, why, &argument.expr.span());
+                let error = shape::invalid(name, why, &argument.expr.span())
+                    .of_kind(ProblemKind::Sensitivity);
                 self.reader
                     .report(error.with_help("if it is no secret, wrap it in nonsensitive()"));
             }

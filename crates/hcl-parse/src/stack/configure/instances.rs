@@ -7,7 +7,7 @@ use crate::stack::address::StageAddress;
 use crate::stack::model::instance::{Instance, Instances, keyless};
 use crate::stack::model::stack::Block;
 use crate::stack::schema::stage::{ENABLED, FOR_EACH};
-use crate::syntax::{Diagnostic, Span};
+use crate::syntax::{Diagnostic, ProblemKind, Span};
 
 /// How many instances one `for_each` may make.
 const MOST_INSTANCES: usize = 10_000;
@@ -37,6 +37,7 @@ fn entries(collection: &Value, span: &Span) -> Result<Option<Vec<(String, Value)
     let is_set = matches!(collection.ty(), Type::Set(_));
     if collection.is_sensitive() || (is_set && collection.has_sensitive()) {
         return Err(Diagnostic::error("the keys of `for_each` cannot be sensitive")
+            .of_kind(ProblemKind::Sensitivity)
             .at(span, "")
             .with_help("keys are shown in addresses; if they are no secret, use nonsensitive(toset(keys(…)))"));
     }

@@ -6,7 +6,7 @@ use crate::eval::Value;
 use crate::stack::address::BlockAddress;
 use crate::stack::model::stack::Block;
 use crate::stack::schema::values::{locals, output};
-use crate::syntax::Diagnostic;
+use crate::syntax::{Diagnostic, ProblemKind};
 
 pub fn block_value(reader: &Reader<'_>, block: &Block) -> Value {
     let arguments = reader.arguments(&block.body);
@@ -27,6 +27,7 @@ pub fn block_value(reader: &Reader<'_>, block: &Block) -> Value {
             "add `sensitive = true` to the output, or wrap what is safe to show in nonsensitive()";
         reader.report(
             Diagnostic::error(format!("output `{name}` holds a sensitive value"))
+                .of_kind(ProblemKind::Sensitivity)
                 .at(&arguments.span(&output::VALUE), "")
                 .with_help(help),
         );

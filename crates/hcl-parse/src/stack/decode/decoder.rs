@@ -24,7 +24,7 @@ use crate::stack::schema::stage::{moved, removed};
 use crate::stack::schema::values::settings::{INCLUDE, SCHEMA as SETTINGS};
 use crate::stack::schema::values::{environment, locals, output, variable};
 use crate::stack::schema::{backend, cluster, data, habits, policy, provider, tunnel};
-use crate::syntax::{Diagnostic, Diagnostics, Expr, SourceFile, Span, recover_body};
+use crate::syntax::{Diagnostic, Diagnostics, Expr, ProblemKind, SourceFile, Span, recover_body};
 
 pub(super) struct Decoder {
     stack: Stack,
@@ -84,10 +84,14 @@ impl Decoder {
     }
 
     pub fn finish(mut self) -> (Stack, Diagnostics) {
+        // So far each block has been judged by itself.
+        self.problems = independent(self.problems);
         settings::apply(self.settings.as_ref(), &mut self.stack, &mut self.problems);
         defaults::apply(&mut self.stack);
         stages::complete(&mut self.stack, &mut self.problems);
-        references::link(&mut self.stack, &mut self.problems);
+        let mut of_references = Diagnostics::new();
+        references::link(&mut self.stack, &mut of_references);
+        self.problems.extend(independent(of_references));
         moves::check(&self.stack, &mut self.problems);
         // This comes after linking, so that the stack file itself cannot read the module's
         // variables.
@@ -410,6 +414,11 @@ impl Decoder {
             ..Block::new(address, body, whole)
         })
     }
+}
+
+fn independent(problems: Diagnostics) -> Diagnostics {
+    let mark = |problem: Diagnostic| problem.of_kind(ProblemKind::Independent);
+    problems.into_iter().map(mark).collect()
 }
 
 /// `first` is the span of an earlier declaration of `address`, if there is one.

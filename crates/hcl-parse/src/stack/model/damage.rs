@@ -1,9 +1,9 @@
 //! What syntax errors have cost a stack, so that nothing which only follows from them is reported.
 
-use crate::syntax::{BrokenBlock, Diagnostic, Span};
+use crate::syntax::{BrokenBlock, Diagnostic, ProblemKind, Span};
 
 /// The blocks that decide something for others which do not name them.
-const SHARED: [&str; 5] = ["stack", "defaults", "backend", "provider", "environment"];
+const SHARED: [&str; 4] = ["stack", "defaults", "backend", "environment"];
 
 #[derive(Default)]
 pub(crate) struct Damage {
@@ -12,10 +12,12 @@ pub(crate) struct Damage {
 }
 
 impl Damage {
-    /// Whether a block that was left out may declare `name`.
+    /// Whether a block that was left out may declare `name`, or a file that was to be included.
     pub fn may_declare(&self, name: &str) -> bool {
-        let mut lost = self.blocks.iter().filter(|it| it.values.is_none());
-        lost.any(|it| words(&it.span).any(|word| word == name))
+        self.blocks.iter().any(|block| {
+            let has = |wanted: &str| words(&block.span).any(|word| word == wanted);
+            (block.values.is_none() && has(name)) || (has("stack") && has("include"))
+        })
     }
 
     /// Whether `problem` may go away once the syntax is right.
@@ -37,7 +39,8 @@ impl Damage {
             } else {
                 &SHARED
             };
-            missed.iter().any(has) || problem.labels().iter().any(holds)
+            (problem.kind() != ProblemKind::Independent && missed.iter().any(has))
+                || problem.labels().iter().any(holds)
         };
         self.blocks.iter().any(causes) && !self.errors.iter().any(is_same)
     }

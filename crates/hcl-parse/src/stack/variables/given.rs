@@ -62,8 +62,7 @@ pub fn given(stack: &Stack, assignments: &Assignments, problems: &mut Diagnostic
             if takes(&name) {
                 given.add(&name, entry.value, format!("at {place}"));
             } else {
-                let message = format!("{place} sets `var.{name}`, which is not declared");
-                let warning = Diagnostic::warning(message);
+                let warning = Diagnostic::warning(not_declared(&place, &name));
                 problems.push(with_suggestion(warning, &name, stack));
             }
         }
@@ -96,6 +95,11 @@ pub fn given(stack: &Stack, assignments: &Assignments, problems: &mut Diagnostic
         }
     }
     given
+}
+
+/// The warning for an entry of a `--var-file` that sets nothing of the stack.
+pub fn not_declared(place: &str, name: &str) -> String {
+    format!("{place} sets `var.{name}`, which is not declared")
 }
 
 fn ordinal(number: usize) -> String {

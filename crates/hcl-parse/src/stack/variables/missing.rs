@@ -41,6 +41,18 @@ impl Context {
         found.into_iter().filter_map(error).collect()
     }
 
+    /// The same context with some value given for each variable whose default is null or `""`.
+    /// `None` if there is no such variable.
+    #[doc(hidden)]
+    pub fn with_blanks_filled(&self) -> Option<Self> {
+        let mut filled = (!self.blanks.is_empty()).then(|| self.clone())?;
+        for name in &self.blanks {
+            let value = resolve::unknown(self.stack().variables.get(name)?);
+            filled.variables.insert(name.clone(), value);
+        }
+        Some(filled)
+    }
+
     /// Whether the stack file has a secret of its own, or a way to get one.
     #[doc(hidden)]
     pub fn may_have_secrets(&self) -> bool {

@@ -39,7 +39,12 @@ pub fn resolve(
                 default
             }
             (Some(source), _) => converted(name, variable, &source, problems),
-            (None, Some(default)) => default,
+            (None, Some(default)) => {
+                if default.is_null() || default.as_str() == Some("") {
+                    context.blanks.insert(name.clone());
+                }
+                default
+            }
             (None, None) => {
                 if let Some(missing) = &mut context.missing {
                     missing.insert(name.clone());
@@ -128,7 +133,7 @@ fn default(
     Some(converted(name, variable, &source, problems))
 }
 
-fn unknown(variable: &Variable) -> Value {
+pub fn unknown(variable: &Variable) -> Value {
     Value::unknown_of(variable.constraint.ty()).sensitive_if(variable.sensitive)
 }
 

@@ -191,3 +191,14 @@ fn subcharts_read_their_part_the_globals_and_their_switches() {
     t.write("app/templates/a.yaml", r#"{{ include "far.labels" . }}"#);
     assert_eq!(named(&t, "warning"), "");
 }
+
+#[test]
+fn a_value_may_be_a_template_with_other_delimiters() {
+    let t = app();
+    let template = r#"{{ tpl (.Values.text | replace "[[" "{{" | replace "]]" "}}") . }}"#;
+    t.write("app/templates/all.yaml", template);
+    stage(&t, "values = { text = \"[[ .Values.port ]]\", port = 1 }");
+    assert_eq!(named(&t, "warning"), "");
+    stage(&t, "values = { text = \"plain\", port = 1 }");
+    assert_eq!(named(&t, "warning"), "port");
+}

@@ -95,7 +95,9 @@ fn settle<'a>(
 /// Adds the keys and strings in `values` that look like templates.
 pub(super) fn add_templates(values: &Json, to: &mut BTreeSet<Arc<str>>) {
     match values {
-        Json::String(text) if text.contains("{{") => drop(to.insert(text.as_str().into())),
+        Json::String(text) if text.contains("{{") || text.contains(".Values.") => {
+            to.insert(text.as_str().into());
+        }
         Json::Array(items) => items.iter().for_each(|it| add_templates(it, to)),
         Json::Object(entries) => {
             to.extend(

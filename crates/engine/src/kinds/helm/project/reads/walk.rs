@@ -58,6 +58,10 @@ impl<'a> Walk<'a> {
     /// Runs `text` as `tpl` would, with each context that it is ever given.
     pub(super) fn tpl(&mut self, text: &str, parsed: &mut Parsed) -> Result<(), GaveUp> {
         let contexts = self.tpl_contexts.clone();
+        // The chart may put in the delimiters, as with `replace "[[" "{{"`.
+        if text.contains(".Values.") && !text.contains("{{") {
+            self.memory.escape(&contexts);
+        }
         let parsed = parsed.entry(text.into()).or_insert_with(|| parse(text));
         let Some((body, defines)) = parsed else {
             // It may be a piece of a template, or one for another program.
