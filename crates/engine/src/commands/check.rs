@@ -102,7 +102,7 @@ impl LoadedStack {
         };
         let found = advice_of(&analysis.checked);
         if found.has_errors()
-            && let Some(filled) = analysis.context.with_blanks_filled()
+            && let Some(filled) = analysis.context.without_defaults()
         {
             let checked = Validator::thorough(&self.stack).check(&filled);
             return softened(found, &advice_of(&checked));

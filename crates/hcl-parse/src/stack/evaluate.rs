@@ -92,7 +92,7 @@ impl Context {
             any_of_glob: false,
             only_checking: false,
             missing: None,
-            blanks: BTreeSet::new(),
+            defaulted: BTreeSet::new(),
             var_files: assignments.var_files.clone(),
             protected: false,
             variables: BTreeMap::new(),

@@ -426,11 +426,11 @@ output "region" { value = local.region }
 }
 
 #[test]
-fn an_empty_default_may_be_replaced_in_a_run() {
+fn a_default_may_be_replaced_in_a_run() {
     let t = project();
-    let blank = "variable \"tier\" { default = \"\" }";
+    let blank = "variable \"tier\" { default = \"CHANGEME\" }";
     let blocks = format!("{blank}\n{}", app("tier = var.tier"));
-    finds(&t, &blocks, &["warning: left to its empty default"]);
+    finds(&t, &blocks, &["warning: left to its default"]);
     t.stack(&["validate", "--var", "tier="]).exits(1);
     let blocks = format!("{blank}\n{}", app("text = var.tier\ntier = \"huge\""));
     finds(&t, &blocks, &["error: The tier is small or large."]);

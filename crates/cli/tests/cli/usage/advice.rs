@@ -24,7 +24,10 @@ fn a_stage_or_a_folder_as_an_argument_leads_to_a_line_that_works() {
         let run = typed(&t, line).exits(1);
         assert!(!t.exists("infra/ran"));
         typed(&t, quoted(help(&run)).next().unwrap()).success();
-        assert_eq!(t.read("infra/ran"), ran, "{line}");
+        // The tasks run side by side.
+        let mut lines = Vec::from_iter(t.read("infra/ran").lines().map(|it| format!("{it}\n")));
+        lines.sort();
+        assert_eq!(lines.concat(), ran, "{line}");
     }
 }
 

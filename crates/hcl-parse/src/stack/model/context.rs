@@ -68,8 +68,8 @@ pub struct Context {
     pub(crate) only_checking: bool,
     /// The variables that have no value, if that is left for the command to judge.
     pub(crate) missing: Option<BTreeSet<String>>,
-    /// The variables that are left to a default of null or `""`, which often stands for "give one".
-    pub(crate) blanks: BTreeSet<String>,
+    /// The variables that are left to their defaults, which a run may replace.
+    pub(crate) defaulted: BTreeSet<String>,
     /// Those of the command line.
     pub(crate) var_files: Vec<PathBuf>,
     pub(crate) protected: bool,

@@ -45,13 +45,13 @@ pub fn distinct(problems: Diagnostics) -> Diagnostics {
         .collect()
 }
 
-/// Makes a warning of each error that is not found again `with_blanks_filled`.
+/// Makes a warning of each error that is not found again `without_defaults`.
 #[doc(hidden)]
-pub fn softened(found: Diagnostics, with_blanks_filled: &Diagnostics) -> Diagnostics {
-    const NOTE: &str = "That is so while a variable of the stack is left to its empty default.";
+pub fn softened(found: Diagnostics, without_defaults: &Diagnostics) -> Diagnostics {
+    const NOTE: &str = "That is so while a variable of the stack is left to its default.";
     // A message may quote the values, so only the places are compared.
     let place = |it: &Diagnostic| it.labels().first().map(|(span, _)| span.start_key());
-    let errors = with_blanks_filled.iter().filter(|it| it.is_error());
+    let errors = without_defaults.iter().filter(|it| it.is_error());
     let sure: HashSet<_> = errors.map(place).collect();
     let judge = |it: Diagnostic| match it.is_error() && !sure.contains(&place(&it)) {
         true => with_note(it.into_warning(), NOTE),

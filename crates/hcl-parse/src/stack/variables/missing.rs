@@ -41,12 +41,12 @@ impl Context {
         found.into_iter().filter_map(error).collect()
     }
 
-    /// The same context with some value given for each variable whose default is null or `""`.
+    /// The same context with some value given for each variable that is left to its default.
     /// `None` if there is no such variable.
     #[doc(hidden)]
-    pub fn with_blanks_filled(&self) -> Option<Self> {
-        let mut filled = (!self.blanks.is_empty()).then(|| self.clone())?;
-        for name in &self.blanks {
+    pub fn without_defaults(&self) -> Option<Self> {
+        let mut filled = (!self.defaulted.is_empty()).then(|| self.clone())?;
+        for name in &self.defaulted {
             let value = resolve::unknown(self.stack().variables.get(name)?);
             filled.variables.insert(name.clone(), value);
         }

@@ -40,9 +40,7 @@ pub fn resolve(
             }
             (Some(source), _) => converted(name, variable, &source, problems),
             (None, Some(default)) => {
-                if default.is_null() || default.as_str() == Some("") {
-                    context.blanks.insert(name.clone());
-                }
+                context.defaulted.insert(name.clone());
                 default
             }
             (None, None) => {

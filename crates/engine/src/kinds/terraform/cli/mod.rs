@@ -9,7 +9,6 @@ mod override_file;
 pub(super) mod plan;
 pub(super) mod remote;
 pub(super) mod scratch;
-mod show;
 pub(super) mod stored_state;
 pub(super) mod stream;
 pub(super) mod unsaved;

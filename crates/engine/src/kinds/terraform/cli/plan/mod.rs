@@ -1,12 +1,14 @@
 //! Runs `plan`, in the module's folder or in a scratch copy, and applies a plan file.
 
+mod show;
+
 use std::ffi::OsString;
 
 use stack_hcl_parse::terraform::InstanceAddress;
 use tempfile::TempPath;
 
+use self::show::Written;
 use super::scratch::Scratch;
-use super::show::Written;
 use super::stream::{self, Streamed};
 use super::unsaved::{self, SaveErrors};
 use super::workdir::Workdir;

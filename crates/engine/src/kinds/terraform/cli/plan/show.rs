@@ -5,9 +5,9 @@ use std::path::Path;
 
 use stack_hcl_parse::syntax::Diagnostic;
 
-use super::failure;
-use super::scratch::Scratch;
 use crate::failure::Failure;
+use crate::kinds::terraform::cli::failure;
+use crate::kinds::terraform::cli::scratch::Scratch;
 use crate::kinds::terraform::formats::plan_file::PlanFile;
 use crate::kinds::terraform::formats::{plan_archive, tfplan};
 use crate::kinds::terraform::instance::module::Module;
