@@ -33,7 +33,7 @@ pub(super) fn stages(track: &Track) -> Result<Vec<Row>> {
     let large = generate(10_000, Contender::Stack)?;
     let (units, unit_count) = generate(1_000, Contender::Rival)?;
 
-    let of_small = |command| Row::new(format!("`{command}`, 1,000 stages"), [Target::Rival(20.0)]);
+    let of_small = |command| Row::new(format!("`{command}`, 1,000 stages"), [Target::Rival(4.0)]);
     let of_large = |command| {
         Row::new(
             format!("`{command}`, 10,000 stages"),

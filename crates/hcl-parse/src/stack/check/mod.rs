@@ -53,6 +53,9 @@ pub struct Checked {
     /// The stages whose `for_each` or `enabled` is not known.
     #[doc(hidden)]
     pub undecided: BTreeSet<BlockAddress>,
+    /// The local modules that are known to have no `terraform_remote_state`.
+    #[doc(hidden)]
+    pub without_remote_states: BTreeSet<PathBuf>,
     /// As much as is known of each block's value.
     pub(crate) values: BTreeMap<BlockAddress, Value>,
     samples: HashMap<BlockAddress, StageConfig>,
@@ -160,6 +163,7 @@ impl Context {
         };
         problems.extend(readers.meant_for_the_stack());
         let needless_warnings = readers.needless_warnings();
+        checked.without_remote_states = readers.modules.without_remote_states();
         if depth == Depth::Outline && is_within_limits {
             advice.extend(readers.undeclared_in_var_files());
             let plain = Plain {

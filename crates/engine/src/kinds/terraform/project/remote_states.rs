@@ -38,7 +38,12 @@ pub(crate) fn state_reads(context: &Context, checked: &Checked) -> StateReads {
     }
     let search = &mut Search::new(context);
     let mut read = Vec::new();
-    for stage in &stages {
+    // The checks have read each module already, and a second reading would double their time.
+    let reads_none = |stage: &StageConfig| {
+        let own_code = config_of(stage).filter(|it| it.additions.files.is_empty());
+        (own_code.and_then(local_dir)).is_some_and(|it| checked.without_remote_states.contains(it))
+    };
+    for stage in stages.iter().filter(|stage| !reads_none(stage)) {
         read.extend((states_read(stage, search).into_iter()).map(|name| (stage, name)));
     }
     let mut by_key: HashMap<String, Vec<(BlockAddress, StateName)>> = HashMap::new();

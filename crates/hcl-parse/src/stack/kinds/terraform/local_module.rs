@@ -76,6 +76,16 @@ impl Modules {
         }
     }
 
+    /// The folders, as the stages name them, whose own code reads no other state on either engine.
+    pub fn without_remote_states(&self) -> BTreeSet<PathBuf> {
+        let modules = self
+            .plain
+            .iter()
+            .filter_map(|(key, it)| Some((key, it.as_ref()?)));
+        let without = modules.filter(|(_, module)| !module.may_read_a_state);
+        without.map(|((dir, _), _)| dir.clone()).collect()
+    }
+
     /// `None` unless the source is a local folder with Terraform files.
     pub fn of(&mut self, config: &TerraformConfig, root: &Path) -> Option<Rc<Module>> {
         let Source::Local(dir) = config.source.known()? else {
@@ -110,6 +120,7 @@ pub struct Module {
     pub syntax_problems: Vec<Diagnostic>,
     /// The files with syntax errors, if those are why the module is not complete.
     pub broken_files: Option<Vec<Arc<SourceFile>>>,
+    may_read_a_state: bool,
     variable_positions: HashMap<String, usize>,
     output_names: HashSet<String>,
     engine: Engine,
@@ -171,6 +182,9 @@ impl Module {
             output_types: RefCell::default(),
             syntax_problems,
             broken_files: broken_files.filter(|_| is_sure && !tree.is_root_complete()),
+            may_read_a_state: tree.has_files_of_opentofu()
+                || (tree.nodes())
+                    .any(|(_, it)| it.resource_type() == Some("terraform_remote_state")),
             backend: tree.backend(),
             is_complete: tree.is_root_complete(),
             variables: variables.to_vec(),
