@@ -10,7 +10,7 @@ use stack_e2e::{HttpServer, Minio, Test};
 
 use super::jobs::{FLAGS, Project, codes};
 use super::{FOLDER, github, gitlab};
-use crate::modules::commit;
+use crate::modules::{THING, commit};
 
 /// An hour passes in the middle of the Terraform run, which then waits for a token that is valid.
 const MODULE: &str = r#"
@@ -79,8 +79,11 @@ fn project() -> Option<(Project, HttpServer, String)> {
         return None;
     }
     let (arguments, name) = (t.minio().backend_arguments(), t.unique("logins"));
+    // The second stage's engine starts after the hour, so it has to log in anew.
     let stages = format!(
-        "backend \"s3\" {{\nkey = \"{name}/state\"{arguments}}}\nterraform \"a\" {{ source = \"./a\" }}\n"
+        "backend \"s3\" {{\nkey = \"{name}/${{stage.name}}\"{arguments}}}\n\
+         terraform \"a\" {{ source = \"./a\" }}\n\
+         terraform \"b\" {{\nsource = \"./b\"\ndepends_on = [terraform.a]\n}}\n"
     );
     let services = token_services(&t);
     t.unset_env("AWS_ACCESS_KEY_ID")
@@ -88,6 +91,7 @@ fn project() -> Option<(Project, HttpServer, String)> {
         .set_env("AWS_ROLE_ARN", "arn:aws:iam::111111111111:role/ci")
         .set_env("AWS_ENDPOINT_URL_STS", &services.url)
         .write(format!("repo/{FOLDER}/a/main.tf"), MODULE)
+        .write(format!("repo/{FOLDER}/b/main.tf"), THING)
         .write(
             "repo/login.sh",
             "export AWS_WEB_IDENTITY_TOKEN_FILE=$STACK_ID_TOKEN_FILE\n",
