@@ -184,7 +184,8 @@ fn hundreds_of_cycles_take_no_more_memory_or_disk() {
     // Under load the allocator takes another arena or two.
     assert!(late.0 < early.0 + 3072, "memory: {early:?} {late:?}");
     assert!(late.1 < early.1 + 16, "open files: {early:?} {late:?}");
-    assert!(late.2 < early.2 + 40, "disk: {early:?} {late:?}");
+    // Up to 100 pack files come and go. One lost file for each commit would add 145.
+    assert!(late.2 < early.2 + 110, "disk: {early:?} {late:?}");
     watch.stop();
 }
 
