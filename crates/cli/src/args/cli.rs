@@ -21,7 +21,7 @@ Examples:
 Exit codes:
   0      done
   1      error, also in the arguments
-  2      there are changes (plan --detailed-exitcode), or drift (drift)
+  2      changes (plan --detailed-exitcode), drift (drift), or no proof (import --verify)
   3      stopped for approval
   128+N  stopped by signal N";
 

@@ -17,7 +17,7 @@ command. Terraform's single-dash spellings work too: `-auto-approve`, `-var-file
 [JSON](json.md) describes what `--json` prints.
 
 `apply` and `destroy` go ahead on `yes`, typed at a terminal. With no terminal they show the plan
-and exit with 3.
+and exit with 3. `exec` exits with the code of the program that it ran.
 
 The first SIGINT or SIGTERM starts nothing new and waits for the running tools. The second is passed
 on to them, and the third kills them. A closed stdout, a lost terminal or SIGHUP does not stop a run.
