@@ -3,6 +3,7 @@
 use serde_json::json;
 use stack_engine::Failure;
 
+use super::help::advice;
 use crate::args::{GraphArgs, GraphFormat, RoundsArgs};
 use crate::exit::Exit;
 use crate::session::Session;
@@ -42,6 +43,12 @@ pub(super) fn graph(session: &mut Session, args: &GraphArgs) -> Result<Exit, Fai
 }
 
 pub(super) fn rounds(session: &mut Session, args: &RoundsArgs) -> Result<Exit, Failure> {
+    session.enter()?;
+    let (typed, shell_dir) = (&session.shared().typed, &session.problems.shell_dir);
+    let word = args.dir.as_deref().filter(|it| !it.is_dir());
+    if let Some(problem) = word.and_then(|it| advice::no_folder(it.to_str()?, typed, shell_dir)) {
+        return Err(problem.into());
+    }
     let stages = session.load(args.dir.as_deref())?.rounds()?;
     let screen = &session.screen;
     for stage in &stages {

@@ -7,6 +7,7 @@ use stack_hcl_parse::syntax::{Diagnostic, Diagnostics};
 
 use crate::event::Outcome;
 use crate::failure::Failure;
+use crate::graph::stage_of;
 use crate::kinds;
 use crate::plan::{Format, Sends, StageAction, StagePlan};
 use crate::run::{self, Options, Run};
@@ -37,22 +38,36 @@ fn nothing_to_render() -> Diagnostic {
     let kinds = StageKind::ALL.into_iter().filter(|it| can_be_rendered(*it));
     let kinds = Vec::from_iter(kinds.map(StageKind::as_str)).join(" and ");
     Diagnostic::error("there is no stage to render").with_help(format!(
-        "only {kinds} stages can be; `stack plan` shows the others"
+        "only {kinds} stages can be rendered; `stack plan` shows the others"
     ))
 }
 
 /// With no `only`, just the stages that can be rendered are planned.
 pub(super) fn options(stack: &Stack, given: &Options) -> Result<Options, Diagnostic> {
-    let mut only = given.only.clone();
-    if only.is_empty() {
-        let blocks = stack.blocks().iter().map(|block| block.address());
-        let stages = blocks
-            .filter(|it| matches!(it, BlockAddress::Stage(kind, _) if can_be_rendered(*kind)));
-        only.extend(stages.map(ToString::to_string));
-    }
-    if only.is_empty() {
+    let blocks = stack.blocks().iter().map(|block| block.address());
+    let stages =
+        blocks.filter(|it| matches!(it, BlockAddress::Stage(kind, _) if can_be_rendered(*kind)));
+    let stages: Vec<String> = stages.map(ToString::to_string).collect();
+    if stages.is_empty() {
         return Err(nothing_to_render());
     }
+    // The run would speak of `--only`, and suggest stages that cannot be rendered.
+    for text in &given.only {
+        let (pattern, _) = run::parse_pattern("stack render", text)?;
+        let mut all = stack
+            .blocks()
+            .iter()
+            .filter_map(|it| stage_of(it.address()));
+        if !all.any(|it| pattern.is_match(&it.to_string())) {
+            let problem =
+                Diagnostic::error(format!("`{text}` matches no stage that can be rendered"));
+            return Err(run::suggest_a_stage(problem, text, stages.into_iter()));
+        }
+    }
+    let only = match given.only.is_empty() {
+        true => stages,
+        false => given.only.clone(),
+    };
     Ok(Options {
         only,
         renders: true,

@@ -19,7 +19,7 @@ mod walk;
 pub(crate) use apply::apply;
 pub(crate) use context::labels::labelled;
 pub use context::options::{Approval, Options};
-pub(crate) use context::pattern::suggest_a_stage;
+pub(crate) use context::pattern::{parse as parse_pattern, suggest_a_stage};
 pub(crate) use context::policies::check_patterns as check_policies;
 pub(crate) use context::run::{Run, Setup};
 pub(crate) use context::selection::Selection;

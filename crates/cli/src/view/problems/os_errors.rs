@@ -61,7 +61,10 @@ fn meaning(error: &io::Error) -> (Option<&'static str>, &'static str) {
             Some("there is no such file or folder"),
             "check the spelling, and that each folder in the path exists",
         ),
-        (ErrorKind::IsADirectory, _) => (Some("it is a folder, not a file"), "name a file in it"),
+        (ErrorKind::IsADirectory, _) => (
+            Some("it is a folder, not a file"),
+            "give a file's path, or move that folder away",
+        ),
         (ErrorKind::NotADirectory, _) => (
             Some("a file stands where a folder is needed"),
             "check the path, or move that file away",

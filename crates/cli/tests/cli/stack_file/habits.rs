@@ -75,6 +75,7 @@ fn another_tools_block_is_translated() {
             "inputs = { zone = … }; the block itself",
         ),
         (module("sorce = 1"), "did you mean `source`?"),
+        (module("destroy = true"), "removed \"KIND\" \"NAME\" {"),
         (module("lifecycle {}"), "`prevent_destroy = true`"),
         (module("dependency \"db\" {}"), "terraform.db.outputs"),
         (release("name = 1"), "the release's name is `release`"),

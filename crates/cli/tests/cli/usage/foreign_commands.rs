@@ -118,6 +118,16 @@ fn an_answer_has_the_users_own_stages_and_arguments() {
             "exec network terraform plan -out x",
             "run `stack exec terraform.network -- terraform plan -out x`",
         ),
+        (
+            "exec network",
+            "run `stack exec terraform.network -- COMMAND`",
+        ),
+        (
+            "rounds terraform.network",
+            "it covers every stage, so run `stack rounds`",
+        ),
+        ("rounds stack.hcl", "run `stack rounds -f stack.hcl`"),
+        ("rounds gone", "check the spelling"),
         ("exec network -- ls", "did you mean `terraform.network`?"),
         ("plan --only network", "did you mean `terraform.network`?"),
         ("plan --only aws_vpc.main", "`stack exec`"),
@@ -172,5 +182,22 @@ fn each_way_to_ask_for_the_version_works() {
     let version = t.stack(&["--version"]).success().stdout;
     for word in ["version", "-version", "-v", "-V"] {
         assert_eq!(t.stack(&[word]).success().stdout, version);
+    }
+}
+
+#[test]
+fn render_suggests_only_stages_that_it_can_render() {
+    let t = project();
+    for (word, expected) in [
+        ("app", "did you mean `helm.app`?"),
+        ("network", "`helm.app`"),
+        ("nomad.*", "`helm.app`"),
+    ] {
+        t.stack(&["render", word])
+            .exits(1)
+            .says("matches no stage that can be rendered")
+            .says(expected)
+            .never_says("--only")
+            .never_says("terraform.network");
     }
 }

@@ -57,7 +57,7 @@ pub(crate) fn suggest_a_stage(
 }
 
 /// Splits `helm.app["a*"]` into patterns for the block and for the key.
-pub(super) fn parse(flag: &str, text: &str) -> Result<(Regex, Option<Regex>), Diagnostic> {
+pub(crate) fn parse(flag: &str, text: &str) -> Result<(Regex, Option<Regex>), Diagnostic> {
     let glob = |glob: &str, is_quoted: bool| {
         let piece = |piece: &str| {
             let literal = piece.trim_end_matches(['*', '?']);

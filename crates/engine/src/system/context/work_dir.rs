@@ -41,8 +41,7 @@ impl WorkDir {
 
         let listing = lock_listing(&dot_stack)?;
         create_private_dir(&temp)?;
-        let alive = File::open(&temp)?;
-        alive.lock()?;
+        let alive = locked(&temp)?;
 
         let work = Self {
             root: root.to_owned(),
@@ -136,9 +135,20 @@ impl Drop for WorkDir {
 fn lock_listing(dot_stack: &Path) -> io::Result<File> {
     let dir = dot_stack.join("tmp");
     create_private_dir(&dir)?;
-    let dir = File::open(dir)?;
-    dir.lock()?;
-    Ok(dir)
+    locked(&dir)
+}
+
+/// Some network file systems refuse locks, so the error names the folder.
+fn locked(dir: &Path) -> io::Result<File> {
+    let lock = || {
+        let file = File::open(dir)?;
+        file.lock()?;
+        io::Result::Ok(file)
+    };
+    lock().map_err(|error| {
+        let message = format!("cannot lock {}: {error}", dir.display());
+        io::Error::new(error.kind(), message)
+    })
 }
 
 #[cfg(test)]

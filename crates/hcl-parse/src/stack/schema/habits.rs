@@ -33,6 +33,7 @@ const HABITS: &[Habit] = &[
     (&["data"], &["kubernetes_secret", "kubernetes_secret_v1", "kubernetes_config_map", "kubernetes_config_map_v1"], "write data \"kubernetes\" \"{name}\""),
     (STAGES, &["count"], "use `for_each`, or `enabled` for one or none"),
     (STAGES, &["lifecycle"], "`prevent_destroy = true` is an argument of the stage itself; the other rules belong on a module's resources"),
+    (&["terraform", "helm", "nomad"], &["destroy"], "to destroy the stage, give it back its old arguments under the first line `removed \"KIND\" \"NAME\" {`; to protect it, write prevent_destroy = true"),
     (STAGES, &["dynamic"], "only a `provider` block can hold one; write each block out, or build an argument's value with `for`"),
     (STAGES, &["provisioner", "before_hook", "after_hook", "error_hook", "hook", "hooks"], "write task \"NAME\" { command = [ … ] }, and order it with `depends_on`"),
     (STAGES, &["environment", "env_vars"], "environment variables go in `env = { … }`; `-e NAME` chooses the stack's environment"),

@@ -33,6 +33,7 @@ pub(crate) fn for_a_mistake(
         (Some("exec"), ErrorKind::UnknownArgument) if arguments.nth(1).is_some() => {
             advisor().of_exec()
         }
+        (Some("exec"), ErrorKind::MissingRequiredArgument) => advisor().of_exec(),
         (None, ErrorKind::InvalidSubcommand) => {
             let word = typed.items.iter().find_map(Item::word)?;
             let problem = Diagnostic::error(format!("stack has no command `{word}`"));
@@ -59,6 +60,13 @@ pub(crate) fn no_saved_plan(word: &str, typed: &Typed, shell_dir: &Path) -> Diag
         )
     };
     Diagnostic::error(problem).with_help(advisor.of_word("apply", word).unwrap_or_else(otherwise))
+}
+
+/// For the argument of `stack rounds`, if that is no folder. `None` unless it is a stage or a stack file.
+pub(crate) fn no_folder(word: &str, typed: &Typed, shell_dir: &Path) -> Option<Diagnostic> {
+    let help = Advisor::new(typed, shell_dir).of_word("rounds", word)?;
+    let problem = format!("the argument of `stack rounds` is a folder, and `{word}` is none");
+    Some(Diagnostic::error(problem).with_help(help))
 }
 
 struct Advisor<'a> {
@@ -171,17 +179,17 @@ impl<'a> Advisor<'a> {
         let stage = stage.word()?;
         let named = self.stack.named(stage);
         let lacks_stage = named.is_empty() && tool_named(stage).is_some();
+        let command = items.iter().skip(at + usize::from(!lacks_stage));
+        let command = joined(command.map(retyped));
         let blanks = Blanks {
             stages: match named.is_empty() {
                 true => self.stack.all.iter().collect(),
                 false => named,
             },
-            command: joined(
-                items
-                    .iter()
-                    .skip(at + usize::from(!lacks_stage))
-                    .map(retyped),
-            ),
+            command: match command.is_empty() {
+                true => "COMMAND".to_owned(),
+                false => command,
+            },
             value: None,
         };
         let help = self.fill("run `stack exec STAGE -- COMMAND`", &blanks);

@@ -6,4 +6,4 @@ mod mistakes;
 mod stages;
 
 pub(crate) use lines::to_apply;
-pub(crate) use mistakes::{for_a_mistake, no_saved_plan};
+pub(crate) use mistakes::{for_a_mistake, no_folder, no_saved_plan};
