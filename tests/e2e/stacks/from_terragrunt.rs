@@ -213,7 +213,7 @@ fn no_changes_is_no_proof_for_an_empty_state_or_another_one() {
         .write("full/terraform.tfvars", "size = \"wins\"\n")
         .write("empty/main.tf", "variable \"a\" { default = 1 }\n")
         .write("empty/terragrunt.hcl", "")
-        .set_env("TG_TF_PATH", t.tool("terraform"));
+        .set_env("TG_TF_PATH", t.tool(t.engine().program()));
     t.terraform("full", &["init"]).success();
     let variables = ["-var=untyped=[1]", "-var=zones=[\"a\"]"];
     t.terraform(
