@@ -4,7 +4,7 @@ use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use stack_hcl_parse::eval::Value;
-use stack_hcl_parse::stack::{HelmConfig, Setting, StageConfig};
+use stack_hcl_parse::stack::{ClusterConfig, HelmConfig, Setting, StageConfig};
 use stack_hcl_parse::syntax::Diagnostic;
 
 use super::release::{
@@ -50,6 +50,12 @@ impl Helm {
         })
     }
 
+    /// `None` while it is unknown, and `Some(None)` if the environment chooses it.
+    pub(crate) fn cluster(&self) -> Option<Option<&ClusterConfig>> {
+        let cluster = self.config.cluster.as_ref();
+        cluster.map_or(Some(None), |cluster| cluster.known().map(Some))
+    }
+
     /// `None` while it is unknown where the release is.
     pub(crate) async fn connect(&self, goal: Goal) -> Result<Option<Connection>, Failure> {
         for (name, setting) in self.name_settings() {
@@ -60,10 +66,8 @@ impl Helm {
                 return Err(error.at(setting.span(), "").with_help(help).into());
             }
         }
-        let cluster = self.config.cluster.as_ref();
-        let cluster = cluster.map_or(Some(None), |cluster| cluster.known().map(Some));
         let (Some(cluster), Some(env), [Some(release), Some(namespace)]) =
-            (cluster, self.common.env.known(), self.names(goal))
+            (self.cluster(), self.common.env.known(), self.names(goal))
         else {
             return Ok(None);
         };

@@ -1,19 +1,21 @@
 //! What decides a release's plan beside the stage's arguments and its local files.
 
-use crate::kinds::helm::chart::range::{Range, is_exact};
 use stack_hcl_parse::stack::Chart;
 
 use crate::failure::Failure;
 use crate::kinds::driver::Basis;
 use crate::kinds::helm::chart::kustomize;
+use crate::kinds::helm::chart::range::{Range, is_exact};
 use crate::kinds::helm::cli::Cli;
 use crate::kinds::helm::instance::Helm;
+use crate::secrets::url_credentials;
 use crate::system::git;
+use crate::system::kube::Access;
 
 /// `None` if the chart may have a newer version than last time.
 pub(crate) async fn of(helm: &Helm) -> Result<Option<Basis>, Failure> {
     let (step, config) = (&helm.step, &helm.config);
-    let Some(env) = helm.common.env.known() else {
+    let (Some(cluster), Some(env)) = (helm.cluster(), helm.common.env.known()) else {
         return Ok(None);
     };
     let version = config.version.as_ref().and_then(|version| version.known());
@@ -36,5 +38,9 @@ pub(crate) async fn of(helm: &Helm) -> Result<Option<Basis>, Failure> {
     let mut basis = Basis::default();
     basis.facts.push(Cli::find(step, env).await?.version);
     basis.facts.extend(commit);
+    // A kubeconfig may lead to another cluster than last time, which has a release of this name too.
+    let server = Access::new(step, cluster, env)?.server().to_owned();
+    basis.may_hold_a_secret = !url_credentials(&server).is_empty();
+    basis.facts.push(server);
     Ok(Some(basis))
 }
