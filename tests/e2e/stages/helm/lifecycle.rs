@@ -230,6 +230,32 @@ fn changed_skips_a_release_until_its_chart_or_values_are_edited() {
 
 #[test]
 #[ignore = "full tier"]
+fn changed_plans_a_release_whose_kubeconfig_leads_to_another_server() {
+    let app = App::new(SETTINGS);
+    app.apply();
+    // Under this name the server has the release too.
+    let kubeconfig = std::fs::read_to_string(&app.kubernetes().kubeconfig).unwrap();
+    app.write("../other", kubeconfig.replace("127.0.0.1", "localhost"));
+    app.set_env("KUBECONFIG", app.path("../other"))
+        .forget_calls();
+    app.stack(&["plan", "--changed"]).says("localhost");
+    assert!(!app.calls().is_empty());
+}
+
+#[test]
+#[ignore = "full tier"]
+fn helm_collects_garbage_less_often_unless_the_stage_says_otherwise() {
+    let app = App::new(SETTINGS);
+    let record = format!("echo \"$GOGC\" > '{}'", app.path("../gogc").display());
+    app.intercept("helm", &record);
+    app.plan();
+    assert_eq!(app.read("../gogc"), "400\n");
+    app.stage("env = { GOGC = \"50\" }").plan();
+    assert_eq!(app.read("../gogc"), "50\n");
+}
+
+#[test]
+#[ignore = "full tier"]
 fn a_task_runs_when_the_revision_changes() {
     let app = App::new(SETTINGS);
     let task = r#"task "after" {

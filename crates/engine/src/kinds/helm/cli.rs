@@ -1,6 +1,5 @@
 //! The `helm` program, and what differs between its versions 3 and 4.
 
-use crate::system::context::TOOL_MEMORY;
 use std::collections::BTreeMap;
 
 use stack_hcl_parse::syntax::Diagnostic;
@@ -52,9 +51,9 @@ impl Cli {
 
     /// With the stage's `env`. Debug output is off, as it prints values.
     pub(super) fn command(&self) -> Command {
-        let command = self.step.command("helm").envs(&self.env);
+        let command = self.step.command("helm").large_go_tool();
         command
-            .needs_memory(TOOL_MEMORY)
+            .envs(&self.env)
             .env_remove("HELM_DEBUG")
             .env_remove("HELM_NAMESPACE")
     }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use stack_hcl_parse::syntax::Diagnostic;
 
 use crate::failure::Failure;
-use crate::system::context::ToolContext;
+use crate::system::context::{TOOL_MEMORY, ToolContext};
 use crate::system::env_changes::EnvChanges;
 use crate::system::host::{Host, find_program};
 
@@ -166,6 +166,12 @@ impl Command {
     pub(crate) fn needs_memory(mut self, bytes: u64) -> Self {
         self.memory = bytes;
         self
+    }
+
+    /// Terraform or Helm. Loading a schema is mostly garbage collection, so this trades memory for time.
+    pub(crate) fn large_go_tool(mut self) -> Self {
+        self.env.entry("GOGC".into()).or_insert("400".into());
+        self.needs_memory(TOOL_MEMORY)
     }
 
     /// Shows its stderr as it comes, as from `name`: it may wait for the user to act on it.

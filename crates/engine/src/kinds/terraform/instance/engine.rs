@@ -1,6 +1,5 @@
 //! Which program runs a module, and what every one of its commands has in common.
 
-use crate::system::context::TOOL_MEMORY;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -104,10 +103,7 @@ pub(crate) fn is_redirecting(variable: &str) -> bool {
 }
 
 pub(crate) fn base_command(step: &Step, engine: Engine, dir: &Path) -> Command {
-    // Loading a large provider's schema is mostly garbage collection. This trades memory for time.
-    let collection = step.host().var("GOGC").is_none().then_some(("GOGC", "400"));
-    let command = step.command(engine.program()).dir(dir).envs(collection);
-    let command = command.needs_memory(TOOL_MEMORY);
+    let command = step.command(engine.program()).dir(dir).large_go_tool();
     (redirecting_variables(step.host())
         .into_iter()
         .fold(command, |command, name| command.env_remove(name)))
