@@ -47,12 +47,17 @@ pub(super) fn independent(track: &Track) -> Result<Vec<Row>> {
     );
     let mut leaf = LeafRows::new("aws", &world);
 
+    let mut all = Vec::new();
     for run in 0..track.runs {
-        // One first apply sets up all the rows that follow it.
+        // One first apply sets up all the rows that follow it, and later runs too if it may stay.
         let follows = ["first", "plan", "apply", "clone", "leaf", "destroy"];
         if follows.iter().any(|it| wants(track, it)) {
-            let all = checkouts(&world, run, &Contender::ALL)?;
-            race(&all, Action::FirstApply, &mut first)?;
+            if run == 0 || wants(track, "first") || wants(track, "destroy") {
+                all = checkouts(&world, run, &Contender::ALL)?;
+                race(&all, Action::FirstApply, &mut first)?;
+            } else {
+                all.rotate_left(1);
+            }
             if wants(track, "plan") {
                 race(&all, Action::Plan, &mut plan)?;
             }
@@ -85,8 +90,9 @@ pub(super) fn independent(track: &Track) -> Result<Vec<Row>> {
             tuned.share(Contender::Stack, usual);
         }
     }
-    let rows = [look, first, destroy, plan, apply, tuned_first, tuned_plan];
-    let rows = rows.into_iter().chain([unedited]).chain(leaf.rows);
+    let first = wants(track, "first").then_some(first);
+    let rest = [destroy, plan, apply, tuned_first, tuned_plan, unedited];
+    let rows = [look].into_iter().chain(first).chain(rest).chain(leaf.rows);
     Ok(rows.filter(Row::has_samples).collect())
 }
 
