@@ -10,11 +10,8 @@ use std::{env, iter};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use xtask::tools::{Group, Tools, capture, cargo_program, on_path};
-use xtask::{progress, workspace_root};
-
-/// What `cargo run` sets for xtask itself. Some build scripts watch these, and would run again.
-const RUN_VARIABLES: [&str; 2] = ["CARGO_MANIFEST_", "CARGO_PKG_"];
+use xtask::progress;
+use xtask::tools::{Group, Tools, capture, cargo_program, in_workspace, on_path};
 
 /// With one of these, the user has chosen the OpenSSL.
 const OPENSSL_VARIABLES: [&str; 2] = ["OPENSSL_NO_VENDOR", "OPENSSL_DIR"];
@@ -68,18 +65,8 @@ impl Cargo {
 
     /// A program that runs cargo, in the folder and with the variables that cargo itself would get.
     pub(super) fn plugin(&self, program: &Path) -> Command {
-        let mut command = Command::new(program);
-        for (name, _) in env::vars_os() {
-            let text = name.to_string_lossy();
-            if RUN_VARIABLES.iter().any(|prefix| text.starts_with(prefix)) {
-                command.env_remove(&name);
-            }
-        }
-        command
-            .current_dir(workspace_root())
-            // A progress bar would be torn by the lines that are printed beside it.
-            .env("CARGO_TERM_PROGRESS_WHEN", "never")
-            .envs(self.env.clone());
+        let mut command = in_workspace(program);
+        command.envs(self.env.clone());
         command
     }
 

@@ -44,7 +44,6 @@ pub(crate) fn run(packages: &[String]) -> Result<bool> {
         .env("OPENSSL_NO_VENDOR", "1")
         .env("OPENSSL_DIR", tools.prefix(Group::OpenSsl))
         .env("OPENSSL_STATIC", "1")
-        .env("CARGO_INCREMENTAL", "0")
         .env("CARGO_TARGET_DIR", &build_dir)
         .env("CARGO_BUILD_BUILD_DIR", &build_dir);
     Ok(progress::during("checking for macOS", || check.status())?.success())

@@ -29,6 +29,7 @@ pub(super) fn install_during<T>(
     groups: &[Group],
     work: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
+    (groups.iter()).try_for_each(|group| tools.prepare_for(*group))?;
     thread::scope(|scope| {
         let installer = scope.spawn(|| groups.iter().try_for_each(|group| tools.install(*group)));
         let result = work();

@@ -1,16 +1,17 @@
 //! Installs packages from conda-forge.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::lock;
 use super::pins::Group;
-use super::programs::{capture, cargo_program, on_path};
-use crate::workspace_root;
+use super::programs::{capture, cargo_program, in_workspace, on_path};
+use crate::progress;
 
 /// The folder of a prefix that holds its providers, laid out as a filesystem mirror.
 pub(super) const MIRROR: &str = "mirror";
@@ -19,8 +20,9 @@ pub(super) const MIRROR: &str = "mirror";
 const PROVIDER_HOSTS: [&str; 2] = ["registry.terraform.io", "registry.opentofu.org"];
 
 pub(super) fn install(group: Group, prefix: &Path, cache: &Path) -> Result<()> {
-    let locked = lock::files(group).filter(|_| lock::IS_OWN_PLATFORM);
-    if let Some(micromamba) = on_path("micromamba") {
+    if let Some(files) = files_to_unpack(group) {
+        run(Command::new(unpacker()?).arg(prefix).args(files))?;
+    } else if let Some(micromamba) = on_path("micromamba") {
         capture(
             Command::new(micromamba)
                 .args(["create", "--yes", "--quiet", "--override-channels"])
@@ -28,13 +30,9 @@ pub(super) fn install(group: Group, prefix: &Path, cache: &Path) -> Result<()> {
                 .arg(prefix)
                 .args(wanted(group)),
         )?;
-    } else if let Some(files) = locked {
-        let mut unpack = getter(cache, &["--bin=conda-unpack"]);
-        run(unpack.arg(prefix).args(files))?;
     } else {
         eprintln!("These need a solver. With micromamba on PATH, none would have to be built.");
-        let mut solve = getter(cache, &["--bin=conda-solve", "--features=solve"]);
-        run(solve
+        run(solver(cache)
             .arg(cache.join("downloads"))
             .arg(prefix)
             .args(wanted(group)))?;
@@ -49,22 +47,37 @@ fn wanted(group: Group) -> impl Iterator<Item = String> {
     (group.packages().iter()).map(move |package| package.replace("==", operator))
 }
 
-fn getter(cache: &Path, program: &[&str]) -> Command {
-    let (mut cargo, build_dir) = (Command::new(cargo_program()), cache.join("getter"));
+/// The group's locked files, if this machine gets them with `conda-unpack`.
+pub(super) fn files_to_unpack(group: Group) -> Option<Vec<&'static str>> {
+    lock::files(group).filter(|_| lock::IS_OWN_PLATFORM && on_path("micromamba").is_none())
+}
+
+/// Builds `conda-unpack`, once. It is in the workspace, as `stack` needs most of its dependencies too.
+pub(super) fn unpacker() -> Result<PathBuf> {
+    const PROGRAM: &str = "conda-unpack";
+    static BUILT: OnceLock<()> = OnceLock::new();
+    if BUILT.get().is_none() {
+        let mut build = in_workspace(&cargo_program());
+        build.args(["build", "--workspace", "--bin", PROGRAM]);
+        progress::during("building the getter", || run(&mut build))?;
+        BUILT.get_or_init(|| ());
+    }
+    Ok(env::current_exe()?.with_file_name(PROGRAM))
+}
+
+fn solver(cache: &Path) -> Command {
+    let (mut cargo, build_dir) = (in_workspace(&cargo_program()), cache.join("getter"));
     cargo
         .args(["run", "--locked", "--manifest-path"])
-        .arg(workspace_root().join("xtask/getter/Cargo.toml"))
-        .args(program)
-        .arg("--")
+        .args(["xtask/getter/solve/Cargo.toml", "--"])
         // Its own folders, so that it neither waits for nor blocks the workspace's build.
         .env("CARGO_TARGET_DIR", &build_dir)
-        .env("CARGO_BUILD_BUILD_DIR", &build_dir)
-        .env("CARGO_TERM_PROGRESS_WHEN", "never");
+        .env("CARGO_BUILD_BUILD_DIR", &build_dir);
     cargo
 }
 
 fn run(getter: &mut Command) -> Result<()> {
-    let status = getter.status().context("cannot run cargo")?;
+    let status = getter.status().context("cannot run the getter")?;
     ensure!(status.success(), "the getter failed ({status})");
     Ok(())
 }

@@ -17,7 +17,7 @@ use sha2::{Digest, Sha256};
 use crate::{progress, workspace_root};
 
 pub use pins::Group;
-pub use programs::{capture, cargo_program, on_path};
+pub use programs::{capture, cargo_program, in_workspace, on_path};
 
 /// Overrides the cache's folder.
 pub const DIR_VARIABLE: &str = "STACK_TOOLS_DIR";
@@ -95,6 +95,14 @@ impl Tools {
             .map(|path| format!("  filesystem_mirror {{ path = {path} }}\n"))
             .collect();
         format!("disable_checkpoint = true\nprovider_installation {{\n{mirrors}}}\n")
+    }
+
+    /// Does the part of installing a group that would wait for another build of the workspace.
+    pub fn prepare_for(&self, group: Group) -> Result<()> {
+        if !self.has(group) && conda::files_to_unpack(group).is_some() {
+            conda::unpacker()?;
+        }
+        Ok(())
     }
 
     /// Installs a group unless it is there. Any number of processes may call this at once.

@@ -1,10 +1,15 @@
 //! Finding and running any program.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+
+use crate::workspace_root;
+
+/// What `cargo run` sets for xtask itself. Some build scripts watch these, and would run again.
+const RUN_VARIABLES: [&str; 2] = ["CARGO_MANIFEST_", "CARGO_PKG_"];
 
 /// Where a program is on this process's `PATH`.
 pub fn on_path(program: &str) -> Option<PathBuf> {
@@ -16,6 +21,25 @@ pub fn on_path(program: &str) -> Option<PathBuf> {
 /// The cargo that started this process, or else the one on `PATH`.
 pub fn cargo_program() -> PathBuf {
     env::var_os("CARGO").map_or_else(|| "cargo".into(), PathBuf::from)
+}
+
+/// Cargo, or a program that runs it, as if the user had started it in the workspace.
+pub fn in_workspace(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if RUN_VARIABLES.iter().any(|prefix| text.starts_with(prefix)) {
+            command.env_remove(&name);
+        }
+    }
+    command.current_dir(workspace_root());
+    // A progress bar would be torn by the lines that are printed beside it.
+    command.env("CARGO_TERM_PROGRESS_WHEN", "never");
+    if cfg!(target_os = "linux") && env::var_os("MALLOC_CONF").is_none() {
+        // The compiler's allocator then uses huge pages, which saves about a tenth of a build.
+        command.env("MALLOC_CONF", "thp:always,metadata_thp:always");
+    }
+    command
 }
 
 /// Runs a command to its end and returns its stdout. A failure carries all that it printed.
