@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use stack_e2e::{Run, Test};
+use stack_e2e::{Engine, Run, Test};
 
 const AWS: &str = r#"
 provider "aws" {
@@ -22,12 +22,13 @@ resource "aws_ssm_parameter" "this" {
 struct Capped(PathBuf);
 
 impl Capped {
-    fn new(t: &Test) -> Option<Self> {
+    fn new() -> Option<Self> {
         let own = fs::read_to_string("/proc/self/cgroup").ok()?;
         let own = own.lines().find_map(|line| line.split_once(":memory:"))?.1;
-        let name = t.unique(&format!("stack-{}", std::process::id()));
-        let capped = Self(format!("/sys/fs/cgroup/memory{own}/{name}").into());
-        fs::create_dir(&capped.0).ok()?;
+        // A run that was killed leaves its cgroup, so the name is random.
+        let folder =
+            tempfile::TempDir::with_prefix_in("stack-", format!("/sys/fs/cgroup/memory{own}"));
+        let capped = Self(folder.ok()?.keep());
         fs::write(capped.0.join("memory.limit_in_bytes"), "2000000000").ok()?;
         fs::create_dir(capped.0.join("inner")).ok()?;
         Some(capped)
@@ -85,7 +86,7 @@ fi"#
 #[ignore = "full tier"]
 fn eight_aws_stages_fit_in_two_gigabytes() {
     let t = Test::isolated();
-    let Some(capped) = Capped::new(&t) else {
+    let Some(capped) = Capped::new() else {
         return t.skip("no memory cgroup of version 1 can be made");
     };
     let aws = t.decoy();
@@ -94,7 +95,8 @@ fn eight_aws_stages_fit_in_two_gigabytes() {
         .set_env("AWS_SECRET_ACCESS_KEY", "test-secret-key");
     count_plans(&t, 1);
     let (run, most) = capped.plan(&t, AWS, 8);
-    assert_eq!(most, 2);
+    let is_old = t.engine() == Engine::OldTerraform;
+    assert_eq!(most, if is_old { 1 } else { 2 });
     assert_eq!(run.output().matches("memory limits this run").count(), 1);
 }
 
@@ -102,7 +104,7 @@ fn eight_aws_stages_fit_in_two_gigabytes() {
 #[ignore = "full tier"]
 fn small_stages_still_run_eight_at_a_time() {
     let t = Test::isolated();
-    let Some(capped) = Capped::new(&t) else {
+    let Some(capped) = Capped::new() else {
         return t.skip("no memory cgroup of version 1 can be made");
     };
     count_plans(&t, 8);

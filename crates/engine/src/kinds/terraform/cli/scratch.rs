@@ -71,7 +71,10 @@ impl Scratch {
     pub(crate) fn command(&self, workdir: &Workdir) -> Command {
         workdir
             .with_workspace(workdir.bare_command(&self.dir))
-            .needs_memory(memory::with_providers(&workdir.module))
+            .needs_memory(memory::with_providers(
+                &workdir.module,
+                workdir.version.as_ref(),
+            ))
             .env("TF_DATA_DIR", self.data_dir())
             // The copy of the state is in clear text.
             .env_remove("TF_ENCRYPTION")

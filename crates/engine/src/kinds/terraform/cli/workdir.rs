@@ -202,7 +202,8 @@ impl Workdir {
     /// A command on this instance's state. It must run under [`Self::hold_override`].
     pub(crate) fn command(&self) -> Command {
         let command = self.with_workspace(self.bare_command(&self.dir()));
-        let command = command.needs_memory(memory::with_providers(&self.module));
+        let bytes = memory::with_providers(&self.module, self.version.as_ref());
+        let command = command.needs_memory(bytes);
         match &self.remote {
             Some(remote) => command.env("TF_DATA_DIR", remote.data_dir()),
             None => self.with_data_dir(command),

@@ -2,6 +2,7 @@
 
 use walkdir::WalkDir;
 
+use super::engine::Version;
 use super::module::Module;
 use crate::system::context::TOOL_MEMORY;
 use crate::system::folders::entries;
@@ -12,8 +13,11 @@ const LARGEST_PROVIDER: u64 = 700_000_000;
 /// A provider is installed at `HOST/NAMESPACE/TYPE`.
 const PROVIDER_DEPTH: usize = 3;
 
+/// An earlier engine has each provider process load the whole schema, and keeps a copy for each.
+const FIRST_TO_SHARE_SCHEMAS: (u64, u64) = (1, 6);
+
 /// In bytes, from the sizes of the providers that are installed.
-pub(crate) fn with_providers(module: &Module) -> u64 {
+pub(crate) fn with_providers(module: &Module, version: Option<&Version>) -> u64 {
     let providers = WalkDir::new(module.data_dir.join("providers"));
     let providers = providers
         .min_depth(PROVIDER_DEPTH)
@@ -35,7 +39,8 @@ pub(crate) fn with_providers(module: &Module) -> u64 {
             .filter(|(_, node)| node.provider_type() == provider.file_name().to_str());
         of_provider(versions.max().unwrap_or(0), blocks.count())
     });
-    TOOL_MEMORY + needs.sum::<u64>()
+    let copies_schemas = version.is_some_and(|it| it.release < FIRST_TO_SHARE_SCHEMAS);
+    TOOL_MEMORY + needs.sum::<u64>() * if copies_schemas { 2 } else { 1 }
 }
 
 /// Each further configuration is a process of its own, which shares the code and the schema.
