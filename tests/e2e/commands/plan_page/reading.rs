@@ -105,3 +105,25 @@ fn the_engine_collects_garbage_less_often_unless_the_user_says_otherwise() {
     t.set_env("GOGC", "off").plan();
     assert_eq!(t.read("../gogc"), "off\n");
 }
+
+#[test]
+#[ignore = "full tier"]
+fn providers_write_no_trace_unless_the_user_asks_for_a_log() {
+    let t = Test::isolated();
+    t.write(
+        "app/main.tf",
+        "resource \"random_id\" \"this\" { byte_length = 1 }",
+    );
+    let stage = |env: &str| format!("terraform \"app\" {{\n  source = \"./app\"\n  {env}\n}}\n");
+    let (level, log) = (t.path("../level"), t.path("../trace"));
+    let record = format!("echo \"$TF_LOG_SDK\" > '{}'", level.display());
+    t.intercept(t.engine().program(), &record);
+    t.write("stack.hcl", stage(""));
+    t.plan();
+    assert_eq!(t.read("../level"), "off\n");
+
+    let env = format!("env = {{ TF_LOG = \"trace\", TF_LOG_PATH = {log:?} }}");
+    t.write("stack.hcl", stage(&env));
+    t.plan();
+    assert!(t.read("../trace").contains("@module=sdk.framework"));
+}

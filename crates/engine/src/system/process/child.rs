@@ -201,6 +201,7 @@ fn start<'a>(
         .args(&command.args)
         .env_clear()
         .envs(&command.env)
+        .envs(command.fallback())
         .env("PWD", &dir)
         .current_dir(&dir)
         .process_group(0)

@@ -20,6 +20,8 @@ pub(crate) struct Command {
     program: OsString,
     pub(super) args: Vec<OsString>,
     pub(super) env: BTreeMap<OsString, OsString>,
+    /// A prefix of variables' names, and a variable to set if none has that prefix at the start.
+    fallback: Option<(&'static str, (&'static str, &'static str))>,
     pub(super) dir: Option<PathBuf>,
     pub(super) stdin: Option<Vec<u8>>,
     pub(super) logged: Logged,
@@ -48,6 +50,7 @@ impl Command {
             context: context.clone(),
             program: program.as_ref().to_owned(),
             args: Vec::new(),
+            fallback: None,
             dir: None,
             stdin: None,
             logged: Logged::Everything,
@@ -102,6 +105,25 @@ impl Command {
 
     pub(crate) fn env_changes(self, changes: &EnvChanges) -> Self {
         (changes.unset.iter().fold(self, Self::env_remove)).envs(&changes.set)
+    }
+
+    /// Sets `var` for the tool, unless it ends up with a variable whose name starts with `prefix`.
+    pub(crate) fn env_unless_any(
+        mut self,
+        prefix: &'static str,
+        var: (&'static str, &'static str),
+    ) -> Self {
+        self.fallback = Some((prefix, var));
+        self
+    }
+
+    /// The variable of [`Self::env_unless_any`], if it is to be set.
+    pub(super) fn fallback(&self) -> Option<(&str, &str)> {
+        let (prefix, var) = self.fallback?;
+        let is_set = |(name, value): (&OsString, &OsString)| {
+            name.as_bytes().starts_with(prefix.as_bytes()) && !value.is_empty()
+        };
+        (!self.env.iter().any(is_set)).then_some(var)
     }
 
     /// Adds `words` to a variable that lists them with spaces between.

@@ -112,6 +112,8 @@ pub(crate) fn base_command(step: &Step, engine: Engine, dir: &Path) -> Command {
         ("TF_INPUT", "0"),
         ("CHECKPOINT_DISABLE", "1"),
     ])
+    // A provider writes its SDK's whole trace, which the engine parses and, with no log, drops.
+    .env_unless_any("TF_LOG", ("TF_LOG_SDK", "off"))
     // Terraform trusts an inherited PWD, and would then make `path.cwd` a path of ours.
     .env("PWD", dir)
 }
