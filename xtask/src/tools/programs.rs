@@ -35,10 +35,6 @@ pub fn in_workspace(program: &Path) -> Command {
     command.current_dir(workspace_root());
     // A progress bar would be torn by the lines that are printed beside it.
     command.env("CARGO_TERM_PROGRESS_WHEN", "never");
-    if cfg!(target_os = "linux") && env::var_os("MALLOC_CONF").is_none() {
-        // The compiler's allocator then uses huge pages, which saves about a tenth of a build.
-        command.env("MALLOC_CONF", "thp:always,metadata_thp:always");
-    }
     command
 }
 
