@@ -15,6 +15,9 @@ pub(super) const ROWS: [&str; 8] = [
     "look", "first", "plan", "apply", "clone", "leaf", "destroy", "gogc",
 ];
 
+/// What `stack` sets to make the engine quicker, and anyone can.
+const TUNING: [(&str, &str); 2] = [("GOGC", "400"), ("TF_LOG_SDK", "off")];
+
 const MODULE: &str = r#"variable "first" { default = "none" }
 variable "second" { default = "none" }
 
@@ -39,8 +42,8 @@ pub(super) fn independent(track: &Track) -> Result<Vec<Row>> {
     let mut destroy = row("`destroy`", Some(Target::OfRival(1.55)));
     let mut plan = row("no-op `plan`", Some(Target::Floor(0.85)));
     let mut apply = row("no-op `apply`", Some(Target::Floor(0.85)));
-    let mut tuned_first = row("first `apply`, the floor with `GOGC=400`", None);
-    let mut tuned_plan = row("no-op `plan`, the floor with `GOGC=400`", None);
+    let mut tuned_first = row("first `apply`, the floor tuned like `stack`", None);
+    let mut tuned_plan = row("no-op `plan`, the floor tuned like `stack`", None);
     let mut unedited = Row::new(
         "aws, fresh clone: `plan --changed`, nothing edited",
         [Target::NoInit, Target::Rival(20.0)],
@@ -80,7 +83,7 @@ pub(super) fn independent(track: &Track) -> Result<Vec<Row>> {
         }
         if wants(track, "gogc") {
             let mut tuned = checkouts(&world, run, &[Contender::Floor])?;
-            (tuned.iter_mut()).for_each(|it| it.env.push(("GOGC", "400")));
+            (tuned.iter_mut()).for_each(|it| it.env.extend(TUNING));
             race(&tuned, Action::FirstApply, &mut tuned_first)?;
             race(&tuned, Action::Plan, &mut tuned_plan)?;
         }
