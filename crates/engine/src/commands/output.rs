@@ -36,13 +36,26 @@ pub(super) async fn read(
     match outputs.is_empty() {
         false => Ok(outputs),
         true if names.iter().any(|declared| declared == name) => Err(no_value(name)),
-        true => Err(Diagnostic::error(format!("there is no output `{name}`"))
-            .with_help(format!(
+        true => {
+            let of_a_stage = format!(
                 "`stack output` lists the stack's own; for that of a stage, run `stack output terraform.NAME.outputs.{name}`"
-            ))
-            .suggest(name, names)
-            .into()),
+            );
+            let help = whole_address_advice(run.graph(), name).unwrap_or(of_a_stage);
+            let error = Diagnostic::error(format!("there is no output `{name}`")).with_help(help);
+            Err(error.suggest(name, names).into())
+        }
     }
+}
+
+/// For a stage that is named without its kind, as in `network.id` or `module.network`.
+fn whole_address_advice(graph: &Graph, typed: &str) -> Option<String> {
+    let stage = (graph.ids())
+        .filter(|node| graph.declares_a_stage(*node))
+        .map(|node| graph.address(node).to_string())
+        .find(|stage| (typed.split('.')).any(|word| stage.ends_with(&format!(".{word}"))))?;
+    Some(format!(
+        "a stage is named with its kind: `stack output {stage}` prints all its values"
+    ))
 }
 
 async fn stage_value(run: &Arc<Run>, path: &str) -> Result<Value, Failure> {
@@ -90,7 +103,10 @@ impl Scope for Stages<'_> {
         found.map(|value| (value.clone(), 1)).ok_or_else(|| {
             let error =
                 Diagnostic::error(format!("there is no stage `{name}`")).at(&traversal.span, "");
-            error.suggest(&name, stages.map(|(_, stage)| stage))
+            match whole_address_advice(self.graph, &name) {
+                Some(advice) => error.with_help(advice),
+                None => error.suggest(&name, stages.map(|(_, stage)| stage)),
+            }
         })
     }
 

@@ -32,6 +32,18 @@ fn a_stage_or_a_folder_as_an_argument_leads_to_a_line_that_works() {
 }
 
 #[test]
+fn the_output_of_a_stage_without_its_kind_leads_to_a_line_that_works() {
+    let t = Test::with_programs(&["sh"]);
+    t.write("stack.hcl", TASKS).apply();
+    for name in ["second", "second.id", "dependency.second.outputs.id"] {
+        let run = t.stack(&["output", name]).exits(1);
+        let line = quoted(help(&run)).next().unwrap();
+        assert_eq!(line, "stack output task.second");
+        typed(&t, line).success();
+    }
+}
+
+#[test]
 fn a_saved_plan_says_how_to_apply_it() {
     let t = Test::with_programs(&["sh"]);
     let variables = "variable \"size\" {}\nvariable \"token\" { sensitive = true }";
