@@ -13,6 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use memchr::memmem;
 use rattler_conda_types::{Channel, ChannelConfig};
 use ring::digest::{SHA256, digest};
+use ruzstd::decoding::StreamingDecoder;
 use serde_json::Value;
 use ureq::Agent;
 use ureq::tls::{RootCerts, TlsConfig};
@@ -49,7 +50,7 @@ fn main() -> Result<()> {
             index + 1,
             packages.len()
         );
-        let url = channel.url().join(file)?;
+        let url = channel.join(file)?;
         let mut result = download(&agent, url.as_str());
         for _ in 1..TRIES {
             result = result.or_else(|_| download(&agent, url.as_str()));
@@ -88,7 +89,7 @@ fn install(file: &str, bytes: &[u8], prefix: &str) -> Result<()> {
             entry.read_to_end(&mut packed)?;
             // The one entry that is not a compressed tar file is JSON.
             if !packed.starts_with(b"{") {
-                tar::Archive::new(zstd::Decoder::new(packed.as_slice())?).unpack(prefix)?;
+                tar::Archive::new(StreamingDecoder::new(packed.as_slice())?).unpack(prefix)?;
             }
         }
     }

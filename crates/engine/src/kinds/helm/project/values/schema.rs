@@ -40,7 +40,7 @@ impl Schemas {
     pub(super) fn of(tree: &Tree) -> Self {
         let compiled = tree.all().into_iter().filter_map(|(path, chart)| {
             let schema = lenient::rewrite(chart.schema.as_ref()?);
-            let options = jsonschema::options().with_draft(Draft::Draft7).offline();
+            let options = jsonschema::options().with_draft(Draft::Draft7);
             Some((owned(&path), options.build(&schema).ok()?))
         });
         Self {
