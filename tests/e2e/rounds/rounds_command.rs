@@ -43,6 +43,37 @@ fn the_printed_commands_apply_the_module() {
 }
 
 #[test]
+#[ignore = "full tier"]
+fn the_note_on_a_stage_makes_the_printed_commands_apply_it() {
+    let t = Test::shared();
+    t.write(
+        "stack.hcl",
+        r#"terraform "app" {
+          for_each = toset(["it's"])
+          source   = "./root"
+          inputs   = { name = each.key }
+          generate "seed.tf" { contents = "resource \"terraform_data\" \"a\" { input = var.name }" }
+        }"#,
+    );
+    t.write(
+        "root/main.tf",
+        r#"variable "name" {}
+        resource "terraform_data" "b" { for_each = toset([terraform_data.a.id]) }"#,
+    );
+    let report = t.stack(&["rounds", "--json"]).success().json();
+    let stage = &report["stages"][0];
+    let note = stage["notes"][0].as_str().unwrap();
+    let prefix = note.split('`').nth(1).unwrap();
+    for command in stage["commands"].as_array().unwrap() {
+        let command = command.as_str().unwrap();
+        let script = format!("stack() {{ \"$0\" \"$@\"; }}; {prefix} {command} -auto-approve");
+        t.run("sh", &["-c", &script, t.stack_binary().to_str().unwrap()])
+            .success();
+    }
+    t.stack(&["plan", "--detailed-exitcode"]).success();
+}
+
+#[test]
 fn the_printed_destroy_is_the_planned_one_and_the_engine_accepts_it() {
     let t = Test::shared();
     t.write(

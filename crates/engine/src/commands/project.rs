@@ -85,7 +85,13 @@ impl Project {
         let mut diagnostics = Diagnostics::new();
         let stages = (self.loaded.stages(&checked))
             .filter_map(|(block, stage)| {
-                predict_rounds(block, stage, self.root(), &self.loaded.host)
+                predict_rounds(
+                    &self.loaded.stack,
+                    block,
+                    stage,
+                    self.root(),
+                    &self.loaded.host,
+                )
             })
             .filter_map(|rounds| diagnostics.keep(rounds))
             .collect();

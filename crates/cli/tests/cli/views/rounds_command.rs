@@ -188,6 +188,18 @@ fn a_module_that_is_not_installed_has_no_known_round() {
 }
 
 #[test]
+fn a_stage_with_commands_says_how_to_run_them_with_what_it_gives() {
+    let t = Test::new();
+    t.write("infra/main.tf", CLUSTER);
+    t.write("stack.hcl", r#"terraform "main" { source = "./infra" }"#);
+    t.stack(&["rounds"])
+        .success()
+        .says("put `stack exec terraform.main --` before each");
+    t.write("infra/main.tf", r#"resource "terraform_data" "a" {}"#);
+    t.stack(&["rounds"]).success().never_says("stack exec");
+}
+
+#[test]
 fn a_gate_block_is_explained_by_all_that_it_says() {
     let t = Test::new();
     t.write("infra/main.tf", CLUSTER);

@@ -135,8 +135,9 @@ impl Workspace {
         let rounds = || {
             let address = hover.stage.as_ref()?;
             let stage = (survey.evaluations.iter()).find_map(|it| it.checked.stage_of(address))?;
-            let block = survey.stack.as_ref()?.block(address)?;
-            predict_rounds(block, stage, survey.root(), &self.settings.host)?.ok()
+            let stack = survey.stack.as_ref()?;
+            let block = stack.block(address)?;
+            predict_rounds(stack, block, stage, survey.root(), &self.settings.host)?.ok()
         };
         let (rounds, _) = self.drafts.during(rounds);
         Some((hover, rounds))

@@ -11,7 +11,7 @@ pub(crate) mod variables;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use stack_hcl_parse::stack::{Block, StageAddress, StageConfig, TerraformConfig};
+use stack_hcl_parse::stack::{Block, Stack, StageAddress, StageConfig, TerraformConfig};
 use stack_hcl_parse::syntax::{Diagnostics, Span};
 use stack_hcl_parse::terraform::{DATA_DIR, Engine, ModuleTree, NodeSet};
 
@@ -100,6 +100,7 @@ impl Module for TerraformConfig {
 
 /// For `stack rounds`. `None` unless the stage's module is a local folder.
 pub(crate) fn predict_rounds(
+    stack: &Stack,
     block: &Block,
     stage: &StageConfig,
     root: &Path,
@@ -107,12 +108,11 @@ pub(crate) fn predict_rounds(
 ) -> Option<Result<StageRounds, Diagnostics>> {
     let (tree, engine) = local_module(config_of(stage)?, root, host)?;
     let address = StageAddress::new(stage.address.kind, &stage.address.name, None);
-    Some(rounds::explain(
-        address,
-        &tree,
-        engine,
-        &block.declared_gates(),
-    ))
+    let explained = rounds::explain(address, &tree, engine, &block.declared_gates());
+    Some(explained.map(|rounds| match stack.is_implicit() {
+        true => rounds,
+        false => rounds.with_exec_note(&stage.address),
+    }))
 }
 
 /// For a folder with no stack file: the warnings about the module's own code.

@@ -49,6 +49,20 @@ pub struct StageRounds {
     pub warnings: Diagnostics,
 }
 
+impl StageRounds {
+    /// For a stage of a stack file, whose commands alone might even reach another state.
+    pub(crate) fn with_exec_note(mut self, instance: &StageAddress) -> Self {
+        if self.rounds.len() > 1 || self.destroy_rounds.len() > 1 {
+            self.notes.push(format!(
+                "The commands lack what the stack file gives the module, such as its inputs and workspace. \
+                 To include that, put `stack exec {} --` before each.",
+                shell_word(&instance.to_string())
+            ));
+        }
+        self
+    }
+}
+
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct GateReport {
