@@ -1,12 +1,18 @@
 //! After `stack` is killed, its tools finish by themselves and the next run converges.
 
 use stack_e2e::{Signal, Test, wait_until};
+use walkdir::WalkDir;
 
 const GATE: &str = "touch started; until test -e release; do sleep 0.02; done";
 
 fn kill_at_the_gate(t: &Test) {
     let mut apply = t.stack_command(&["apply", "--auto-approve"]).spawn();
     apply.wait_until("the gate", || t.exists("started"));
+    // Until then, the next run cannot tell a tool from its daemons.
+    apply.wait_until("the tool's pid to be on disk", || {
+        let mut files = WalkDir::new(t.path(".stack/tmp")).into_iter().flatten();
+        !files.any(|file| file.path().extension().is_some_and(|it| it == "starting"))
+    });
     apply.signal_group(Signal::KILL);
     wait_until("stack to end", || !apply.is_running());
 }
@@ -54,13 +60,13 @@ fn a_daemon_left_by_a_killed_runs_task_blocks_nobody() {
     let t = Test::isolated();
     t.write(
         "start.sh",
-        format!("#!/bin/sh\ntest -e started || sleep 600 &\n{GATE}\necho run >> runs\n"),
+        format!("#!/bin/sh\nif ! test -e started; then sleep 600 & fi\n{GATE}\necho run >> runs\n"),
     );
     t.write("stack.hcl", r#"task "start" { command = ["./start.sh"] }"#);
     kill_at_the_gate(&t);
     t.write("release", "");
     t.apply().says("task.start");
-    assert!(t.processes().iter().any(|line| line.contains("sleep 600")));
+    wait_until("the daemon", || t.processes() == ["sleep 600 "]);
     // Nobody saw how the first one ended.
     assert_eq!(t.read("runs"), "run\nrun\n");
 }
